@@ -1,0 +1,84 @@
+"""The shape of the config file. `store.accounts.config` reads and checks it."""
+
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+Security = Literal["tls", "starttls", "none"]
+Role = Literal["inbox", "archive", "sent", "drafts", "trash", "junk", "snoozed", "all"]
+
+
+class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class Server(Section, frozen=True, kw_only=True):
+    host: str
+    port: int = 0  # Loading fills in the default for the protocol and security.
+    login: str = ""  # Loading fills in the account's address.
+    security: Security = "tls"
+    ca_file: str | None = None
+
+
+class OAuth(Section, frozen=True, kw_only=True):
+    provider: Literal["google", "microsoft", "custom"]
+    client_id: str
+    client_secret: str | None = None
+    tenant: str = "common"
+    auth_url: str | None = None
+    token_url: str | None = None
+    device_url: str | None = None
+    scopes: tuple[str, ...] = ()
+
+
+class Account(Section, frozen=True, kw_only=True):
+    address: str
+    imap: Server
+    smtp: Server | None = None
+    name: str = ""
+    id: str | None = None  # Random and never reused; stored secrets are filed under it.
+    enabled: bool = True
+    password_command: str | None = None
+    token_command: str | None = None
+    oauth: OAuth | None = None
+    aliases: tuple[str, ...] = ()
+    signature: str = ""
+    folders: tuple[str, ...] = ("*",)
+    exclude_folders: tuple[str, ...] = ()
+    download_days: int | None = None
+    roles: dict[Role, str] = {}
+    sent_copy: Literal["auto", "always", "never"] = "auto"
+
+
+class Sync(Section, frozen=True, kw_only=True):
+    poll_seconds: float = 60
+    timeout_seconds: float = 60
+    keep_gone_days: int | Literal["forever"] = 30
+    new_mail_hook: str | None = None
+    notify: bool = True
+
+
+class Compose(Section, frozen=True, kw_only=True):
+    editor: Literal["builtin", "external"] = "builtin"
+    markdown: bool = False
+    undo_seconds: float = 10
+
+
+class App(Section, frozen=True, kw_only=True):
+    theme: str = "dark"
+    threads: bool = True
+    mark_read_on_open: bool = True
+    keymap: Literal["default", "mutt", "gmail"] = "default"
+
+
+class Config(Section, frozen=True, kw_only=True):
+    path: Path  # The file this was read from; not a key.
+    data_dir: Path
+    state_dir: Path  # The log and the dispatch mirror: what must not be restored with a backup of the mail.
+    accounts: dict[str, Account] = {}
+    searches: dict[str, str] = {}
+    keys: dict[str, str | list[str]] = {}
+    sync: Sync = Sync()
+    compose: Compose = Compose()
+    app: App = App()
