@@ -1,0 +1,1 @@
+"""Writing mail: letters, replies, and the bytes that go out."""

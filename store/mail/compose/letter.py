@@ -1,0 +1,61 @@
+"""A message while it is written, and once it is frozen for sending."""
+
+import os
+from pathlib import Path
+
+from msgspec import Struct
+
+from store.errors import UsageError
+
+MAX_ATTACHMENT_BYTES = 200 * 1024 * 1024
+_COMPRESSED = {"gzip": "application/gzip", "bzip2": "application/x-bzip2", "xz": "application/x-xz"}
+
+
+class Enclosure(Struct, frozen=True):
+    name: str
+    type: str
+    data: bytes
+
+
+class Letter(Struct, frozen=True):
+    """Address fields hold text as it was typed. Message ids have no angle brackets."""
+
+    sender: str = ""
+    to: str = ""
+    cc: str = ""
+    bcc: str = ""
+    subject: str = ""
+    body: str = ""
+    enclosures: tuple[Enclosure, ...] = ()
+    in_reply_to: str = ""
+    references: tuple[str, ...] = ()
+    markdown: bool = False
+
+
+class Outgoing(Struct, frozen=True):
+    wire: bytes  # What recipients get: never a Bcc or Resent-Bcc.
+    copy: bytes  # What is filed in Sent, with Bcc.
+    sender: str  # The envelope's bare addresses, domains in ASCII.
+    recipients: tuple[str, ...]
+    message_id: str  # Without angle brackets.
+    subject: str
+
+
+def attach_file(path: str | os.PathLike[str]) -> Enclosure:
+    """Reads a file now, so that the letter does not depend on it later."""
+    import mimetypes
+
+    file = Path(os.path.expanduser(path))
+    try:
+        if file.is_dir():
+            raise UsageError(f"cannot attach {str(file)!r}: it is a folder; pack it into an archive first")
+        with file.open("rb") as stream:
+            data = stream.read(MAX_ATTACHMENT_BYTES + 1)
+    except OSError as problem:
+        raise UsageError(f"cannot attach {str(file)!r}: {problem.strerror}") from None
+    if len(data) > MAX_ATTACHMENT_BYTES:
+        raise UsageError(f"cannot attach {str(file)!r}: it is larger than {MAX_ATTACHMENT_BYTES >> 20} MB")
+    kind, compression = mimetypes.guess_type(file.absolute())
+    if compression:
+        kind = _COMPRESSED.get(compression)
+    return Enclosure(os.fsencode(file.name).decode(errors="replace"), kind or "application/octet-stream", data)

@@ -1,0 +1,48 @@
+"""The tree that a query parses to. Nodes of different types never compare equal."""
+
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+FieldName = Literal["from", "to", "cc", "subject", "folder", "account", "tag", "list", "thread", "mid", "is", "has"]
+
+STATES = ("unread", "read", "flagged", "answered", "draft", "pending", "failed", "snoozed", "gone")
+FEATURES = ("attachment",)
+
+
+class Words(Struct, frozen=True):
+    """One bare word or a quoted phrase, as typed. It may hold several index tokens, or none."""
+
+    text: str
+    prefix: bool = False
+    phrase: bool = False
+
+
+class Field(Struct, frozen=True):
+    """`name:value`. The value of `is` is one of STATES, of `has` one of FEATURES, of `thread` an integer."""
+
+    name: FieldName
+    value: str
+
+
+class Range(Struct, frozen=True):
+    """`low <= value < high`, in seconds since the epoch or in bytes."""
+
+    name: Literal["date", "size"]
+    low: int | None
+    high: int | None
+
+
+class And(Struct, frozen=True):
+    parts: "tuple[Node, ...]"
+
+
+class Or(Struct, frozen=True):
+    parts: "tuple[Node, ...]"
+
+
+class Not(Struct, frozen=True):
+    part: "Node"
+
+
+Node: TypeAlias = Words | Field | Range | And | Or | Not
