@@ -1,0 +1,82 @@
+"""Bytes to text, whether the charset label is right, wrong or missing."""
+
+import codecs
+from functools import lru_cache
+
+import webencodings
+
+# Labels that mail uses, and that the WHATWG table lacks, refuses or maps to a narrower codec than senders mean.
+_MAIL_CODECS = {
+    "utf-7": "utf-7",
+    "unicode-1-1-utf-7": "utf-7",
+    "iso-2022-jp": "iso2022_jp_ext",
+    "iso-2022-kr": "iso2022_kr",
+    "hz-gb-2312": "hz",
+    "utf-16": "utf-16",
+}
+_NOT_CHARSETS = {"ascii", "charmap", "idna", "punycode", "raw-unicode-escape", "undefined", "unicode-escape"}
+_CANDIDATES = ["cp1252", "cp1250", "cp1251", "koi8_r", "cp1253", "cp1255", "cp1256"]
+_CANDIDATES += ["cp932", "euc_jp", "cp949", "gb18030", "big5"]
+_SAMPLE_BYTES = 4096
+
+
+def decode_text(data: bytes, label: str = "") -> str:
+    codec = _codec(label)
+    if not codec and b"\x1b$B" in data and data.isascii():
+        codec = "iso2022_jp_ext"
+    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        codec = "utf-16"
+    elif codec == "utf-16":
+        codec = "utf-16-le" if data[1:2] == b"\0" else "utf-16-be"  # Big-endian by default: RFC 2781 4.3.
+    # Legacy text is almost never valid UTF-8 by chance, while UTF-8 is often sent under a default Western label.
+    for attempt in ("utf-8", codec) if codec in ("", "cp1252") else (codec, "utf-8"):
+        try:
+            if attempt:
+                return data.decode(attempt)
+        except UnicodeError:
+            if attempt == codec != "utf-8" and data.isascii():
+                break
+    if codec in ("", "utf-8"):
+        damaged = data.decode("utf-8", "replace")
+        errors = damaged.count("\ufffd")
+        if len(damaged) - len(damaged.encode("ascii", "ignore")) >= 3 * errors:
+            return damaged
+        codec = _detect(data)
+    return data.decode(codec, "replace")
+
+
+@lru_cache(maxsize=256)
+def _codec(label: str) -> str:
+    """The Python codec for a label, or "" if the label says nothing about bytes above 127."""
+    label = label.strip("\"' \t").lower().removeprefix("3d")  # "charset=3Dutf-8": a header that was encoded twice.
+    if not label.isascii() or label in ("", "us-ascii", "ascii", "ansi_x3.4-1968"):
+        return ""
+    if label in _MAIL_CODECS:
+        return _MAIL_CODECS[label]
+    encoding = webencodings.lookup(label)
+    if encoding and encoding.name not in ("replacement", "x-user-defined"):
+        name = str(encoding.codec_info.name)
+        return "gb18030" if name == "gbk" else name
+    try:
+        b"a".decode(label, "replace")  # Refuses codecs such as "hex" and "zlib".
+        name = codecs.lookup(label).name
+    except (LookupError, ValueError):
+        return ""
+    return "" if name in _NOT_CHARSETS else name
+
+
+def _detect(data: bytes) -> str:
+    from charset_normalizer import from_bytes
+
+    # Only lines with 8-bit bytes tell charsets apart, and whole lines never cut a character in two.
+    lines = []
+    size = 0
+    for line in data.splitlines():
+        if not line.isascii() and size < _SAMPLE_BYTES:
+            lines.append(line)
+            size += len(line)
+    matches = from_bytes(b"\n".join(lines), cp_isolation=_CANDIDATES, preemptive_behaviour=False)
+    best = matches.best()
+    if best is None or any("cp1252" in match.could_be_from_charset and match.chaos <= best.chaos for match in matches):
+        return "cp1252"  # By far the most common unlabelled charset, so it wins a tie.
+    return best.encoding

@@ -1,0 +1,84 @@
+"""Which parts of a message are read as its text, and which are offered as attachments."""
+
+from typing import NamedTuple
+
+from store.mail.mime import MESSAGE_TYPES, Part
+
+CALENDAR_TYPES = ("text/calendar", "application/ics")
+PATCH_TYPES = ("text/x-patch", "text/x-diff")
+REPORT_TYPES = (
+    "message/delivery-status",
+    "message/global-delivery-status",
+    "message/disposition-notification",
+    "message/feedback-report",
+    "message/global-headers",
+    "text/rfc822-headers",
+)
+_BODY_TYPES = ("text/plain", "text/html", "text/enriched", "text/markdown", "text/x-amp-html", "text/watch-html")
+_STUB_BYTES = 300
+
+
+class Contents(NamedTuple):
+    shown: list[Part]  # In reading order. A forwarded message comes just before its own parts.
+    attached: list[Part]
+
+
+def contents(root: Part, prefer_html: bool = False) -> Contents:
+    found = Contents([], [])
+    _collect(root, found, prefer_html)
+    return found
+
+
+def _collect(part: Part, found: Contents, prefer_html: bool) -> None:
+    if part.type == "multipart/alternative" and part.children:
+        _choose([contents(child, prefer_html) for child in part.children], found, prefer_html)
+    elif part.children:
+        if part.type in MESSAGE_TYPES:
+            found.shown.append(part)
+            found.attached.append(part)
+        for child in part.children:
+            _collect(child, found, prefer_html)
+    elif part.type in REPORT_TYPES:
+        found.shown.append(part)
+        if part.is_attached or part.filename:
+            found.attached.append(part)
+    elif part.type in CALENDAR_TYPES or part.type in PATCH_TYPES:
+        found.shown.append(part)
+        found.attached.append(part)
+    elif part.is_attached or not part.type.startswith("text/"):
+        found.attached.append(part)
+    else:
+        is_named = bool(part.filename)
+        if part.type in _BODY_TYPES or not (is_named or "content-id" in part.values or "rtf" in part.type):
+            found.shown.append(part)
+        if is_named or part.type not in _BODY_TYPES:
+            found.attached.append(part)
+
+
+def _choose(versions: list[Contents], found: Contents, prefer_html: bool) -> None:
+    """Show one version, but keep the invitation and attachments of all: Apple Mail puts files only in the HTML one."""
+    plain: list[Part] = []
+    html: list[Part] = []
+    other: list[Part] = []
+    for shown, attached in versions:
+        found.attached.extend(attached)
+        text = [part for part in shown if part.type not in CALENDAR_TYPES]
+        if any(part.type == "text/html" for part in text):
+            html = text
+        elif text and text[0].type == "text/plain":
+            plain += text  # A second plain version is a footer that a list added.
+        else:
+            other = text or other
+    if html and (prefer_html or _is_stub(plain, html)):
+        plain = []
+    found.shown.extend(plain or html or other)
+    found.shown.extend(part for version in versions for part in version.shown if part.type in CALENDAR_TYPES)
+
+
+def _is_stub(plain: list[Part], html: list[Part]) -> bool:
+    """Whether the plain version is blank, or a line such as "View this in a browser" beside a whole page."""
+    size = sum(part.end - part.start for part in plain)
+    if size > _STUB_BYTES:
+        return False
+    page_size = sum(part.end - part.start for part in html)
+    return page_size > max(20 * size, 1000) or not any(part.content().strip() for part in plain)

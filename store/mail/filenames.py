@@ -1,0 +1,40 @@
+"""File names for attachments that are safe to show and to create."""
+
+import os.path
+import re
+from functools import lru_cache
+
+from store.mail.headers import decode_header
+from store.mail.mime import Part
+from store.mail.text import clean_line
+
+_MAX_NAME_BYTES = 240  # File systems allow 255, and saving may add " (2)".
+_RESERVED = re.compile(r'[<>:"|?*]')  # Refused by FAT, NTFS and SMB volumes.
+_EXTENSIONS = {"text/calendar": ".ics", "text/x-patch": ".patch", "application/pgp-signature": ".asc"}
+
+
+def safe_name(name: str) -> str:
+    """One path component that is neither hidden nor read as an option, or "" if nothing is left."""
+    name = clean_line(name).replace("\\", "/").rstrip("/").rpartition("/")[2]
+    name = _RESERVED.sub("_", name).lstrip(".-~ ").rstrip(". ")
+    stem, extension = os.path.splitext(name)
+    if len(extension) > 16:
+        stem, extension = name, ""
+    return stem.encode()[: _MAX_NAME_BYTES - len(extension.encode())].decode(errors="ignore") + extension
+
+
+def attachment_name(part: Part) -> str:
+    if name := safe_name(part.filename) or safe_name(decode_header(part.values.get("content-location", ""))):
+        return name
+    if part.children:
+        message = part.children[0]
+        subject = decode_header(message.values.get("subject", ""), message.charset)
+        return safe_name((safe_name(re.sub(r"[/\\]", "_", subject)) or "message") + ".eml")
+    return "attachment" + _extension(part.type)
+
+
+@lru_cache(maxsize=256)
+def _extension(media_type: str) -> str:
+    from mimetypes import guess_extension
+
+    return _EXTENSIONS.get(media_type) or guess_extension(media_type, strict=False) or ".bin"

@@ -1,0 +1,129 @@
+"""The values of header fields: encoded words, parameters, dates and message ids.
+
+A raw value is a str with one character for each byte of the field (Latin-1), until `decode_header` makes it text.
+"""
+
+import binascii
+import re
+from datetime import UTC, datetime
+from email.utils import decode_params, parsedate_tz, unquote
+
+from store.mail.charsets import decode_text
+from store.mail.text import clean_line
+from store.mail.transfer import decode_base64
+
+ENCODED_WORD = re.compile(r"=\?([^?\s*]*+)(?:\*[^?\s]*+)?\?([bBqQ])\?([^?]*+)\?=")
+_PARAMETER = re.compile(r"""[;\s]([^\s;="]++)\s*+=\s*+("(?:[^"\\]|\\.)*+"|(?:[^;\s]++|\s++(?![\w*-]++=))*+)""")
+_COMMENT = re.compile(r"\([^()]*+\)")
+_BRACKETED_ID = re.compile(r"<([^<>]++)>")
+_SPACED_COLON = re.compile(r" ?: ?")
+_TWELVE_HOUR = re.compile(r"\b(\d\d?)(:\d\d(?::\d\d)?) ?([AP])M\b", re.IGNORECASE)
+_ZONE = re.compile(r"(?<=:\d\d) ?(?:GMT|UTC)? ?([+-])(\d\d?):?(\d\d)?\b")
+_EARLIEST_DATE = 365 * 86400  # Anything in 1970 is an unset clock.
+_LATEST_DATE = 253402128000  # Two days before the year 10000, so it can be shown in every zone.
+_CLOCK_SKEW = 2 * 86400
+
+
+def decode_header(value: str, charset: str = "") -> str:
+    """Clean text for a raw value. `charset` is the best hint for 8-bit bytes that are not UTF-8."""
+    if "=?" not in value:
+        return clean_line(decode_bytes(value, charset))
+    pieces: list[str] = []
+    run: list[bytes] = []  # Adjacent words are decoded together, as senders split characters across them.
+    label = ""
+    position = 0
+    for word in ENCODED_WORD.finditer(value):
+        gap = value[position : word.start()]
+        adjacent = bool(run) and not gap.strip(" \t\r\n")  # RFC 2047 6.2
+        if not adjacent or word[1].lower() != label:
+            pieces += decode_text(b"".join(run), label), "" if adjacent else decode_bytes(gap, charset)
+            run, label = [], word[1].lower()
+        data = word[3].encode("latin-1").translate(None, b"\r\n")
+        run.append(decode_base64(data) if word[2] in "bB" else binascii.a2b_qp(data, header=True))
+        position = word.end()
+    pieces += decode_text(b"".join(run), label), decode_bytes(value[position:], charset)
+    return clean_line("".join(pieces))
+
+
+def decode_bytes(value: str, charset: str = "") -> str:
+    if value.isascii() and "\x1b" not in value:
+        return value
+    data = value.encode("latin-1")
+    if not value.isascii():
+        try:
+            return data.decode()  # RFC 6532, whatever the charset of the body.
+        except UnicodeDecodeError:
+            pass
+    return decode_text(data, "" if charset.lower().startswith(("utf", "iso-2022")) else charset)
+
+
+def parameters(value: str) -> dict[str, str]:
+    """The raw parameters of a Content-Type or Content-Disposition, by lower-case name."""
+    pairs = [(name.lower(), text.strip(" \t\r\n")) for name, text in _PARAMETER.findall(value)]
+    found = {name: _unquote(text) for name, text in reversed(pairs)}
+    extended = [pair for pair in pairs if "*" in pair[0]]
+    if extended:
+        try:
+            joined = decode_params([("", ""), *extended])[1:]  # RFC 2231
+        except (TypeError, ValueError):  # Both numbered and unnumbered, or an absurd number.
+            return found
+        for name, text in joined:
+            if isinstance(text, tuple):
+                decoded = decode_text(unquote(text[2]).encode("latin-1"), text[0] or "")
+                found[name] = decoded.encode("utf-8", "replace").decode("latin-1")
+            else:
+                found[name] = unquote(text)
+    return found
+
+
+def _unquote(text: str) -> str:
+    text = text.replace("\r", "").replace("\n", "")
+    return unquote(text) if text.startswith('"') and text.endswith('"') else text.strip('"')
+
+
+def message_ids(value: str) -> list[str]:
+    """The ids in a Message-ID, References or In-Reply-To, without their brackets."""
+    found = _BRACKETED_ID.findall(value)
+    if not found:
+        found = [word.strip("<>,") for word in value.split() if "@" in word]
+    ids = [clean_line(decode_bytes(text)) for text in found]
+    return [_COMMENT.sub("", text).replace(" ", "") if " " in text else text for text in ids if text]
+
+
+def message_id(value: str) -> str:
+    ids = message_ids(value)
+    return ids[0] if ids else decode_header(value).strip("<> ")
+
+
+def references(references_value: str, in_reply_to: str) -> tuple[str, ...]:
+    """Ancestors, oldest first: the root and the nearest twenty."""
+    if not references_value and not in_reply_to:
+        return ()
+    # Old mailers write "In-Reply-To: <id>; from <address>", so only its first id is certain to be one.
+    ids = list(dict.fromkeys(message_ids(references_value) + message_ids(in_reply_to)[:1]))
+    return tuple(ids[:1] + ids[1:][-20:])
+
+
+def message_date(value: str, arrived: int) -> int:
+    """Seconds since the epoch, or `arrived` for a date that cannot be right. An `arrived` of 0 is unknown."""
+    date = _timestamp(value[:200])
+    latest = arrived + _CLOCK_SKEW if arrived else _LATEST_DATE
+    return date if date is not None and _EARLIEST_DATE <= date <= latest else arrived
+
+
+def _timestamp(value: str) -> int | None:
+    value = value.strip()
+    if not (len(value) in (30, 31) and value[-5] in "+-" and value[-9] == value[-12] == ":"):
+        value = _SPACED_COLON.sub(":", " ".join(_COMMENT.sub(" ", value).split()))  # RFC 5322 4.3
+        value = _ZONE.sub(lambda zone: f" {zone[1]}{zone[2]:0>2}{zone[3] or '00'}", value)
+        value = _TWELVE_HOUR.sub(lambda time: f"{int(time[1]) % 12 + 12 * (time[3] in 'pP')}{time[2]}", value)
+    try:
+        if fields := parsedate_tz(value):
+            year = fields[0] + 1900 * (fields[0] < 1000)  # RFC 5322 4.3
+            moment = datetime(year, *fields[1:5], tzinfo=UTC)
+            offset = fields[9] or 0
+            return int(moment.timestamp()) + min(fields[5], 60) - (offset if abs(offset) < 86400 else 0)
+        moment = datetime.fromisoformat(value.replace(" +", "+").replace(" -", "-"))
+        return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
+    except (ValueError, OverflowError, IndexError):
+        return None

@@ -1,0 +1,76 @@
+"""A message as a reader sees it: decoded headers, attachments, and the parts to render."""
+
+from functools import cached_property
+
+from store.mail.addresses import Address
+from store.mail.charsets import decode_text
+from store.mail.contents import contents
+from store.mail.filenames import attachment_name
+from store.mail.headers import decode_header
+from store.mail.limits import MAX_SHOWN_BYTES
+from store.mail.mime import Part, read_message
+from store.mail.summary import recipients, summarize_headers
+from store.mail.text import clean, clean_line
+
+
+class Attachment:
+    def __init__(self, part: Part) -> None:
+        self._part = part
+        self.name = attachment_name(part)
+        self.type = part.type
+
+    @cached_property
+    def size(self) -> int:
+        return len(self.data())
+
+    def data(self) -> bytes:
+        return self._part.content()
+
+
+class Mail:
+    def __init__(self, root: Part, arrived: int = 0, notice: str | None = None) -> None:
+        summary = summarize_headers(root, arrived)
+        self.root = root
+        self.notice = notice
+        self.subject = summary.subject
+        self.date = summary.date
+        self.sender: Address = (summary.from_name, summary.from_address)
+        self.to = summary.to
+        self.cc = summary.cc
+        self.bcc = recipients(root, "bcc")
+        self.reply_to = recipients(root, "reply-to")
+        self.message_id = summary.message_id
+        self.references = summary.references
+        self.list_id = summary.list_id
+        self.attachments = [Attachment(part) for part in contents(root).attached]
+
+    @cached_property
+    def headers(self) -> list[tuple[str, str]]:
+        charset = self.root.charset
+        return [(clean_line(name), decode_header(value, charset)) for name, value in self.root.fields]
+
+    def header(self, name: str) -> str:
+        """The first field of that name, decoded, or ""."""
+        return decode_header(self.root.values.get(name.lower(), ""), self.root.charset)
+
+    def addresses(self, name: str) -> tuple[Address, ...]:
+        """The addresses in any field, such as Mail-Followup-To. A decoded `header` is no longer safe to split."""
+        return recipients(self.root, name.lower())
+
+
+def parse(raw: bytes, arrived: int = 0) -> Mail:
+    """Never raises: a message that cannot be read shows as raw text."""
+    try:
+        root, notice = read_message(raw)
+        return Mail(root, arrived, notice)
+    except Exception:
+        notice = "This message could not be parsed, so it is shown as raw text."
+        return Mail(Part(raw, 0, len(raw), [], "text/plain"), arrived, notice)
+
+
+def raw_text(raw: bytes) -> str:
+    """The source, made safe to display."""
+    text = clean(decode_text(raw[:MAX_SHOWN_BYTES]))
+    if len(raw) > MAX_SHOWN_BYTES:
+        text += f"\n[Only the first {MAX_SHOWN_BYTES // 10**6} MB of the source is shown.]\n"
+    return text

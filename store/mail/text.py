@@ -1,0 +1,25 @@
+"""The one place where text from mail or a server is made safe to put on a terminal."""
+
+import re
+
+_ASCII_CONTROLS = bytes([*range(0x09), *range(0x0B, 0x20), 0x7F])
+# C0 but tab and newline, DEL, C1, the Bidi_Control characters (UAX #9), surrogates and the byte order mark.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufeff]+")
+# Whole CSI and OSC sequences (ECMA-48 5.4, 8.3.89), so that a coloured build log leaves no "[31m" behind.
+_ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\))")
+
+
+def clean(text: str) -> str:
+    """Remove control characters, bidi controls and lone surrogates. Newlines and tabs stay."""
+    if "\x1b" in text:
+        text = _ESCAPE_SEQUENCE.sub("", text)
+    if text.isascii():
+        return text.encode().translate(None, _ASCII_CONTROLS).decode()
+    return _UNSAFE.sub("", text).replace("\u2028", "\n").replace("\u2029", "\n")
+
+
+def clean_line(text: str) -> str:
+    """Like `clean`, on one line, with each run of whitespace reduced to a space."""
+    if text.isascii() and text.isprintable():
+        return " ".join(text.split())
+    return " ".join(clean(text.replace("\r", " ")).split())
