@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 Security = Literal["tls", "starttls", "none"]
+SecretStore = Literal["keyring", "file"]
 Role = Literal["inbox", "archive", "sent", "drafts", "trash", "junk", "snoozed", "all"]
 
 
@@ -42,6 +43,7 @@ class Account(Section, frozen=True, kw_only=True):
     password_command: str | None = None
     token_command: str | None = None
     oauth: OAuth | None = None
+    secret_store: SecretStore = "keyring"  # Where a typed password or OAuth2 tokens are kept.
     aliases: tuple[str, ...] = ()
     signature: str = ""
     folders: tuple[str, ...] = ("*",)
@@ -54,6 +56,7 @@ class Account(Section, frozen=True, kw_only=True):
 class Sync(Section, frozen=True, kw_only=True):
     poll_seconds: float = 60
     timeout_seconds: float = 60
+    secret_timeout_seconds: float = 10  # For a secret command or the keyring, when nobody is there to answer.
     keep_gone_days: int | Literal["forever"] = 30
     new_mail_hook: str | None = None
     notify: bool = True

@@ -1,0 +1,186 @@
+"""What a config must satisfy beyond the types in `settings`."""
+
+import ipaddress
+import re
+import unicodedata
+from typing import Any
+
+from store.accounts.settings import Account, Config, OAuth, Server
+
+Key = tuple[str, ...]
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+_MULTILINE_KEYS = {"signature", "password_command", "token_command", "new_mail_hook"}
+_ADDRESS = re.compile(r'(?:[^\s@<>,;:"]+|"[^"]+")@[^\s@<>,;"]+')
+_DAY_SECONDS = 86400
+_CENTURY_DAYS = 36500
+
+
+class Mistake(Exception):
+    """What is wrong with one key. The loader adds the file's name."""
+
+    def __init__(self, key: Key, problem: str) -> None:
+        super().__init__(f"{dotted(key)} {problem}".lstrip())
+
+
+def dotted(key: Key) -> str:
+    """A key as TOML and `shep config` spell it."""
+    return ".".join(part if re.fullmatch(r"[A-Za-z0-9_-]+", part) else f'"{printable(part)}"' for part in key)
+
+
+def printable(text: str) -> str:
+    """Text from a server or another program, fit for one line of a message."""
+    return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text)[:300]
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def is_host(host: str) -> bool:
+    try:
+        ipaddress.ip_address(host)
+    except ValueError:
+        labels = host.removesuffix(".").split(".")
+        return len(host) <= 254 and all(re.fullmatch(r"[^\s\x00-,./:-@\[-^`{-\x9f]{1,63}", part) for part in labels)
+    return True
+
+
+def is_address(address: str) -> bool:
+    return bool(_ADDRESS.fullmatch(address)) and not _CONTROL.search(address)
+
+
+def is_safe_url(url: str) -> bool:
+    """Whether what is sent to `url` is encrypted or stays on this machine."""
+    from urllib.parse import urlsplit
+
+    try:
+        parts = urlsplit(url)
+        host, _ = parts.hostname or "", parts.port
+    except ValueError:
+        return False
+    if not host or "@" in parts.netloc or not re.fullmatch(r"[!-~]+", url):
+        return False
+    return parts.scheme == "https" or (parts.scheme == "http" and is_loopback(host))
+
+
+def fold_name(name: str) -> str:
+    """Names that fold alike would share one folder on macOS."""
+    return unicodedata.normalize("NFD", name).casefold()
+
+
+def check_texts(value: object, key: Key = ()) -> None:
+    """Settings end up in headers, protocol commands and the terminal, where a control character changes meaning."""
+    if isinstance(value, dict):
+        for name, item in value.items():
+            if _CONTROL.search(name):
+                raise Mistake((*key, name), "has a control character in its name. Retype it.")
+            check_texts(item, (*key, name))
+    elif isinstance(value, list):
+        for item in value:
+            check_texts(item, key)
+    elif isinstance(value, str):
+        allowed = "\n\t" if key[-1] in _MULTILINE_KEYS or key[0] == "searches" else ""
+        for character in _CONTROL.findall(value):
+            if character not in allowed:
+                raise Mistake(key, f"holds the control character {character!r}. Remove it, or write \\\\ for a \\.")
+
+
+def check_config(config: Config, table: dict[str, Any]) -> None:
+    """`table` is the file as written, which tells a port of 0 from none."""
+    names: dict[str, str] = {}
+    ids: dict[str, str] = {}
+    for name, account in config.accounts.items():
+        key = ("accounts", name)
+        check_name(name)
+        if (other := names.setdefault(fold_name(name), name)) != name:
+            raise Mistake(key, f"would share a folder with the account {other!r}. Rename one of them.")
+        if account.id and (other := ids.setdefault(account.id.lower(), name)) != name:
+            raise Mistake((*key, "id"), f"is also the id of the account {other!r}. Delete it from the copy.")
+        _check_account(account, key, table["accounts"][name])
+
+    for section in ("searches", "keys"):
+        for stray in {"data_dir", "state_dir"} & set(table.get(section, ())):
+            raise Mistake((section, stray), "is in the wrong place. Move it above the first [section].")
+    for setting in ("poll_seconds", "timeout_seconds", "secret_timeout_seconds"):
+        _check_range(getattr(config.sync, setting), 0.01, _DAY_SECONDS, ("sync", setting))
+    if config.sync.keep_gone_days != "forever":
+        _check_range(config.sync.keep_gone_days, 0, _CENTURY_DAYS, ("sync", "keep_gone_days"))
+    _check_range(config.compose.undo_seconds, 0, _DAY_SECONDS, ("compose", "undo_seconds"))
+
+
+def check_name(name: str) -> None:
+    if not name or name[0] in ".-" or name != name.strip() or re.search(r"[/\\]", name) or len(name.encode()) > 128:
+        raise Mistake(
+            ("accounts", name),
+            "cannot name a folder. Choose a short name with no slash, that starts with a letter or a digit.",
+        )
+
+
+def _check_range(number: float, lowest: float, highest: float, key: Key) -> None:
+    if not lowest <= number <= highest:
+        raise Mistake(key, f"must be from {lowest} to {highest}, not {number}.")
+
+
+def _check_account(account: Account, key: Key, table: dict[str, Any]) -> None:
+    for setting, address in [("address", account.address), *(("aliases", alias) for alias in account.aliases)]:
+        if not is_address(address):
+            raise Mistake((*key, setting), f'must be a bare address such as "ana@example.org", not {address!r}.')
+    if account.id is not None and not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", account.id):
+        raise Mistake((*key, "id"), "must be up to 64 letters, digits, - and _. `shep account add` makes one.")
+
+    sources = [source for source in ("password_command", "token_command", "oauth") if source in table]
+    if len(sources) > 1:
+        raise Mistake(key, f"has both {sources[0]} and {sources[1]}. Keep one of them.")
+    if account.oauth:
+        check_oauth(account.oauth, (*key, "oauth"))
+    elif sources and not table[sources[0]].strip():
+        raise Mistake((*key, sources[0]), "is empty. Give a command, or delete the line.")
+
+    for protocol, server in (("imap", account.imap), ("smtp", account.smtp)):
+        if server:
+            _check_server(server, (*key, protocol), table[protocol])
+
+    if not account.folders:
+        raise Mistake((*key, "folders"), 'is empty. Write ["*"] for all folders, or set enabled = false.')
+    for setting in ("folders", "exclude_folders"):
+        if not all(pattern.strip() for pattern in getattr(account, setting)):
+            raise Mistake((*key, setting), "has an empty pattern. Remove it.")
+    for role, folder in account.roles.items():
+        if not folder.strip():
+            raise Mistake((*key, "roles", role), "is empty. Name a folder, or delete the key.")
+    if account.download_days is not None:
+        _check_range(account.download_days, 1, _CENTURY_DAYS, (*key, "download_days"))
+
+
+def _check_server(server: Server, key: Key, table: dict[str, Any]) -> None:
+    if not is_host(server.host):
+        raise Mistake(
+            (*key, "host"),
+            f'must be a bare host name such as "{key[-1]}.example.org", not {server.host!r}. A port goes in port.',
+        )
+    if "port" in table:
+        _check_range(server.port, 1, 65535, (*key, "port"))
+    if server.login != server.login.strip():
+        raise Mistake((*key, "login"), "has spaces around it. Remove them.")
+    if server.security == "none" and not is_loopback(server.host):
+        raise Mistake(
+            (*key, "security"),
+            f'is "none", which would send the password to {server.host} in the clear. Use "tls" or "starttls".',
+        )
+
+
+def check_oauth(oauth: OAuth, key: Key) -> None:
+    if not oauth.client_id.strip():
+        raise Mistake((*key, "client_id"), "is empty. Give the id of the client that you registered.")
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9.-]*", oauth.tenant):
+        raise Mistake((*key, "tenant"), 'must be "common", "organizations", "consumers", a domain or a tenant id.')
+    for setting in ("auth_url", "token_url", "device_url"):
+        url = getattr(oauth, setting)
+        if url is not None and not is_safe_url(url):
+            raise Mistake((*key, setting), f"must be an https:// address (http:// only on loopback), not {url!r}.")
+    if oauth.provider == "custom" and not (oauth.token_url and (oauth.auth_url or oauth.device_url)):
+        raise Mistake(key, 'with provider = "custom" needs token_url, and auth_url or device_url.')
