@@ -1,0 +1,113 @@
+"""Addresses as a person types them (RFC 5322 §3.4).
+
+Reading mail makes the best of a broken list. Sending must not: a guess loses a recipient or invents one.
+"""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from store.errors import UsageError
+
+_QUOTED = r'"(?:[^"\\]|\\.)*+"'
+_COMMENT = r"\((?:[^()]|\([^()]*+\))*+\)"
+_PIECE = re.compile(rf'{_QUOTED}|{_COMMENT}|<[^<>,]*+>|\[[^\[\],]*+\]|[^"(<\[,;:，；]++|["(].*|.', re.DOTALL)
+_NAMED = re.compile(rf'((?:{_QUOTED}|{_COMMENT}|[^"<>])*+)<([^<>]*+)>\s*+(?:{_COMMENT})?')
+_BARE = re.compile(rf'((?:{_QUOTED}|[^"()<>])++)({_COMMENT})?')
+_ATOM = r"[A-Za-z0-9!#$%&'*+/=?^_`{|}~\x80-\U0010ffff-]++"
+_LOCAL_PART = re.compile(rf"{_ATOM}(?:\.++{_ATOM})*+\.?|{_QUOTED}")  # Some carriers hand out stray dots.
+_DOMAIN = re.compile(r"[A-Za-z0-9_-]{1,63}+(?:\.[A-Za-z0-9_-]{1,63}+)*+|\[(?:IPv6:)?[0-9A-Fa-f.:]++\]")
+_LONGEST_ADDRESS = 254  # RFC 5321 §4.5.3.1.3
+
+
+class Mailbox(NamedTuple):
+    name: str
+    address: str
+
+
+def entries(text: str) -> list[str]:
+    """The entries of a list, unchecked. Commas and semicolons separate them; a group gives up its members."""
+    found: list[str] = []
+    pieces: list[str] = []
+    last_semicolon = text.rfind(";")
+    for piece in _PIECE.finditer(text):
+        if piece[0] in ",;，；":
+            found.append("".join(pieces))
+            pieces = []
+        elif piece[0] == ":" and piece.start() < last_semicolon and not any("@" in each for each in pieces):
+            pieces = []
+        else:
+            pieces.append(piece[0])
+    return [" ".join(entry.split()) for entry in (*found, "".join(pieces)) if entry.strip()]
+
+
+def split_entry(entry: str) -> Mailbox | None:
+    """The name and the unchecked address of one entry, or None if it is not just one."""
+    if named := _NAMED.fullmatch(entry):
+        name, address = named[1].strip(), named[2].strip()
+        # In `ana@a.org Bob <bob@b.org>` a comma is missing, and Ana would get nothing.
+        if "@" in re.sub(f"{_QUOTED}|{_COMMENT}", "", name) and name.strip("'").lower() != address.lower():
+            return None
+        return Mailbox(re.sub(_QUOTED, lambda quoted: re.sub(r"\\(.)", r"\1", quoted[0][1:-1]), name), address)
+    bare = _BARE.fullmatch(entry)
+    return Mailbox((bare[2] or "")[1:-1], bare[1].strip()) if bare else None
+
+
+def read_mailbox(entry: str) -> Mailbox | None:
+    """One entry with its domain in ASCII, or None if mail cannot be sent to it."""
+    mailbox = split_entry(entry)
+    if mailbox is None:
+        return None
+    try:
+        address = ascii_domain(mailbox.address)
+    except UnicodeError:
+        return None
+    local, _, domain = address.rpartition("@")
+    valid = address.isprintable() and _LOCAL_PART.fullmatch(local) and _DOMAIN.fullmatch(domain)
+    return Mailbox(mailbox.name, address) if valid and len(address.encode()) <= _LONGEST_ADDRESS else None
+
+
+def read_mailboxes(text: str, field: str) -> list[Mailbox]:
+    """Every entry of a list, or a UsageError that names the first bad one."""
+    found = []
+    for entry in entries(text):
+        mailbox = read_mailbox(entry)
+        if mailbox is None:
+            raise UsageError(
+                f"{field}: {entry[:200]!r} is not an address; write ana@example.org or Ana Roux <ana@example.org>, "
+                "with commas between addresses and quotes around a name that has a comma"
+            )
+        found.append(mailbox)
+    return found
+
+
+def ascii_domain(address: str) -> str:
+    """The address with its domain in IDNA 2008 form. Python's own codec is IDNA 2003, which turns ß into ss."""
+    local, at, domain = address.rpartition("@")
+    if domain.isascii() or not at:
+        return address
+    import idna
+
+    return f"{local}@{idna.encode(domain, uts46=True).decode()}"
+
+
+def address_key(address: str) -> str:
+    """Equal for two spellings of one address."""
+    try:
+        return ascii_domain(address).lower()
+    except UnicodeError:
+        return address.lower()
+
+
+def quote_name(name: str) -> str:
+    if re.search(r'[()<>\[\]:;@\\,."，；]', name):
+        return '"' + re.sub(r'(["\\])', r"\\\1", name) + '"'
+    return name
+
+
+def address_text(mailboxes: Iterable[tuple[str, str]]) -> str:
+    """(name, address) pairs as a person would type them. Whatever a name holds, it reads back as a name."""
+    return ", ".join(
+        f"{quote_name(name)} <{address}>" if name and address else address or quote_name(name)
+        for name, address in mailboxes
+    )

@@ -1,0 +1,43 @@
+"""Adds and removes header fields of a finished message, and leaves every other byte alone."""
+
+import re
+from typing import Self
+
+from store.mail.compose.encode import crlf
+
+BLIND_FIELDS = ("bcc", "resent-bcc")
+
+
+class HeaderBlock:
+    def __init__(self, fields: list[bytes], rest: bytes) -> None:
+        self.fields = fields  # Each with its folds and line end.
+        self.rest = rest  # The blank line and the body.
+
+    @classmethod
+    def read(cls, message: bytes) -> Self:
+        # Line ends are settled first: SMTP turns a bare CR into one, which could uncover a field.
+        head, blank, body = crlf(message).lstrip(b"\r\n").partition(b"\r\n\r\n")
+        fields = re.split(rb"\r\n(?![ \t])", head.removeprefix(b"\xef\xbb\xbf").removesuffix(b"\r\n"))
+        return cls([field + b"\r\n" for field in fields], blank[2:] + body)
+
+    def values(self, *names: str) -> list[str]:
+        """Unfolded, with encoded words left as they are."""
+        found = (field.partition(b":")[2] for field in self.fields if _name(field) in names)
+        return [value.replace(b"\r\n", b"").decode(errors="surrogateescape").strip() for value in found]
+
+    def without(self, *names: str) -> Self:
+        return type(self)([field for field in self.fields if _name(field) not in names], self.rest)
+
+    def plus(self, field: bytes) -> Self:
+        return type(self)([*self.fields, field], self.rest)
+
+    def __bytes__(self) -> bytes:
+        return b"".join([*self.fields, self.rest])
+
+
+def without_bcc(message: bytes) -> bytes:
+    return bytes(HeaderBlock.read(message).without(*BLIND_FIELDS))
+
+
+def _name(field: bytes) -> str:
+    return field.partition(b":")[0].strip().lower().decode("latin-1")  # "Bcc :" is legal (RFC 5322 §4.5).

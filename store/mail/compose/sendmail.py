@@ -1,0 +1,41 @@
+"""The command line of sendmail(8), as git send-email, mutt and cron use it."""
+
+from collections.abc import Sequence
+from getopt import GetoptError, gnu_getopt
+from typing import NamedTuple
+
+from store.errors import UsageError
+
+# Body type, delivery notices, tuning and verbosity change nothing here. Nor does -i: a lone dot is always text.
+_SHORT = "tf:r:F:b:a:" + "B:N:R:V:o:O:e:h:L:X:A:" + "imnvUG"
+_LONG = ["from=", "account=", "read-recipients", "read-envelope-from"]
+
+
+class SendmailOptions(NamedTuple):
+    sender: str | None = None  # -f
+    recipients: tuple[str, ...] = ()
+    header_recipients: bool = False  # -t
+    full_name: str = ""  # -F
+    account: str | None = None  # -a, as in msmtp
+
+
+def parse_arguments(argv: Sequence[str]) -> SendmailOptions:
+    """`argv` is what follows the command's name."""
+    try:
+        pairs, recipients = gnu_getopt(list(argv), _SHORT, _LONG)
+    except GetoptError as problem:
+        raise UsageError(f"sendmail: {problem.msg}; put -- before a recipient that starts with a dash") from None
+    given = dict(pairs)
+    if given.get("-b", "m") != "m":
+        raise UsageError(f"sendmail: -b{given['-b']} is not supported; Shep only sends the message on standard input")
+    from_headers = "-t" in given or "--read-recipients" in given
+    if not (recipients or from_headers):
+        raise UsageError("sendmail: name the recipients, or pass -t to take them from the message")
+    sender = given.get("-f") or given.get("-r") or given.get("--from")
+    return SendmailOptions(
+        sender=None if sender == "<>" else sender,
+        recipients=tuple(recipients),
+        header_recipients=from_headers,
+        full_name=given.get("-F", ""),
+        account=given.get("-a") or given.get("--account"),
+    )
