@@ -1,0 +1,264 @@
+"""Adding an account, changing its login and removing it, for both front ends.
+
+A secret is stored only after `check` has accepted it, and the config file is the commit point. A secret that the
+config might stop pointing to is noted for deletion first, so that no crash leaves one behind for good.
+"""
+
+import hashlib
+import re
+import uuid
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from store.accounts.checks import Key, fold_name
+from store.accounts.config import find_account, load
+from store.accounts.editing import Changes, config_lock, patch_locked, preview, split_key
+from store.accounts.files import write_private
+from store.accounts.secrets import (
+    Credential,
+    Secret,
+    Tokens,
+    get_secret,
+    is_sendable,
+    secret_key,
+    secret_lock,
+    store_secret,
+)
+from store.accounts.settings import Account, Config, SecretStore
+from store.accounts.vault import NO_KEYRING, Vault, secrets_folder
+from store.errors import ShepError, TryLater, UsageError
+
+Check = Callable[[Account, Secret], None]
+
+_SOURCES = ("password_command", "token_command", "oauth")
+
+
+class _Place(NamedTuple):
+    """Where one secret is stored."""
+
+    kind: SecretStore
+    key: str
+
+
+def suggest_name(address: str, taken: Iterable[str]) -> str:
+    """A free account name: the domain's first word, else that and the local part, else that and a number."""
+    local, _, domain = address.lower().rpartition("@")
+    base = re.sub(r"\W+", "-", domain.partition(".")[0])[:20].strip("-") or "mail"
+    longer = re.sub(r"\W+", "-", f"{base}-{local[:10]}").strip("-")
+    used = {fold_name(name) for name in taken}
+    names = [base, longer, *(f"{base}-{number}" for number in range(2, len(used) + 3))]
+    return next(name for name in names if fold_name(name) not in used)
+
+
+def add_account(
+    path: Path, name: str, account: Account, credential: Credential | None, check: Check, *, interactive: bool = False
+) -> Config:
+    """Checks the login, then saves the account under a new id. `interactive` lets a secret command prompt."""
+    changes = {("accounts", name): replace(account, id=uuid.uuid4().hex)}
+
+    def plan() -> Config:
+        if fold_name(name) in map(fold_name, load(path, missing_ok=True).accounts):
+            raise UsageError(f"There is already an account named {name!r}. Choose another name.")
+        return preview(path, changes)
+
+    planned = plan()
+    place = _place(planned, name)
+    if place and credential is None:
+        raise UsageError(f"{name} needs a password, a password command or an OAuth2 sign-in.")
+    secret = get_secret(planned, name, interactive=interactive) if credential is None else _secret(account, credential)
+    check(planned.accounts[name], secret)
+
+    with config_lock(path):
+        planned = plan()  # The check took time, and the file may have changed meanwhile.
+        if place is None or credential is None:
+            return patch_locked(path, changes)
+        note = _note_for_deletion(planned, place)
+        try:
+            store_secret(planned, name, credential)
+        except ShepError:
+            note.unlink()
+            raise
+        config = patch_locked(path, changes)
+        note.unlink()
+        return config
+
+
+def change_login(
+    config: Config,
+    name: str,
+    changes: Changes,
+    credential: Credential | None,
+    check: Check,
+    *,
+    interactive: bool = False,
+) -> Config:
+    """Checks new settings and a new credential together, then makes both active; a failure changes neither.
+
+    Keys in `changes` start inside the account, as in "imap.host". A new source of the secret replaces the old one.
+    With no credential, the account's command or its stored secret is used.
+    """
+    edits = _login_edits(name, changes, credential)
+    config = _reload(config, name)
+    planned = preview(config.path, edits)
+    old, new = _place(config, name), _place(planned, name)
+    if credential is not None:
+        secret = _secret(planned.accounts[name], credential)
+    elif new is None:
+        secret = get_secret(planned, name, interactive=interactive)
+    elif old and config.accounts[name].oauth == planned.accounts[name].oauth:
+        secret = get_secret(config, name, interactive=interactive)
+    else:
+        raise UsageError(f"This change needs a password or a new sign-in. Run `shep account login {name}`.")
+    check(planned.accounts[name], secret)
+
+    with config_lock(config.path):
+        if load(config.path).accounts.get(name) != config.accounts[name]:
+            raise TryLater(f"The settings of {name} changed while its login was being checked. Try again.")
+        with secret_lock(config, secret_key(config, name)):
+            if old != new:
+                changed = _switch_place(config, planned, name, edits, credential)
+            elif new and credential is not None:
+                changed = _replace_in_place(planned, name, new, edits, credential)
+            else:
+                changed = patch_locked(config.path, edits)
+    delete_pending_secrets(changed)
+    return changed
+
+
+def remove_account(config: Config, name: str) -> Config:
+    """Takes the account out of the config. `delete_pending_secrets` then deletes its secret."""
+    with config_lock(config.path):
+        config = _reload(config, name)
+        if place := _place(config, name):
+            _note_for_deletion(config, place)
+        # Files from before the source of the secret was changed by hand.
+        owner = secret_key(config, name).removesuffix(".oauth")
+        for key in (owner, f"{owner}.oauth"):
+            if (secrets_folder(config) / key).exists():
+                _note_for_deletion(config, _Place("file", key))
+        return patch_locked(config.path, {("accounts", name): None})
+
+
+def delete_pending_secrets(config: Config) -> list[str]:
+    """Deletes the secrets that no account uses any more. Returns what went wrong; that is tried again next time."""
+    if not any(_notes(config)):
+        return []
+    problems = []
+    try:
+        with config_lock(config.path, seconds=1):
+            current = load(config.path, missing_ok=True)
+            in_use = {_place(current, name) for name in current.accounts}
+            for place, note in list(_notes(config)):
+                try:
+                    if place not in in_use:
+                        with secret_lock(config, place.key):
+                            Vault(config, place.kind).delete(place.key)
+                    note.unlink()
+                except ShepError as error:
+                    problems.append(f"An old secret is not deleted yet: {error} To stop trying, delete {note}.")
+    except (ShepError, OSError) as error:
+        problems.append(f"An old secret is not deleted yet: {error}")
+    return problems
+
+
+def _reload(config: Config, name: str) -> Config:
+    current = load(config.path)
+    if find_account(current, name).id != find_account(config, name).id:
+        raise TryLater(f"{name} was replaced by another account of that name. Look at `shep account list`.")
+    return current
+
+
+def _place(config: Config, name: str) -> _Place | None:
+    account = config.accounts[name]
+    if account.password_command or account.token_command:
+        return None
+    return _Place(account.secret_store, secret_key(config, name))
+
+
+def _secret(account: Account, credential: Credential) -> Secret:
+    if account.password_command or account.token_command:
+        raise UsageError("Give either a command or a secret to store, not both.")
+    if isinstance(credential, Tokens) != bool(account.oauth):
+        raise UsageError("An account with oauth settings needs an OAuth2 sign-in, and any other needs a password.")
+    if isinstance(credential, Tokens):
+        return Secret(credential.access_token, bearer=True)
+    if not credential or not is_sendable(credential):
+        raise UsageError("The password is empty or holds a control character. Type it again.")
+    return Secret(credential, bearer=False)
+
+
+def _login_edits(name: str, changes: Changes, credential: Credential | None) -> dict[Key, object]:
+    edits = {split_key(key): value for key, value in changes.items()}
+    if ("id",) in edits:
+        raise UsageError("An account's id cannot be changed. Remove the account and add it again.")
+    chosen = {key[0] for key, value in edits.items() if key[0] in _SOURCES and value is not None}
+    if isinstance(credential, Tokens):
+        chosen.add("oauth")
+    if chosen or credential is not None:
+        edits |= {(source,): None for source in _SOURCES if source not in chosen}
+    return {("accounts", name, *key): value for key, value in edits.items()}
+
+
+def _replace_in_place(planned: Config, name: str, place: _Place, edits: Changes, credential: Credential) -> Config:
+    vault = Vault(planned, place.kind, interactive=True)
+    previous = vault.get(place.key)
+    store_secret(planned, name, credential)
+    try:
+        return patch_locked(planned.path, edits)
+    except BaseException:
+        if previous is None:
+            vault.delete(place.key)
+        else:
+            vault.set(place.key, previous)
+        raise
+
+
+def _switch_place(config: Config, planned: Config, name: str, edits: Changes, credential: Credential | None) -> Config:
+    old, new = _place(config, name), _place(planned, name)
+    stored = None
+    if old:
+        try:
+            stored = Vault(config, old.kind, interactive=True).get(old.key)
+        except ShepError as error:
+            if new and credential is None:
+                raise
+            # Moving away from a keyring that this machine lacks must not leave a job that can never be done.
+            if str(error) != NO_KEYRING:
+                _note_for_deletion(config, old)
+        if stored is not None:
+            _note_for_deletion(config, old)
+    if new:
+        note = _note_for_deletion(config, new)
+        try:
+            if credential is not None:
+                store_secret(planned, name, credential)
+            elif stored is not None:
+                Vault(planned, new.kind, interactive=True).set(new.key, stored)
+        except ShepError:
+            note.unlink()
+            raise
+    return patch_locked(config.path, edits)
+
+
+def _notes_folder(config: Config) -> Path:
+    # Several configs may share one state_dir, and only its own config knows whether a secret is in use.
+    return config.state_dir / "secrets-to-delete" / hashlib.sha256(bytes(config.path)).hexdigest()[:16]
+
+
+def _note_for_deletion(config: Config, place: _Place) -> Path:
+    note = _notes_folder(config) / f"{place.kind}.{place.key}"
+    try:
+        write_private(note, b"")
+    except OSError as error:
+        raise ShepError(f"Cannot write to state_dir ({config.state_dir}): {error.strerror}.") from None
+    return note
+
+
+def _notes(config: Config) -> Iterable[tuple[_Place, Path]]:
+    kinds: tuple[SecretStore, ...] = ("file", "keyring")
+    for kind in kinds:
+        for note in _notes_folder(config).glob(f"{kind}.*"):
+            yield _Place(kind, note.name.partition(".")[2]), note

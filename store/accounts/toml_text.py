@@ -1,0 +1,123 @@
+"""Changes keys in TOML text and keeps its comments and layout."""
+
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Callable, MutableMapping
+from typing import Any
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+from tomlkit.items import InlineTable
+
+from store.accounts.checks import Key, Mistake, check_texts, dotted
+
+_HEADER = re.compile(r"\s*\[[^\[\]]+\]\s*(#.*)?")
+_END = ""  # Stands for the end of the file among the headers.
+
+
+def edit_text(text: str, changes: list[tuple[Key, Any]]) -> str:
+    """`text` with each key set to its value, or removed if that is None."""
+    newline = "\r\n" if "\r\n" in text else "\n"
+    source = text.replace("\r\n", "\n")
+    wanted = tomllib.loads(source)
+    for key, value in changes:
+        check_texts(value, key)
+        _assign(wanted, key, value, lambda parent, key, value: value)
+    if wanted == tomllib.loads(source):
+        return text
+
+    edited, introductions = _lift_introductions(source)
+    try:
+        for key, value in changes:
+            document = tomlkit.parse(edited)
+            _assign(document, key, value, _styled)
+            edited = tomlkit.dumps(document)
+        edited = _restore_introductions(edited, introductions)
+        # tomlkit can misplace a key in an unusual layout, so the result is read back by another parser.
+        if _without_empty(tomllib.loads(edited.encode().decode())) == _without_empty(wanted):
+            return edited.replace("\n", newline)
+    except UnicodeError:
+        raise Mistake(changes[0][0], "is not valid UTF-8 text.") from None
+    except (TOMLKitError, tomllib.TOMLDecodeError):
+        pass
+    raise Mistake(changes[0][0], "cannot be changed safely in this file's layout. Edit the file by hand.")
+
+
+def _assign(table: MutableMapping[str, Any], key: Key, value: Any, style: Callable[[Any, Key, Any], Any]) -> None:
+    for depth, part in enumerate(key, 1):
+        if depth == len(key) or part not in table:
+            break
+        table = table[part]
+        if not isinstance(table, MutableMapping):
+            raise Mistake(key, f"is not a setting: {dotted(key[:depth])} has no keys inside it.")
+    if value is None:
+        if part in table:
+            del table[part]
+        return
+    for inner in reversed(key[depth:]):
+        value = {inner: value}
+    table[part] = style(table, key[:depth], value)
+
+
+def _styled(parent: Any, key: Key, value: Any) -> Any:
+    """An account is a [section], and a table inside it takes one line."""
+    if not isinstance(value, dict):
+        return value
+    table = tomlkit.inline_table() if len(key) > 2 or isinstance(parent, InlineTable) else tomlkit.table()
+    for name, item in value.items():
+        table[name] = _styled(table, (*key, name), item)
+    return table
+
+
+def _without_empty(table: dict[str, Any]) -> dict[str, Any]:
+    inner = {name: _without_empty(item) if isinstance(item, dict) else item for name, item in table.items()}
+    return {name: item for name, item in inner.items() if item != {}}
+
+
+def _lift_introductions(text: str) -> tuple[str, dict[str, list[str]]]:
+    """Takes out the comments above each header.
+
+    tomlkit counts them as the end of the section before, so it would delete them with that section, or put a new
+    section between them and their own.
+    """
+    lines = text.removesuffix("\n").split("\n") if text else []
+    counts = Counter(lines)
+    kept: list[str] = []
+    introductions: dict[str, list[str]] = {}
+    run: list[str] = []
+    for line in [*lines, None]:
+        if line is not None and (not line.strip() or line.lstrip().startswith("#")):
+            run.append(line)
+            continue
+        if kept and (line is None or (_HEADER.fullmatch(line) and counts[line] == 1)):
+            # Comments that touch the key above them and end in a blank line belong to that key's section.
+            start = next((index for index, comment in enumerate(run) if not comment.strip()), 0)
+            introductions[line or _END], run = run[start:], run[:start]
+        kept += run if line is None else [*run, line]
+        run = []
+    return "".join(f"{line}\n" for line in kept), introductions
+
+
+def _restore_introductions(text: str, introductions: dict[str, list[str]]) -> str:
+    lines = text.rstrip("\n").split("\n")
+    present = {*lines, _END}
+    placed: dict[str, list[str]] = {}
+    carried: list[str] = []
+    for header, comments in introductions.items():
+        if header in present:
+            placed[header], carried = carried + comments, []
+            continue
+        # Of the comments above a removed section, only those that touch its header go with it.
+        while comments and comments[-1].strip():
+            comments.pop()
+        carried += comments[:-1]
+
+    result: list[str] = []
+    for line in lines:
+        if line and line in placed:
+            while result and not result[-1].strip():
+                result.pop()
+            result += placed.pop(line)
+        result.append(line)
+    return "\n".join(result + placed.get(_END, [])).strip("\n") + "\n"
