@@ -61,9 +61,9 @@ def _parse_any(value: str, charset: str) -> Iterator[Address]:
             for word in words:
                 if "@" in word:
                     yield decode_header(comment, charset) or decode_header(name.encode().decode("latin-1")), word
-        elif comment and phrase.strip():
+        elif comment and literal.strip():
             yield decode_header(comment, charset), _address(literal)  # "root (Cron Daemon)"
-        elif phrase.strip():
+        elif literal.strip():
             loose.append(phrase.strip(" \t\r\n"))
     yield from (_bare_name(name, charset) for name in loose)
 

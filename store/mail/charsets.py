@@ -36,13 +36,25 @@ def decode_text(data: bytes, label: str = "") -> str:
         except UnicodeError:
             if attempt == codec != "utf-8" and data.isascii():
                 break
-    if codec in ("", "utf-8"):
+    if codec == "iso2022_jp_ext" and b"\x1b" in data:
+        return data.decode(codec, "shep-jis")
+    if codec in ("", "utf-8", "iso2022_jp_ext"):
         damaged = data.decode("utf-8", "replace")
         errors = damaged.count("\ufffd")
         if len(damaged) - len(damaged.encode("ascii", "ignore")) >= 3 * errors:
             return damaged
         codec = _detect(data)
     return data.decode(codec, "replace")
+
+
+def _windows_jis(error: UnicodeError) -> tuple[str, int]:
+    """Windows puts circled digits and the like in a row that JIS X 0208 leaves empty and JIS X 0213 adopted."""
+    assert isinstance(error, UnicodeDecodeError)
+    pair = bytes(byte | 0x80 for byte in error.object[error.start : error.end])
+    return pair.decode("euc_jis_2004", "replace"), error.end
+
+
+codecs.register_error("shep-jis", _windows_jis)
 
 
 @lru_cache(maxsize=256)

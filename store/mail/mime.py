@@ -8,20 +8,23 @@ import re
 from store.mail.charsets import decode_text
 from store.mail.headers import decode_header, parameters
 from store.mail.limits import MAX_DEPTH, MAX_HEADER_BYTES, MAX_PARTS
+from store.mail.smime import signed_content
 from store.mail.transfer import decode_transfer
 
 MESSAGE_TYPES = ("message/rfc822", "message/global", "message/news")
+_SMIME_TYPES = ("application/pkcs7-mime", "application/x-pkcs7-mime")
 
 _PREFIX = re.compile(rb"(?:\xef\xbb\xbf)?[\r\n]*+(?:>?From (?![ \t]*+:)[^\n]*+\n)?")
 _FIELD_START = re.compile(rb"[!-9;-~]{1,200}+[ \t]*+:")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _FIELD_END = re.compile(r"\n(?![ \t])")
 _FIELD_NAME = re.compile(r"[!-9;-~]++[ \t]*+:")
-_KNOWN_FIELD = re.compile(r"(?:content-|x-|list-|mime-|message-id|(?:from|to|cc|subject|date|references)\s*:)", re.I)
+KNOWN_FIELD = re.compile(r"(?:content-|x-|list-|mime-|message-id|(?:from|to|cc|subject|date|references)\s*:)", re.I)
 _MEDIA_TYPE = re.compile(r"""[\s"]*+([\w.+-]++/[\w.+-]++)""", re.ASCII)
-_DELIMITER_END = re.compile(rb"(--)|[ \t]*+\r?(?:\n|\Z)")
+_DELIMITER_END = re.compile(rb"(--|-(?=\s{0,8}\Z))|[ \t]*+\r?(?:\n|\Z)")
 _LIKELY_DELIMITER = re.compile(rb"\n--([!-~][ -~]{0,200})\r?\nContent-", re.IGNORECASE)
 _META_CHARSET = re.compile(rb"""<meta[^<>]{0,200}?charset\s*+=\s*+["']?([\w-]++)""", re.IGNORECASE)
+_DECODED_LEVEL = 10  # A container that must be decoded costs a copy, so it counts as several levels.
 _MAX_DELIMITER_TRIES = 100 * MAX_PARTS
 _TOO_MANY_PARTS = f"This message has more than {MAX_PARTS:,} parts. The rest are in its raw source."
 
@@ -29,10 +32,13 @@ _TOO_MANY_PARTS = f"This message has more than {MAX_PARTS:,} parts. The rest are
 class Part:
     """A message or one part of it. `fields` and `values` hold raw header values."""
 
-    __slots__ = ("children", "end", "fields", "parameters", "raw", "start", "type", "values")
+    __slots__ = ("children", "end", "fields", "head", "parameters", "raw", "start", "type", "values")
 
-    def __init__(self, raw: bytes, start: int, end: int, fields: list[tuple[str, str]], default_type: str) -> None:
-        self.raw, self.start, self.end = raw, start, end
+    def __init__(
+        self, raw: bytes, head: int, start: int, end: int, fields: list[tuple[str, str]], default_type: str
+    ) -> None:
+        self.raw = raw
+        self.head, self.start, self.end = head, start, end  # The headers start at `head`, the body at `start`.
         self.fields = fields
         self.values = {name.lower(): value for name, value in reversed(fields)}  # The first of each name wins.
         content_type = self.values.get("content-type", "")
@@ -106,10 +112,12 @@ class _Walker:
             start = prefix.end()
         return self.part(raw, start, end, depth, "text/plain")
 
-    def part(self, raw: bytes, start: int, end: int, depth: int, default_type: str) -> Part:
+    def part(self, raw: bytes, head: int, end: int, depth: int, default_type: str) -> Part:
         self.parts += 1
-        fields, start = self.header_block(raw, start, end)
-        part = Part(raw, start, end, fields, default_type)
+        fields, start = self.header_block(raw, head, end)
+        part = Part(raw, head, start, end, fields, default_type)
+        if part.type in _SMIME_TYPES and depth < MAX_DEPTH and (signed := signed_content(part.content())):
+            part.children.append(self.message(signed, 0, len(signed), depth + _DECODED_LEVEL))
         is_multipart = part.type.startswith("multipart/")
         if not is_multipart and part.type not in MESSAGE_TYPES:
             return part
@@ -119,7 +127,7 @@ class _Walker:
             self.split(part, depth + 1)
         elif part.encoding in ("base64", "quoted-printable"):  # Forbidden by RFC 2046 5.2.1, yet sent.
             inner = part.content()
-            part.children.append(self.message(inner, 0, len(inner), depth + 10))  # Each level costs a copy.
+            part.children.append(self.message(inner, 0, len(inner), depth + _DECODED_LEVEL))
         else:
             part.children.append(self.message(raw, start, end, depth + 1))
         return part
@@ -134,7 +142,7 @@ class _Walker:
             self.notice = f"Only the first {MAX_HEADER_BYTES // 10**6} MB of this message's headers is read."
             stop = start + MAX_HEADER_BYTES
         lines = _FIELD_END.split(raw[start:stop].decode("latin-1").removesuffix("\n"))
-        fields = []
+        fields: list[tuple[str, str]] = []
         for line in lines:
             name, colon, value = line.partition(":")
             if not colon or " " in name:
@@ -148,7 +156,7 @@ class _Walker:
         spans = self.spans(raw, start, end, part.parameters.get("boundary", "").rstrip().encode("latin-1"))
         if not spans and part.encoding in ("base64", "quoted-printable"):  # Forbidden by RFC 2045 6.4, yet sent.
             raw = b"\n" + part.content()
-            start, end, depth = 1, len(raw), depth + 10
+            start, end, depth = 1, len(raw), depth + _DECODED_LEVEL
         if not spans and (likely := _LIKELY_DELIMITER.search(raw, start - 1, min(end, start + 8192))):
             spans = self.spans(raw, start, end, likely[1].rstrip())  # The declared boundary is missing or wrong.
         if not spans:
@@ -194,7 +202,7 @@ def _repair(lines: list[str]) -> tuple[list[tuple[str, str]], int | None]:
 
     A stray line amid the headers is a fold that lost its indent. After the last known header it starts the body.
     """
-    last_known = max((index for index, line in enumerate(lines) if _KNOWN_FIELD.match(line)), default=-1)
+    last_known = max((index for index, line in enumerate(lines) if KNOWN_FIELD.match(line)), default=-1)
     if last_known < 0:
         return [], 0
     folds: list[list[str]] = []

@@ -65,7 +65,7 @@ def parse(raw: bytes, arrived: int = 0) -> Mail:
         return Mail(root, arrived, notice)
     except Exception:
         notice = "This message could not be parsed, so it is shown as raw text."
-        return Mail(Part(raw, 0, len(raw), [], "text/plain"), arrived, notice)
+        return Mail(Part(raw, 0, 0, len(raw), [], "text/plain"), arrived, notice)
 
 
 def raw_text(raw: bytes) -> str:

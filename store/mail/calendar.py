@@ -1,0 +1,115 @@
+"""A calendar invitation (RFC 5545, RFC 5546) as what, when, where and who."""
+
+import re
+from datetime import date, datetime, timedelta
+from typing import Any
+
+from icalendar import Calendar
+
+from store.mail.document import Line, labelled, styled
+from store.mail.links import Links
+from store.mail.text import clean_line
+
+_TITLES = {"REQUEST": "Invitation", "CANCEL": "Cancelled", "REPLY": "Reply", "COUNTER": "New time proposed"}
+_ANSWERS = {"ACCEPTED": " (accepted)", "DECLINED": " (declined)", "TENTATIVE": " (maybe)"}
+_UNITS = {"HOURLY": "hour", "DAILY": "day", "WEEKLY": "week", "MONTHLY": "month", "YEARLY": "year"}
+_DAYS = {"MO": "Mon", "TU": "Tue", "WE": "Wed", "TH": "Thu", "FR": "Fri", "SA": "Sat", "SU": "Sun"}
+_FOLD = re.compile(r"\r?\n[ \t]")
+_ZONE = re.compile(r"^BEGIN:VTIMEZONE.*?(?:^END:VTIMEZONE|\Z)", re.DOTALL | re.MULTILINE | re.IGNORECASE)
+_ZONE_RULE = re.compile(r"^(?:RRULE|EXRULE)\b.*", re.MULTILINE | re.IGNORECASE)
+_FREQUENT = re.compile(r"FREQ=(?!YEARLY)|BY(?:HOUR|MINUTE|SECOND)=\d++,", re.IGNORECASE)
+_MAX_ZONE_RULES = 100
+_MAX_EVENTS = 20
+
+
+def calendar_lines(text: str, links: Links, with_description: bool) -> list[Line]:
+    """Raises ValueError, among others, for a calendar that cannot be read."""
+    text = _FOLD.sub("", text).strip() + "\n"
+    rules = [rule for zone in _ZONE.findall(text) for rule in _ZONE_RULE.findall(zone)]
+    # Finding an offset steps through every change since the zone began, which a rule could make every second.
+    if len(rules) > _MAX_ZONE_RULES or any(map(_FREQUENT.search, rules)):
+        raise ValueError("not a real time zone")
+    calendar = Calendar.from_ical(text.encode(errors="replace"))  # A str could be taken for a path.
+    events = calendar.walk("VEVENT")
+    lines: list[Line] = []
+    for event in events[:_MAX_EVENTS]:
+        title = "Cancelled" if _text(event, "STATUS").upper() == "CANCELLED" else None
+        title = title or _TITLES.get(_text(calendar, "METHOD").upper(), "Event")
+        lines += Line(), styled(f"{title}: {_text(event, 'SUMMARY') or '(no title)'}", "heading")
+        details = [
+            ("When", _when(event)),
+            ("Repeats", _repeats(event)),
+            ("Where", _text(event, "LOCATION")),
+            ("Organizer", _people(event, "ORGANIZER")),
+            ("Who", _people(event, "ATTENDEE")),
+            ("Link", _text(event, "URL")),
+            ("Notes", _text(event, "DESCRIPTION") if with_description else ""),
+        ]
+        lines += (line._replace(spans=(line.spans[0], *links.spans(line.spans[1].text))) for line in labelled(details))
+    if len(events) > _MAX_EVENTS:
+        lines += Line(), styled(f"… {len(events) - _MAX_EVENTS:,} more in the attachment", "dim")
+    return lines[1:]
+
+
+def _values(component: Any, name: str) -> list[Any]:
+    value = component.get(name, [])
+    return value if isinstance(value, list) else [value]
+
+
+def _text(component: Any, name: str) -> str:
+    return clean_line(" ".join(map(str, _values(component, name))))
+
+
+def _people(event: Any, name: str) -> str:
+    people = []
+    for person in _values(event, name):
+        address = re.sub(r"(?i)^mailto:", "", str(person))
+        shown = person.params.get("CN", address)
+        answer = _ANSWERS.get(str(person.params.get("PARTSTAT")).upper(), "")
+        people.append((address if shown == address else f"{shown} <{address}>") + answer)
+    return clean_line(", ".join(people))
+
+
+def _when(event: Any) -> str:
+    if "DTSTART" not in event:
+        return ""
+    start = event["DTSTART"].dt
+    duration = event["DURATION"].dt if "DURATION" in event else timedelta()
+    end = event["DTEND"].dt if "DTEND" in event else start + duration
+    if not isinstance(start, datetime):
+        last = end - timedelta(days=1)  # The end is not part of the event: RFC 5545 3.6.1.
+        return f"{_day(start)} – {_day(last)}, all day" if last > start else f"{_day(start)}, all day"
+    if start.tzinfo:
+        start, end = start.astimezone(), end.astimezone()
+        zone = start.tzname()
+    else:
+        zone = event["DTSTART"].params.get("TZID", "")  # An unknown zone is named, not taken for the local one.
+    text = f"{_day(start)}, {start:%H:%M}"
+    if end != start:
+        text += f"–{end:%H:%M}" if end.date() == start.date() else f" – {_day(end)}, {end:%H:%M}"
+    return clean_line(f"{text} ({zone})" if zone else text)
+
+
+def _day(day: date) -> str:
+    return f"{day:%a} {day.day} {day:%b %Y}"
+
+
+def _repeats(event: Any) -> str:
+    for rule in _values(event, "RRULE"):
+        unit = _UNITS.get(rule.get("FREQ", [""])[0], "interval")
+        interval = rule.get("INTERVAL", [1])[0]
+        text = f"every {unit}" if interval == 1 else f"every {interval} {unit}s"
+        if days := rule.get("BYDAY"):
+            positions = rule.get("BYSETPOS", [""])
+            text += " on " + ", ".join(_ordinal(day[:-2] or str(positions[0])) + _DAYS[day[-2:]] for day in days)
+        for count in rule.get("COUNT", []):
+            text += f", {count} times"
+        for until in rule.get("UNTIL", []):
+            text += f", until {_day(until.astimezone() if isinstance(until, datetime) else until)}"
+        return clean_line(text)
+    return ""
+
+
+def _ordinal(position: str) -> str:
+    names = {"": "", "1": "the first ", "2": "the second ", "3": "the third ", "4": "the fourth ", "-1": "the last "}
+    return names.get(position.lstrip("+"), f"number {position} ")
