@@ -27,7 +27,7 @@ _UNITS = {
     "years": ("y", "yr", "year"),
 }
 _SECONDS = {"seconds": 1, "minutes": 60, "hours": 3600}
-_AMOUNT = r"(\d{1,9}(?:\.\d+)? ?|an? )([a-z]+) ?(?:and )?"
+_AMOUNT = r"(\d{1,9}(?:\.\d+)? ?|^an? )([a-z]+) ?(?:and )?"
 _CLOCK = r"(\d{1,2})(?:[:.](\d\d))?(?::(\d\d))? ?([ap])\.?m\.?|(\d{1,2}):(\d\d)(?::(\d\d))?|" + "|".join(_NAMED_HOURS)
 _LONGEST = 80
 
@@ -207,8 +207,8 @@ def _calendar_day(phrase: str, today: date, direction: int) -> date | None:
     numbers = [int(word) for word in words if word.isdecimal() and len(word) <= 2]
     if len(months) + len(years) + len(numbers) != len(words) or len(months) > 1 or len(years) > 1:
         return None
-    if years and " " in phrase and (not months or len(words[0]) == 4) and len(words) < 3:
-        return None  # "2024 march" in a query is a year and then a word.
+    if " " in phrase and (not months or (len(words[0]) == 4 and words[0].isdecimal() and not numbers)):
+        return None  # In a query, "2024 march" and "2024-03 5" are a date and then a word.
     if len(months) + len(numbers) > 2:
         if years or len(words) > 3:
             return None

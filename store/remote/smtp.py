@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from store.accounts.settings import Server
 from store.errors import BadConfig, LoginRefused, ShepError, TryLater
-from store.mail.compose.addresses import ascii_domain
+from store.mail.compose.addresses import read_mailbox
 from store.mail.text import clean
 
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ class Smtp:
         self._run(self._envelope(sender, recipients, wire))
 
     def data(self, wire: bytes) -> None:
-        """Sends the message. Raises Rejected or Deferred if the server said no, and UnknownResult if it said nothing."""
+        """Raises Rejected or Deferred if the server said no, and UnknownResult if it said nothing."""
         self._run(self._data(wire))
 
     def _run(self, step: Coroutine[Any, Any, _Result]) -> _Result:
@@ -165,10 +165,9 @@ class Smtp:
             raise Rejected("the message has no recipients")
         if not self._client.is_connected:
             raise TryLater(f"{host} closed the connection")
+        addresses = [_checked(each) for each in (sender, *recipients)]
         refusals: list[tuple[str, SMTPResponseException]] = []
-        address = sender
         try:
-            addresses = [ascii_domain(each) for each in (sender, *recipients)]
             await self._client.mail(addresses[0], options=self._options(addresses, wire), encoding="utf-8")
             for address in addresses[1:]:
                 try:
@@ -246,6 +245,14 @@ class Smtp:
             if isinstance(transport, asyncio.Transport):
                 transport.abort()  # A TLS goodbye would wait for the server.
             await asyncio.sleep(0)
+
+
+def _checked(address: str) -> str:
+    """aiosmtplib would quietly cut a malformed address down to the part that it understands."""
+    mailbox = read_mailbox(address)
+    if mailbox is None:
+        raise Rejected(f"{address!r} is not an address")
+    return mailbox.address
 
 
 def _tls_context(ca_file: str | None) -> ssl.SSLContext:

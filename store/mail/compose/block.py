@@ -36,7 +36,8 @@ class HeaderBlock:
 
 
 def without_bcc(message: bytes) -> bytes:
-    return bytes(HeaderBlock.read(message).without(*BLIND_FIELDS))
+    block = HeaderBlock.read(message)
+    return bytes(block.without(*BLIND_FIELDS)) if block.values(*BLIND_FIELDS) else message
 
 
 def _name(field: bytes) -> str:

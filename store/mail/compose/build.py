@@ -1,19 +1,23 @@
 """Turns a letter, or a message that another program wrote, into the bytes that are sent and filed."""
 
+import base64
 import os
+import re
 import secrets
 from collections.abc import Iterable, Sequence
 from email.utils import formatdate
 
+from msgspec.structs import replace
+
 from store.errors import UsageError
 from store.mail.compose import encode
 from store.mail.compose.addresses import Mailbox, address_key, entries, read_mailbox, read_mailboxes, split_entry
-from store.mail.compose.block import BLIND_FIELDS, HeaderBlock
+from store.mail.compose.block import BLIND_FIELDS, HeaderBlock, without_bcc
 from store.mail.compose.identity import owns
 from store.mail.compose.letter import Letter, Outgoing
 from store.mail.headers import decode_header, message_id
 from store.mail.incoming import prepare_message
-from store.mail.mime import read_message
+from store.mail.mime import MESSAGE_TYPES, Part, read_message
 from store.mail.summary import recipients as listed
 from store.mail.summary import summarize_headers
 
@@ -36,7 +40,11 @@ def build(letter: Letter, now: float | None = None) -> Outgoing:
     body = encode.text_part(text, _text_type(letter))
     if letter.markdown:
         body = encode.multipart("alternative", [body, encode.text_part(_html(text), "text/html")])
-    rest = _after_addresses(letter, identifier, body, now)
+    # A Sent copy that is attached as a file must not give its Bcc away either.
+    enclosures = tuple(
+        replace(each, data=without_bcc(each.data)) if each.type in MESSAGE_TYPES else each for each in letter.enclosures
+    )
+    rest = _after_addresses(replace(letter, enclosures=enclosures), identifier, body, now)
     return Outgoing(
         wire=head + rest,
         copy=head + encode.address_field("Bcc", bcc) + rest,
@@ -77,6 +85,10 @@ def freeze(
     `sender` is the envelope's. `default_sender` stands in for a missing one, and for this machine's user names.
     """
     block = HeaderBlock.read(prepare_message(data))
+    for line in block.fields:
+        if not re.match(rb"[!-9;-~]+[ \t]*:", line):  # It may be the rest of a Bcc, which would then show.
+            stray = line[:60].decode(errors="replace").strip()
+            raise UsageError(f"{stray!r} is not a header; indent it if it continues the line above")
     root, _ = read_message(bytes(block))
     summary = summarize_headers(root, 0)
     default = _one_sender(default_sender)
@@ -110,6 +122,7 @@ def freeze(
     if not identifier:
         identifier = _new_id(author.address)
         block = block.without("message-id").plus(encode.ids_field("Message-ID", [identifier]))
+    block = _carriable(block, root)
     resender = next((read_mailbox(address) for _, address in listed(root, "resent-from")), None)
     return Outgoing(
         wire=bytes(block.without(*BLIND_FIELDS)),
@@ -119,6 +132,27 @@ def freeze(
         message_id=identifier,
         subject=decode_header(root.values.get("subject", ""), root.charset),
     )
+
+
+def _carriable(block: HeaderBlock, root: Part) -> HeaderBlock:
+    """Mends a hand-written or cron message of one part: unlabelled UTF-8, and lines that SMTP cannot carry."""
+    body, added = block.rest[2:], b""
+    if root.children or root.encoding not in ("", "7bit", "8bit", "binary"):
+        return block
+    if not block.values("content-type") and not body.isascii() and encode.is_utf8(body):
+        added += encode.field("Content-Type", "text/plain; charset=utf-8")
+    if not encode.fits_lines(body):
+        block = HeaderBlock(block.fields, b"\r\n" + encode.crlf(base64.encodebytes(body)))
+        added += encode.field("Content-Transfer-Encoding", "base64")
+    elif added:
+        added += encode.field("Content-Transfer-Encoding", "8bit")
+    else:
+        return block
+    version = b"" if block.values("mime-version") else encode.field("MIME-Version", "1.0")
+    for line in (version + added).splitlines(keepends=True):
+        name = line.partition(b":")[0].decode().lower()
+        block = block.without(name).plus(line)
+    return block
 
 
 def _addressed(block: HeaderBlock) -> list[tuple[str, list[str]]]:
@@ -196,7 +230,7 @@ def _after_addresses(letter: Letter, identifier: str, body: bytes, now: float | 
 
 
 def _draft_addresses(text: str) -> str:
-    """Text that a header can carry stays as typed. Otherwise names, and entries that are no address yet, are encoded."""
+    """Plain text stays as typed. Otherwise names, and entries that are not addresses yet, are encoded."""
     text = encode.one_line(text)
     if encode.is_plain(text):
         return text

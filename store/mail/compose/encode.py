@@ -84,7 +84,7 @@ def text_part(text: str, media_type: str) -> bytes:
     data = text.encode(errors="replace").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     encoding = "7bit"
     ends_line = not data or data.endswith(b"\n")
-    if not (ends_line and data.isascii() and _fits_lines(data)):
+    if not (ends_line and data.isascii() and fits_lines(data)):
         encoding = "quoted-printable"
         # A soft break ends the last line without adding to the text (RFC 2045 §6.7).
         data = binascii.b2a_qp(data) + (b"" if ends_line else b"=\n")
@@ -94,12 +94,14 @@ def text_part(text: str, media_type: str) -> bytes:
 def enclosure_part(enclosure: Enclosure) -> bytes:
     kind, data = enclosure.type.partition(";")[0].strip().lower(), enclosure.data
     disposition = field("Content-Disposition", f"attachment; {_filename(one_line(enclosure.name) or 'attachment')}")
-    if kind in ("message/rfc822", "message/global") and _fits_lines(data):
+    if kind in ("message/rfc822", "message/global") and fits_lines(data):
         # RFC 2046 §5.2.1 forbids base64 here, and recoding the inner parts would break their signatures.
         return disposition + _part("message/rfc822", "7bit" if data.isascii() else "8bit", data)
     if not re.fullmatch(r"(?!message/|multipart/)[a-z0-9.+-]{1,127}/[a-z0-9.+_-]{1,127}", kind):
         kind = "application/octet-stream"
-    elif kind.startswith("text/") and not data.isascii() and data.decode(errors="ignore").encode() == data:
+    elif charset := re.search(r"; charset=[A-Za-z0-9._-]{1,40}\Z", enclosure.type):
+        kind += charset[0]
+    elif kind.startswith("text/") and not data.isascii() and is_utf8(data):
         kind += "; charset=utf-8"
     return disposition + _part(kind, "base64", base64.encodebytes(data))
 
@@ -117,7 +119,11 @@ def _part(content_type: str, encoding: str, data: bytes) -> bytes:
     return field("Content-Type", content_type) + field("Content-Transfer-Encoding", encoding) + b"\r\n" + crlf(data)
 
 
-def _fits_lines(data: bytes) -> bool:
+def is_utf8(data: bytes) -> bool:
+    return data.decode(errors="ignore").encode() == data
+
+
+def fits_lines(data: bytes) -> bool:
     return b"\0" not in data and max(map(len, data.splitlines()), default=0) <= _LONGEST_LINE
 
 

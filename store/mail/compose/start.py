@@ -13,14 +13,14 @@ from store.errors import UsageError
 from store.mail.addresses import Address
 from store.mail.compose.addresses import address_key, address_text, entries, read_mailbox, split_entry
 from store.mail.compose.block import HeaderBlock, without_bcc
-from store.mail.compose.encode import one_line
+from store.mail.compose.encode import is_utf8, one_line
 from store.mail.compose.identity import identity, owns
 from store.mail.compose.letter import Enclosure, Letter
 from store.mail.contents import contents
 from store.mail.filenames import safe_name
 from store.mail.flowed import is_flowed
 from store.mail.headers import decode_bytes, decode_header, message_ids
-from store.mail.mime import MESSAGE_TYPES
+from store.mail.mime import MESSAGE_TYPES, Part
 from store.mail.parse import Mail, parse
 from store.mail.text import clean
 
@@ -47,7 +47,7 @@ def reply(raw: bytes, account: Account, mode: Literal["sender", "all", "list"] =
         to=address_text(to),
         cc=address_text(cc),
         subject=f"Re: {subject}".rstrip(),
-        body=f"\n\n{opening}\n{_quoted(_text(mail))}{_signature(account)[1:]}",
+        body=f"\n\n{opening}\n{_quoted(_text(mail, links=False))}{_signature(account)[1:]}",
         in_reply_to=mail.message_id,
         references=tuple(filter(None, dict.fromkeys((*mail.references, mail.message_id)))),
     )
@@ -160,10 +160,10 @@ def _when(mail: Mail) -> str:
     return f"{moment:%a}, {moment.day} {moment:%b %Y at %H:%M %z}"
 
 
-def _text(mail: Mail) -> str:
+def _text(mail: Mail, links: bool = True) -> str:
     from store.mail.render import render
 
-    return render(mail).text(links=False).strip("\n")
+    return render(mail).text(links=links).strip("\n")
 
 
 def _quoted(text: str) -> str:
@@ -239,7 +239,13 @@ def _nested(mail: Mail) -> set[int]:
 def _enclosures(mail: Mail) -> list[Enclosure]:
     nested = _nested(mail)
     pairs = zip(contents(mail.root).attached, mail.attachments, strict=True)
-    return [Enclosure(each.name, each.type, each.data()) for part, each in pairs if id(part) not in nested]
+    return [_enclosure(part, part.filename or each.name) for part, each in pairs if id(part) not in nested]
+
+
+def _enclosure(part: Part, name: str) -> Enclosure:
+    data = part.content()
+    is_legacy = part.type.startswith("text/") and part.charset and not is_utf8(data)
+    return Enclosure(name, f"{part.type}; charset={part.charset}" if is_legacy else part.type, data)
 
 
 def _as_typed(mail: Mail, name: str) -> str:

@@ -1,0 +1,48 @@
+import pytest
+from msgspec.structs import replace
+
+from store.errors import UsageError
+from store.mail.compose.editing import from_text, to_text
+from store.mail.compose.letter import Enclosure, Letter
+
+FILES = (Enclosure("a.txt", "text/plain", b"1"), Enclosure("a.txt", "text/plain", b"2"))
+LETTER = Letter(sender="a@x", to="Zoë <z@", subject="Re: x", body="\nAttach: no\n", enclosures=FILES, in_reply_to="1@x")
+
+
+@pytest.mark.parametrize("saved", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")])
+def test_an_untouched_file_gives_the_same_letter(saved):
+    assert from_text(saved(to_text(LETTER)), LETTER) == LETTER
+
+
+def test_attachments_are_added_and_dropped_by_their_lines(tmp_path):
+    (tmp_path / "new file.pdf").write_bytes(b"3")
+    text = (
+        to_text(LETTER).replace("Attached: a.txt\n", "").replace("Attach: \n", f"Attach: '{tmp_path}/new file.pdf'\n")
+    )
+    assert from_text(text, LETTER).enclosures == (FILES[1], Enclosure("new file.pdf", "application/pdf", b"3"))
+
+
+def test_headers_may_fold_and_repeat():
+    letter = from_text("to: a@x,\n  b@x\nTo: c@x\n bcc: d@x\n\ntext", LETTER)
+    assert (letter.sender, letter.to, letter.bcc, letter.body) == ("a@x", "a@x, b@x, c@x", "d@x", "text")
+
+
+def test_a_subject_cannot_attach_a_file():
+    letter = replace(LETTER, subject=f"x\nAttach: {__file__}")
+    assert from_text(to_text(letter), letter).enclosures == FILES
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("To: a@x\nDear Bob,\n", "line 2.*empty line"),
+        ("Too: a@x\n\n", "line 1.*not one of the headers"),
+        ("To: a@x\nAttach: no-such-file\n\n", "line 2: cannot attach"),
+        ("Attached: b.txt\n\n", "no attachment 'b.txt'"),
+        ("Subject: a\nSubject: b\n\n", "second Subject"),
+        ("\n", "empty"),
+    ],
+)
+def test_a_mistake_names_its_line(text, reason):
+    with pytest.raises(UsageError, match=reason):
+        from_text(text, LETTER)
