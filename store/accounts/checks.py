@@ -9,9 +9,10 @@ from store.accounts.settings import Account, Config, OAuth, Server
 
 Key = tuple[str, ...]
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")  # Surrogates stand for undecodable bytes.
 _MULTILINE_KEYS = {"signature", "password_command", "token_command", "new_mail_hook"}
 _ADDRESS = re.compile(r'(?:[^\s@<>,;:"]+|"[^"]+")@[^\s@<>,;"]+')
+_LABEL = re.compile(r"(?:[\w-]|[^\x00-\x7f]){1,63}")
 _DAY_SECONDS = 86400
 _CENTURY_DAYS = 36500
 
@@ -45,12 +46,12 @@ def is_host(host: str) -> bool:
         ipaddress.ip_address(host)
     except ValueError:
         labels = host.removesuffix(".").split(".")
-        return len(host) <= 254 and all(re.fullmatch(r"[^\s\x00-,./:-@\[-^`{-\x9f]{1,63}", part) for part in labels)
+        return len(host) <= 254 and host.isprintable() and all(_LABEL.fullmatch(label) for label in labels)
     return True
 
 
 def is_address(address: str) -> bool:
-    return bool(_ADDRESS.fullmatch(address)) and not _CONTROL.search(address)
+    return bool(_ADDRESS.fullmatch(address)) and address.isprintable()
 
 
 def is_safe_url(url: str) -> bool:
@@ -164,8 +165,8 @@ def _check_server(server: Server, key: Key, table: dict[str, Any]) -> None:
         )
     if "port" in table:
         _check_range(server.port, 1, 65535, (*key, "port"))
-    if server.login != server.login.strip():
-        raise Mistake((*key, "login"), "has spaces around it. Remove them.")
+    if server.login != server.login.strip() or not server.login.isprintable():
+        raise Mistake((*key, "login"), f"has spaces around it or an invisible character: {server.login!r}. Retype it.")
     if server.security == "none" and not is_loopback(server.host):
         raise Mistake(
             (*key, "security"),

@@ -91,6 +91,8 @@ def find_account(config: Config, name: str) -> Account:
 def _syntax_advice(text: str, error: str) -> str:
     if "\0" in text:
         return "Save the file as UTF-8."
+    if re.search("\r(?!\n)", text):
+        return "Save the file with Unix or Windows line ends."
     if re.search("twice|overwrite|Duplicate|immutable", error):
         return "Each key and each [section] may appear only once."
     return 'Write key = "text" with straight quotes and plain spaces, and true and false in lower case.'

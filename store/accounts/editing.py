@@ -18,7 +18,7 @@ from store.accounts.files import locked, make_private_folder, write_private
 from store.accounts.settings import Config
 from store.errors import BadConfig, UsageError
 
-Changes = Mapping[str, object] | Mapping[Key, object] | Mapping[str | Key, object]
+Changes = Mapping[Any, object]  # Each key is dotted text, or a tuple of its parts.
 
 LOCK_SECONDS = 30
 _KEY_PART = re.compile(r'"([^"]*)"|([^."]+)')

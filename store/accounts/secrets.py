@@ -135,6 +135,8 @@ def _run(config: Config, name: str, setting: str, command: str, interactive: boo
         outcome = run_on_terminal(arguments, folder) if interactive else run_unattended(arguments, folder, seconds)
     except OSError as error:
         raise LoginRefused(f"{what} could not be started: {error.strerror}.") from None
+    except UnicodeEncodeError:
+        raise LoginRefused(f"{what} has characters that this locale lacks. Use a UTF-8 locale.") from None
 
     first_line = outcome.output.partition(b"\n")[0].removesuffix(b"\r")
     complaint = outcome.errors.strip().rpartition(b"\n")[2]

@@ -8,7 +8,6 @@ from typing import Any
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
-from tomlkit.items import InlineTable
 
 from store.accounts.checks import Key, Mistake, check_texts, dotted
 
@@ -23,28 +22,29 @@ def edit_text(text: str, changes: list[tuple[Key, Any]]) -> str:
     wanted = tomllib.loads(source)
     for key, value in changes:
         check_texts(value, key)
-        _assign(wanted, key, value, lambda parent, key, value: value)
+        _assign(wanted, key, value, lambda key, value: value)
     if wanted == tomllib.loads(source):
         return text
 
-    edited, introductions = _lift_introductions(source)
-    try:
-        for key, value in changes:
-            document = tomlkit.parse(edited)
-            _assign(document, key, value, _styled)
-            edited = tomlkit.dumps(document)
-        edited = _restore_introductions(edited, introductions)
-        # tomlkit can misplace a key in an unusual layout, so the result is read back by another parser.
-        if _without_empty(tomllib.loads(edited.encode().decode())) == _without_empty(wanted):
-            return edited.replace("\n", newline)
-    except UnicodeError:
-        raise Mistake(changes[0][0], "is not valid UTF-8 text.") from None
-    except (TOMLKitError, tomllib.TOMLDecodeError):
-        pass
+    bare, introductions = _lift_introductions(source)
+    # A new [section] does not fit into a file of dotted keys, but an inline table does.
+    for style in (_as_section, _as_inline):
+        edited = bare
+        try:
+            for key, value in changes:
+                document = tomlkit.parse(edited)
+                _assign(document, key, value, style)
+                edited = tomlkit.dumps(document)
+            edited = _restore_introductions(edited, introductions)
+            # tomlkit can misplace a key in an unusual layout, so the result is read back by another parser.
+            if _without_empty(tomllib.loads(edited)) == _without_empty(wanted):
+                return edited.replace("\n", newline)
+        except (TOMLKitError, ValueError):
+            continue
     raise Mistake(changes[0][0], "cannot be changed safely in this file's layout. Edit the file by hand.")
 
 
-def _assign(table: MutableMapping[str, Any], key: Key, value: Any, style: Callable[[Any, Key, Any], Any]) -> None:
+def _assign(table: MutableMapping[str, Any], key: Key, value: Any, style: Callable[[Key, Any], Any]) -> None:
     for depth, part in enumerate(key, 1):
         if depth == len(key) or part not in table:
             break
@@ -57,16 +57,23 @@ def _assign(table: MutableMapping[str, Any], key: Key, value: Any, style: Callab
         return
     for inner in reversed(key[depth:]):
         value = {inner: value}
-    table[part] = style(table, key[:depth], value)
+    table[part] = style(key[:depth], value)
 
 
-def _styled(parent: Any, key: Key, value: Any) -> Any:
+def _as_section(key: Key, value: Any) -> Any:
     """An account is a [section], and a table inside it takes one line."""
+    if len(key) > 2 or not isinstance(value, dict):
+        return _as_inline(key, value)
+    table = tomlkit.table()
+    table.update({name: _as_section((*key, name), item) for name, item in value.items()})
+    return table
+
+
+def _as_inline(key: Key, value: Any) -> Any:
     if not isinstance(value, dict):
         return value
-    table = tomlkit.inline_table() if len(key) > 2 or isinstance(parent, InlineTable) else tomlkit.table()
-    for name, item in value.items():
-        table[name] = _styled(table, (*key, name), item)
+    table = tomlkit.inline_table()
+    table.update({name: _as_inline((*key, name), item) for name, item in value.items()})
     return table
 
 
