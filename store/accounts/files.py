@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from store.errors import TryLater
+from store.errors import ShepError, TryLater
 
 
 def make_private_folder(folder: Path) -> None:
@@ -40,8 +40,11 @@ def write_private(path: Path, content: bytes) -> None:
 @contextmanager
 def locked(path: Path, seconds: float, busy: str) -> Iterator[None]:
     """Holds an OS lock on an existing folder, or on a file made for it. After `seconds`, raises TryLater(busy)."""
-    make_private_folder(path.parent)
-    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        make_private_folder(path.parent)
+        descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR | os.O_CREAT, 0o600)
+    except OSError as error:
+        raise ShepError(f"Cannot lock {path}: {error.strerror}. Check that its folder can be written.") from None
     try:
         deadline = time.monotonic() + seconds
         while True:

@@ -10,7 +10,7 @@ from store.accounts.editing import patch
 from store.accounts.oauth import authorize_in_browser, authorize_on_device, endpoints, refresh_tokens
 from store.accounts.secrets import get_secret, store_secret
 from store.accounts.settings import OAuth
-from store.errors import BadConfig, LoginRefused, TryLater
+from store.errors import BadConfig, LoginRefused, ShepError, TryLater
 from tests.support.oauth_server import OAuthServer
 
 
@@ -157,3 +157,10 @@ def test_a_refresh_token_does_not_follow_a_redirect(server):
 def test_tokens_are_never_handed_out_as_a_password(config):
     with pytest.raises(LoginRefused, match="No password is stored"):
         get_secret(patch(config.path, {"accounts.work.oauth": None}), "work")
+
+
+def test_no_refresh_token_is_spent_without_the_lock(config, server, home):
+    (home / ".local").touch()
+    with pytest.raises(ShepError, match="Cannot lock"):
+        get_secret(config, "work")
+    assert server.refreshes == 0
