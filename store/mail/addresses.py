@@ -17,7 +17,7 @@ _TOKEN = re.compile(
     | \((?P<comment>(?:[^()\\]|\\.|\((?:[^()\\]|\\.)*+\)){{0,500}}+)\)
     | <(?P<angle>[^<>]*+)>?
     | (?P<separator>[,;:])
-    | (?P<word>\[IPv6:[0-9a-fA-F:.]++\]|[^"(<,;:\[]++|.)""",
+    | (?P<word>\[IPv6:[0-9a-fA-F:.]++\]|(?:[^"(<,;:\[\\]++|\\["(]?)++|.)""",
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
 _QUOTED_PAIR = re.compile(r"\\(.)", re.DOTALL)
@@ -73,8 +73,12 @@ def _entries(value: str) -> Iterator[tuple[str, str, str, str | None]]:
     phrase: list[str] = []
     literal: list[str] = []
     comment = ""
+    groups_end = max(value.rfind(";"), 0)
+    value = value.rstrip(" \t\r\n")
     for token in _TOKEN.finditer(value):
         kind = token.lastgroup
+        if token[0] == ":" and groups_end < token.end() < len(value):
+            kind = "word"  # No semicolon closes a group, so the colon is part of a name.
         if kind == "comment":
             comment = _QUOTED_PAIR.sub(r"\1", token[kind])
             phrase.append(f"({comment})" if "".join(phrase[-1:]).endswith(" ") else " ")

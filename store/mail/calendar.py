@@ -1,10 +1,12 @@
 """A calendar invitation (RFC 5545, RFC 5546) as what, when, where and who."""
 
 import re
+import threading
 from datetime import date, datetime, timedelta
 from typing import Any
 
 from icalendar import Calendar
+from icalendar.timezone import tzp
 
 from store.mail.document import Line, labelled, styled
 from store.mail.links import Links
@@ -20,6 +22,7 @@ _ZONE_RULE = re.compile(r"^(?:RRULE|EXRULE)\b.*", re.MULTILINE | re.IGNORECASE)
 _FREQUENT = re.compile(r"FREQ=(?!YEARLY)|BY(?:HOUR|MINUTE|SECOND)=\d++,", re.IGNORECASE)
 _MAX_ZONE_RULES = 100
 _MAX_EVENTS = 20
+_ZONE_CACHE = threading.Lock()
 
 
 def calendar_lines(text: str, links: Links, with_description: bool) -> list[Line]:
@@ -29,7 +32,10 @@ def calendar_lines(text: str, links: Links, with_description: bool) -> list[Line
     # Finding an offset steps through every change since the zone began, which a rule could make every second.
     if len(rules) > _MAX_ZONE_RULES or any(map(_FREQUENT.search, rules)):
         raise ValueError("not a real time zone")
-    calendar = Calendar.from_ical(text.encode(errors="replace"))  # A str could be taken for a path.
+    with _ZONE_CACHE:
+        # icalendar remembers zones by name for the whole process, and Outlook calls many "Customized Time Zone".
+        tzp.use_default()
+        calendar = Calendar.from_ical(text.encode(errors="replace"))  # A str could be taken for a path.
     events = calendar.walk("VEVENT")
     lines: list[Line] = []
     for event in events[:_MAX_EVENTS]:

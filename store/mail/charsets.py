@@ -1,6 +1,7 @@
 """Bytes to text, whether the charset label is right, wrong or missing."""
 
 import codecs
+import re
 from functools import lru_cache
 
 import webencodings
@@ -15,13 +16,18 @@ _MAIL_CODECS = {
     "utf-16": "utf-16",
 }
 _NOT_CHARSETS = {"ascii", "charmap", "idna", "punycode", "raw-unicode-escape", "undefined", "unicode-escape"}
-_CANDIDATES = ["cp1252", "cp1250", "cp1251", "koi8_r", "cp1253", "cp1255", "cp1256"]
-_CANDIDATES += ["cp932", "euc_jp", "cp949", "gb18030", "big5"]
+# On a line or two the detector needs narrowing: to the charsets of mail, and to those that fit the shape of the bytes.
+_CENTRAL_EUROPEAN = ["cp1250", "iso8859_2"]
+_CANDIDATES = ["cp1252", *_CENTRAL_EUROPEAN]
+_CANDIDATES += ["cp1251", "koi8_r", "cp1253", "cp1255", "cp1256", "cp932", "euc_jp", "cp949", "gb18030", "big5"]
+_NOT_LATIN = re.compile(rb"[\x80-\xff]{4}|(?:[\x80-\xff]\S){4}")
+_NOT_WESTERN = re.compile(rb"[a-z][\x9a\x9d-\x9f\xb1\xb3\xb6\xb9\xbc\xbe\xbf][a-z]")  # Such as "s³owo".
+_EUC_KANA_WORDS = re.compile(rb"(?:[\xa4\xa5][\xa1-\xf6]){3}")
 _SAMPLE_BYTES = 4096
 
 
 def decode_text(data: bytes, label: str = "") -> str:
-    codec = _codec(label)
+    codec = codec_for(label)
     if not codec and b"\x1b$B" in data and data.isascii():
         codec = "iso2022_jp_ext"
     elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -58,7 +64,7 @@ codecs.register_error("shep-jis", _windows_jis)
 
 
 @lru_cache(maxsize=256)
-def _codec(label: str) -> str:
+def codec_for(label: str) -> str:
     """The Python codec for a label, or "" if the label says nothing about bytes above 127."""
     label = label.strip("\"' \t").lower().removeprefix("3d")  # "charset=3Dutf-8": a header that was encoded twice.
     if not label.isascii() or label in ("", "us-ascii", "ascii", "ansi_x3.4-1968"):
@@ -78,8 +84,6 @@ def _codec(label: str) -> str:
 
 
 def _detect(data: bytes) -> str:
-    from charset_normalizer import from_bytes
-
     # Only lines with 8-bit bytes tell charsets apart, and whole lines never cut a character in two.
     lines = []
     size = 0
@@ -87,7 +91,17 @@ def _detect(data: bytes) -> str:
         if not line.isascii() and size < _SAMPLE_BYTES:
             lines.append(line)
             size += len(line)
-    matches = from_bytes(b"\n".join(lines), cp_isolation=_CANDIDATES, preemptive_behaviour=False)
+    sample = b"\n".join(lines)
+    if _EUC_KANA_WORDS.search(sample) and "\ufffd" not in sample.decode("euc_jp", "replace"):
+        return "euc_jp"
+    is_latin = not _NOT_LATIN.search(sample)
+    if is_latin and not _NOT_WESTERN.search(sample):
+        return "cp1252"
+
+    from charset_normalizer import from_bytes
+
+    candidates = _CENTRAL_EUROPEAN if is_latin else _CANDIDATES
+    matches = from_bytes(sample, cp_isolation=candidates, preemptive_behaviour=False)
     best = matches.best()
     if best is None or any("cp1252" in match.could_be_from_charset and match.chaos <= best.chaos for match in matches):
         return "cp1252"  # By far the most common unlabelled charset, so it wins a tie.

@@ -24,7 +24,7 @@ class Line(NamedTuple):
     def text(self, links: bool = True) -> str:
         if self.source is not None:
             return self.source
-        return "".join([span.text for span in self.spans if links or span.style != LINK_NUMBER])
+        return "".join([text for text, style in self.spans if links or style != LINK_NUMBER])
 
 
 class Document(NamedTuple):

@@ -16,9 +16,13 @@ ENCODED_WORD = re.compile(r"=\?([^?\s*]*+)(?:\*[^?\s]*+)?\?([bBqQ])\?([^?]*+)\?=
 _PARAMETER = re.compile(r"""[;\s]([^\s;="]++)\s*+=\s*+("(?:[^"\\]|\\.)*+"|(?:[^;\s]++|\s++(?![\w*-]++=))*+)""")
 _COMMENT = re.compile(r"\([^()]*+\)")
 _BRACKETED_ID = re.compile(r"<([^<>]++)>")
+_USUAL_DATE = re.compile(r"\w{3}, ++\d\d? \w{3} \d{4} \d\d:\d\d:\d\d [+-]\d{4}\b")
 _SPACED_COLON = re.compile(r" ?: ?")
 _TWELVE_HOUR = re.compile(r"\b(\d\d?)(:\d\d(?::\d\d)?) ?([AP])M\b", re.IGNORECASE)
 _ZONE = re.compile(r"(?<=:\d\d) ?(?:GMT|UTC)? ?([+-])(\d\d?):?(\d\d)?\b")
+# Zones that mail uses although RFC 5322 4.3 does not define them, where the name has one common meaning.
+_ZONES = {"BST": "+0100", "CET": "+0100", "MET": "+0100", "MEZ": "+0100", "CEST": "+0200", "MEST": "+0200"}
+_ZONES |= {"MESZ": "+0200", "EET": "+0200", "EEST": "+0300", "JST": "+0900", "KST": "+0900", "AEST": "+1000"}
 _EARLIEST_DATE = 365 * 86400  # Anything in 1970 is an unset clock.
 _LATEST_DATE = 253402128000  # Two days before the year 10000, so it can be shown in every zone.
 _CLOCK_SKEW = 2 * 86400
@@ -113,8 +117,9 @@ def message_date(value: str, arrived: int) -> int:
 
 def _timestamp(value: str) -> int | None:
     value = value.strip()
-    if not (len(value) in (30, 31) and value[-5] in "+-" and value[-9] == value[-12] == ":"):
+    if not _USUAL_DATE.match(value):
         value = _SPACED_COLON.sub(":", " ".join(_COMMENT.sub(" ", value).split()))  # RFC 5322 4.3
+        value = " ".join(_ZONES.get(word, word) for word in value.split())
         value = _ZONE.sub(lambda zone: f" {zone[1]}{zone[2]:0>2}{zone[3] or '00'}", value)
         value = _TWELVE_HOUR.sub(lambda time: f"{int(time[1]) % 12 + 12 * (time[3] in 'pP')}{time[2]}", value)
     try:

@@ -48,12 +48,12 @@ class _Context(NamedTuple):
     """What an element hands down to its children."""
 
     style: str = ""
+    tiny: bool = False
     quote: int = 0
     indent: int = 0
     preformatted: bool = False
     wrap: bool = True
     in_link: bool = False
-    tiny: bool = False
     counter: list[int] | None = None  # The next number of the enclosing ordered list.
     table: _Table | None = None
 
@@ -117,7 +117,7 @@ class _Renderer:
         context = self.context
         tiny = css.tiny and self.hidden is not None
         if tag in _STYLES or css.styles or tiny != context.tiny:
-            context = context._replace(style=_with(context.style, _STYLES.get(tag, ""), *css.styles), tiny=tiny)
+            context = _Context(_with(context.style, _STYLES.get(tag, ""), *css.styles), tiny, *context[2:])
         if tag == "pre" or css.preformatted:
             context = context._replace(preformatted=True, wrap=tag != "pre" and context.wrap)
         self.context, finish = self.structure(tag, attributes, context)
@@ -182,7 +182,9 @@ class _Renderer:
         context = self.context
         if context.tiny:
             return
-        if not (text.isascii() and text.isprintable()):
+        if text.isascii():
+            text = text if text.isprintable() else clean(text)
+        else:
             text = _PADDING.sub("", _PADDING.sub("", clean(text)))  # Removing padding can strand a joiner.
         if context.preformatted:
             for index, row in enumerate(text.split("\n")):

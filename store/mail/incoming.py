@@ -4,7 +4,7 @@ import codecs
 import re
 
 from store.errors import UsageError
-from store.mail.charsets import decode_text
+from store.mail.charsets import codec_for
 from store.mail.limits import MAX_HEADER_BYTES, MAX_MESSAGE_BYTES
 from store.mail.mime import KNOWN_FIELD, Part, read_message
 
@@ -80,10 +80,11 @@ def _check_charsets(part: Part) -> None:
     """Text that was converted to UTF-8 must not claim to be anything else."""
     for child in part.children:
         _check_charsets(child)
-    if not part.children and part.encoding not in ("base64", "quoted-printable"):
-        body = part.raw[part.start : part.end]
-        if decode_text(body, part.charset) != body.decode(errors="replace") and b"\x1b" not in body:
-            raise UsageError(
-                "The file is UTF-16 or UTF-32 and would be stored as UTF-8, but its Content-Type names another "
-                "charset. Save it as UTF-8, with charset=utf-8."
-            )
+    codec = codec_for(part.charset)
+    if part.children or part.encoding == "base64" or codec in ("", "utf-8"):
+        return
+    if codec.startswith(("utf-16", "utf-32")) or not part.raw[part.start : part.end].isascii():
+        raise UsageError(
+            "The file is UTF-16 or UTF-32 and would be stored as UTF-8, but its Content-Type names another charset. "
+            "Save it as UTF-8, with charset=utf-8."
+        )

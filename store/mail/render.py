@@ -9,7 +9,7 @@ from store.mail.document import Document, Line, Span, fold_quotes, labelled, sty
 from store.mail.headers import decode_header
 from store.mail.limits import MAX_CALENDAR_BYTES, MAX_HTML_DEPTH, MAX_HTML_TAGS, MAX_SHOWN_BYTES, MAX_SHOWN_LINES
 from store.mail.links import Links
-from store.mail.markup import parse_html, strip_tags
+from store.mail.markup import html_words, parse_html
 from store.mail.mime import Part
 from store.mail.parse import Mail
 from store.mail.plain import plain_lines
@@ -23,7 +23,7 @@ _TOO_LONG = (
     "`shep show --raw` prints all of it."
 )
 _TOO_COMPLEX = (
-    f"This HTML has more than {MAX_HTML_TAGS:,} tags or nests more than {MAX_HTML_DEPTH:,} deep, "
+    f"This HTML is past the limits ({MAX_HTML_TAGS:,} tags, {MAX_HTML_DEPTH:,} left open), "
     "so it is shown without formatting."
 )
 _ENCRYPTED = "This message is encrypted, and Shep does not decrypt mail. Save the attachment to read it elsewhere."
@@ -95,8 +95,7 @@ class _Page:
         tree = parse_html(source)
         if tree is None:
             self.notices.append(_TOO_COMPLEX)
-            rows = (" ".join(row.split()) for row in strip_tags(source).splitlines())
-            return self.plain("\n".join(filter(None, rows)), {})
+            return self.plain(html_words(source), {})
         self.numbered = True
         return html_lines(tree, self.links)
 

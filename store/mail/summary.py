@@ -31,7 +31,7 @@ def summarize(raw: bytes, arrived: int) -> Summary:
     try:
         root, _ = read_message(raw)
         found = contents(root)
-        return summarize_headers(root, arrived, bool(found.attached), _searchable_text(found))
+        return summarize_headers(root, arrived, bool(found.attached), searchable_text(found))
     except Exception:
         text = clean(raw[:MAX_INDEXED_CHARACTERS].decode(errors="replace"))
         return Summary(arrived, "", "", "", (), (), "", (), "", False, text)
@@ -66,7 +66,7 @@ def recipients(message: Part, field: str) -> tuple[Address, ...]:
     return parse_addresses(",".join(values), message.charset)
 
 
-def _searchable_text(found: Contents) -> str:
+def searchable_text(found: Contents) -> str:
     pieces = [part.filename for part in found.attached]  # First, so that a long body cannot crowd them out.
     budget = MAX_INDEXED_BYTES
     for part in found.shown:
