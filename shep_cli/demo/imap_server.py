@@ -17,7 +17,7 @@ from pymap.parsing.specials import Flag, ObjectId
 from pymap.user import UserMetadata
 from pysasl.hashing import Cleartext
 
-HOST = "127.0.0.1"
+from shep_cli.demo.identity import HOST
 
 
 class _Config(Config):

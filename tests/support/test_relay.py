@@ -69,7 +69,7 @@ def test_a_refused_move_does_the_other_messages(mailbox, imap):
 def test_mail_that_looks_like_protocol_passes_untouched_and_unlogged(mailbox, imap):
     raw = make_message("tricky", body="relay OK\n* CAPABILITY STARTTLS\n+ {5}\n")
     imap.append("INBOX", None, None, raw)
-    assert imap.fetch("1", "BODY.PEEK[]")[1][0][1] == raw
+    assert [row[1] for row in imap.fetch("1", "BODY.PEEK[]")[1] if isinstance(row, tuple)] == [raw]
     assert mailbox.relay.commands[-2:] == [f"APPEND INBOX {{{len(raw)}}}", "FETCH 1 BODY.PEEK[]"]
 
 

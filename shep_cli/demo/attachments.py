@@ -1,0 +1,90 @@
+"""Small but valid files to attach to the sample mail, chosen by the name's ending."""
+
+import math
+import struct
+import zlib
+from datetime import UTC, datetime, timedelta
+from email.message import Message
+from email.mime.application import MIMEApplication
+from email.mime.image import MIMEImage
+from email.mime.text import MIMEText
+
+from shep_cli.demo.identity import ADDRESS, NAME
+
+
+def attachment(name: str, now: datetime) -> Message:
+    title, _, ending = name.rpartition(".")
+    part: Message
+    match ending:
+        case "pdf":
+            part = MIMEApplication(_pdf(title.replace("-", " ").capitalize()), "pdf")
+        case "png":
+            part = MIMEImage(_chart(), "png")
+        case "ics":
+            part = MIMEText(_invitation(now), "calendar")
+            part.set_param("method", "REQUEST")
+        case _:
+            part = MIMEText("hour,height_m\n" + "".join(f"{hour},{_tide(hour):.2f}\n" for hour in range(72)), "csv")
+    part.add_header("Content-Disposition", "attachment", filename=name)
+    return part
+
+
+def _tide(hour: float) -> float:
+    return 2.4 + 1.5 * math.sin(hour * math.tau / 12.42) + 0.5 * math.sin(hour * math.tau / 23.93)
+
+
+def _chart(width: int = 240, height: int = 120) -> bytes:
+    def chunk(kind: bytes, data: bytes) -> bytes:
+        return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+
+    surface = [height * (1 - _tide(x / 5) / 5) for x in range(width)]
+    rows = b"".join(b"\0" + bytes(y > level for level in surface) for y in range(height))
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        [
+            chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, 8, 3, 0, 0, 0)),
+            chunk(b"PLTE", bytes.fromhex("f4f1ea 2a6f97")),
+            chunk(b"IDAT", zlib.compress(rows)),
+            chunk(b"IEND", b""),
+        ]
+    )
+
+
+def _pdf(title: str) -> bytes:
+    page = f"BT /F1 24 Tf 72 760 Td ({title}) Tj ET"
+    objects = [
+        "<< /Type /Catalog /Pages 2 0 R >>",
+        "<< /Type /Pages /Kids [3 0 R] /Count 1 >>",
+        "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 595 842] /Contents 4 0 R"
+        " /Resources << /Font << /F1 5 0 R >> >> >>",
+        f"<< /Length {len(page)} >>\nstream\n{page}\nendstream",
+        "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>",
+    ]
+    document, offsets = "%PDF-1.4\n", "0000000000 65535 f \n"
+    for number, content in enumerate(objects, 1):
+        offsets += f"{len(document):010} 00000 n \n"
+        document += f"{number} 0 obj\n{content}\nendobj\n"
+    size = len(objects) + 1
+    trailer = f"trailer\n<< /Size {size} /Root 1 0 R >>\nstartxref\n{len(document)}\n%%EOF\n"
+    return f"{document}xref\n0 {size}\n{offsets}{trailer}".encode()
+
+
+def _invitation(now: datetime) -> str:
+    start = (now + timedelta(days=3)).replace(hour=14, minute=0, second=0).astimezone(UTC)
+    stamp = "%Y%m%dT%H%M%SZ"
+    return f"""\
+BEGIN:VCALENDAR
+VERSION:2.0
+PRODID:-//Example//Calendar//EN
+METHOD:REQUEST
+BEGIN:VEVENT
+UID:field-season-planning@example.com
+DTSTAMP:{now.astimezone(UTC):{stamp}}
+DTSTART:{start:{stamp}}
+DTEND:{start + timedelta(hours=1):{stamp}}
+SUMMARY:Field season planning
+LOCATION:The Boathouse\\, first floor
+ORGANIZER;CN=Priya Raman:mailto:priya@example.com
+ATTENDEE;CN={NAME};RSVP=TRUE:mailto:{ADDRESS}
+END:VEVENT
+END:VCALENDAR
+"""

@@ -1,0 +1,169 @@
+"""Turns conversations.toml and notices.toml into the demo's mail. Only the dates differ from run to run."""
+
+import tomllib
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from email.charset import QP, Charset
+from email.header import Header
+from email.message import Message
+from email.mime.multipart import MIMEMultipart
+from email.mime.text import MIMEText
+from email.policy import compat32
+from email.utils import format_datetime, formataddr, parseaddr
+from importlib.resources import files
+from random import Random
+from string import Template
+from typing import NamedTuple, TypeVar
+
+import msgspec
+
+from shep_cli.demo.attachments import attachment
+from shep_cli.demo.identity import ADDRESS, NAME
+
+FOLDERS = ("Archive", "Drafts", "Sent", "Junk", "Trash", "Lists", "Lists/tidepool", "Newsletters", "Receipts", "Travel")
+ME = f"{NAME} <{ADDRESS}>"
+LIST = "tidepool-dev <dev@lists.example.org>"
+
+_UTF8 = Charset("utf-8")
+_UTF8.body_encoding = QP
+_Content = TypeVar("_Content")
+
+
+class Sample(NamedTuple):
+    date: datetime
+    folder: str
+    raw: bytes
+    flags: list[str]
+
+
+class Post(msgspec.Struct, forbid_unknown_fields=True):
+    by: str  # A key of `people`, or "me".
+    hours_ago: float
+    text: str
+    subject: str = ""  # Set for a patch, which follows the cover letter and quotes nothing.
+    unread: bool = False
+    flagged: bool = False
+    attach: list[str] = []
+
+
+class Thread(msgspec.Struct, forbid_unknown_fields=True):
+    subject: str
+    posts: list[Post]
+    folder: str = "INBOX"
+    to: list[str] = []  # Readers who never write; "list" is the mailing list.
+
+
+class Conversations(msgspec.Struct, forbid_unknown_fields=True):
+    people: dict[str, str]
+    threads: list[Thread]
+
+
+class Series(msgspec.Struct, forbid_unknown_fields=True):
+    """Mail that a machine sends again and again. Each $slot takes its values in turn, in a shuffled order."""
+
+    sender: str
+    subject: str
+    count: int
+    every_hours: float
+    first_hours_ago: float
+    folder: str  # Where all but the newest `in_inbox` have been filed.
+    in_inbox: int = 0
+    text: str = ""
+    html: str = ""
+    slots: dict[str, list[str]] = {}
+    attach: list[str] = []
+
+
+def sample_mail(now: datetime) -> list[Sample]:
+    """Every message, oldest first."""
+    random = Random(1)
+    conversations = _read("conversations.toml", Conversations)
+    people = {**conversations.people, "me": ME, "list": LIST}
+    samples = [sample for thread in conversations.threads for sample in _thread(thread, people, now, random)]
+    for series in _read("notices.toml", dict[str, Series]).values():
+        samples += _series(series, now, random)
+    return sorted(samples)
+
+
+def _read(name: str, shape: type[_Content]) -> _Content:
+    return msgspec.convert(tomllib.loads((files("shep_cli.demo") / name).read_text("utf-8")), shape)
+
+
+def _thread(thread: Thread, people: dict[str, str], now: datetime, random: Random) -> Iterator[Sample]:
+    members = dict.fromkeys(
+        thread.to if "list" in thread.to else ["me", *(post.by for post in thread.posts), *thread.to]
+    )
+    references: list[str] = []
+    quote = ""
+    for index, post in enumerate(thread.posts):
+        date = now - timedelta(hours=post.hours_ago, seconds=random.randrange(300))
+        body = _text(post.text if post.subject else post.text + quote, "plain")
+        message = _with_attachments(body, post.attach, now)
+        subject = post.subject or ("Re: " if index else "") + thread.subject
+        recipients = [people[member] for member in members if member != post.by]
+        message_id = _address(message, people[post.by], recipients, subject, date, random)
+        if references:
+            message["In-Reply-To"] = references[-1]
+            message["References"] = " ".join(references)
+        if "list" in thread.to:
+            message["List-Id"] = "tidepool development <dev.lists.example.org>"
+            message["List-Post"] = "<mailto:dev@lists.example.org>"
+        if not post.subject:
+            references.append(message_id)
+            quoted = "".join(f"> {line}".rstrip() + "\n" for line in post.text.splitlines())
+            quote = f"\nOn {date:%a, %d %b %Y}, {parseaddr(people[post.by])[0]} wrote:\n{quoted}"
+        folder = "Sent" if post.by == "me" and thread.folder != "Drafts" else thread.folder
+        flags = {
+            "\\Seen": not post.unread,
+            "\\Flagged": post.flagged,
+            "\\Answered": post.by != "me" and any(later.by == "me" for later in thread.posts[index + 1 : index + 2]),
+            "\\Draft": folder == "Drafts",
+        }
+        yield Sample(date, folder, _bytes(message), [flag for flag, is_set in flags.items() if is_set])
+
+
+def _series(series: Series, now: datetime, random: Random) -> Iterator[Sample]:
+    slots = {name: random.sample(values, len(values)) for name, values in series.slots.items()}
+    number = random.randrange(200, 900)
+    for index in range(series.count):
+        date = now - timedelta(hours=series.first_hours_ago + series.every_hours * index * random.uniform(0.99, 1.01))
+        values = {name: choices[index % len(choices)] for name, choices in slots.items()}
+        values |= {f"figure{n}": f"{random.uniform(3, 90):.2f}" for n in range(1, 4)}
+        values |= {"number": str(number - index), "day": f"{date.day} {date:%B}", "month": f"{date:%B %Y}"}
+        bodies = {"plain": series.text, "html": series.html}
+        parts = [_text(Template(body).substitute(values), kind) for kind, body in bodies.items() if body]
+        body = MIMEMultipart("alternative", _subparts=parts) if len(parts) > 1 else parts[0]
+        message = _with_attachments(body, series.attach, date)
+        _address(message, series.sender, [ME], Template(series.subject).substitute(values), date, random)
+        if series.folder == "Newsletters":
+            domain = parseaddr(series.sender)[1].partition("@")[2]
+            message["List-Id"] = f"<news.{domain}>"
+            message["List-Unsubscribe"] = f"<mailto:unsubscribe@{domain}>"
+        folder = "INBOX" if index < series.in_inbox else series.folder
+        yield Sample(date, folder, _bytes(message), [] if index < 3 and random.random() < 0.4 else ["\\Seen"])
+
+
+def _text(text: str, subtype: str) -> Message:
+    part = MIMEText("", subtype)
+    del part["Content-Transfer-Encoding"]
+    part.set_payload(text, "us-ascii" if text.isascii() else _UTF8)
+    return part
+
+
+def _with_attachments(body: Message, names: list[str], now: datetime) -> Message:
+    return MIMEMultipart(_subparts=[body, *(attachment(name, now) for name in names)]) if names else body
+
+
+def _address(message: Message, sender: str, to: list[str], subject: str, date: datetime, random: Random) -> str:
+    """Fills in the usual headers, and returns the Message-ID."""
+    message_id = f"<{random.getrandbits(64):016x}@{parseaddr(sender)[1].partition('@')[2]}>"
+    message["From"] = formataddr(parseaddr(sender))
+    message["To"] = ", ".join(formataddr(parseaddr(recipient)) for recipient in to)
+    message["Subject"] = subject if subject.isascii() else Header(subject, _UTF8, header_name="Subject").encode()
+    message["Date"] = format_datetime(date)
+    message["Message-ID"] = message_id
+    return message_id
+
+
+def _bytes(message: Message) -> bytes:
+    return message.as_bytes(policy=compat32.clone(linesep="\r\n"))

@@ -1,0 +1,75 @@
+"""Starts the demo's servers and writes a config that points at them, and at nothing of the user's own."""
+
+import secrets
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import tomlkit
+
+from shep_cli.demo.identity import ADDRESS, HOST, NAME
+from store.errors import ShepError
+
+
+@contextmanager
+def running_demo() -> Iterator[Path]:
+    """Yields the path of the demo's config file. On leaving, the servers stop and all of the demo's files go."""
+    with tempfile.TemporaryDirectory(prefix="shep-demo-", ignore_cleanup_errors=True) as name:
+        folder = Path(name)
+        _write_private(folder / "password", secrets.token_hex(16))
+        with _servers(folder) as (imap_port, smtp_port):
+            config = folder / "config.toml"
+            _write_private(config, _config(folder, imap_port, smtp_port))
+            yield config
+
+
+@contextmanager
+def _servers(folder: Path) -> Iterator[tuple[int, int]]:
+    log = folder / "servers.log"
+    with (
+        log.open("wb") as errors,
+        subprocess.Popen(
+            # -P keeps files in the current folder from standing in for modules.
+            [sys.executable, "-P", "-m", "shep_cli.demo.servers", str(folder)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            start_new_session=True,  # Ctrl-C and Ctrl-Z are meant for the app.
+        ) as process,
+    ):
+        try:
+            assert process.stdout
+            ports = process.stdout.readline().split()
+            if not ports:
+                reason = log.read_text(errors="replace").strip().rpartition("\n")[2]
+                raise ShepError(f"The demo's mail servers did not start ({reason}). Try installing Shep again.")
+            yield int(ports[0]), int(ports[1])
+        finally:
+            process.kill()
+
+
+def _config(folder: Path, imap_port: int, smtp_port: int) -> str:
+    account = {
+        "address": ADDRESS,
+        "name": NAME,
+        "password_command": shlex.join(["cat", str(folder / "password")]),
+        "imap": {"host": HOST, "port": imap_port, "security": "none"},
+        "smtp": {"host": HOST, "port": smtp_port, "security": "none"},
+    }
+    return tomlkit.dumps(
+        {
+            "data_dir": str(folder / "data"),
+            "state_dir": str(folder / "state"),
+            "sync": {"notify": False},
+            "accounts": {"demo": account},
+        }
+    )
+
+
+def _write_private(path: Path, text: str) -> None:
+    path.touch(0o600)
+    path.write_text(text, encoding="utf-8")
