@@ -52,9 +52,15 @@ mail_max_userip_connections = 0
 mailbox_idle_check_interval = 1s
 mailbox_list_index = no
 imap_capability = {capabilities}
+# This one lets nobody in. It only sets nodelay, which the next would forget on a wrong password.
 passdb {{
   driver = static
-  args = password={secret}-%n nodelay=y
+  args = nopassword=y nodelay=y
+  result_success = continue-fail
+}}
+passdb {{
+  driver = static
+  args = password={secret}-%n
 }}
 userdb {{
   driver = static
