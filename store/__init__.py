@@ -1,0 +1,1 @@
+"""All of Shep that works without a screen."""

@@ -1,0 +1,1 @@
+"""The SQLite index and the mail files."""

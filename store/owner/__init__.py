@@ -1,0 +1,1 @@
+"""The role that holds the lock of an account, applies its queue and pulls its changes."""

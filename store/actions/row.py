@@ -1,0 +1,81 @@
+"""One stored action, and the order in which rows may run."""
+
+from collections.abc import Hashable, Iterable, Iterator
+
+import msgspec
+
+from store.actions import states
+from store.actions.kinds import Action, FolderAction, Places, Send, Unknown
+
+
+class NewRow(msgspec.Struct, gc=False):
+    account: int
+    action: Action
+    message: int | None = None
+    draft: int | None = None
+    after: int | None = None  # A row that must complete first.
+    after_index: int | None = None  # The same, as a position among the rows staged with this one.
+    not_before: float | None = None
+    body: bytes | None = None
+
+
+class Row(msgspec.Struct, gc=False):
+    id: int
+    group: int
+    account: int
+    action: Action
+    state: str
+    message: int | None
+    draft: int | None
+    after: int | None
+    not_before: float | None
+    attempts: int
+    prior: str | None  # JSON: the message's places just before the first dispatch.
+    dispatch: str | None  # JSON, by kind: what settles the row if the reply is lost.
+    receipt: str | None  # JSON, by kind: what the server did.
+    error: str | None
+    undone_by: int | None
+
+    def prior_places(self) -> Places:
+        return msgspec.json.decode(self.prior, type=Places) if self.prior else {}
+
+
+def runnable(rows: Iterable[Row], withheld: set[int], now: float) -> Iterator[Row]:
+    """Of an account's active rows, in id order, those that may run now, in any order among themselves."""
+    unfinished: set[int] = set()
+    taken: set[Hashable] = set()
+    folders_in_use: set[int | None] = set()
+    folders_changing: set[int | None] = set()
+    for row in rows:
+        unfinished.add(row.id)
+        action = row.action
+        early = row.not_before is not None and row.not_before > now
+        # A send for next week, or one that waits for a person, does not hold up the mail behind it.
+        if isinstance(action, Unknown) or (isinstance(action, Send) and (early or row.state != states.QUEUED)):
+            continue
+        subjects = _subjects(row)
+        folders = action.folders()
+        ready = (
+            row.state == states.QUEUED
+            and not early
+            and row.id not in withheld
+            and row.after not in unfinished
+            and taken.isdisjoint(subjects)
+            and folders_changing.isdisjoint(folders)
+        )
+        if isinstance(action, FolderAction):
+            ready = ready and action.folder not in folders_in_use
+            folders_changing.add(action.folder)
+        taken.update(subjects)
+        folders_in_use.update(folders)
+        if ready:
+            yield row
+
+
+def _subjects(row: Row) -> tuple[Hashable, ...]:
+    if isinstance(row.action, Send):
+        return ("outbox",)
+    if isinstance(row.action, FolderAction):
+        return ("tree",)
+    subjects: tuple[Hashable, ...] = () if row.message is None else (row.message,)
+    return subjects if row.draft is None else (*subjects, ("draft", row.draft))

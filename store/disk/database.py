@@ -1,0 +1,127 @@
+"""The SQLite file: connections, transactions, and failures of the disk told in plain words."""
+
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from peewee import PeeweeException, SqliteDatabase
+
+from store.disk import migrations
+from store.disk.files import make_directory
+from store.disk.locks import file_lock
+from store.errors import ShepError, TryLater
+
+BUSY_SECONDS = 120
+
+_PRAGMAS = {
+    "synchronous": "FULL",
+    "fullfsync": 1,  # On macOS a plain fsync stops at the drive's cache.
+    "cache_size": -16_000,
+    "journal_size_limit": 32 << 20,
+    "temp_store": "MEMORY",
+}
+
+
+class DiskError(ShepError):
+    """The store could not be read or written."""
+
+
+class Database:
+    """Each thread gets a connection of its own."""
+
+    def __init__(self, data_dir: Path) -> None:
+        self.data_dir = data_dir
+        self.path = data_dir / "index.sqlite"
+        self._database = SqliteDatabase(str(self.path), pragmas=_PRAGMAS, timeout=BUSY_SECONDS)
+        with self.explained():
+            if not self.path.exists() or migrations.stored_format(self._database) != migrations.FORMAT:
+                self._prepare()
+
+    def _prepare(self) -> None:
+        make_directory(self.data_dir / "locks")
+        with file_lock(self.data_dir / "locks" / ".format", wait=True):
+            with suppress(FileExistsError):
+                os.close(os.open(self.path, os.O_CREAT | os.O_EXCL, 0o600))
+            migrations.migrate(self._database, self.path)
+
+    @property
+    def connection(self) -> sqlite3.Connection:
+        connection: sqlite3.Connection = self._database.connection()
+        return connection
+
+    def close(self) -> None:
+        """Closes the calling thread's connection."""
+        self._database.close()
+
+    def run(self, sql: str, *parameters: object) -> sqlite3.Cursor:
+        return self.connection.execute(sql, parameters)
+
+    def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        self.connection.executemany(sql, rows)
+
+    def rows(self, sql: str, *parameters: object) -> list[Any]:
+        return self.run(sql, *parameters).fetchall()
+
+    def column(self, sql: str, *parameters: object) -> list[Any]:
+        return [row[0] for row in self.run(sql, *parameters)]
+
+    def value(self, sql: str, *parameters: object) -> Any:
+        """The first column of the first row, or None."""
+        found = self.rows(sql, *parameters)
+        return found[0][0] if found else None
+
+    def next_id(self, table: str) -> int:
+        return int(self.value("SELECT seq FROM sqlite_sequence WHERE name = ?", table) or 0) + 1
+
+    def revision(self) -> int:
+        return int(self.value("SELECT revision FROM store_info"))
+
+    @contextmanager
+    def read(self) -> Iterator[int]:
+        """One consistent snapshot, which waits for no writer. Yields its revision."""
+        with self.explained(), self._database.transaction():
+            yield self.revision()
+
+    @contextmanager
+    def write(self) -> Iterator[int]:
+        """One durable transaction; an inner one joins it. Yields the revision that will include it."""
+        with self.explained():
+            outermost = not self._database.in_transaction()
+            with self._database.transaction("IMMEDIATE"):
+                if outermost:
+                    self.run("UPDATE store_info SET revision = revision + 1")
+                yield self.revision()
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.DatabaseError, PeeweeException, OSError) as error:
+            explanation = self._explain(getattr(error, "orig", error))
+            if explanation is None:
+                raise
+            raise explanation from error
+
+    def _explain(self, error: Exception) -> ShepError | None:
+        if isinstance(error, OSError):
+            if isinstance(error, BrokenPipeError):
+                return None
+            return DiskError(f"Cannot use {error.filename or self.data_dir}: {error.strerror}. Nothing was lost.")
+        match getattr(error, "sqlite_errorcode", 0) & 0xFF:
+            case sqlite3.SQLITE_BUSY:
+                return TryLater(f"Another program has held {self.path} for {BUSY_SECONDS} seconds. Try again later.")
+            case sqlite3.SQLITE_FULL:
+                return DiskError(f"The disk that holds {self.data_dir} is full. Nothing was lost; free some space.")
+            case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_PERM:
+                return DiskError(f"{self.path} is read-only or cannot be opened. Check its permissions and its disk.")
+            case sqlite3.SQLITE_IOERR:
+                return DiskError(f"Cannot write {self.path}: its disk is full or failing. Nothing was lost.")
+            case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
+                return DiskError(
+                    f"{self.path} is damaged. Restore it from a backup, or move it away and run `shep sync` to "
+                    "rebuild it from the server; changes that were not yet synced are only in that file."
+                )
+        return None

@@ -1,0 +1,120 @@
+"""Where mail is kept on disk, and how it is made durable.
+
+Each message has one *original*, named by its digest, which is never renamed. Its files in the maildirs are hard
+links to that. So a reader never races a rename, and no other program can take away the last copy.
+"""
+
+import hashlib
+import os
+import re
+import sys
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from store.actions import flags
+
+MAILDIR_PARTS = ("cur", "new", "tmp")
+MARKED_NAME = re.compile(r"(?P<stem>(?P<arrived>\d+)\.(?P<digest>[0-9a-f]{40})(?:-(?P<twin>\d+))?\.shep)(?::|$)")
+
+_SYNC_FILESYSTEM_FROM = 64  # Files. For fewer, an fsync each costs less than flushing other programs' writes too.
+_MAX_COMPONENT_BYTES = 200
+_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f%\\\u202a-\u202e\u2066-\u2069]|^\.|^(?=(?:cur|new|tmp)$).", re.IGNORECASE)
+
+
+def digest_of(raw: bytes) -> bytes:
+    return hashlib.sha256(raw).digest()[:20]
+
+
+def original_path(account_directory: str, digest: bytes) -> str:
+    name = digest.hex()
+    return f"originals/{account_directory}/{name[:2]}/{name}"
+
+
+def maildir_path(account_directory: str, folder_directory: str) -> str:
+    return f"mail/{account_directory}/{folder_directory}"
+
+
+def file_name(arrived: int, digest: bytes, twin: int, held: str) -> str:
+    return f"{arrived}.{digest.hex()}{f'-{twin}' if twin else ''}.shep:2,{flags.to_letters(held)}"
+
+
+def letters_of(name: str) -> str:
+    return name.partition(":2,")[2]
+
+
+def directory_for(path: str, taken: Collection[str]) -> str:
+    """A safe directory for a folder, different from the `taken` ones even where the disk ignores case."""
+    import unicodedata
+
+    def escape(component: str) -> str:
+        escaped = _UNSAFE.sub(lambda found: "".join(f"%{byte:02X}" for byte in found[0].encode()), component)
+        return escaped.encode()[:_MAX_COMPONENT_BYTES].decode(errors="ignore") or "%"
+
+    def as_compared(directory: str) -> str:
+        return unicodedata.normalize("NFD", directory).casefold()
+
+    wanted = "/".join(map(escape, path.split("/")))
+    if len(wanted.encode()) > 3 * _MAX_COMPONENT_BYTES:  # macOS takes 1,024 bytes for the whole path.
+        wanted = escape(path.replace("/", "_"))
+    used = {as_compared(directory) for directory in taken}
+    directory, number = wanted, 1
+    while as_compared(directory) in used:
+        number += 1
+        directory = f"{wanted}%~{number}"
+    return directory
+
+
+def make_directory(path: Path) -> None:
+    """Like mkdir -p, but every level that it makes is private."""
+    if not path.is_dir():
+        make_directory(path.parent)
+        path.mkdir(mode=0o700, exist_ok=True)
+
+
+def make_maildir(path: Path) -> None:
+    for part in MAILDIR_PARTS:
+        make_directory(path / part)
+
+
+def write_original(path: str, raw: bytes) -> bool:
+    """Returns whether the file is new. It is not durable before `make_durable`."""
+    try:
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    except FileNotFoundError:
+        make_directory(Path(path).parent)
+        return write_original(path, raw)
+    except FileExistsError:
+        if Path(path).read_bytes() == raw:
+            return False
+        os.unlink(path)  # Cut short by a crash, or damaged.
+        return write_original(path, raw)
+    with open(descriptor, "wb") as file:
+        file.write(raw)
+    return True
+
+
+def make_durable(paths: Collection[str]) -> None:
+    if len(paths) >= _SYNC_FILESYSTEM_FROM and sys.platform == "linux":
+        _sync_filesystem(next(iter(paths)))
+    else:
+        sync_each([*paths, *{os.path.dirname(path) for path in paths}])
+
+
+def sync_each(paths: Iterable[str | Path]) -> None:
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _sync_filesystem(path: str) -> None:
+    import ctypes
+
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        if ctypes.CDLL(None, use_errno=True).syncfs(descriptor) != 0:
+            raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), path)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,129 @@
+"""Keeps the view equal to the fold of the queue over the confirmed state. Runs inside the caller's transaction."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from store.actions import kinds, states
+from store.actions.flags import SEEN
+from store.actions.fold import fold
+from store.actions.kinds import Action, Places, Tree
+from store.disk.database import Database
+from store.disk.sql import EACH, GONE, IS_OPEN, chunks, each, state_in
+
+CHUNK = 5000
+
+Shown = dict[tuple[int, int], tuple[int, str, int]]
+"""Rows of the view: (key, folder) to (message, flags, mark)."""
+
+
+def confirmed_places(db: Database, messages: Iterable[int]) -> dict[int, Places]:
+    found: dict[int, Places] = {}
+    for message, folder, flags in db.run(
+        f"SELECT message, folder, flags FROM placement WHERE message IN {EACH}", each(messages)
+    ):
+        found.setdefault(message, {})[folder] = flags
+    return found
+
+
+def viewed_places(db: Database, messages: Iterable[int]) -> dict[int, Places]:
+    found: dict[int, Places] = {}
+    for message, folder, flags in db.run(
+        f"SELECT m.id, v.folder, v.flags FROM message m CROSS JOIN visible v ON v.key = m.key WHERE m.id IN {EACH}",
+        each(messages),
+    ):
+        found.setdefault(message, {})[folder] = flags
+    return found
+
+
+def project(db: Database, messages: Iterable[int]) -> None:
+    for chunk in chunks(sorted(set(messages)), CHUNK):
+        _replace(db, stored_view(db, chunk), fresh_view(db, chunk))
+
+
+def withdraw(db: Database, messages: Sequence[int]) -> None:
+    """Takes messages out of the view, before their key changes or they are destroyed."""
+    _replace(db, stored_view(db, messages), {})
+
+
+def fresh_view(db: Database, messages: Sequence[int]) -> Shown:
+    ids = each(messages)
+    hidden = dict(db.rows(f"SELECT id, wire FROM folder WHERE shown_path IS NULL AND role IS NOT '{GONE}'"))
+    missing = {folder for folder, wire in hidden.items() if wire is None}
+    actions: dict[int, list[Action]] = {}
+    marks: dict[int, int] = {}
+    for message, payload, state in db.run(
+        f"SELECT message, payload, state FROM queue INDEXED BY queue_message "
+        f"WHERE message IN {EACH} AND {state_in(states.IN_VIEW)} ORDER BY message, id",
+        ids,
+    ):
+        actions.setdefault(message, []).append(kinds.decode(payload))
+        marks[message] = max(marks.get(message, 0), states.MARKS[state])
+    confirmed = confirmed_places(db, messages)
+    view: Shown = {}
+    for message, key in db.run(f"SELECT id, key FROM message WHERE id IN {EACH}", ids):
+        places = confirmed.get(message, {})
+        if message in actions:
+            places = fold(places, actions[message], missing)
+        for folder, flags in places.items():
+            if folder not in hidden:
+                view[key, folder] = (message, flags, marks.get(message, 0))
+    return view
+
+
+def stored_view(db: Database, messages: Sequence[int]) -> Shown:
+    return {
+        row[:2]: row[2:]
+        for row in db.run(
+            "SELECT v.key, v.folder, v.message, v.flags, v.mark FROM message m CROSS JOIN visible v ON v.key = m.key "
+            f"WHERE m.id IN {EACH}",
+            each(messages),
+        )
+    }
+
+
+def _replace(db: Database, old: Shown, new: Shown) -> None:
+    db.run_many("DELETE FROM visible WHERE key = ? AND folder = ?", [place for place in old if place not in new])
+    db.run_many(
+        "INSERT OR REPLACE INTO visible (key, folder, message, flags, mark) VALUES (?, ?, ?, ?, ?)",
+        [place + shown for place, shown in new.items() if old.get(place) != shown],
+    )
+    counts = Counter([(place[1], SEEN not in shown[1]) for place, shown in new.items()])
+    counts.subtract(Counter([(place[1], SEEN not in shown[1]) for place, shown in old.items()]))
+    db.run_many(
+        "UPDATE folder SET total = total + ?, unread = unread + ? WHERE id = ?",
+        [(change, change * unread, folder) for (folder, unread), change in counts.items() if change],
+    )
+
+
+def confirmed_tree(db: Database, account: int) -> Tree:
+    return dict(db.rows("SELECT id, path FROM folder WHERE account = ? AND wire IS NOT NULL", account))
+
+
+def fresh_tree(db: Database, account: int) -> Tree:
+    tree = confirmed_tree(db, account)
+    for payload in db.column(
+        f"SELECT payload FROM queue INDEXED BY queue_other WHERE message IS NULL AND {state_in(states.IN_VIEW)} "
+        "AND kind LIKE 'folder-%' AND account = ? ORDER BY id",
+        account,
+    ):
+        tree = kinds.decode(payload).predict_tree(tree)
+    return tree
+
+
+def project_folders(db: Database, account: int) -> None:
+    tree = fresh_tree(db, account)
+    touched: list[int] = []
+    for folder, shown, wire in db.rows("SELECT id, shown_path, wire FROM folder WHERE account = ?", account):
+        path = tree.get(folder)
+        if path != shown:
+            db.run("UPDATE folder SET shown_path = ? WHERE id = ?", path, folder)
+        if (path is None) != (shown is None):
+            touched += db.column("SELECT message FROM placement WHERE folder = ? AND message IS NOT NULL", folder)
+        elif path is not None or wire is not None:
+            continue
+        touched += db.column(
+            f"SELECT message FROM queue WHERE account = ? AND {IS_OPEN} AND target = ? AND message IS NOT NULL",
+            account,
+            folder,
+        )
+    project(db, touched)

@@ -1,0 +1,188 @@
+"""Rows in the queue: adding, loading and every change of state. Runs inside the caller's transaction."""
+
+import time
+from collections.abc import Iterable, Sequence
+
+from store.actions import kinds, states
+from store.actions.kinds import Action, Copy, Move, Remove
+from store.actions.row import NewRow, Row
+from store.disk.database import Database
+from store.disk.projection import confirmed_places, project, project_folders
+from store.disk.sql import EACH, IS_OPEN, each, state_in
+
+_COLUMNS = (
+    "id, decision, account, payload, state, message, draft, after, not_before, attempts, prior, dispatch, receipt, "
+    "error, undone_by"
+)
+
+
+def load(db: Database, where: str, *parameters: object, limit: int = -1) -> list[Row]:
+    decode = kinds.decode
+    return [
+        Row(row[0], row[1], row[2], decode(row[3]), *row[4:])
+        for row in db.run(f"SELECT {_COLUMNS} FROM queue WHERE {where} ORDER BY +id LIMIT {limit}", *parameters)
+    ]
+
+
+def by_id(db: Database, ids: Iterable[int]) -> list[Row]:
+    return load(db, f"id IN {EACH}", each(ids))
+
+
+def in_state(db: Database, account: int, wanted: Iterable[str]) -> list[Row]:
+    return load(db, f"account = ? AND {IS_OPEN} AND {state_in(wanted)}", account)
+
+
+def on_messages(db: Database, messages: Iterable[int | None], wanted: Iterable[str]) -> dict[int | None, list[Row]]:
+    found: dict[int | None, list[Row]] = {}
+    ids = each(message for message in messages if message is not None)
+    for row in load(db, f"message IN {EACH} AND +{state_in(wanted)}", ids):
+        found.setdefault(row.message, []).append(row)
+    return found
+
+
+def body(db: Database, row: int) -> bytes | None:
+    data: bytes | None = db.value("SELECT data FROM body WHERE row = ?", row)
+    return data
+
+
+def new_group(db: Database, origin: str, label: str, count: int, *, step: bool, **links: object) -> int:
+    values = {"origin": origin, "label": label, "count": count, "created_at": time.time(), "step": step, **links}
+    sql = f"INSERT INTO decision ({', '.join(values)}) VALUES ({', '.join('?' * len(values))}) RETURNING id"
+    return int(db.value(sql, *values.values()))
+
+
+def announce(db: Database) -> None:
+    """Tells watchers, and an owner that is letting go of its lock, that there is something to do."""
+    db.run("UPDATE store_info SET staged = staged + 1")
+
+
+def add(db: Database, group: int, rows: Sequence[NewRow], state: str = states.QUEUED) -> int:
+    """Returns the id of the first row; the rest follow it."""
+    first = db.next_id("queue")
+    described = {action: (action.kind, kinds.encode(action), *action.folders()) for action in {r.action for r in rows}}
+    db.run_many(
+        "INSERT INTO queue (id, account, message, draft, after, not_before, kind, payload, folder, target, decision, "
+        f"state) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, {group}, '{state}')",
+        [
+            (
+                number,
+                row.account,
+                row.message,
+                row.draft,
+                row.after if row.after_index is None else first + row.after_index,
+                row.not_before,
+                *described[row.action],
+            )
+            for number, row in enumerate(rows, first)
+        ],
+    )
+    db.run_many(
+        "INSERT INTO body (row, data) VALUES (?, ?)",
+        [(number, row.body) for number, row in enumerate(rows, first) if row.body is not None],
+    )
+    if any(isinstance(action, Move) and action.snooze_until for action in described):
+        db.run_many(
+            "INSERT INTO snooze (message, folder, returns_to, until) VALUES (?, ?, ?, ?) "
+            "ON CONFLICT DO UPDATE SET until = excluded.until, returns_to = "
+            "iif(excluded.returns_to = excluded.folder, returns_to, excluded.returns_to)",
+            [
+                (row.message, row.action.target, row.action.source, row.action.snooze_until)
+                for row in rows
+                if isinstance(row.action, Move) and row.action.snooze_until
+            ],
+        )
+    if state == states.HELD:
+        db.run("UPDATE decision SET held = 1 WHERE id = ?", group)
+    _refresh(db, rows)
+    announce(db)
+    return first
+
+
+def rewrite(db: Database, row: Row, action: Action) -> None:
+    row.action = action
+    db.run(
+        "UPDATE queue SET payload = ?, folder = ?, target = ? WHERE id = ?",
+        kinds.encode(action),
+        *action.folders(),
+        row.id,
+    )
+
+
+def transition(db: Database, rows: Sequence[Row], state: str, error: str | None = None) -> list[Row]:
+    """Moves each row that is still in the state it was loaded in. Returns those that moved."""
+    moved: list[Row] = []
+    restyled: list[Row] = []
+    for before in {row.state for row in rows}:
+        if state not in states.STEPS.get(before, ()):
+            raise ValueError(f"A row cannot go from {before} to {state}")
+        candidates = {row.id: row for row in rows if row.state == before}
+        won = db.column(
+            "UPDATE queue SET state = ?, error = iif(?, error, ?), attempts = attempts + ? "
+            f"WHERE id IN {EACH} AND +state = ? RETURNING id",
+            state,
+            before == states.FAILED and state != states.QUEUED,  # The refusal stays on record.
+            error,
+            state == states.RUNNING,
+            each(candidates),
+            before,
+        )
+        moved += map(candidates.__getitem__, won)
+        if states.MARKS.get(before) != states.MARKS.get(state):
+            restyled += map(candidates.__getitem__, won)
+    for row in moved:
+        row.state, row.error = state, error
+    if state == states.NEEDS_REVIEW:
+        db.run(f"UPDATE decision SET paused = 1 WHERE id IN {EACH}", each({row.group for row in moved}))
+    _refresh(db, restyled)
+    return moved
+
+
+def requeue(db: Database, rows: Sequence[Row], error: str | None = None) -> None:
+    """For rows that the server is known not to have run. One that was undone meanwhile never needs to."""
+    undone = set(db.column(f"SELECT id FROM queue WHERE id IN {EACH} AND undone_by", each(row.id for row in rows)))
+    abandon(db, [row for row in rows if row.id in undone], states.CANCELLED)
+    transition(db, [row for row in rows if row.id not in undone], states.QUEUED, error)
+
+
+def abandon(db: Database, rows: Sequence[Row], state: str, reason: str | None = None) -> list[Row]:
+    """Parks or cancels rows, and deals with the rows that counted on them."""
+    ended = transition(db, rows, state, reason)
+    if not ended:
+        return ended
+    outcome = "failed" if state == states.FAILED else "was cancelled"
+    waiting = (states.QUEUED, states.HELD) if state == states.FAILED else (states.QUEUED, states.HELD, states.FAILED)
+    dependents = load(db, f"after IN {EACH} AND +{state_in(waiting)}", each(row.id for row in ended))
+    undos = set(db.column(f"SELECT id FROM decision WHERE id IN {EACH} AND undoes", each(r.group for r in dependents)))
+    pointless = [row for row in dependents if state == states.CANCELLED or row.group in undos]
+    abandon(db, pointless, states.CANCELLED)
+    for row in dependents:
+        if row.state in waiting:
+            abandon(db, [row], states.FAILED, f"It depends on q{row.after}, which {outcome}")
+
+    placing = [row for row in ended if isinstance(row.action, Move | Copy)]
+    later = on_messages(db, (row.message for row in placing), (states.QUEUED, states.HELD))
+    for row in sorted(placing, key=lambda row: -row.id):
+        followers = [other for other in later.get(row.message, ()) if other.id > row.id and other.state in waiting]
+        _rebase(db, row, followers)
+        doomed = [other for other in followers if isinstance(other.action, Remove)]
+        abandon(db, doomed, states.FAILED, f"An earlier {row.action.kind} of this message, q{row.id}, {outcome}")
+    project(db, [message for message in later if message is not None])
+    return ended
+
+
+def _rebase(db: Database, ended: Row, followers: Sequence[Row]) -> None:
+    """A move will not happen, so the move that started from its target starts from its source."""
+    if not followers or not isinstance(ended.action, Move) or ended.message is None:
+        return
+    if ended.action.target in confirmed_places(db, [ended.message]).get(ended.message, {}):
+        return
+    for row in followers:
+        if isinstance(row.action, Move) and row.action.source == ended.action.target:
+            rewrite(db, row, row.action.starting_from(ended.action.source))
+            return
+
+
+def _refresh(db: Database, rows: Sequence[Row] | Sequence[NewRow]) -> None:
+    for account in {row.account for row in rows if isinstance(row.action, kinds.FolderAction)}:
+        project_folders(db, account)
+    project(db, [row.message for row in rows if row.message is not None])

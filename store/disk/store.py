@@ -1,0 +1,42 @@
+"""An open store. The roles (reader, producer, owner) are built on one."""
+
+from types import TracebackType
+from typing import Self
+
+from store.accounts.settings import Config
+from store.disk import accounts
+from store.disk.accounts import Account
+from store.disk.database import Database
+from store.errors import BadConfig, UsageError
+
+
+class Store:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.db = Database(config.data_dir)
+        with self.db.explained():
+            self.accounts = accounts.register(self.db, config)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
+        self.db.close()
+
+    def named(self, name: str | None) -> list[Account]:
+        """The account with this name, or all of them."""
+        if not self.accounts:
+            raise BadConfig(f"There is no account in {self.config.path} yet. Run `shep account add`.")
+        found = [account for account in self.accounts.values() if name is None or account.name.lower() == name.lower()]
+        if not found:
+            raise UsageError(f"There is no account named {name!r}. The accounts are: {self._names()}.")
+        return found
+
+    def only(self, name: str | None) -> Account:
+        found = self.named(name)
+        if len(found) > 1:
+            raise UsageError(f"Say which account, with --account: {self._names()}.")
+        return found[0]
+
+    def _names(self) -> str:
+        return ", ".join(account.name for account in self.accounts.values())

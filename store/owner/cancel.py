@@ -1,0 +1,42 @@
+"""Retracts rows. Holding the owner lock makes it certain that the server never hears of them."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from store.actions import states
+from store.actions.row import Row
+from store.disk import queue
+from store.disk.store import Store
+from store.errors import TryLater
+from store.owner.lock import owner_lock
+from store.producer.recovery import named_rows
+
+CANCELLABLE = (*states.UNDISPATCHED, states.FAILED, states.NEEDS_REVIEW)
+
+
+def cancellable(store: Store, names: Sequence[str]) -> list[Row]:
+    """What `cancel` would retract, for asking first. Fails as `cancel` would."""
+    with ExitStack() as locks:
+        return _locked_rows(store, names, locks)
+
+
+def cancel(store: Store, names: Sequence[str]) -> list[Row]:
+    """A cancelled send has its `draft` editable again."""
+    with ExitStack() as locks:
+        _locked_rows(store, names, locks)
+        with store.db.write():
+            queue.announce(store.db)
+            return queue.abandon(store.db, named_rows(store, names, CANCELLABLE, "cancel"), states.CANCELLED)
+
+
+def _locked_rows(store: Store, names: Sequence[str], locks: ExitStack) -> list[Row]:
+    with store.db.read():
+        rows = named_rows(store, names, states.OPEN, "cancel")
+    for account in sorted({row.account for row in rows}):
+        if not locks.enter_context(owner_lock(store, store.accounts[account])):
+            raise TryLater(
+                "A sync is running, so the action may already have been applied. "
+                f"`shep undo g{rows[0].group}` works meanwhile; or try again when the sync is done."
+            )
+    with store.db.read():
+        return named_rows(store, names, CANCELLABLE, "cancel")

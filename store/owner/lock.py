@@ -1,0 +1,19 @@
+"""Only the holder of an account's owner lock changes its server or its maildirs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from store.disk.accounts import Account
+from store.disk.files import make_directory
+from store.disk.locks import file_lock
+from store.disk.store import Store
+
+
+@contextmanager
+def owner_lock(store: Store, account: Account, *, wait: bool = False) -> Iterator[bool]:
+    """Yields whether the lock was had."""
+    directory = store.config.data_dir / "locks"
+    with store.db.explained():
+        make_directory(directory)
+        with file_lock(directory / account.directory, wait=wait) as held:
+            yield held

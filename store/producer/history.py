@@ -1,0 +1,161 @@
+"""Undo and redo. Each is a newer decision, staged like any other."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import msgspec
+
+from store.actions import states
+from store.actions.kinds import Create, FolderCreate, FolderDelete, FolderRename, Places, Send, SetFlags
+from store.actions.row import NewRow, Row
+from store.disk import queue
+from store.disk.folders import Folders
+from store.disk.projection import viewed_places
+from store.disk.sql import EACH, GONE, each
+from store.errors import ShepError
+from store.producer.decisions import Decider
+from store.producer.precedence import NEWER_WINS, NO_LONGER_SO, overridden
+from store.producer.reversal import Undoing
+
+
+class Reversal(msgspec.Struct):
+    verb: str  # "Undid" or "Redid".
+    group: int | None  # The new group; None if nothing could be done.
+    of: int  # The group that was undone or redone.
+    label: str  # Of that group.
+    count: int = 0
+    skipped: dict[str, int] = {}  # Reason to number of rows.
+    waiting: int = 0  # Rows that are reversed only once their result is known.
+    draft: int | None = None  # The draft that an undone send gives back.
+
+    def summary(self) -> str:
+        notes = [f"Skipped {count:,}: {reason}." for reason, count in self.skipped.items()]
+        if self.waiting:
+            notes.append(f"{self.waiting:,} will follow once the server's answer is known.")
+        return " ".join([f"{self.verb if self.count else 'Changed nothing of'} g{self.of}: {self.label}.", *notes])
+
+
+class History(Decider):
+    def undo(self, group: int | None = None) -> Reversal:
+        """With no group, the newest step of this origin. One that cannot be reversed is passed over next time."""
+        with self._db.write():
+            group = self._newest_step() if group is None else group
+            label, count, undoes = self._describe(group)
+            if undoes is not None:
+                return self.redo(group)
+            self._db.run("UPDATE decision SET reversed = 1 WHERE id = ?", group)
+            rows = self._rows(f"decision = ? AND undone_by IS NULL AND +state != '{states.CANCELLED}'", group)
+            sends = [row for row in rows if isinstance(row.action, Send)]
+            if any(row.state in (*states.IN_FLIGHT, states.COMPLETE) for row in sends):
+                return Reversal("Undid", None, group, label, skipped={"the message has left, or may have": 1})
+            failed = [row for row in rows if row.state == states.FAILED]
+            undoing = Undoing(self._store, [row for row in rows if row.state != states.FAILED])
+            result = Reversal("Undid", None, group, label, _count(undoing.undone, count), dict(undoing.skipped))
+            result.waiting, result.draft = undoing.waiting, sends[0].draft if sends else None
+            if failed:
+                result.skipped["had failed"] = _count(failed, count)
+            if undoing.undone or failed:
+                label = f"Undo g{group}: {label}"
+                result.group = queue.new_group(self._db, self._origin, label, result.count, step=False, undoes=group)
+                ids = each(row.id for row in undoing.undone + failed)
+                self._db.run(f"UPDATE queue SET undone_by = ? WHERE id IN {EACH}", result.group, ids)
+                queue.add(self._db, result.group, undoing.inverses)
+            return result
+
+    def redo(self, group: int | None = None) -> Reversal:
+        """`group` is an undo, or the group that one undid."""
+        with self._db.write():
+            found = self._db.rows(
+                "SELECT id, undoes FROM decision WHERE undoes IS NOT NULL AND NOT reversed AND count > 0 AND "
+                "iif(?1, ?1 IN (id, undoes), origin = ?2) ORDER BY id DESC LIMIT 1",
+                group,
+                self._origin,
+            )
+            if not found:
+                raise ShepError("There is nothing to redo." if group is None else f"g{group} has nothing to redo.")
+            undo, original = found[0]
+            label, count, _ = self._describe(original)
+            self._db.run("UPDATE decision SET reversed = 1 WHERE id = ?", undo)
+            rows = self._rows(
+                f"decision = ? AND (undone_by = ? OR kind = 'remove' AND after AND +state != '{states.CANCELLED}') "
+                f"AND NOT (error IS NOT NULL AND +state IN ('{states.FAILED}', '{states.CANCELLED}'))",
+                original,
+                undo,
+            )
+            again, skipped = self._repeat(rows, undo)
+            result = Reversal("Redid", None, original, label, _count(again, count), dict(skipped))
+            if again:
+                result.group = queue.new_group(self._db, self._origin, label, result.count, step=True, redoes=original)
+                never_approved = self._db.value("SELECT held FROM decision WHERE id = ?", original)
+                queue.add(self._db, result.group, again, states.HELD if never_approved else states.QUEUED)
+            return result
+
+    def _repeat(self, rows: list[Row], undo: int) -> tuple[list[NewRow], Counter[str]]:
+        folders = Folders(self._store)
+        newer = overridden(self._db, rows, since=undo, by_redo=False)
+        now = viewed_places(self._db, (row.message for row in rows if row.message is not None))
+        again: list[NewRow] = []
+        skipped: Counter[str] = Counter()
+        positions: dict[int | None, int] = {}
+        for row in rows:
+            action = row.action
+            if isinstance(action, SetFlags):
+                action = action.without(newer.get(row.id, ()))
+            if row.after is not None and row.after not in positions:
+                continue
+            if not action.fields() if isinstance(action, SetFlags) else newer.get(row.id):
+                skipped[NEWER_WINS] += 1
+            elif not self._applies(row, folders, now):
+                skipped[NO_LONGER_SO] += 1
+            else:
+                message = None if isinstance(action, Create) and not action.restores_from else row.message
+                if message is not None and message in now:
+                    now[message] = action.predict(now[message])
+                body = queue.body(self._db, row.id) if isinstance(action, Create | Send) else None
+                positions[row.id] = len(again)
+                after = positions.get(row.after)
+                again.append(NewRow(row.account, action, message, row.draft, None, after, row.not_before, body))
+        return again, skipped
+
+    def _applies(self, row: Row, folders: Folders, now: dict[int, Places]) -> bool:
+        source, target = row.action.folders()
+        if target is not None and target not in folders.by_id:
+            return False
+        match row.action:
+            case FolderCreate(path=path) | FolderRename(path=path):
+                taken = any((f.account_id, f.path) == (row.account, path) for f in folders.by_id.values())
+                return not taken and (source in folders.by_id) != isinstance(row.action, FolderCreate)
+            case FolderDelete():
+                return source in folders.by_id
+            case Create(original=int() as original, restores_from=gone):
+                places = viewed_places(self._db, [original]).get(original, {})
+                return bool(places) if gone is None else gone in places
+            case Create() | Send():
+                return queue.body(self._db, row.id) is not None
+        if row.message is None:
+            return True
+        places = now.get(row.message, {})
+        return source in places if source else any(folders.by_id[folder].role != GONE for folder in places)
+
+    def _rows(self, where: str, *parameters: object) -> list[Row]:
+        return [row for row in queue.load(self._db, where, *parameters) if row.account in self._store.accounts]
+
+    def _newest_step(self) -> int:
+        group: int | None = self._db.value(
+            "SELECT id FROM decision d WHERE origin = ? AND step AND NOT reversed AND EXISTS "
+            f"(SELECT 1 FROM queue WHERE decision = d.id AND +state != '{states.CANCELLED}') ORDER BY id DESC LIMIT 1",
+            self._origin,
+        )
+        if group is None:
+            raise ShepError("There is nothing to undo. `shep history` shows what was done from elsewhere.")
+        return group
+
+    def _describe(self, group: int) -> tuple[str, int, int | None]:
+        for label, count, undoes in self._db.rows("SELECT label, count, undoes FROM decision WHERE id = ?", group):
+            return label, count, undoes
+        raise ShepError(f"There is no group g{group}. `shep history` shows them.")
+
+
+def _count(rows: Sequence[Row] | Sequence[NewRow], most: int) -> int:
+    """Things rather than rows: one send, or one move between accounts, is several."""
+    return min(most, len({getattr(row.action, "original", None) or row.message or row.action for row in rows}))

@@ -1,0 +1,42 @@
+"""The newer decision wins: over an undo, a redo or a retry of an older one."""
+
+from collections.abc import Hashable, Sequence
+
+from store.actions import states
+from store.actions.kinds import FolderAction
+from store.actions.row import Row
+from store.disk import queue
+from store.disk.database import Database
+from store.disk.sql import EACH, each, state_in
+
+NEWER_WINS = "changed again by a newer action"
+NO_LONGER_SO = "changed since in some other way"
+
+_STANDING = state_in((*states.IN_VIEW, states.COMPLETE))
+
+
+def overridden(db: Database, rows: Sequence[Row], since: int = 0, by_redo: bool = True) -> dict[int, set[Hashable]]:
+    """For each row, those of its fields that a decision after it, and after `since`, has set and not undone."""
+    if not rows:
+        return {}
+    standing = (
+        f"{_STANDING} AND +decision > {max(since, min(row.group for row in rows))} AND undone_by IS NULL AND EXISTS "
+        f"(SELECT 1 FROM decision WHERE id = decision AND undoes IS NULL{'' if by_redo else ' AND redoes IS NULL'})"
+    )
+    messages = each(row.message for row in rows if row.message is not None)
+    later = queue.load(db, f"message IN {EACH} AND +{standing}", messages)
+    if any(isinstance(row.action, FolderAction) for row in rows):
+        later += queue.load(db, f"message IS NULL AND kind LIKE 'folder-%' AND {standing}")
+    by_subject: dict[int | None, list[Row]] = {}
+    for other in later:
+        by_subject.setdefault(other.message, []).append(other)
+    return {
+        row.id: {
+            field
+            for other in by_subject[row.message]
+            if other.group > row.group
+            for field in other.action.fields() & row.action.fields()
+        }
+        for row in rows
+        if row.message in by_subject and (row.message is not None or isinstance(row.action, FolderAction))
+    }

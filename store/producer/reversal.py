@@ -1,0 +1,139 @@
+"""Works out, row by row, how a group is undone."""
+
+from collections import Counter
+
+import msgspec
+
+from store.actions import states
+from store.actions.kinds import Copy, Create, FolderCreate, FolderDelete, FolderRename, Places, Remove, SetFlags
+from store.actions.row import NewRow, Row
+from store.disk import queue
+from store.disk.folders import DISCARDED, Folders
+from store.disk.projection import viewed_places
+from store.disk.sql import GONE
+from store.disk.store import Store
+from store.producer.folders import first_child
+from store.producer.precedence import NEWER_WINS, NO_LONGER_SO, overridden
+
+LAST_COPY = "kept, because it is the last copy"
+PERMANENT = "cannot be reversed"
+NOT_EMPTY = "kept, because the folder is not empty"
+
+
+class Undoing:
+    """Cancels what was never dispatched, and collects the inverses of the rest. Needs a write transaction."""
+
+    def __init__(self, store: Store, rows: list[Row]) -> None:
+        self.undone: list[Row] = []
+        self.inverses: list[NewRow] = []
+        self.skipped: Counter[str] = Counter()
+        self.waiting = 0
+        self._db = store.db
+        self._newer = overridden(store.db, rows)
+        self._removals = {row.after: row for row in rows if isinstance(row.action, Remove) and row.after}
+
+        free = [row for row in rows if not self._loses_to_newer(row)]
+        self.skipped[NEWER_WINS] = len(rows) - len(free)
+        # Dropping these can lose nothing, and the rest are judged by the view without them.
+        self._cancel(
+            [r for r in free if r.state in states.UNDISPATCHED and not isinstance(r.action, Copy | FolderCreate)]
+        )
+        rest = [row for row in reversed(free) if row.state != states.CANCELLED]
+        self._folders = Folders(store)
+        self._now = viewed_places(store.db, (row.message for row in rest if row.message is not None))
+        undispatched = []
+        for row in rest:
+            if reason := self._would_lose_mail(row):
+                self.skipped[reason] += 1
+            elif row.state in states.UNDISPATCHED:
+                undispatched.append(row)
+            else:
+                self._reverse(row)
+        self._cancel(undispatched)
+        self.skipped = +self.skipped
+
+    def _loses_to_newer(self, row: Row) -> bool:
+        fields = self._newer.get(row.id)
+        return bool(fields) and (not isinstance(row.action, SetFlags) or row.action.fields().issubset(fields or ()))
+
+    def _cancel(self, rows: list[Row]) -> None:
+        queue.abandon(self._db, rows, states.CANCELLED)
+        self.undone += rows
+
+    def _would_lose_mail(self, row: Row) -> str | None:
+        action = row.action
+        if isinstance(action, FolderCreate) and (folder := self._folders.by_id.get(action.folder)):
+            return NOT_EMPTY if folder.total or first_child(self._folders, folder) else None
+        places = self._now.get(row.message or 0, {})
+        if isinstance(action, Copy) and action.target in places and row.state != states.HELD:
+            others = [self._folders.by_id[folder] for folder in places if folder != action.target]
+            # A copy in the trash may be emptied any day.
+            return None if any(f.role not in DISCARDED or f.id == action.source for f in others) else LAST_COPY
+        return None
+
+    def _reverse(self, row: Row) -> None:
+        if row.after and self._removals.get(row.after) is row:
+            return  # Half of a move between accounts, which is reversed with its upload.
+        inverses = self._inverses(row)
+        if isinstance(inverses, str):
+            self.skipped[inverses] += 1
+            return
+        if inverses and row.state in states.IN_FLIGHT:
+            self.waiting += 1
+            for inverse in inverses:
+                inverse.after = row.id
+        self.inverses += inverses
+        self.undone.append(row)
+
+    def _inverses(self, row: Row) -> list[NewRow] | str:
+        action = row.action
+        match action:
+            case FolderCreate(folder):
+                return [NewRow(row.account, FolderDelete(folder))] if folder in self._folders.by_id else NO_LONGER_SO
+            case FolderRename(folder, path, old_path):
+                paths = {f.path: f.id for f in self._folders.by_id.values() if f.account_id == row.account}
+                if paths.get(path) != folder or old_path in paths:
+                    return NO_LONGER_SO
+                return [NewRow(row.account, FolderRename(folder, old_path, path))]
+            case Create(original=int(), restores_from=None):
+                return self._return_to_account(row, action)
+            case Create():
+                return LAST_COPY
+            case SetFlags():
+                action = action.without(self._newer.get(row.id, ()))
+        if not action.reversible or row.message is None:
+            return PERMANENT
+        prior, now = row.prior_places(), self._now.get(row.message, {})
+        if action.predict(prior) == prior:
+            return []
+        if not self._on_server(now):
+            return NO_LONGER_SO
+        inverses = []
+        for inverse in action.inverse(prior, now):
+            if (target := inverse.folders()[1]) is None or target in self._folders.by_id:
+                inverses.append(NewRow(row.account, inverse, row.message))
+                now = self._now[row.message] = inverse.predict(now)
+        return inverses or NO_LONGER_SO
+
+    def _on_server(self, places: Places) -> bool:
+        return any(folder in self._folders.by_id and self._folders.by_id[folder].role != GONE for folder in places)
+
+    def _return_to_account(self, row: Row, upload: Create) -> list[NewRow] | str:
+        """Reverses a move or copy between accounts."""
+        held = self._now.get(row.message or 0, {}).get(upload.folder or 0)
+        if held is None and row.state == states.COMPLETE:
+            return NO_LONGER_SO
+        removal = self._removals.get(row.id)
+        if removal is None or removal.state == states.CANCELLED:
+            original = upload.original or 0
+            if not self._on_server(viewed_places(self._db, [original]).get(original, {})):
+                return LAST_COPY
+            return [NewRow(row.account, Remove(upload.folder), row.message)]
+        home = removal.action.folders()[0]
+        if held is None or home not in self._folders.by_id:
+            return NO_LONGER_SO
+        back = msgspec.structs.replace(upload, folder=home, flags=held, original=row.message)
+        return [
+            NewRow(removal.account, back, after=removal.id),
+            NewRow(row.account, Remove(upload.folder), row.message, after_index=len(self.inverses)),
+        ]
