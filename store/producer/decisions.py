@@ -1,6 +1,5 @@
 """Admits a decision: its rows become one durable group, at most once for a key."""
 
-import hashlib
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ from store.actions.row import NewRow
 from store.disk import queue
 from store.disk.accounts import fence_if_restored
 from store.disk.store import Store
-from store.errors import ShepError
+from store.errors import ShepError, UsageError
 
 
 class Options(NamedTuple):
@@ -20,6 +19,7 @@ class Options(NamedTuple):
     dry_run: bool = False
     step: bool = True  # False for what a plain undo should pass over, such as marking read on opening.
     typed_time: str | None = None  # Stands for a relative time under a key, since "in 2h" differs on each run.
+    typed_folder: tuple[str | None, str] | None = None  # Likewise (account, name), which a first run makes vanish.
 
 
 PLAIN = Options()
@@ -59,7 +59,7 @@ class Decider:
         """`request` is what was asked for, which a key is compared by. `plan` runs inside the transaction."""
         try:
             with self._db.write():
-                asked = None if options.key is None else hashlib.sha256(msgspec.msgpack.encode(request)).digest()
+                asked = _digest(request, options)
                 if earlier := self._under_key(options.key, asked):
                     return earlier
                 label, count, rows = plan()
@@ -75,6 +75,10 @@ class Decider:
         except _Rehearsal as rehearsal:
             return rehearsal.staged
 
+    def _first_result(self, request: object, options: Options) -> Staged | None:
+        with self._db.read():
+            return self._under_key(options.key, _digest(request, options))
+
     def _under_key(self, key: str | None, asked: bytes | None) -> Staged | None:
         if key is None:
             return None
@@ -86,6 +90,16 @@ class Decider:
             first = self._db.value("SELECT min(id) FROM queue WHERE decision = ?", group)
             return Staged(group, count, label, first if count == 1 else None, repeated=True)
         return None
+
+
+def _digest(request: object, options: Options) -> bytes | None:
+    if options.key is None:
+        return None
+    if not options.key:
+        raise UsageError("The key is empty. Give each piece of work a key of its own.")
+    import hashlib
+
+    return hashlib.sha256(msgspec.msgpack.encode(request)).digest()
 
 
 def counted(count: int, noun: str = "message") -> str:

@@ -47,7 +47,14 @@ class FolderProducer(Decider):
             row = NewRow(old.account_id, FolderRename(folder, checked, old.path))
             return Plan(f"Rename the folder {old.path} to {checked}", 1, [row])
 
-        return self._decide(("folder-rename", folder, path), options, plan)
+        return self._decide(("folder-rename", options.typed_folder or folder, path), options, plan)
+
+    def repeated_rename(self, path: str, options: Options) -> Staged | None:
+        """The first result under the key, for a caller that can no longer look the folder up by its name."""
+        return self._first_result(("folder-rename", options.typed_folder, path), options)
+
+    def repeated_delete(self, options: Options) -> Staged | None:
+        return self._first_result(("folder-delete", options.typed_folder), options)
 
     def delete(self, folder: int, reviewed: Sequence[int], options: Options = PLAIN) -> Staged:
         """`reviewed` is `Reader.contents`, as the person saw it counted. Any other mail there parks the row."""
@@ -60,7 +67,7 @@ class FolderProducer(Decider):
             row = NewRow(doomed.account_id, FolderDelete(folder, tuple(reviewed)))
             return Plan(f"Delete the folder {doomed.path} and its {counted(len(reviewed))}", 1, [row])
 
-        return self._decide(("folder-delete", folder), options, plan)
+        return self._decide(("folder-delete", options.typed_folder or folder), options, plan)
 
     def _free_path(self, folders: Folders, account: int, path: str, renamed: Folder | None = None) -> str:
         parts = [part.strip() for part in path.strip().strip("/").split("/")]

@@ -36,10 +36,10 @@ class Reversal(msgspec.Struct):
 
 
 class History(Decider):
-    def undo(self, group: int | None = None) -> Reversal:
+    def undo(self, group: int | None = None, account: str | None = None) -> Reversal:
         """With no group, the newest step of this origin. One that cannot be reversed is passed over next time."""
         with self._db.write():
-            group = self._newest_step() if group is None else group
+            group = self._newest_step(account) if group is None else group
             label, count, undoes = self._describe(group)
             if undoes is not None:
                 return self.redo(group)
@@ -62,12 +62,13 @@ class History(Decider):
                 queue.add(self._db, result.group, undoing.inverses)
             return result
 
-    def redo(self, group: int | None = None) -> Reversal:
+    def redo(self, group: int | None = None, account: str | None = None) -> Reversal:
         """`group` is an undo, or the group that one undid."""
         with self._db.write():
             found = self._db.rows(
                 "SELECT id, undoes FROM decision WHERE undoes IS NOT NULL AND NOT reversed AND count > 0 AND "
-                "iif(?1, ?1 IN (id, undoes), origin = ?2) ORDER BY id DESC LIMIT 1",
+                "iif(?1, ?1 IN (id, undoes), origin = ?2 AND EXISTS (SELECT 1 FROM queue WHERE decision = "
+                f"decision.undoes AND {self._in_account(account)})) ORDER BY id DESC LIMIT 1",
                 group,
                 self._origin,
             )
@@ -140,10 +141,14 @@ class History(Decider):
     def _rows(self, where: str, *parameters: object) -> list[Row]:
         return [row for row in queue.load(self._db, where, *parameters) if row.account in self._store.accounts]
 
-    def _newest_step(self) -> int:
+    def _in_account(self, account: str | None) -> str:
+        return f"+account IN ({', '.join(str(found.id) for found in self._store.named(account))})"
+
+    def _newest_step(self, account: str | None) -> int:
         group: int | None = self._db.value(
             "SELECT id FROM decision d WHERE origin = ? AND step AND NOT reversed AND EXISTS "
-            f"(SELECT 1 FROM queue WHERE decision = d.id AND +state != '{states.CANCELLED}') ORDER BY id DESC LIMIT 1",
+            f"(SELECT 1 FROM queue WHERE decision = d.id AND +state != '{states.CANCELLED}' "
+            f"AND {self._in_account(account)}) ORDER BY id DESC LIMIT 1",
             self._origin,
         )
         if group is None:

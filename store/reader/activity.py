@@ -45,6 +45,8 @@ class Group(msgspec.Struct):
     can_undo: bool
     can_retry: bool
     can_keep: bool
+    can_redo: bool = False
+    sends: bool = False  # A send of it is still open.
 
     @property
     def state(self) -> str:
@@ -91,11 +93,14 @@ class Activity:
         folders: Sequence[int] = (),
         account: str | None = None,
         limit: int | None = None,
+        without: Sequence[int] = (),
     ) -> list[QueueRow]:
-        """Open rows, parked ones too, oldest first."""
+        """Open rows, parked ones too, oldest first. `without` names groups to leave out."""
         where = [IS_OPEN, f"q.account IN ({', '.join(str(each.id) for each in self._store.named(account))})"]
         if group is not None:
             where = [f"q.decision = {group:d}", *(f"+{test}" for test in where)]
+        if without:
+            where.append(f"+q.decision NOT IN ({', '.join(f'{number:d}' for number in without)})")
         if folders:
             listed = ", ".join(f"{folder:d}" for folder in folders)
             where.append(
@@ -108,6 +113,21 @@ class Activity:
         for found in self._rows(f"q.id = {row:d} AND {self._ours}", 1):
             return found
         raise ShepError(f"There is no row q{row}. `shep queue list` shows the queue.")
+
+    def sample(self, group: int, limit: int) -> list[QueueRow]:
+        """The first rows of a group, finished ones too. Those that need a person come first."""
+        order = (
+            (states.NEEDS_REVIEW, states.FAILED),
+            (states.HELD, *states.IN_VIEW),
+            (states.COMPLETE, states.CANCELLED),
+        )
+        found: list[QueueRow] = []
+        with self._db.read():
+            for wanted in order:
+                if len(found) < limit:
+                    first = f"SELECT id FROM queue WHERE decision = {group:d} AND +{state_in(wanted)}"
+                    found += self._rows(f"q.id IN ({first} LIMIT {limit - len(found)}) AND +{self._ours}", None)
+        return found
 
     def outbox(self) -> list[QueueRow]:
         return self._rows(f"q.message IS NULL AND {state_in(states.OPEN)} AND kind = 'send' AND {self._ours}", None)
@@ -152,6 +172,13 @@ class Activity:
             sql = f"SELECT DISTINCT decision FROM queue WHERE account IN {EACH} AND {IS_OPEN}"
             return self._groups(sorted(self._db.column(sql, accounts)))
 
+    def large_groups(self, above: int, account: str | None = None) -> list[Group]:
+        """Groups with more open rows than `above`, oldest first."""
+        accounts = each(found.id for found in self._store.named(account))
+        with self._db.read():
+            sql = f"SELECT decision FROM queue WHERE account IN {EACH} AND {IS_OPEN} GROUP BY 1 HAVING count(*) > ?"
+            return self._groups(sorted(self._db.column(sql, accounts, above)))
+
     def history(self, limit: int | None = 50, account: str | None = None) -> list[Group]:
         """Decisions and their undoing, newest first."""
         accounts = each(found.id for found in self._store.named(account))
@@ -191,6 +218,7 @@ class Activity:
             group.states[state] = group.states.get(state, 0) + count
             if state in states.OPEN:
                 group.error = group.error or error
+                group.sends |= isinstance(action, Send)
             if live and state == states.FAILED:
                 group.can_retry = True
                 group.can_keep |= isinstance(action, kinds.Move)
@@ -199,6 +227,12 @@ class Activity:
                 group.can_undo |= bool(state in states.UNDISPATCHED or action.reversible or relocation)
                 if isinstance(action, Send) and state not in states.UNDISPATCHED:
                     sent.add(number)
+        for undo, original in self._db.rows(
+            "SELECT id, undoes FROM decision WHERE id >= ? AND undoes IS NOT NULL AND NOT reversed AND count > 0",
+            min(ids, default=0),
+        ):
+            for number in groups.keys() & {undo, original}:
+                groups[number].can_redo = True
         for number in sent:
             groups[number].can_undo = False
         return [groups[number] for number in ids if number in groups]

@@ -1,0 +1,88 @@
+"""`shep list` and `shep count`."""
+
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from shep_cli import output, session, shapes, views
+from shep_cli.options import Account, Folder
+from store.reader.reader import Reader
+from store.reader.search import Scope
+
+DEFAULT_LIMIT = 50
+
+Words = Annotated[list[str] | None, Argument(metavar="[QUERY]", help="What to search for.")]
+Threads = Annotated[bool, Option("--threads", help="Take each conversation as one.")]
+
+
+def list_messages(
+    words: Words = None,
+    folder: Folder = None,
+    account: Account = None,
+    limit: Annotated[
+        int | None,
+        Option(min=0, max=10**9, metavar="N", help="At most N; 0 is all. By default 50, or all with --format."),
+    ] = None,
+    threads: Threads = False,
+    bare: Annotated[Literal["ids", "paths"] | None, Option("--format", help="Print only this, one a line.")] = None,
+) -> None:
+    """List messages, newest first.
+
+    With neither query nor folder, the inbox. A query searches every folder but trash and junk.
+    """
+    reader = Reader(session.open_store())
+    most = (None if bare else DEFAULT_LIMIT) if limit is None else limit or None
+    with reader.snapshot():
+        scope = reader.scope(" ".join(words or ()), folder, account, threads)
+        queued = reader.queued(scope)
+        if bare:
+            _print_bare(reader, scope, most, bare)
+        elif output.wants_json():
+            _print_json(reader, scope, most, queued)
+        else:
+            _print_table(reader, scope, most, queued)
+    if bare and queued:
+        output.note(_queued_notice(queued))
+
+
+def count(words: Words = None, folder: Folder = None, account: Account = None, threads: Threads = False) -> None:
+    """Count the messages that `shep list` would find."""
+    reader = Reader(session.open_store())
+    with reader.snapshot():
+        total = reader.count(reader.scope(" ".join(words or ()), folder, account, threads))
+    output.result({"count": total}, str(total))
+
+
+def _print_bare(reader: Reader, scope: Scope, limit: int | None, bare: str) -> None:
+    ids = reader.ids(scope, limit)
+    if output.wants_json():
+        output.document({bare: ids if bare == "ids" else [str(path) for path in reader.paths(ids)]})
+    elif bare == "ids":
+        output.lines(map(str, ids))
+    else:
+        output.paths(reader.paths(ids))
+
+
+def _print_json(reader: Reader, scope: Scope, limit: int | None, queued: int) -> None:
+    entries = reader.page(scope, limit)
+    messages = [shapes.message(entry) for entry in entries]
+    if scope.threads:
+        for shape, entry in zip(messages, entries, strict=True):
+            shape |= {"thread_size": entry.thread_size, "matched": [member.message for member in entry.members]}
+    total = reader.count(scope) if len(entries) == limit else len(entries)
+    output.document({"messages": messages, "total": total, "queued": queued})
+
+
+def _print_table(reader: Reader, scope: Scope, limit: int | None, queued: int) -> None:
+    entries = reader.page(scope, limit and limit + 1)
+    views.message_table(entries[:limit])
+    if queued:
+        output.line(_queued_notice(queued))
+    if limit and len(entries) > limit:
+        output.note(f"These are the newest {limit:,}. --limit 0 lists all.")
+    elif not entries:
+        output.note("No messages." if reader.folders().shown() else "No mail yet. `shep sync` downloads it.")
+
+
+def _queued_notice(count: int) -> str:
+    return f"{output.counted(count, 'queued message')} not yet on the server: see `shep queue list`."

@@ -1,0 +1,115 @@
+"""`shep show` and `shep links`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from shep_cli import output, session, shapes, targets, views
+from shep_cli.options import Account, Folder, MessageId
+from store.actions import flags
+from store.errors import UsageError
+from store.mail.parse import Mail, parse, raw_text
+from store.mail.render import Document, render
+from store.reader.listing import Entry
+from store.reader.reader import Reader
+
+Html = Annotated[bool, Option("--html", help="Read the HTML version where there is also a plain one.")]
+
+_COLOURS = {"added": output.GREEN, "removed": output.RED, "hunk": output.CYAN, "notice": output.BOLD}
+
+
+def show(
+    message: MessageId,
+    raw: Annotated[bool, Option("--raw", help="The source, byte for byte.")] = False,
+    headers: Annotated[bool, Option("--headers", help="Every header, not just the main ones.")] = False,
+    thread: Annotated[bool, Option("--thread", help="The whole conversation, oldest first.")] = False,
+    html: Html = False,
+    account: Account = None,
+    folder: Folder = None,
+) -> None:
+    """Print a message. It is not marked as read."""
+    if raw and thread:
+        raise UsageError("--raw prints one message. For a conversation's source, use `shep export --thread`.")
+    store = session.open_store()
+    reader = Reader(store)
+    opened = targets.one(store, message, account, folder)
+    if raw and not output.wants_json():
+        output.raw(reader.raw(opened.id))
+        return
+    shown = []
+    for index, entry in enumerate(reader.thread(opened.id) if thread else [opened]):
+        source = reader.raw(entry.id)
+        mail = parse(source, reader.arrived(entry.id))
+        document = render(mail, prefer_html=html)
+        if output.wants_json():
+            shown.append(_shape(entry, mail, document, headers) | ({"raw": raw_text(source)} if raw else {}))
+            continue
+        if index:
+            output.line("\n" + "-" * 72, output.DIM)
+        _print(entry, mail, document, headers)
+    if output.wants_json():
+        output.document({"messages": shown} if thread else shown[0])
+
+
+def links(
+    message: MessageId,
+    number: Annotated[int | None, Option("--open", min=1, metavar="N", help="Open link N in the browser.")] = None,
+    html: Html = False,
+    account: Account = None,
+    folder: Folder = None,
+) -> None:
+    """List where a message's links really lead."""
+    store = session.open_store()
+    entry = targets.one(store, message, account, folder)
+    found = render(parse(Reader(store).raw(entry.id)), prefer_html=html).links
+    if number is None:
+        listed = "\n".join(f"{position}  {url}" for position, url in enumerate(found, 1))
+        output.result({"links": found}, listed)
+    elif number > len(found):
+        raise UsageError(f"Message {entry.id} has {output.counted(len(found), 'link')}.")
+    else:
+        from store.attachments import open_link
+
+        open_link(found[number - 1])
+        output.result({"opened": found[number - 1]}, f"Opened {found[number - 1]}")
+
+
+def _shape(entry: Entry, mail: Mail, document: Document, headers: bool) -> shapes.Json:
+    shape = shapes.message(entry) | {
+        "to": shapes.people(mail.to),
+        "cc": shapes.people(mail.cc),
+        "text": document.text(),
+        "attachments": [shapes.attachment(attached) for attached in mail.attachments],
+        "links": document.links,
+    }
+    if headers:
+        shape["headers"] = [{"name": name, "value": value} for name, value in mail.headers]
+    return shape
+
+
+def _print(entry: Entry, mail: Mail, document: Document, headers: bool) -> None:
+    fields = (
+        list(mail.headers)
+        if headers
+        else [
+            ("From", views.people([mail.sender])),
+            ("To", views.people(mail.to)),
+            ("Cc", views.people(mail.cc)),
+            ("Bcc", views.people(mail.bcc)),
+            ("Reply-To", views.people(mail.reply_to)),
+            ("Date", output.local_time(entry.date)),
+            ("Subject", mail.subject),
+            ("Id", f"{entry.id} in {entry.folder.account}:{entry.folder.path}"),
+            ("Flags", " ".join([*flags.names(entry.flags), *(f"+{tag}" for tag in flags.tags(entry.flags))])),
+        ]
+    )
+    for number, attached in enumerate(mail.attachments, 1):
+        fields.append((f"Attachment {number}", f"{attached.name} ({attached.type}, {output.size(attached.size)})"))
+    output.lines(f"{name}: {value}" for name, value in fields if value or headers)
+    output.line()
+    styles = [
+        output.DIM if line.quote else _COLOURS.get(line.spans[0].style, "") if line.spans else ""
+        for line in document.lines
+    ]
+    rows = document.text().split("\n")
+    output.styled_lines(zip(rows, styles + [""] * (len(rows) - len(styles)), strict=False))

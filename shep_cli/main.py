@@ -1,0 +1,55 @@
+"""The entry point: runs one command, and turns whatever stops it into a message and an exit code."""
+
+import gc
+import os
+import sys
+from typing import NoReturn
+
+INTERRUPTED = 130
+
+
+def main() -> NoReturn:
+    gc.disable()  # Imports make no garbage. Collection resumes when the command starts.
+    arguments = sys.argv[1:]
+    if os.path.basename(sys.argv[0]) == "sendmail":
+        arguments.insert(0, "sendmail")
+    try:
+        code = run(arguments)
+    except KeyboardInterrupt:
+        code = INTERRUPTED
+    gc.freeze()  # Spares the interpreter a full collection on its way out.
+    sys.exit(code)
+
+
+def run(arguments: list[str]) -> int:
+    """Runs `shep ARGUMENTS` in this process, and returns its exit code."""
+    import typer
+
+    from shep_cli import output, registry, session
+    from store.errors import ShepError
+
+    output.prepare_streams()
+    code = 0
+    try:
+        with session.started():
+            registry.dispatch(arguments)
+    except typer.Exit as stop:
+        code = stop.exit_code
+    except typer.TyperException as mistake:
+        context = getattr(mistake, "ctx", None)
+        output.error(mistake.format_message() + (f"\nSee `{context.command_path} --help`." if context else ""))
+        code = mistake.exit_code
+    except ShepError as error:
+        output.error(str(error))
+        code = error.exit_code
+    except BrokenPipeError:
+        pass  # The reader has all that it wants, as with `| head`.
+    except OSError as error:
+        output.error(output.describe(error))
+        code = 1
+    except UnicodeEncodeError as error:
+        output.error(f"{error.object[:80]!r} is not valid text. Check that the terminal and the locale use UTF-8.")
+        code = 2
+    except (KeyboardInterrupt, typer.Abort):
+        code = INTERRUPTED
+    return code if output.finish() else code or 1

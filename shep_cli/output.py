@@ -1,0 +1,220 @@
+"""The one module that prints. Whatever passes through it as text is made safe for a terminal."""
+
+import io
+import json
+import os
+import shutil
+import sys
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import TextIO
+
+from shep_cli import session
+from store.mail.text import clean, clean_line
+
+BOLD, DIM, RED, GREEN, CYAN = "1", "2", "31", "32", "36"
+_GAP = "  "
+_ERASE_LINE = "\r\x1b[K"
+_status_shown = False
+
+
+def prepare_streams() -> None:
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:  # The caller closed it.
+            setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+
+
+def finish() -> bool:
+    """Flushes. False if output was lost for a reason other than a reader that left."""
+    status("")
+    try:
+        sys.stdout.flush()
+    except OSError as problem:
+        abandon_stdout()
+        if not isinstance(problem, BrokenPipeError):
+            error(f"Cannot write the output: {problem.strerror}.")
+            return False
+    return True
+
+
+def abandon_stdout() -> None:
+    """Else the interpreter tries to flush it again as it exits, and fails the run."""
+    _silence(sys.stdout)
+
+
+def _silence(stream: TextIO) -> None:
+    with open(os.devnull, "wb") as nowhere, suppress(OSError):
+        os.dup2(nowhere.fileno(), stream.fileno())
+
+
+def flush() -> None:
+    sys.stdout.flush()
+
+
+def wants_json() -> bool:
+    return session.current.json
+
+
+def result(data: object, text: str = "") -> None:
+    """`data` with --json, else `text`."""
+    if wants_json():
+        document(data)
+    elif text:
+        line(text)
+
+
+def document(data: object) -> None:
+    # ASCII only: that escapes every control and bidi character, and reads the same in any locale.
+    sys.stdout.write(json.dumps(data) + "\n")
+
+
+def line(text: str = "", style: str = "") -> None:
+    status("")
+    sys.stdout.write(_painted(clean(text), style if _has_colour() else "") + "\n")
+
+
+def lines(texts: Iterable[str]) -> None:
+    status("")
+    sys.stdout.write("".join([clean_line(text) + "\n" for text in texts]))
+
+
+def styled_lines(rows: Iterable[tuple[str, str]]) -> None:
+    colour = _has_colour()
+    sys.stdout.write("".join([_painted(clean(text), style if colour else "") + "\n" for text, style in rows]))
+
+
+def paths(names: Iterable[os.PathLike[str]]) -> None:
+    raw(b"".join([os.fsencode(name) + b"\n" for name in names]))
+
+
+def raw(data: bytes) -> None:
+    """Byte for byte into a file or a pipe; as safe text on a terminal."""
+    if sys.stdout.isatty():
+        sys.stdout.write(clean(data.decode(errors="replace")))
+    else:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(data)
+
+
+def note(text: str) -> None:
+    """For the person, not for a pipe."""
+    status("")
+    with suppress(OSError):
+        sys.stdout.flush()
+    _tell(clean(text) + "\n")
+
+
+def error(text: str) -> None:
+    note(f"shep: {text}")
+
+
+def prompt(text: str) -> None:
+    _tell(clean(text))
+
+
+def describe(problem: OSError) -> str:
+    reason = problem.strerror or str(problem) or type(problem).__name__
+    return f"{problem.filename}: {reason}." if problem.filename else f"{reason}."
+
+
+def status(text: str) -> None:
+    """A line on the terminal that the next one replaces. Empty text removes it."""
+    global _status_shown
+    if (text or _status_shown) and sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+        _tell(_ERASE_LINE + clip(clean_line(text), shutil.get_terminal_size().columns - 1))
+        _status_shown = bool(text)
+
+
+def _tell(text: str) -> None:
+    try:
+        sys.stderr.write(text)
+        sys.stderr.flush()
+    except OSError:
+        _silence(sys.stderr)
+
+
+def table(rows: Sequence[Sequence[str]], layout: str, styles: Sequence[str] = (), fit: bool = False) -> None:
+    """`layout` has a word for each column: < or >, then its greatest width if it has one. Empty columns are dropped.
+
+    With `fit`, rows are cut at the terminal's edge.
+    """
+    columns = []
+    specs = layout.split()
+    for index, (spec, cells) in enumerate(zip(specs, zip(*rows, strict=True), strict=False)):
+        texts = [clean_line(cell) for cell in cells]
+        if spec[1:]:
+            texts = [clip(text, int(spec[1:])) for text in texts]
+        if any(texts):
+            columns.append(texts if index == len(specs) - 1 and spec[0] == "<" else _padded(texts, spec[0] == ">"))
+    shown = [_GAP.join(cells).rstrip() for cells in zip(*columns, strict=True)]
+    if fit and sys.stdout.isatty():
+        edge = shutil.get_terminal_size().columns
+        shown = [clip(text, edge) for text in shown]
+    if styles and _has_colour():
+        shown = [_painted(text, style) for text, style in zip(shown, styles, strict=True)]
+    sys.stdout.write("".join([text + "\n" for text in shown]))
+
+
+def _padded(texts: list[str], to_the_right: bool) -> list[str]:
+    widths = [width(text) for text in texts]
+    widest = max(widths)
+    pad: Callable[[str, int], str] = str.rjust if to_the_right else str.ljust
+    return [pad(text, len(text) + widest - cells) for text, cells in zip(texts, widths, strict=True)]
+
+
+def _is_narrow(text: str) -> bool:
+    """Whether each character surely takes one cell, which spares Latin text the import of the width tables."""
+    return text.isascii() or all(char < "\u0300" or "\u2010" <= char <= "\u2027" for char in text)
+
+
+def width(text: str) -> int:
+    if _is_narrow(text):
+        return len(text)
+    from wcwidth import wcswidth
+
+    return max(wcswidth(text), 0)
+
+
+def clip(text: str, cells: int) -> str:
+    if width(text) <= cells:
+        return text
+    if _is_narrow(text):
+        return text[: cells - 1] + "…"
+    from bisect import bisect_right
+
+    ends = range(1, min(len(text), 8 * cells) + 1)
+    return text[: bisect_right(ends, cells - 1, key=lambda end: width(text[:end]))] + "…"
+
+
+def _has_colour() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def _painted(text: str, style: str) -> str:
+    return f"\x1b[{style}m{text}\x1b[0m" if style and text else text
+
+
+def local_time(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))
+
+
+def age(seconds: float) -> str:
+    passed = max(0, int(time.time() - seconds))
+    for length, unit in ((86400, "d"), (3600, "h"), (60, "m")):
+        if passed >= length:
+            return f"{passed // length}{unit} ago"
+    return f"{passed}s ago"
+
+
+def size(count: int) -> str:
+    if count < 1000:
+        return f"{count} B"
+    return f"{count / 1e3:.0f} kB" if count < 999_500 else f"{count / 1e6:.1f} MB"
+
+
+def counted(count: int, noun: str = "message") -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,90 @@
+"""The JSON shapes that scripts rely on."""
+
+import time
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from store.actions import flags
+
+if TYPE_CHECKING:
+    from store.mail.parse import Attachment
+    from store.reader.activity import Group, QueueRow
+    from store.reader.listing import Entry
+
+Json = dict[str, object]
+
+
+@lru_cache(maxsize=64)
+def timestamp(seconds: float | None) -> str | None:
+    """RFC 3339, in UTC."""
+    return None if seconds is None else time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+
+
+def named(letter: str, number: int | None) -> str | None:
+    return None if number is None else f"{letter}{number}"
+
+
+def person(name: str, address: str) -> Json:
+    return {"name": name, "address": address}
+
+
+def people(addresses: Iterable[tuple[str, str]]) -> list[Json]:
+    return [person(*address) for address in addresses]
+
+
+def message(entry: "Entry") -> Json:
+    return {
+        "id": entry.id,
+        "account": entry.folder.account,
+        "folder": entry.folder.path,
+        "date": timestamp(entry.date),
+        "from": person(entry.from_name, entry.from_address),
+        "subject": entry.subject,
+        "message_id": entry.message_id,
+        "thread": entry.thread,
+        "tags": flags.tags(entry.flags),
+        "pending": entry.pending,
+        "flags": flags.names(entry.flags),
+        "has_attachment": entry.has_attachment,
+        "size": entry.size,
+        "snoozed_until": timestamp(entry.snoozed_until),
+    }
+
+
+def attachment(attached: "Attachment") -> Json:
+    return {"name": attached.name, "type": attached.type, "size": attached.size}
+
+
+def row(queued: "QueueRow") -> Json:
+    return {
+        "id": f"q{queued.id}",
+        "group": f"g{queued.group}",
+        "kind": queued.kind,
+        "state": queued.state,
+        "account": queued.account,
+        "folder": queued.folder,
+        "message": queued.message,
+        "from": person(queued.from_name, queued.from_address),
+        "subject": queued.subject,
+        "created_at": timestamp(queued.created_at),
+        "error": queued.error,
+        "target": queued.target,
+        "draft": named("d", queued.draft),
+        "not_before": timestamp(queued.not_before),
+    }
+
+
+def group(decision: "Group") -> Json:
+    return {
+        "id": f"g{decision.id}",
+        "label": decision.label,
+        "origin": decision.origin,
+        "count": decision.count,
+        "state": decision.state,
+        "states": decision.states,
+        "created_at": timestamp(decision.created_at),
+        "undone": decision.undone,
+        "can_undo": decision.can_undo,
+        "error": decision.error,
+    }

@@ -1,0 +1,91 @@
+"""Messages and staged decisions, as several commands show them."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from shep_cli import output, shapes
+from store.actions import flags, states
+from store.disk.store import Store
+from store.reader.listing import Entry
+from store.reader.reader import Reader
+
+if TYPE_CHECKING:
+    from store.producer.decisions import Options, Staged
+
+_MARKS = {states.MARK_PENDING: "~", states.MARK_KEPT: "=", states.MARK_REVIEW: "?"}
+_PREVIEWED = 20
+
+
+def message_table(entries: Sequence[Entry]) -> None:
+    several_accounts = len({entry.folder.account_id for entry in entries}) > 1
+    rows = []
+    for entry in entries:
+        folder = entry.folder
+        outgoing = folder.role in ("sent", "drafts") and entry.to_names
+        rows.append(
+            (
+                str(entry.id),
+                _marks(entry),
+                output.local_time(entry.date),
+                f"{folder.account}:{folder.path}" if several_accounts else folder.path,
+                f"To {entry.to_names}" if outgoing else entry.from_name or entry.from_address,
+                _subject(entry),
+            )
+        )
+    if len({entry.folder.id for entry in entries}) == 1 and entries[0].folder.role == "inbox":
+        rows = [(*row[:3], "", *row[4:]) for row in rows]
+    output.table(rows, "> < < <24 <24 <", [output.BOLD if entry.unread else "" for entry in entries], fit=True)
+
+
+def _marks(entry: Entry) -> str:
+    answered = flags.ANSWERED in entry.flags
+    shown = ("N" * entry.unread, "!" * entry.flagged, "r" * answered, "@" * entry.has_attachment)
+    return "".join(shown) + _MARKS.get(entry.mark, "")
+
+
+def _subject(entry: Entry) -> str:
+    parts = [entry.subject or "(no subject)", *(f"+{tag}" for tag in flags.tags(entry.flags))]
+    if entry.thread_size > 1:
+        parts.insert(0, f"({entry.thread_size})")
+    if entry.snoozed_until:
+        parts.append(f"(until {output.local_time(entry.snoozed_until)})")
+    return " ".join(parts)
+
+
+def people(addresses: Iterable[tuple[str, str]]) -> str:
+    return ", ".join(f"{name} <{address}>" if name and address else name or address for name, address in addresses)
+
+
+def staged_shape(staged: "Staged", options: "Options") -> shapes.Json:
+    shape: shapes.Json = {"group": shapes.named("g", staged.group), "count": staged.count}
+    if staged.row is not None:
+        shape["row"] = f"q{staged.row}"
+    if options.dry_run:
+        shape |= {"dry_run": True, "messages": staged.messages}
+    return shape
+
+
+def staged(store: Store, done: "Staged", options: "Options", permanent: bool = False) -> None:
+    """Says what was staged, and how to take it back."""
+    if output.wants_json():
+        output.document(staged_shape(done, options))
+        return
+    group = f"g{done.group}"
+    names = group if done.row is None else f"q{done.row} in {group}"
+    if done.repeated:
+        output.line(f"{done.label}: already staged under this key, as {names}.")
+    elif not done.count:
+        output.line("Nothing to do: no message would change.")
+    elif options.dry_run:
+        message_table(Reader(store).messages(done.messages[:_PREVIEWED]))
+        if len(done.messages) > _PREVIEWED:
+            output.line(f"and {len(done.messages) - _PREVIEWED:,} more")
+        output.line(f"{done.label}: a dry run, so nothing was staged.")
+    elif options.hold:
+        output.line(
+            f"{done.label}: held as {names}. See it with `shep queue list {group}`, "
+            f"then `shep queue approve {group}` or `shep queue cancel {group}`."
+        )
+    else:
+        way_back = "Until the next sync, undo" if permanent else "Undo"
+        output.line(f"{done.label}: queued as {names}. {way_back} with `shep undo {group}`.")
