@@ -40,7 +40,8 @@ class Drafts(Decider):
             account = self._claim(draft, revision)
             self._write(draft, letter)
             self._stage_upload(account, draft, letter, time.time() + TYPING_PAUSE_SECONDS if typing else None)
-            return Draft(draft, account.name, revision + 1, letter)
+            answers = self._db.value("SELECT answers FROM draft WHERE id = ?", draft)
+            return Draft(draft, account.name, revision + 1, letter, answers)
 
     def open_message(self, message: int) -> Draft:
         """The draft behind a message in the Drafts folder, which may have been written elsewhere."""
@@ -66,10 +67,10 @@ class Drafts(Decider):
             self._claim(draft, None)
             return DraftReader(self._store).get(draft)
 
-    def discard(self, draft: int) -> None:
-        """For good, with its copy on the server."""
+    def discard(self, draft: int, revision: int | None = None) -> None:
+        """For good, with its copy on the server. With `revision`, a draft that has moved on is refused."""
         with self._db.write():
-            account = self._claim(draft, None)
+            account = self._claim(draft, revision)
             self._db.run("UPDATE draft SET discarded = 1 WHERE id = ?", draft)
             if rows := self._retire(account, draft):
                 queue.add(self._db, queue.new_group(self._db, self._origin, "Discard a draft", 1, step=False), rows)

@@ -37,6 +37,7 @@ class Draft(msgspec.Struct):
     account: str
     revision: int
     letter: Letter
+    answers: int | None = None  # The message that gets the answered flag once this is sent.
 
 
 class DraftReader:
@@ -60,14 +61,14 @@ class DraftReader:
     def get(self, draft: int) -> Draft:
         with self._db.read():
             found = self._db.rows(
-                "SELECT account, revision, letter, data FROM draft JOIN draft_bulk ON draft = id "
+                "SELECT account, revision, letter, data, answers FROM draft JOIN draft_bulk ON draft = id "
                 f"WHERE id = ? AND NOT discarded AND account IN {EACH}",
                 draft,
                 each(self._store.accounts),
             )
         if not found:
             raise ShepError(f"There is no draft d{draft}: it was sent or discarded. `shep draft list` shows the rest.")
-        account, revision, text, bulk = found[0]
+        account, revision, text, bulk, answers = found[0]
         if text is None:
             from store.mail.compose.start import from_message
 
@@ -75,4 +76,4 @@ class DraftReader:
         else:
             enclosures = msgspec.msgpack.decode(bulk, type=tuple[Enclosure, ...])
             letter = msgspec.structs.replace(msgspec.msgpack.decode(text, type=Letter), enclosures=enclosures)
-        return Draft(draft, self._store.accounts[account].name, revision, letter)
+        return Draft(draft, self._store.accounts[account].name, revision, letter, answers)

@@ -1,0 +1,1 @@
+"""What is waiting, what went wrong and what was done."""

@@ -1,0 +1,1 @@
+"""Writing mail: the composer and the outbox."""

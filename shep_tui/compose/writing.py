@@ -1,0 +1,101 @@
+"""A letter being written, and its draft in the store. It outlives its composer when it is set aside."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from shep_tui.compose.inputs import explain
+from shep_tui.host import Host
+from store.errors import BadConfig, ShepError, UsageError
+from store.mail.compose.letter import Letter
+from store.producer.drafts import Drafts, StaleDraft
+from store.reader.drafts import Draft
+
+FORKED = "This draft was changed, sent or discarded elsewhere, so your text is now a draft of its own."
+
+
+class _Stored(NamedTuple):
+    draft: Draft
+    forked: bool
+
+
+class Writing:
+    """`letter` and `account` belong to the UI thread. `_draft` is changed by jobs on the writer alone, since one job
+    cannot count on the callback of the one before it."""
+
+    def __init__(
+        self, host: Host, account: str, letter: Letter, answers: int | None = None, draft: Draft | None = None
+    ) -> None:
+        self.account, self.letter = account, letter
+        self.place: tuple[str, tuple[int, int]] | None = None  # The focused field, and the cursor in the body.
+        self.touched = False
+        self._host, self._answers, self._draft = host, answers, draft
+
+    @classmethod
+    def of(cls, host: Host, draft: Draft) -> "Writing":
+        return cls(host, draft.account, draft.letter, draft.answers, draft)
+
+    @property
+    def draft_id(self) -> int | None:
+        return self._draft.id if self._draft else None
+
+    def save(self, *, typing: bool, then: Callable[[], None], failed: Callable[[str], None]) -> None:
+        account, letter = self.account, self.letter
+
+        def job() -> bool:
+            self._draft, forked = self._store(account, letter, typing)
+            return forked
+
+        def saved(forked: bool) -> None:
+            if forked:
+                self._host.tell(FORKED, error=True)
+            then()
+
+        self._host.write(job, saved, lambda error: failed(explain(error)))
+
+    def send(self, at: float, then: Callable[[], None], failed: Callable[[str], None]) -> None:
+        """A letter that cannot be sent is still saved."""
+        account, letter, touched = self.account, self.letter, self.touched
+
+        def job() -> str | None:
+            known = self._draft
+            if known is None and not touched:
+                Drafts(self._host.store, "app").send_letter(account, letter, self._answers, at)
+                return None
+            draft, forked = self._store(account, letter, typing=True)
+            refusal = f"{FORKED} Check the Outbox before you send it." if forked else None
+            try:
+                if not forked:
+                    Drafts(self._host.store, "app").send(draft.id, draft.revision, at)
+            except (UsageError, BadConfig) as error:  # Raised before anything is staged.
+                refusal = explain(error)
+            self._draft = draft
+            return refusal
+
+        self._host.write(job, lambda refusal: failed(refusal) if refusal else then(), lambda e: failed(explain(e)))
+
+    def discard(self) -> None:
+        def job() -> None:
+            if self._draft and not self._retire(self._draft):
+                raise ShepError("The draft was changed, sent or discarded elsewhere, so it was left as it is there.")
+
+        self._host.write(job)
+
+    def _store(self, account: str, letter: Letter, typing: bool) -> _Stored:
+        drafts, known = Drafts(self._host.store, "app"), self._draft
+        stale = False
+        if known and known.account == account:
+            try:
+                return _Stored(drafts.save(known.id, known.revision, letter, typing), False)
+            except StaleDraft:
+                stale = True
+        elif known:
+            stale = not self._retire(known)
+        return _Stored(drafts.create(account, letter, self._answers, typing), stale)
+
+    def _retire(self, draft: Draft) -> bool:
+        """Only this revision goes: a newer one holds text that was not seen here."""
+        try:
+            Drafts(self._host.store, "app").discard(draft.id, draft.revision)
+        except StaleDraft:
+            return False
+        return True
