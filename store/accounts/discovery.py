@@ -34,6 +34,7 @@ class Found(NamedTuple):
     source: str  # Where the answer came from, in words.
     oauth: Literal["google", "microsoft"] | None = None
     hint: str = ""
+    doubtful: bool = False  # Unsigned DNS named a server outside the domain (RFC 6186 §6).
 
 
 def discover(
@@ -176,7 +177,7 @@ def _from_srv(resolver: "Resolver", address: str, domain: str) -> Found | None:
     # RFC 6186 §6: DNS can be forged, so a target outside the domain needs a person's eye.
     outside = sorted({server.host for server in (imap, smtp) if server and not _is_under(server.host, domain)})
     hint = f"DNS points outside {domain}. Go on only if {' and '.join(outside)} is your provider's." if outside else ""
-    return Found(imap, smtp, f"DNS SRV records of {domain}", hint=hint)
+    return Found(imap, smtp, f"DNS SRV records of {domain}", hint=hint, doubtful=bool(hint))
 
 
 def _from_mx(resolver: "Resolver", address: str, domain: str) -> Found | None:

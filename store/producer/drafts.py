@@ -45,6 +45,11 @@ class Drafts(Decider):
 
     def open_message(self, message: int) -> Draft:
         """The draft behind a message in the Drafts folder, which may have been written elsewhere."""
+        with self._db.write():
+            return self.reopen(self.behind_message(message))
+
+    def behind_message(self, message: int) -> int:
+        """Like `open_message`, but a queued send of the draft stays queued."""
         from store.mail.compose.start import from_message
 
         reader = Reader(self._store)
@@ -57,14 +62,14 @@ class Drafts(Decider):
                 draft = self._insert(self._store.accounts[entry.folder.account_id], message=message)
                 self._write(draft, from_message(reader.raw(message)))
                 self._db.run("UPDATE draft SET uploaded_revision = revision WHERE id = ?", draft)
-            return self.reopen(draft)
+            return int(draft)
 
-    def reopen(self, draft: int) -> Draft:
+    def reopen(self, draft: int, revision: int | None = None) -> Draft:
         """For editing. A send of it that is queued, refused or undone ends for good."""
         with self._db.write():
             waiting = f"draft = ? AND kind = 'send' AND +{state_in((states.HELD, states.QUEUED))}"
             queue.abandon(self._db, queue.load(self._db, waiting, draft), states.CANCELLED)
-            self._claim(draft, None)
+            self._claim(draft, revision)
             return DraftReader(self._store).get(draft)
 
     def discard(self, draft: int, revision: int | None = None) -> None:
@@ -75,15 +80,15 @@ class Drafts(Decider):
             if rows := self._retire(account, draft):
                 queue.add(self._db, queue.new_group(self._db, self._origin, "Discard a draft", 1, step=False), rows)
 
-    def send(self, draft: int, revision: int, at: float | None = None, options: Options = PLAIN) -> Staged:
-        """Freezes this revision. It leaves no earlier than `at`."""
+    def send(self, draft: int, revision: int | None, at: float | None = None, options: Options = PLAIN) -> Staged:
+        """Freezes this revision, or with None the newest. It leaves no earlier than `at`."""
         from store.mail.compose.build import build
 
         def plan() -> Plan:
             account = self._claim(draft, revision)
             return self._plan_send(account, draft, build(DraftReader(self._store).get(draft).letter, at), at)
 
-        return self._decide(("send", draft, revision), options, plan)
+        return self._decide(("send", draft, revision, options.typed_time), options, plan)
 
     def send_letter(
         self,
@@ -150,6 +155,24 @@ class Drafts(Decider):
         if senders and len(sending) > 1:
             raise UsageError(f"No account has the address {senders[0]}. Add it to one's `aliases`, or use --account.")
         return sending[0]
+
+    def writing_account(self, sender: str | None) -> Account:
+        """The account for a new letter: the one that owns `sender`, as typed, else the only one that can send."""
+        from store.mail.compose.addresses import split_entry
+
+        if sender and (mailbox := split_entry(sender)) and "@" in mailbox.address:
+            return self.account_for(mailbox.address)
+        sending = [account for account in self._store.named(None) if account.settings.smtp]
+        return sending[0] if len(sending) == 1 else self._store.only(None)
+
+    def account_of(self, letter: Letter, usual: str) -> str:
+        """`usual`, unless the letter's From was changed to an address that only another account owns."""
+        from store.mail.compose.addresses import split_entry
+        from store.mail.compose.identity import owns
+
+        mailbox = split_entry(letter.sender)
+        owners = [each.name for each in self._store.named(None) if mailbox and owns(each.settings, mailbox.address)]
+        return owners[0] if owners and usual not in owners else usual
 
     def _plan_send(self, account: Account, draft: int, outgoing: Outgoing, at: float | None) -> Plan:
         if account.settings.smtp is None:

@@ -1,0 +1,140 @@
+"""The `shep account` verbs that need no new secret."""
+
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from shep_cli import output, session, terminal
+from shep_cli.commands.config import Value, tell_changed
+from shep_cli.options import Account, AccountName, Yes
+from store.accounts import editing, settings
+from store.accounts.checks import dotted
+from store.accounts.config import find_account
+from store.disk.store import Store
+
+_SECRET_KEYS = ("password_command", "token_command", "oauth", "secret_store")
+
+
+def list_accounts(account: Account = None) -> None:
+    """List the accounts."""
+    config = session.load_config()
+    accounts = config.accounts if account is None else {account: find_account(config, account)}
+    if output.wants_json():
+        output.document({"accounts": [account_shape(name, each) for name, each in accounts.items()]})
+    elif accounts:
+        rows = [
+            (name, each.address, each.imap.host, _secret_source(each), "" if each.enabled else "disabled")
+            for name, each in accounts.items()
+        ]
+        output.table(rows, "< < < < <")
+    else:
+        output.note("There is no account yet. Run `shep account add`.")
+
+
+def account_shape(name: str, account: settings.Account) -> dict[str, object]:
+    def server(found: settings.Server | None) -> dict[str, object] | None:
+        return None if found is None else {key: getattr(found, key) for key in ("host", "port", "login", "security")}
+
+    return {
+        "name": name,
+        "address": account.address,
+        "enabled": account.enabled,
+        "imap": server(account.imap),
+        "smtp": server(account.smtp),
+        "secret": _secret_source(account),
+    }
+
+
+def _secret_source(account: settings.Account) -> str:
+    return next((key for key in _SECRET_KEYS[:3] if getattr(account, key)), account.secret_store)
+
+
+def set_value(
+    name: AccountName,
+    key: Annotated[str, Argument(metavar="KEY", help="Such as signature, folders or imap.host.")],
+    value: Value,
+) -> None:
+    """Change one of an account's settings. A new source of its secret is tried on the servers first."""
+    config = session.load_config()
+    find_account(config, name)
+    inner = editing.split_key(key)
+    full = dotted(("accounts", name, *inner))
+    parsed = editing.parse_value(full, value)
+    if inner[0] in _SECRET_KEYS:
+        from shep_cli.logins import check_servers
+        from store.accounts.manage import change_login
+
+        change_login(config, name, {inner: parsed}, None, check_servers, interactive=terminal.is_interactive())
+    else:
+        editing.patch(config.path, {full: parsed})
+    tell_changed(full, parsed)
+
+
+def confirm(name: AccountName, yes: Yes = False) -> None:
+    """Say that an account is still the same mailbox, after its host or login name changed."""
+    from store.owner import accounts
+
+    store = session.open_store()
+    name = store.only(name).name
+    change = accounts.pending_change(store, name)
+    if change is not None:
+        # Running this command is itself the confirmation; a person is shown what changed all the same.
+        terminal.confirm(f"{name}: {change}. Is it the same mailbox?", yes or not terminal.is_interactive())
+        accounts.confirm(store, name)
+    text = f"Confirmed for {name}: {change}." if change else f"{name} has no change to confirm."
+    output.result({"account": name, "confirmed": change}, text)
+
+
+def enable(name: AccountName) -> None:
+    """Sync an account again."""
+    _set_enabled(name, True)
+
+
+def disable(name: AccountName) -> None:
+    """Stop syncing an account. Its mail stays readable, and its queue waits."""
+    _set_enabled(name, False)
+
+
+def _set_enabled(name: str, enabled: bool) -> None:
+    config = session.load_config()
+    find_account(config, name)
+    editing.patch(config.path, {("accounts", name, "enabled"): enabled})
+    output.result({"account": name, "enabled": enabled}, f"{name} is {'enabled' if enabled else 'disabled'}.")
+
+
+def remove(
+    name: AccountName,
+    purge: Annotated[bool, Option("--purge", help="Also delete its mail from this device.")] = False,
+    yes: Yes = False,
+) -> None:
+    """Remove an account and its secret from this device. The server is left untouched."""
+    from store.owner.accounts import remove_account
+
+    store = session.open_store()
+    account = store.only(name)
+    maildir = store.config.data_dir / "mail" / account.directory
+    if unsent := _unsent_work(store, account.name):
+        output.note(f"{account.name} has work that never reached its server, and never will: {unsent}.")
+    terminal.confirm(f"Remove {account.name}{', and delete its mail from this device' if purge else ''}?", yes)
+    problems = remove_account(store, account.name, purge=purge)
+    output.result(
+        {"account": account.name, "maildir": None if purge else str(maildir), "problems": problems},
+        f"Removed {account.name}." + ("" if purge else f" Its mail stays in {maildir}"),
+    )
+    for problem in problems:
+        output.error(problem)
+    raise typer.Exit(1 if problems else 0)
+
+
+def _unsent_work(store: Store, name: str) -> str:
+    from store.reader.activity import Activity
+    from store.reader.drafts import DraftReader
+
+    [status] = Activity(store).accounts(name)
+    counts = {
+        "unsent message": status.outbox,
+        "unsynced draft": sum(not draft.synced for draft in DraftReader(store).list(name)),
+        "open queue row": status.pending + status.held + status.failed + status.needs_review,
+    }
+    return ", ".join(output.counted(count, noun) for noun, count in counts.items() if count)

@@ -1,0 +1,78 @@
+"""`shep attachment`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from shep_cli import output, session, shapes, targets
+from shep_cli.options import Account, Folder, MessageId
+from store.attachments import open_attachment, save_attachment
+from store.errors import ShepError, UsageError
+from store.mail.parse import Attachment, parse
+from store.reader.reader import Reader
+
+
+def list_attachments(message: MessageId, account: Account = None, folder: Folder = None) -> None:
+    """List a message's attachments."""
+    found = _attachments(message, account, folder)
+    if output.wants_json():
+        output.document({"attachments": [shapes.attachment(attached) for attached in found]})
+    elif found:
+        rows = [(str(number), output.size(each.size), each.type, each.name) for number, each in enumerate(found, 1)]
+        output.table(rows, "> > < <")
+    else:
+        output.note(f"Message {message} has no attachments.")
+
+
+def save(
+    message: MessageId,
+    which: Annotated[list[str] | None, Argument(metavar="[WHICH]", help="Numbers or names; by default, all.")] = None,
+    to: Annotated[Path, Option("--to", "--dir", metavar="DIR", help="Where; - prints one to stdout.")] = Path(),
+    account: Account = None,
+    folder: Folder = None,
+) -> None:
+    """Save attachments. No file is ever overwritten."""
+    chosen = _pick(_attachments(message, account, folder), which or [], message)
+    if str(to) == "-":
+        if output.wants_json():
+            raise UsageError("--to - prints the attachment itself, so it cannot be used with --json.")
+        output.raw(_single(chosen).data())
+        return
+    saved = [save_attachment(attached, to.expanduser()) for attached in chosen]
+    output.result({"saved": [str(path.absolute()) for path in saved]}, "\n".join(map(str, saved)))
+
+
+def open_one(
+    message: MessageId,
+    which: Annotated[str | None, Argument(metavar="[WHICH]", help="Its number or name, if there are several.")] = None,
+    account: Account = None,
+    folder: Folder = None,
+) -> None:
+    """Open a copy of an attachment with the desktop's viewer."""
+    path = open_attachment(_single(_pick(_attachments(message, account, folder), [which] if which else [], message)))
+    output.result({"opened": str(path)}, f"Opened {path}")
+
+
+def _attachments(message: str, account: str | None, folder: str | None) -> list[Attachment]:
+    store = session.open_store()
+    return parse(Reader(store).raw(targets.one(store, message, account, folder).id)).attachments
+
+
+def _pick(found: list[Attachment], wanted: list[str], message: str) -> list[Attachment]:
+    if not found:
+        raise ShepError(f"Message {message} has no attachments.")
+    numbered = {str(number): [attached] for number, attached in enumerate(found, 1)}
+    chosen = []
+    for word in wanted:
+        matching = numbered.get(word) or [attached for attached in found if attached.name == word]
+        if not matching:
+            raise ShepError(f"There is no attachment {word!r}. `shep attachment list {message}` shows them.")
+        chosen += matching
+    return chosen or found
+
+
+def _single(chosen: list[Attachment]) -> Attachment:
+    if len(chosen) > 1:
+        raise UsageError(f"That is {len(chosen)} attachments. Name one by its number in `shep attachment list`.")
+    return chosen[0]

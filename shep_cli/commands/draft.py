@@ -1,0 +1,115 @@
+"""`shep draft`."""
+
+import re
+from typing import Annotated
+
+from typer import Argument, Option
+
+from shep_cli import editor, output, sending, session, shapes, terminal
+from shep_cli.options import Account, At, DryRun, Hold, Key, QueueOnly, Yes
+from store.disk.store import Store
+from store.errors import UsageError
+from store.mail.compose.editing import from_text, to_text
+from store.producer.decisions import Options
+from store.producer.drafts import Drafts
+from store.reader.drafts import DraftReader
+
+DraftName = Annotated[str, Argument(metavar="DRAFT", help="Such as d3, or the id of a message in the Drafts folder.")]
+Revision = Annotated[
+    int | None, Option(min=0, max=10**18, metavar="N", help="Refuse if the draft is no longer at this revision.")
+]
+
+
+def list_drafts(account: Account = None) -> None:
+    """List the drafts on this device. `shep list --folder drafts` also has those written elsewhere."""
+    store = session.open_store(account)
+    drafts = DraftReader(store).list()
+    if output.wants_json():
+        keys = ("account", "revision", "subject", "recipients", "message", "synced")
+        shown = [
+            {"id": f"d{draft.id}", **{key: getattr(draft, key) for key in keys}}
+            | {"updated_at": shapes.timestamp(draft.updated_at)}
+            for draft in drafts
+        ]
+        output.document({"drafts": shown})
+    elif drafts:
+        rows = [
+            (
+                f"d{draft.id}",
+                f"revision {draft.revision}",
+                output.local_time(draft.updated_at),
+                draft.account if len(store.accounts) > 1 else "",
+                draft.recipients,
+                draft.subject or "(no subject)",
+            )
+            for draft in drafts
+        ]
+        output.table(rows, "< < < < <32 <", fit=True)
+    else:
+        output.note("There are no drafts.")
+    for file in editor.leftovers(store):
+        output.note(f"An editor has, or had, text open in {file}")
+
+
+def show(name: DraftName, account: Account = None) -> None:
+    """Print a draft, in the form that `shep draft edit` takes."""
+    store = session.open_store(account)
+    draft = DraftReader(store).get(_number(store, name))
+    letter = draft.letter
+    shape = {
+        "id": f"d{draft.id}",
+        "account": draft.account,
+        "revision": draft.revision,
+        "from": letter.sender,
+        **{key: getattr(letter, key) for key in ("to", "cc", "bcc", "subject", "markdown")},
+        "text": letter.body,
+        "attachments": [{"name": each.name, "type": each.type, "size": len(each.data)} for each in letter.enclosures],
+    }
+    output.result(shape, to_text(letter).removesuffix("\n"))
+
+
+def edit(name: DraftName, revision: Revision = None, account: Account = None) -> None:
+    """Edit a draft in $VISUAL or $EDITOR, or replace it from stdin. A queued send of it is taken back."""
+    store = session.open_store(account)
+    drafts, number = Drafts(store, terminal.origin()), _number(store, name)
+    if terminal.is_interactive():
+        draft = drafts.reopen(number, revision)
+        editor.Writing(store, draft.account, draft).run(Options())
+        return
+    letter = from_text(terminal.read_text(None), DraftReader(store).get(number).letter)
+    with store.db.write():
+        saved = drafts.save(number, drafts.reopen(number, revision).revision, letter)
+    editor.tell_saved(saved)
+
+
+def send(
+    name: DraftName,
+    revision: Revision = None,
+    at: At = None,
+    queue: QueueOnly = False,
+    account: Account = None,
+    key: Key = None,
+    hold: Hold = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Send a draft."""
+    when = sending.send_time(at)
+    store, options = session.open_store(account), Options(key, hold, dry_run, typed_time=at)
+    staged = Drafts(store, terminal.origin()).send(_number(store, name), revision, when, options)
+    sending.dispatch(store, staged, options, wait=queue or when is not None)
+
+
+def discard(name: DraftName, yes: Yes = False, account: Account = None) -> None:
+    """Delete a draft for good, with its copy on the server."""
+    store = session.open_store(account)
+    draft = DraftReader(store).get(_number(store, name))
+    terminal.confirm(f"Discard d{draft.id}, “{draft.letter.subject or '(no subject)'}”, for good?", yes)
+    Drafts(store, terminal.origin()).discard(draft.id, draft.revision)
+    output.result({"discarded": [f"d{draft.id}"]}, f"Discarded d{draft.id}.")
+
+
+def _number(store: Store, name: str) -> int:
+    found = re.fullmatch(r"(d?)([0-9]{1,18})", name.strip().lower())
+    if not found:
+        raise UsageError(f"{name!r} is not a draft. They look like d3 in `shep draft list`.")
+    return int(found[2]) if found[1] else Drafts(store, terminal.origin()).behind_message(int(found[2]))

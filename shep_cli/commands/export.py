@@ -1,0 +1,93 @@
+"""`shep export` and `shep pipe`."""
+
+import os
+import subprocess
+from typing import Annotated
+
+from typer import Option
+
+from shep_cli import output, session, targets
+from shep_cli.options import Account, Folder, Ids, Query
+from store.disk.store import Store
+from store.errors import ShepError
+from store.mail.export import mbox_entry
+from store.reader.listing import Entry
+from store.reader.ordering import in_thread_order, is_patch
+from store.reader.reader import Reader
+
+WholeThreads = Annotated[bool, Option("--thread", help="Take in the rest of each message's conversation.")]
+Patches = Annotated[bool, Option("--patches", help="Leave out cover letters and replies.")]
+
+
+def export(
+    ids: Ids = None,
+    query: Query = None,
+    thread: WholeThreads = False,
+    patches: Patches = False,
+    account: Account = None,
+    folder: Folder = None,
+) -> None:
+    """Print messages as an mbox, in thread order, fit for `git am`."""
+    store = session.open_store()
+    reader = Reader(store)
+    entries = _ordered(
+        store, targets.entries(store, targets.choose(store, ids, query, account, folder)), thread, patches
+    )
+    pieces = (mbox_entry(reader.raw(entry.id), entry.date) for entry in entries)
+    if output.wants_json():
+        import base64
+
+        mbox = base64.b64encode(b"".join(pieces)).decode()
+        output.document({"messages": [entry.id for entry in entries], "mbox_base64": mbox})
+    else:
+        for piece in pieces:
+            output.raw(piece)
+
+
+def pipe(
+    command: Annotated[str, Option("--command", "-c", metavar="COMMAND", help="A shell command. It gets $SHEP_ID.")],
+    ids: Ids = None,
+    query: Query = None,
+    text: Annotated[bool, Option("--text", help="Give it the readable text, not the source.")] = False,
+    thread: WholeThreads = False,
+    patches: Patches = False,
+    account: Account = None,
+    folder: Folder = None,
+) -> None:
+    """Run a command on each message, in thread order, with the message on its stdin. Stops at the first failure."""
+    store = session.open_store()
+    reader = Reader(store)
+    entries = _ordered(
+        store, targets.entries(store, targets.choose(store, ids, query, account, folder)), thread, patches
+    )
+    results = []
+    for entry in entries:
+        data = reader.raw(entry.id)
+        if text:
+            from store.mail.parse import parse
+            from store.mail.render import render
+
+            data = (render(parse(data)).text() + "\n").encode()
+        done = subprocess.run(
+            command,
+            shell=True,
+            input=data,
+            stdout=subprocess.PIPE if output.wants_json() else None,
+            env=os.environ | {"SHEP_ID": str(entry.id), "SHEP_CONFIG": str(store.config.path)},
+        )
+        if done.returncode:
+            raise ShepError(f"The command failed on message {entry.id}, with exit code {done.returncode}.")
+        results.append({"id": entry.id, "output": (done.stdout or b"").decode(errors="replace")})
+    output.result({"results": results})
+
+
+def _ordered(store: Store, entries: list[Entry], whole_threads: bool, only_patches: bool) -> list[Entry]:
+    if whole_threads:
+        reader = Reader(store)
+        heads = {entry.thread: entry.id for entry in entries}.values()
+        relatives = [relative for head in heads for relative in reader.thread(head)]
+        entries = list({entry.id: entry for entry in entries + relatives}.values())
+    ordered = [entry for entry in in_thread_order(entries) if not only_patches or is_patch(entry)]
+    if not ordered:
+        output.note("No patches match." if entries else "No messages match.")
+    return ordered

@@ -1,0 +1,53 @@
+"""`shep send` and `shep sendmail`: mail that is already written."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from shep_cli import sending, session, terminal
+from shep_cli.options import Account, At, DryRun, Hold, Key, QueueOnly
+from store.mail.compose.sendmail import parse_arguments
+from store.producer.decisions import Options
+from store.producer.drafts import Drafts
+
+
+def send(
+    file: Annotated[Path | None, Argument(metavar="[FILE]", help="A whole message; by default, stdin.")] = None,
+    at: At = None,
+    queue: QueueOnly = False,
+    account: Account = None,
+    key: Key = None,
+    hold: Hold = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Send a finished message to the recipients in its headers.
+
+    Once it is queued the exit code is 0, even if it could not go out yet.
+    """
+    when = sending.send_time(at)
+    store, options = session.open_store(), Options(key, hold, dry_run, typed_time=at)
+    staged = Drafts(store, terminal.origin()).send_bytes(terminal.read_bytes(file), account, at=when, options=options)
+    sending.dispatch(store, staged, options, wait=queue or when is not None)
+
+
+def sendmail(
+    arguments: Annotated[
+        list[str] | None,
+        Argument(metavar="[-t] [-f SENDER] [-a ACCOUNT] [RECIPIENT]...", help="As for sendmail(8)."),
+    ] = None,
+    queue: QueueOnly = False,
+    key: Key = None,
+) -> None:
+    """Stand in for sendmail, for git, mutt and cron. Silent on success."""
+    given = parse_arguments(arguments or ())
+    store, options = session.open_store(), Options(key)
+    staged = Drafts(store, terminal.origin()).send_bytes(
+        terminal.read_bytes(None),
+        given.account,
+        sender=given.sender,
+        recipients=given.recipients,
+        header_recipients=given.header_recipients,
+        options=options,
+    )
+    sending.dispatch(store, staged, options, wait=queue, silent=True)

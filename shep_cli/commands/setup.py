@@ -1,0 +1,290 @@
+"""`shep account add` and `shep account login`."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+from msgspec.structs import replace
+from typer import Argument, Option
+
+from shep_cli import logins, output, session, terminal
+from shep_cli.commands.account import account_shape
+from shep_cli.commands.config import warn_if_unconfirmed
+from shep_cli.options import AccountName, Yes
+from store.accounts import editing, manage
+from store.accounts.config import find_account, load
+from store.accounts.secrets import Credential
+from store.accounts.settings import Account, OAuth, SecretStore, Security, Server
+from store.errors import ShepError, UsageError
+
+Provider = Literal["google", "microsoft", "custom"]
+
+
+def _text(metavar: str, help_text: str) -> Any:
+    return Option(metavar=metavar, help=help_text)
+
+
+PasswordStdin = Annotated[bool, Option("--password-stdin", help="Read the password from stdin.")]
+PasswordCommand = Annotated[str | None, _text("COMMAND", "A command that prints the password.")]
+TokenCommand = Annotated[str | None, _text("COMMAND", "A command that prints an OAuth2 access token.")]
+KeptIn = Annotated[SecretStore | None, Option(help="Where the password or the tokens are kept.")]
+OAuthProvider = Annotated[Provider | None, Option(help="Sign in with OAuth2.")]
+ClientId = Annotated[str | None, _text("ID", "Your OAuth2 client id.")]
+ClientSecret = Annotated[str | None, _text("TEXT", "The client's secret, which Google issues.")]
+Tenant = Annotated[str | None, _text("TENANT", "The Microsoft tenant.")]
+Device = Annotated[bool, Option("--device", help="Sign in on another device, with a code.")]
+LoginName = Annotated[str | None, _text("NAME", "The login name, if it is not the address.")]
+
+
+def add(
+    address: Annotated[str | None, Argument(metavar="[ADDRESS]", help="Your mail address.")] = None,
+    name: Annotated[str | None, _text("NAME", "What to call the account; by default, after its domain.")] = None,
+    full_name: Annotated[str | None, _text("TEXT", "Your name, for outgoing mail.")] = None,
+    imap_host: Annotated[str | None, _text("HOST", "The IMAP server. With it, no servers are looked up.")] = None,
+    imap_port: Annotated[int | None, _text("PORT", "Its port.")] = None,
+    imap_security: Annotated[Security | None, Option(help="Its security.")] = None,
+    smtp_host: Annotated[str | None, _text("HOST", "The SMTP server.")] = None,
+    smtp_port: Annotated[int | None, _text("PORT", "Its port.")] = None,
+    smtp_security: Annotated[Security | None, Option(help="Its security.")] = None,
+    smtp_login: Annotated[str | None, _text("NAME", "Its login name, if that differs.")] = None,
+    no_smtp: Annotated[bool, Option("--no-smtp", help="Only read mail.")] = False,
+    security: Annotated[Security | None, Option(help="The security of both servers.")] = None,
+    login: LoginName = None,
+    ca_file: Annotated[Path | None, _text("FILE", "Certificates to trust, as PEM.")] = None,
+    password_stdin: PasswordStdin = False,
+    password_command: PasswordCommand = None,
+    token_command: TokenCommand = None,
+    secret_store: KeptIn = None,
+    oauth: OAuthProvider = None,
+    client_id: ClientId = None,
+    client_secret: ClientSecret = None,
+    tenant: Tenant = None,
+    device: Device = False,
+    auth_url: Annotated[str | None, _text("URL", "A custom provider's sign-in page.")] = None,
+    token_url: Annotated[str | None, _text("URL", "Its token endpoint.")] = None,
+    device_url: Annotated[str | None, _text("URL", "Its device endpoint.")] = None,
+    scope: Annotated[list[str] | None, _text("SCOPE", "A scope to ask for; may be repeated.")] = None,
+    from_mbsync: Annotated[Path | None, _text("FILE", "Take the accounts from an mbsync config.")] = None,
+    no_sync: Annotated[bool, Option("--no-sync", help="Do not download mail yet.")] = False,
+    yes: Yes = False,
+) -> None:
+    """Add an account: find its servers, check the login on each, and download its mail."""
+    _one_source(password_stdin, password_command, token_command, oauth or client_id)
+    trusted = ca_file and os.path.abspath(ca_file.expanduser())
+    imap = _given(host=imap_host, port=imap_port, security=imap_security or security, login=login, ca_file=trusted)
+    smtp = _given(
+        host=smtp_host, port=smtp_port, security=smtp_security or security, login=smtp_login or login, ca_file=trusted
+    )
+    chosen = _given(
+        name=full_name, password_command=password_command, token_command=token_command, secret_store=secret_store
+    )
+    urls = _given(auth_url=auth_url, token_url=token_url, device_url=device_url, scopes=scope and tuple(scope))
+    client = _given(client_id=client_id, client_secret=client_secret, tenant=tenant) | urls
+    if from_mbsync:
+        starts = _imported(from_mbsync, address, name)
+    else:
+        found, offered = _found(address, imap, smtp, yes, no_smtp)
+        if offered and not (oauth or password_stdin or password_command or token_command):
+            oauth = offered if client_id or _prefers_oauth(offered) else None
+        if full_name is None and terminal.is_interactive() and not yes:
+            chosen["name"] = terminal.ask("Your name, as recipients see it:")
+        taken = load(session.config_path(), missing_ok=True).accounts
+        starts = [(name or manage.suggest_name(found.address, taken), found, None)]
+    if oauth or client:
+        chosen["oauth"] = _oauth_settings(oauth, client)
+    added = []
+    for label, start, password in starts:
+        if password_stdin or chosen.keys() & {"password_command", "token_command", "oauth"}:
+            start, password = replace(start, password_command=None, token_command=None), None
+        sending = start.smtp or (Server(host=smtp_host) if smtp_host else None)
+        sending = None if no_smtp or sending is None else replace(sending, **smtp)
+        account = replace(start, imap=replace(start.imap, **imap), smtp=sending, **chosen)
+        added.append(_add(label, account, password, password_stdin, device, store_chosen=secret_store is not None))
+    _finish(added, no_sync)
+
+
+def login(
+    name: AccountName,
+    login: LoginName = None,
+    password_stdin: PasswordStdin = False,
+    password_command: PasswordCommand = None,
+    token_command: TokenCommand = None,
+    secret_store: KeptIn = None,
+    oauth: OAuthProvider = None,
+    client_id: ClientId = None,
+    client_secret: ClientSecret = None,
+    tenant: Tenant = None,
+    device: Device = False,
+) -> None:
+    """Give an account a new password or sign-in. If the servers refuse it, the old one stays.
+
+    With no option, an account that has a secret command runs it here, where it can prompt.
+    """
+    _one_source(password_stdin, password_command, token_command, oauth or client_id)
+    config = session.load_config()
+    account = find_account(config, name)
+    changes = _given(password_command=password_command, token_command=token_command, secret_store=secret_store)
+    if login:
+        changes["imap.login"] = login
+        if account.smtp and account.smtp.login == account.imap.login:
+            changes["smtp.login"] = login
+    client = _given(client_id=client_id, client_secret=client_secret, tenant=tenant)
+    if account.oauth and client and oauth in (None, account.oauth.provider):
+        changes["oauth"] = replace(account.oauth, **client)
+    elif client or (oauth and not (account.oauth and oauth == account.oauth.provider)):
+        changes["oauth"] = _oauth_settings(oauth, client)
+    has_command = account.password_command or account.token_command
+    credential = None
+    if not (password_command or token_command) and (password_stdin or "oauth" in changes or not has_command):
+        signing_in = None if password_stdin else changes.get("oauth", account.oauth)
+        if (secret_store or account.secret_store) == "keyring" and secret_store is None:
+            changes |= logins.without_keyring(command_too=signing_in is None)
+        if "password_command" not in changes:
+            credential = _credential(signing_in, login or account.imap.login, password_stdin, device)
+    interactive = terminal.is_interactive()
+    changed = manage.change_login(config, name, changes, credential, logins.check_servers, interactive=interactive)
+    output.result(account_shape(name, changed.accounts[name]), f"{name} is logged in.")
+    warn_if_unconfirmed(name)
+
+
+def _given(**values: object) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def _one_source(*sources: object) -> None:
+    if sum(map(bool, sources)) > 1:
+        raise UsageError("Choose one of --password-stdin, --password-command, --token-command and --oauth.")
+
+
+def _found(
+    address: str | None, imap: dict[str, Any], smtp: dict[str, Any], yes: bool, no_smtp: bool
+) -> tuple[Account, Provider | None]:
+    """An account with its servers, and the OAuth2 provider that they belong to."""
+    from store.accounts.discovery import discover
+
+    asking = terminal.is_interactive()
+    if address is None and not asking:
+        raise UsageError("Name the address: `shep account add you@example.org`.")
+    address = (address or terminal.ask("Your mail address:")).strip()
+    if "host" in imap:
+        return Account(address=address, imap=Server(host=imap["host"])), None
+    output.status("Looking for the servers")
+    found = discover(address)
+    if found is None:
+        if not asking:
+            raise ShepError(f"No servers were found for {address}. Name them with --imap-host and --smtp-host.")
+        output.note(f"No servers were found for {address}. Your provider's help pages name them.")
+    else:
+        servers = {"IMAP": replace(found.imap, **imap), "SMTP": found.smtp and replace(found.smtp, **smtp)}
+        output.note(f"Found by {found.source}:")
+        for protocol, server in servers.items():
+            if server and not (no_smtp and protocol == "SMTP"):
+                output.note(f"  {protocol}  {server.host}:{server.port} ({server.security})")
+        if found.hint:
+            output.note(found.hint)
+        if not asking:
+            terminal.confirm("Send the password to these servers?", yes or not found.doubtful)
+        if yes or not asking or terminal.ask("Use these servers? [Y/n]").lower() not in ("n", "no"):
+            return Account(address=address, imap=found.imap, smtp=found.smtp), found.oauth
+    reading = _ask_server("IMAP server:", imap)
+    if reading is None:
+        raise UsageError("An account needs an IMAP server.")
+    sending = None if no_smtp or "host" in smtp else _ask_server("SMTP server (none to only read mail):", smtp)
+    return Account(address=address, imap=reading, smtp=sending), None
+
+
+def _ask_server(question: str, given: dict[str, Any]) -> Server | None:
+    host = terminal.ask(question)
+    if not host:
+        return None
+    security: Any = given.get("security")
+    while security not in ("tls", "starttls", "none"):
+        security = terminal.ask("Security, tls or starttls:", "tls").lower()
+    port = str(given.get("port", ""))
+    while not (port.isascii() and port.isdigit()):
+        port = terminal.ask("Port (none for the usual one):") or "0"
+    return Server(host=host, port=int(port), security=security)
+
+
+def _prefers_oauth(provider: str) -> bool:
+    if not terminal.is_interactive():
+        return False
+    default = "o" if provider == "microsoft" else "p"
+    return terminal.ask("Log in with an app [p]assword, or with [o]Auth2?", default)[:1].lower() == "o"
+
+
+def _oauth_settings(provider: Provider | None, client: dict[str, Any]) -> OAuth:
+    if provider is None:
+        raise UsageError("Say which OAuth2 provider it is, with --oauth google, microsoft or custom.")
+    if "client_id" not in client:
+        if not terminal.is_interactive():
+            raise UsageError("OAuth2 needs your own client id: pass --client-id.")
+        client = client | {"client_id": terminal.ask("Your OAuth2 client id:")}
+        if provider == "google" and "client_secret" not in client:
+            client["client_secret"] = terminal.ask("Its client secret:") or None
+    return OAuth(provider=provider, **client)
+
+
+def _imported(file: Path, address: str | None, name: str | None) -> list[tuple[str, Account, str | None]]:
+    from store.accounts.mbsync import read_mbsync
+
+    found = read_mbsync(file.expanduser())
+    if name in found:
+        found = {name: found[name]}
+    elif len(found) > 1 and (name or address):
+        raise UsageError(f"{file} has several accounts. Pick one with --name: {', '.join(found)}.")
+    taken = load(session.config_path(), missing_ok=True).accounts
+    starts = []
+    for label, imported in found.items():
+        if name is None and label in taken:
+            output.note(f"{label}: left out, since there is an account of that name already.")
+            continue
+        for note in imported.notes:
+            output.note(f"{label}: {note}")
+        account = replace(imported.account, address=address or imported.account.address)
+        if "@" not in account.address:
+            if not terminal.is_interactive():
+                raise UsageError(f"Give the address of {label}: `shep account add ADDRESS --name {label} ...`.")
+            account = replace(account, address=terminal.ask(f"The mail address of {label}:"))
+        starts.append((name or label, account, imported.password))
+    return starts
+
+
+def _add(name: str, account: Account, password: str | None, from_stdin: bool, device: bool, store_chosen: bool) -> str:
+    path = session.config_path()
+    if name in load(path, missing_ok=True).accounts:
+        raise UsageError(f"There is already an account named {name!r}. Choose another with --name.")
+    planned = editing.preview(path, {("accounts", name): account}).accounts[name]
+    output.note(f"{name}: IMAP {logins.describe(planned.imap)}")
+    output.note(f"{name}: SMTP {logins.describe(planned.smtp)}" if planned.smtp else f"{name}: no SMTP, so no sending")
+    if not (account.password_command or account.token_command or store_chosen):
+        instead: dict[str, Any] = logins.without_keyring(command_too=account.oauth is None)
+        account = replace(account, **instead)
+    credential: Credential | None = None
+    if not (account.password_command or account.token_command):
+        credential = password or _credential(account.oauth, planned.imap.login, from_stdin, device)
+    manage.add_account(path, name, account, credential, logins.check_servers, interactive=terminal.is_interactive())
+    if not output.wants_json():
+        output.line(f"Added {name} to {path}")
+    return name
+
+
+def _credential(oauth: OAuth | None, login: str, from_stdin: bool, device: bool) -> Credential:
+    return logins.sign_in(oauth, login, device) if oauth else logins.read_password(from_stdin, login)
+
+
+def _finish(added: list[str], no_sync: bool) -> None:
+    from shep_cli.commands.sync import report_shape, sync_once
+    from store.owner.report import exit_code
+
+    store = session.open_store()
+    reports = [] if no_sync else [report for name in added for report in sync_once(store, name)]
+    output.result(
+        {
+            "accounts": [account_shape(name, store.config.accounts[name]) for name in added],
+            "sync": [report_shape(report) for report in reports],
+        },
+        "`shep sync` downloads the mail." if no_sync else "`shep` opens the app, and `shep list` lists the inbox.",
+    )
+    raise typer.Exit(exit_code(reports))

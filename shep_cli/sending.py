@@ -1,0 +1,84 @@
+"""What follows once a send is staged: try it now, and say truthfully where it stands."""
+
+import sys
+
+from shep_cli import output, shapes, views
+from store.actions import states
+from store.disk.store import Store
+from store.errors import ShepError
+from store.producer.decisions import Options, Staged
+from store.reader.activity import Activity, QueueRow
+
+
+def send_time(typed: str | None) -> float | None:
+    if typed is None:
+        return None
+    from store.query.dates import parse_when
+
+    return parse_when(typed)
+
+
+def dispatch(store: Store, staged: Staged, options: Options, *, wait: bool, silent: bool = False) -> None:
+    """Never fails: the message is in the outbox, and a caller that saw a failure would send it a second time."""
+    try:
+        if staged.row is None:
+            views.staged(store, staged, options)
+            return
+        row = Activity(store).row(staged.row)
+        problem = None
+        if not wait and row.state in (states.QUEUED, states.WAITING):
+            problem = _deliver(store, row.account)
+            row = Activity(store).row(staged.row)
+        _tell(staged, options, row, row.error or problem, silent)
+        output.flush()
+    except (ShepError, OSError, KeyboardInterrupt):
+        output.abandon_stdout()
+        output.note(f"The message is safe as q{staged.row}. `shep outbox` lists it until it has been sent.")
+
+
+def _deliver(store: Store, account: str) -> str | None:
+    from store.owner.sync import deliver
+
+    from store.log import start_log
+
+    start_log(store.config)
+    output.status("Sending")
+    try:
+        error = deliver(store, account).error
+    except Exception as unexpected:
+        return f"{type(unexpected).__name__}: {unexpected}"
+    return None if error is None else str(error)
+
+
+def _tell(staged: Staged, options: Options, row: QueueRow, problem: str | None, silent: bool) -> None:
+    sent = row.state in (states.COMPLETE, states.ACKNOWLEDGED)
+    subject = f"“{row.subject or '(no subject)'}”"
+    if output.wants_json():
+        outcome = {"state": row.state, "sent": sent, "error": None if sent else problem}
+        output.document(views.staged_shape(staged, options) | outcome | {"draft": shapes.named("d", row.draft)})
+    if row.state == states.FAILED:
+        output.error(
+            f"{subject} was NOT sent: {problem}\nIt is kept as draft d{row.draft}. "
+            f"`shep draft edit d{row.draft}` mends it, and `shep queue retry q{row.id}` tries it again as it is."
+        )
+    elif row.state == states.NEEDS_REVIEW:
+        output.error(
+            f"{subject} may or may not have gone out: {problem}\n"
+            f"Once you know, run `shep queue resolve q{row.id}` with --done or --again."
+        )
+    elif not output.wants_json():
+        text = f"Sent {subject}." if sent else f"{subject} {_standing(row, problem)}"
+        if not silent:
+            output.line(text)
+        elif not sent and sys.stderr.isatty():
+            output.note(text)
+
+
+def _standing(row: QueueRow, problem: str | None) -> str:
+    if row.state == states.CANCELLED:
+        return f"was staged under this key before, as q{row.id}, and then cancelled."
+    if row.state == states.HELD:
+        return f"is held as q{row.id}. `shep queue approve g{row.group}` releases it."
+    when = f"The first sync after {output.local_time(row.not_before)}" if row.not_before else "The next sync"
+    reason = f" ({problem.rstrip('.')})" if problem else ""
+    return f"is queued in the outbox as q{row.id}{reason}. {when} sends it; `shep undo g{row.group}` takes it back."
