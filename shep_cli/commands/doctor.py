@@ -3,8 +3,6 @@
 from typing import Annotated
 
 import typer
-from store.owner.accounts import pending_change
-from store.owner.doctor import check, repair
 from typer import Option
 
 from shep_cli import logins, output, session, terminal
@@ -21,6 +19,8 @@ def doctor(
     account: Account = None,
 ) -> None:
     """Check the files against the index, the view against the queue, and each login."""
+    from store.owner.doctor import check, repair
+
     store = session.open_store()
     accounts = [] if offline else [each.name for each in store.named(account) if each.settings.enabled]
     output.status("Checking the store")
@@ -42,6 +42,8 @@ def doctor(
 
 
 def _connect(store: Store, name: str) -> dict[str, ShepError | None]:
+    from store.owner.accounts import pending_change
+
     if change := pending_change(store, name):
         return {"settings": BadConfig(f"{change}. If it is the same mailbox, run `shep account confirm {name}`.")}
     try:

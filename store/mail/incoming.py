@@ -59,6 +59,9 @@ def _without_leading_blanks(data: bytes) -> bytes:
 def _with_checked_headers(data: bytes) -> bytes:
     block = data[:MAX_HEADER_BYTES].partition(b"\n\n")[0]
     lines = block.decode("latin-1").removesuffix("\n").split("\n")
+    for number, line in enumerate(lines, 1):
+        if "\x1b[" in line.partition(":")[0] and not line.startswith((" ", "\t")):
+            raise UsageError(f"Line {number} of the message has terminal colour codes. Save it without colours.")
     known = [index for index, line in enumerate(lines) if KNOWN_FIELD.match(line)]
     if not known or not _FIELD.match(lines[0]):
         raise UsageError(
