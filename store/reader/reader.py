@@ -1,13 +1,16 @@
 """Messages and folders as a person sees them."""
 
 import re
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from itertools import islice
 from pathlib import Path
 
 from store.actions import flags, states
+from store.actions.kinds import Places
 from store.disk import files
 from store.disk.folders import DISCARDED, Folder, Folders
+from store.disk.projection import viewed_places
 from store.disk.sql import EACH, GONE, chunks, each, state_in
 from store.disk.store import Store
 from store.errors import ShepError, UsageError
@@ -53,6 +56,16 @@ class Reader:
     def names_folders(self, query: str, account: str | None = None) -> bool:
         with self._db.read():
             return Search(self._store, Folders(self._store), Scope(query, account=account)).names_folders
+
+    def covered(self, scope: Scope) -> frozenset[int]:
+        """The folders that a scope looks in."""
+        with self._db.read():
+            return frozenset(Search(self._store, Folders(self._store), scope).folders)
+
+    def places(self, ids: Iterable[int]) -> dict[int, Places]:
+        """Where those of the messages that are in the view are, with their flags."""
+        with self._db.read():
+            return viewed_places(self._db, ids)
 
     def page(self, scope: Scope, limit: int | None, start: int | None = None, newest_first: bool = True) -> list[Entry]:
         """Up to `limit` rows from the key `start` (inclusive) towards older mail, or else towards newer mail."""

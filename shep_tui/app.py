@@ -1,0 +1,45 @@
+"""Starts the app. The first page is read while Textual is still being imported."""
+
+import gc
+import os
+import sys
+from pathlib import Path
+
+from shep_tui.keymap import Keymap
+from shep_tui.model.lanes import Lanes
+from shep_tui.session import Session
+from store.accounts.config import load
+from store.disk.store import Store
+from store.errors import ShepError
+from store.log import start_log
+
+
+def open_session(config_path: Path | None) -> Session:
+    config = load(config_path, missing_ok=True)
+    keymap = Keymap(config)
+    start_log(config)
+    return Session(Store(config), keymap, Lanes())
+
+
+def run(config_path: Path | None, mailto: str | None = None, notice: str | None = None) -> None:
+    """Raises BadConfig before the screen opens, and ShepError afterwards if a change could not be saved."""
+    os.environ.setdefault("TEXTUAL_FPS", "240")  # Bounds how long a repaint waits after the one before it.
+    os.environ.setdefault("ESCDELAY", "30")
+    gc.disable()  # Importing makes many objects and no garbage.
+    try:
+        session = open_session(config_path)
+        from shep_tui.application import ShepApp
+
+        app = ShepApp(session, mailto, notice)
+    finally:
+        gc.freeze()
+        gc.enable()
+    sys.setswitchinterval(0.0005)  # The UI thread waits this long for the GIL after each system call.
+    try:
+        app.run()
+    finally:
+        unsaved = app.finish(lambda: print("Saving your last changes…", file=sys.stderr))
+    if unsaved:
+        raise ShepError(f"Not all changes were saved. {' '.join(dict.fromkeys(unsaved))}")
+    if app.return_code:
+        raise SystemExit(app.return_code)

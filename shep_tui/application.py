@@ -1,0 +1,265 @@
+"""The Textual app: it feeds keys to the session, paints it, and hosts the other screens."""
+
+import asyncio
+import gc
+import signal
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from store.owner.background import Background
+from textual import events
+from textual.app import App, ComposeResult
+from textual.screen import Screen
+from textual.signal import Signal
+
+from shep_tui.draw import themes
+from shep_tui.draw.canvas import Canvas
+from shep_tui.keyboard import Typed
+from shep_tui.keymap import Keymap
+from shep_tui.model.decisions import WRITER
+from shep_tui.model.lanes import Failed
+from shep_tui.session import Session, Toast
+from store.accounts.settings import Config
+from store.disk.store import Store
+from store.errors import ShepError
+
+if TYPE_CHECKING:
+    from store.producer.history import Reversal
+
+T = TypeVar("T")
+POLL_SECONDS = 0.2
+NOTICE_SECONDS = 45
+HANDOVER_SECONDS = 3  # The longest that keys wait for another screen to open.
+
+
+class MailScreen(Screen[None]):
+    def __init__(self, canvas: Canvas) -> None:
+        super().__init__(id="_default")
+        self._canvas = canvas
+
+    def compose(self) -> ComposeResult:
+        yield self._canvas
+
+
+class ShepApp(App[None]):
+    TITLE = "Shep"
+    ENABLE_COMMAND_PALETTE = False
+
+    def __init__(
+        self, session: Session, mailto: str | None = None, notice: str | None = None, sync: bool = True
+    ) -> None:
+        """Without `sync` no background process is started, and the store is shown as it is."""
+        super().__init__()
+        self.changed: Signal[int] = Signal(self, "changed")
+        self.canvas = Canvas(self)
+        self.errors = session.errors
+        self.lanes = session.lanes
+        self._mailto, self._notice, self._sync = mailto, notice, sync
+        self._stopped = threading.Event()
+        self._woken = False
+        self._handed_over: list[Callable[[], None]] = []
+        self._mirrored: Toast | None = None
+        self._adopt(session)
+        for theme in themes.OWN:
+            self.register_theme(theme)
+        self.theme = "terminal" if self.no_color else themes.check_theme(self.store.config.app.theme)
+
+    def _adopt(self, session: Session) -> None:
+        self.session, self.store = session, session.store
+        self.background = Background(session.store.config)
+        session.app, session.errors, session.announce = self, self.errors, self.changed.publish
+
+    def get_default_screen(self) -> Screen[None]:
+        return MailScreen(self.canvas)
+
+    def on_mount(self) -> None:
+        self.lanes.wake = self._wake
+        self.lanes.deliver(patience=0.3 if self.store.accounts else 0)  # The first rows are in the first paint.
+        if self._notice:
+            self.session.tell(self._notice, seconds=NOTICE_SECONDS)
+        self.canvas.redraw()
+        self.call_after_refresh(self._painted)
+
+    def _painted(self) -> None:
+        if self.store.accounts:
+            self._start()
+        else:
+            self.set_up()
+        threading.Thread(target=self._poll, name="poll", daemon=True).start()
+        if not self.is_headless:
+            gc.freeze()
+            for number in (signal.SIGTERM, signal.SIGHUP):
+                asyncio.get_running_loop().add_signal_handler(number, self.exit)
+        self._wake()
+
+    def _start(self) -> None:
+        if self._sync:
+            self.lanes.run("start", self.background.start, None, self.session.fail)
+        self.lanes.run("start", _warm_up, None, self.session.fail)
+        if url := self._mailto:
+            self._mailto = None
+            self.compose_with(lambda start: start.mailto(self, url))
+
+    def _poll(self) -> None:
+        while not self._stopped.wait(POLL_SECONDS):
+            session = self.session
+            with suppress(ShepError), session.store.db.explained():
+                if (revision := session.reader.revision()) > session.revision:
+                    self.lanes.post(lambda: self.session.catch_up(revision))
+
+    def finish(self, slow: Callable[[], None] = lambda: None) -> list[str]:
+        """After the screen has closed: waits for every decision to be on disk. Returns what could not be saved."""
+        self._stopped.set()
+        try:
+            if not self.lanes.finish(WRITER, 1):
+                slow()
+                self.lanes.finish(WRITER)
+        finally:
+            self.lanes.finish("start")
+            self.background.close()
+        return [str(error) for error in self.lanes.undelivered_failures(WRITER)]
+
+    # Keys and results meet here, one at a time, in the app's own message queue.
+
+    def _wake(self) -> None:
+        if not self._woken:
+            self._woken = True
+            self.call_later(self._settle)
+
+    def _in_front(self) -> bool:
+        return len(self.screen_stack) == 1 and not self._exit
+
+    async def on_event(self, event: events.Event) -> None:
+        keyboard = self.session.keyboard
+        if (
+            isinstance(event, events.Key | events.Paste)
+            and not event.is_forwarded
+            and (self._in_front() or keyboard.waiting)
+        ):
+            keyboard.typed.append(_typed(event))
+            await self._settle()
+        else:
+            await super().on_event(event)
+
+    async def _settle(self) -> None:
+        self._woken = False
+        if self._exit:
+            return
+        self.lanes.deliver()
+        session, keyboard = self.session, self.session.keyboard
+        while self._handed_over and (len(self.screen_stack) > 1 or not self.lanes.outstanding("reader")):
+            # A screen's fields get the focus only once it has been drawn.
+            self.screen.call_after_refresh(self.lanes.post, self._handed_over.pop())
+        keyboard.pump(self._in_front)
+        while keyboard.typed and not keyboard.holds and len(self.screen_stack) > 1:
+            event = keyboard.typed.popleft().event
+            assert isinstance(event, events.Event)
+            await super().on_event(event)
+        self.canvas.redraw()
+        if (toast := session.toast) is not self._mirrored:
+            self._mirrored = toast
+            if toast and len(self.screen_stack) > 1:
+                text = f"{toast.text} ({self.key_for('undo')} in the list undoes it)" if toast.undoable else toast.text
+                self.notify(text, severity="error" if toast.error else "information", markup=False)
+
+    def interact(self, work: Callable[[Session], None]) -> None:
+        """For the mouse. What was clicked may have moved by the time waiting keys have run, so it is then ignored."""
+        if not self.session.keyboard.waiting:
+            self.session.keyboard.attempt(lambda: work(self.session))
+            self.canvas.redraw()
+        self._wake()
+
+    def hand_over(self, open_screen: Callable[[], object]) -> None:
+        """Keys typed while a screen is opening are meant for it, and must not run as commands here."""
+        keyboard = self.session.keyboard
+        held = [True]
+
+        def release() -> None:
+            if held:
+                held.clear()
+                keyboard.holds -= 1
+
+        open_screen()
+        keyboard.holds += 1
+        self._handed_over.append(release)
+        self.lanes.after(HANDOVER_SECONDS, release)
+        self._wake()
+
+    def compose_with(self, begin: Callable[[ModuleType], object]) -> None:
+        from shep_tui.compose import start
+
+        self.session.open_drafts = lambda: start.open_drafts(self)
+        self.hand_over(lambda: begin(start))
+
+    def set_up(self) -> None:
+        from shep_tui.setup.screen import SetupScreen
+
+        def reopened(session: Session) -> None:
+            self.background.close()
+            self._adopt(session)
+            self._start()
+
+        def done(config: Config | None) -> None:
+            if config:
+                self.read(lambda: Store(config), lambda store: reopened(Session(store, Keymap(config), self.lanes)))
+            elif not self.store.accounts:
+                self.exit()
+
+        self.hand_over(lambda: self.push_screen(SetupScreen(self.store.config.path), done))
+
+    def use_theme(self, name: str) -> None:
+        self.theme = "terminal" if self.no_color else name
+        self.canvas.restyle()
+
+    def pop_screen(self) -> Any:
+        self._wake()
+        return super().pop_screen()
+
+    # What `Host` promises.
+
+    def read(self, job: Callable[[], T], then: Callable[[T], None], failed: Failed | None = None) -> None:
+        self.lanes.run("reader", job, then, failed or self.session.fail)
+
+    def write(
+        self, job: Callable[[], T], then: Callable[[T], None] | None = None, failed: Failed | None = None
+    ) -> None:
+        self.session.decisions.write(job, then, failed or self.session.fail)
+
+    def tell(self, text: str, *, error: bool = False) -> None:
+        self.session.tell(text, error=error)
+        self._wake()
+
+    def offer_undo(self, text: str) -> None:
+        self.session.decisions.forget()
+        self.session.tell(text, undoable=True)
+        self._wake()
+
+    def announce_reversal(self, reversal: "Reversal") -> None:
+        self.session.decisions.forget()
+        self.session.reversed(reversal)
+        self._wake()
+
+    def run_command(self, name: str) -> None:
+        self.session.keyboard.steps.append(name)
+        self._wake()
+
+    def key_for(self, name: str) -> str:
+        return self.session.keymap.key_for(name)
+
+
+def _typed(event: events.Key | events.Paste) -> Typed:
+    if isinstance(event, events.Paste):
+        return Typed("", event.text, event)
+    if event.character and event.is_printable and not event.key.startswith(("ctrl+", "alt+", "super+", "meta+")):
+        return Typed("space" if event.character == " " else event.character, event.character, event)
+    return Typed(event.key, "", event)
+
+
+def _warm_up() -> None:
+    """Loads what the first action and the first search need, so that they do not wait for it."""
+    import store.producer.history
+    import store.producer.messages
+    import store.query.parser  # noqa: F401

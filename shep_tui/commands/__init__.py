@@ -1,0 +1,1 @@
+"""What each command does. A module is one section of the help."""

@@ -1,0 +1,1 @@
+"""Turns what the app knows into rows of styled text. Only `canvas` and `themes` know Textual."""

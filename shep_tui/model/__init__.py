@@ -1,0 +1,1 @@
+"""What the app knows, without Textual: loaded rows, the overlay, the selection and the open conversation."""

@@ -1,0 +1,116 @@
+"""Renders a message for the reader. A big one is rendered by this module run as a child, so it cannot hold the GIL."""
+
+import sys
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Literal
+
+import msgspec
+
+from store.errors import ShepError
+from store.mail.document import Line, Span, fold_quotes, styled
+from store.mail.limits import MAX_SHOWN_LINES
+
+Form = Literal["text", "html", "source"]
+CHILD_ABOVE_BYTES = 300_000
+BLOCK_LINES = 128
+MAX_LINE_CHARACTERS = 4000  # A line is wrapped whole, within a key press.
+
+
+class Lines(msgspec.Struct):
+    """Kept packed, and unpacked a block at a time as they come on screen."""
+
+    count: int
+    blocks: list[bytes]
+
+    def at(self, index: int) -> Line:
+        return _unpacked(self.blocks[index // BLOCK_LINES])[index % BLOCK_LINES]
+
+
+class File(msgspec.Struct):
+    name: str
+    type: str
+    size: int
+
+
+class Body(msgspec.Struct):
+    people: list[tuple[str, str]]  # To, Cc and the like.
+    headers: Lines
+    whole: Lines
+    folded: Lines | None  # With long quotes shortened, if there are any.
+    links: list[str]
+    files: list[File]
+
+
+@lru_cache(maxsize=32)
+def _unpacked(block: bytes) -> list[Line]:
+    return msgspec.msgpack.decode(block, type=list[Line])
+
+
+def notice(text: str) -> Body:
+    return Body([], _packed([]), _packed([styled(text, "notice")]), None, [], [])
+
+
+def render_body(raw: bytes, form: Form) -> Body:
+    if len(raw) <= CHILD_ABOVE_BYTES:
+        return _render(raw, form)
+    import subprocess
+
+    # -P keeps files in the current folder from standing in for modules.
+    command = [sys.executable, "-P", "-m", __name__, form]
+    done = subprocess.run(command, input=raw, capture_output=True, start_new_session=True)
+    if done.returncode:
+        raise ShepError("This message could not be rendered. `shep show --raw` prints its source.")
+    return msgspec.msgpack.decode(done.stdout, type=Body)
+
+
+def _render(raw: bytes, form: Form) -> Body:
+    from store.mail.parse import parse, raw_text
+    from store.mail.render import render
+
+    mail = parse(raw)
+    document = render(mail, prefer_html=form == "html")
+    lines = document.lines
+    if form == "source":
+        rows = raw_text(raw).split("\n", MAX_SHOWN_LINES)
+        lines = [styled(row.expandtabs(), "") for row in rows[:MAX_SHOWN_LINES]]
+        if len(rows) > MAX_SHOWN_LINES:
+            lines.append(styled(f"Only the first {MAX_SHOWN_LINES:,} lines of the source are shown.", "notice"))
+    folded = fold_quotes(lines)
+    people = [
+        (label, ", ".join(f"{name} <{address}>" if name and address else name or address for name, address in found))
+        for label, found in (("To", mail.to), ("Cc", mail.cc), ("Bcc", mail.bcc), ("Reply-To", mail.reply_to))
+        if found
+    ]
+    return Body(
+        [(label, text[:MAX_LINE_CHARACTERS]) for label, text in people],
+        _packed([Line((Span(f"{name}: ", "meta"), Span(value)), hang=2) for name, value in mail.headers]),
+        _packed(lines),
+        _packed(folded) if len(folded) < len(lines) else None,
+        document.links,
+        [File(each.name, each.type, each.size) for each in mail.attachments],
+    )
+
+
+def _packed(lines: list[Line]) -> Lines:
+    short = [piece for line in lines for piece in _shortened(line)]
+    blocks = [msgspec.msgpack.encode(short[at : at + BLOCK_LINES]) for at in range(0, len(short), BLOCK_LINES)]
+    return Lines(len(short), blocks)
+
+
+def _shortened(line: Line) -> Iterator[Line]:
+    spans: list[Span] = []
+    length = 0
+    for text, style in line.spans:
+        for at in range(0, len(text), MAX_LINE_CHARACTERS):
+            if length >= MAX_LINE_CHARACTERS:
+                yield Line(tuple(spans), line.quote, line.wrap, line.hang)
+                spans, length = [], 0
+            spans.append(Span(text[at : at + MAX_LINE_CHARACTERS], style))
+            length += len(spans[-1].text)
+    yield Line(tuple(spans), line.quote, line.wrap, line.hang)
+
+
+if __name__ == "__main__":
+    asked: Form = msgspec.convert(sys.argv[1], Form)
+    sys.stdout.buffer.write(msgspec.msgpack.encode(_render(sys.stdin.buffer.read(), asked)))

@@ -1,0 +1,113 @@
+"""The conversation in the reader. Only the messages that come on screen are rendered."""
+
+from collections import OrderedDict
+
+from shep_tui.model import bodies
+from shep_tui.model.bodies import Body, Form
+from shep_tui.model.lanes import Lanes
+from store.actions.flags import SEEN
+from store.reader.listing import Entry
+from store.reader.reader import Reader
+
+MAX_BODIES = 60
+MAX_CACHED_BYTES = 40_000_000
+CONTEXT = 3  # Earlier messages listed above the one that a conversation opens on.
+
+Position = tuple[int, int, int]
+"""A message, one of its lines, and one of the rows that the line wraps to."""
+
+
+class Conversation:
+    def __init__(self, reader: Reader, lanes: Lanes) -> None:
+        self.row: Entry | None = None
+        self.entries: list[Entry] = []
+        self.focus = 0
+        self.expanded: set[int] = set()
+        self.position: Position = (0, 0, 0)
+        self.form: Form = "text"
+        self.all_headers = self.all_quotes = False
+        self.loaded = False
+        self.at_end = True
+        self._reader, self._lanes = reader, lanes
+        self._bodies: OrderedDict[tuple[int, Form], tuple[Body, int]] = OrderedDict()
+        self._stale = False
+
+    @property
+    def focused(self) -> Entry | None:
+        return self.entries[self.focus] if self.entries else None
+
+    def show(self, row: Entry | None) -> None:
+        if row and self.row and row.id == self.row.id:
+            self.row = row
+            return
+        self.row, self.loaded = row, False
+        self.entries, self.expanded = ([row], {row.id}) if row else ([], set())
+        self.focus, self.position = 0, (0, 0, 0)
+        self.form, self.all_headers, self.all_quotes = "text", False, False
+        if row:
+            self.expanded |= {member.message for member in row.members if SEEN not in member.places[member.folder]}
+            self.reload()
+            if row.size <= bodies.CHILD_ABOVE_BYTES:
+                self.body(row)
+
+    def follow(self, row: Entry) -> None:
+        """A reply has arrived in the open thread. It joins the end, and the reader stays where it is."""
+        self.row = row
+        self.expanded.add(row.id)
+        self.reload()
+
+    def reload(self) -> None:
+        row = self.row
+        self._stale = bool(self._lanes.outstanding("thread"))
+        if row and not self._stale:
+            self._lanes.run(
+                "thread",
+                lambda: self._reader.thread(row.id),
+                lambda entries: self._land(row, entries),
+                lambda _: self._land(row, self.entries),  # It has gone, which the list is about to show.
+            )
+
+    def _land(self, row: Entry, entries: list[Entry]) -> None:
+        if self.row and self.row.id == row.id:
+            index = {entry.id: number for number, entry in enumerate(entries)}
+            if row.id in index and self.loaded:
+                top, line, part = self.position
+                self.focus = index.get(self.entries[self.focus].id, index[row.id])
+                kept = index.get(self.entries[top].id)
+                self.position = (self.focus, 0, 0) if kept is None else (kept, line, part)
+                self.entries = entries
+            elif row.id in index:
+                self.entries = entries
+                self.focus = min(index[message] for message in self.expanded | {row.id} if message in index)
+                self.position = (max(0, self.focus - CONTEXT), 0, 0)
+            self.loaded = True
+        if self._stale:
+            self.reload()
+
+    def body(self, entry: Entry) -> Body | None:
+        """None until it is rendered. Callers ask again after each delivery, so only what is still wanted is made."""
+        key = entry.id, self.form
+        if key in self._bodies:
+            self._bodies.move_to_end(key)
+            return self._bodies[key][0]
+        lane = "big bodies" if entry.size > bodies.CHILD_ABOVE_BYTES else "bodies"
+        if not self._lanes.outstanding(lane):
+            self._lanes.run(
+                lane,
+                lambda: bodies.render_body(self._reader.raw(entry.id), key[1]),
+                lambda body: self._keep(key, body),
+                lambda error: self._keep(key, bodies.notice(str(error)), failed=True),
+            )
+        return None
+
+    def forget_failures(self) -> None:
+        """A missing file may have been downloaded again."""
+        for key in [key for key, (_, size) in self._bodies.items() if size == 0]:
+            del self._bodies[key]
+
+    def _keep(self, key: tuple[int, Form], body: Body, failed: bool = False) -> None:
+        self._bodies[key] = body, 0 if failed else 1 + sum(map(len, body.whole.blocks))
+        while len(self._bodies) > MAX_BODIES or (
+            len(self._bodies) > 8 and sum(size for _, size in self._bodies.values()) > MAX_CACHED_BYTES
+        ):
+            self._bodies.popitem(last=False)

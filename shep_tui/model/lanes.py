@@ -1,0 +1,92 @@
+"""Threads that keep SQL, files and parsing off the UI thread."""
+
+import asyncio
+import threading
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from queue import SimpleQueue
+from typing import Any, NamedTuple, TypeVar
+
+T = TypeVar("T")
+Failed = Callable[[Exception], None]
+
+
+class _Job(NamedTuple):
+    work: Callable[[], Any]
+    then: Callable[[Any], None] | None
+    failed: Failed
+
+
+class Lanes:
+    """Each named lane is one thread that runs its jobs in order. Results wait until the UI thread delivers them."""
+
+    def __init__(self) -> None:
+        self.wake: Callable[[], object] = lambda: None  # Called from any thread when there is something to deliver.
+        self._queues: dict[str, SimpleQueue[_Job | None]] = {}
+        self._threads: dict[str, threading.Thread] = {}
+        self._outstanding: dict[str, int] = {}
+        self._results: deque[Callable[[], object]] = deque()
+        self._failures: list[tuple[str, Exception]] = []
+        self._posted = threading.Event()
+        self._closing = False
+
+    def run(self, lane: str, work: Callable[[], T], then: Callable[[T], None] | None, failed: Failed) -> None:
+        if self._closing:
+            return
+        if lane not in self._queues:
+            self._queues[lane] = SimpleQueue()
+            self._threads[lane] = threading.Thread(target=self._serve, args=(lane,), name=lane, daemon=True)
+            self._threads[lane].start()
+        self._outstanding[lane] = self.outstanding(lane) + 1
+        self._queues[lane].put(_Job(work, then, failed))
+
+    def outstanding(self, lane: str | None = None) -> int:
+        """Jobs whose result has not been delivered."""
+        return sum(self._outstanding.values()) if lane is None else self._outstanding.get(lane, 0)
+
+    def post(self, callback: Callable[[], object]) -> None:
+        self._results.append(callback)
+        self._posted.set()
+        self.wake()
+
+    def after(self, seconds: float, callback: Callable[[], object]) -> asyncio.TimerHandle | None:
+        return None if self._closing else asyncio.get_running_loop().call_later(seconds, self.post, callback)
+
+    def deliver(self, patience: float = 0) -> None:
+        if patience:
+            self._posted.wait(patience)
+        self._posted.clear()
+        while self._results:
+            self._results.popleft()()
+
+    def undelivered_failures(self, lane: str) -> list[Exception]:
+        """For after the screen has closed, when there is nobody left to call back."""
+        return [error for name, error in self._failures if name == lane]
+
+    def finish(self, lane: str, seconds: float | None = None) -> bool:
+        """Stops every lane once its jobs are done, and waits for this one. Whether it has ended."""
+        if not self._closing:
+            self._closing = True
+            self.wake = lambda: None
+            for queue in self._queues.values():
+                queue.put(None)
+        if thread := self._threads.get(lane):
+            thread.join(seconds)
+        return not (thread and thread.is_alive())
+
+    def _serve(self, lane: str) -> None:
+        while job := self._queues[lane].get():
+            try:
+                self.post(partial(self._done, lane, job.then, job.work()))
+            except Exception as error:
+                self._failures.append((lane, error))
+                self.post(partial(self._done, lane, job.failed, error))
+            del job  # It may hold a whole mailbox's worth of ids.
+
+    def _done(self, lane: str, callback: Callable[[Any], None] | None, result: object) -> None:
+        self._outstanding[lane] -= 1
+        if isinstance(result, Exception) and (lane, result) in self._failures:
+            self._failures.remove((lane, result))
+        if callback:
+            callback(result)

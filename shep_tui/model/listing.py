@@ -1,0 +1,233 @@
+"""The message list: a window of rows around a cursor that stays on its message."""
+
+import time
+from asyncio import TimerHandle
+from collections.abc import Callable
+
+from shep_tui.model import overlay
+from shep_tui.model.lanes import Failed, Lanes
+from shep_tui.model.overlay import Effect, Intent
+from shep_tui.model.pages import Request, Snapshot, Stretch, View, load
+from shep_tui.model.selection import Selection
+from store.disk.folders import Folders
+from store.reader.listing import Entry
+from store.reader.reader import Reader
+from store.reader.search import LAST_KEY
+
+MIN_REACH = 80
+MAX_HIDDEN = 1500  # Rows read past those that the overlay hides. Beyond it the list waits for the writer.
+MAX_WATCHED = 1000
+SCROLL_MARGIN = 2
+
+
+class NotYet(Exception):
+    """A command needs something that is still loading. It is run again, and later keys wait behind it."""
+
+
+class Listing:
+    def __init__(self, reader: Reader, lanes: Lanes, view: View, landed: Callable[[], None], failed: Failed) -> None:
+        self.view = view
+        self.snapshot: Snapshot | None = None
+        self.error: Exception | None = None  # Why the view cannot be loaded, such as a mistake in its query.
+        self.intents: list[Intent] = []
+        self.selection = Selection()
+        self.folders: Folders | None = None
+        self.rows: list[Entry] = []  # The stretch that holds the cursor, with the overlay applied.
+        self.index: int | None = None
+        self.top = 0
+        self.height = 20
+        self.pinned = False
+        self.pause = 0.1  # Between refreshes that no key waits for.
+        self._reader, self._lanes, self._landed, self._failed = reader, lanes, landed, failed
+        self._patched: list[Entry] = []
+        self._stretch: Stretch | None = None
+        self._key = LAST_KEY
+        self._message: int | None = None
+        self._positions: dict[View, tuple[int, int | None]] = {}
+        self._stale = self._loading = False
+        self._rested = 0.0
+        self._timer: TimerHandle | None = None
+
+    @property
+    def current(self) -> Entry | None:
+        return None if self.index is None else self.rows[self.index]
+
+    @property
+    def effects(self) -> list[Effect]:
+        return [intent.effect for intent in self.intents]
+
+    @property
+    def loaded(self) -> bool:
+        """Whether the rows are those of `view`. Until then the previous view's rows stay on screen."""
+        return self.snapshot is not None and self.snapshot.request.view == self.view
+
+    @property
+    def complete(self) -> bool:
+        return self._stretch == (0, LAST_KEY)
+
+    @property
+    def idle(self) -> bool:
+        return not (self._stale or self._loading or self.intents)
+
+    def require(self) -> Entry | None:
+        """The row under the cursor, once it is certain which that is."""
+        if self.error:
+            return None
+        if not self.loaded or (self.index is None and not self.complete and self._load_more()):
+            raise NotYet
+        return self.current
+
+    def show(self, view: View) -> None:
+        if view != self.view:
+            if self.loaded and not self.view.query:
+                self._positions[self.view] = self._key, self._message
+            if view._replace(threads=self.view.threads) != self.view:
+                self._key, self._message = self._positions.get(view, (LAST_KEY, None))
+            self.view, self.error, self.selection = view, None, Selection()
+        self._load()
+
+    def move(self, rows: int) -> None:
+        if self.require() is None or self.index is None or self._stretch is None:
+            return
+        target = self.index + rows
+        past_known = self._stretch.high < LAST_KEY if target < 0 else target >= len(self.rows) and self._stretch.low > 0
+        if past_known and self._load_more():
+            raise NotYet
+        if abs(rows) > 1:
+            self.top += rows
+        self.point_at(max(0, min(target, len(self.rows) - 1)))
+
+    def point_at(self, index: int) -> None:
+        self.index = index
+        self._key, self._message = self.rows[index].key, self.rows[index].id
+        self._scroll()
+        self._prefetch()
+
+    def seek(self, key: int, message: int | None = None) -> None:
+        self._key, self._message = key, message
+        self._place()
+
+    def resize(self, height: int) -> None:
+        if height != self.height:
+            self.height = max(1, height)
+            self._scroll()
+
+    def refresh(self) -> None:
+        """The store has changed."""
+        self._stale = True
+        if not self._loading and self._timer is None:
+            self._timer = self._lanes.after(max(self._rested - time.monotonic(), 0.02), self._load)
+
+    def patch(self) -> None:
+        """Call after changing `intents`."""
+        if self.snapshot:
+            effects = self.effects
+            self.folders = overlay.patch_folders(self.snapshot.folders, effects)
+            self._patched = overlay.patch_rows(self.snapshot, self.folders, effects)
+            self._place()
+
+    def _request(self) -> Request:
+        hidden = sum(len(effect.members) for effect in self.effects if effect.moves)
+        reach = max(MIN_REACH, 3 * self.height) + min(hidden, MAX_HIDDEN)
+        watched = tuple(self.selection.members) if len(self.selection) <= MAX_WATCHED else ()
+        pinned = self.current if self.pinned and self.loaded else None
+        return Request(self.view, self._key, self._message, reach, pinned, watched)
+
+    def _load_more(self) -> bool:
+        """False if reading again would bring no further row: the overlay hides all that are within reach."""
+        if not self._loading and self.snapshot:
+            last, wanted = self.snapshot.request, self._request()
+            if self.error or (last.key == wanted.key and last.reach >= wanted.reach):
+                return False
+        self._load()
+        return True
+
+    def _prefetch(self) -> None:
+        if self._stretch is None or self.index is None:
+            near_edge = not self.complete
+        else:
+            margin = self.height * 3 // 2
+            near_edge = (self._stretch.high < LAST_KEY and self.index < margin) or (
+                self._stretch.low > 0 and len(self.rows) - self.index < margin
+            )
+        if near_edge:
+            self._load_more()
+
+    def _load(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+        if self._loading:
+            return
+        self._loading, self._stale = True, False
+        request = self._request()
+        self._lanes.run(
+            "pages", lambda: load(self._reader, request), self._land, lambda error: self._refuse(request, error)
+        )
+
+    def _refuse(self, request: Request, error: Exception) -> None:
+        self._loading = False
+        if request.view != self.view:
+            self._load()
+            return
+        if self.error is None and not self.view.query:
+            self._failed(error)
+        self.error = error
+
+    def _land(self, snapshot: Snapshot) -> None:
+        self._loading = False
+        self._rested = time.monotonic() + self.pause
+        request = snapshot.request
+        outrun = (request.key, request.message) != (self._key, self._message) and not any(
+            low <= self._key <= high for low, high in snapshot.stretches
+        )
+        unpinned = self.pinned and self.loaded and snapshot.scope.query and request.pinned is None
+        if request.view != self.view or outrun or (unpinned and self.current):
+            self._load()
+            return
+        if not self.loaded:
+            self.index, self.top = None, 0
+        self.snapshot, self.error = snapshot, None
+        self.intents = [intent for intent in self.intents if not intent.within(snapshot.revision)]
+        self._drop_vanished(snapshot)
+        self.patch()
+        self._landed()
+        if self._stale:
+            self.refresh()
+
+    def _drop_vanished(self, snapshot: Snapshot) -> None:
+        for message in snapshot.request.watched:
+            member = self.selection.members.get(message)
+            left = member and member.folder not in snapshot.watched.get(message, ())
+            if left and not any(message in effect.members for effect in self.effects):
+                self.selection.discard(message)
+
+    def _place(self) -> None:
+        """Finds the cursor's message among the patched rows, else the row that took its place."""
+        if self.snapshot is None or not self.loaded:
+            return
+        holder = next((row for row in self._patched if row.id == self._message), None) or next(
+            (row for row in self._patched for member in row.members if member.message == self._message), None
+        )
+        if holder:
+            self._key = holder.key
+        at_top = self.top == 0 and self._stretch is not None and self._stretch.high == LAST_KEY
+        offset = self.height // 2 if self.index is None else self.index - self.top
+        self._stretch = next((each for each in self.snapshot.stretches if each.low <= self._key <= each.high), None)
+        low, high = self._stretch or (1, 0)
+        self.rows = [row for row in self._patched if low <= row.key <= high]
+        index = next((index for index, row in enumerate(self.rows) if row.key <= self._key), None)
+        if index is None and self.rows and low == 0:
+            index = len(self.rows) - 1
+        if index is None:
+            self.index, self.top = None, max(0, len(self.rows) - offset)
+            self._prefetch()
+        else:
+            self.top = 0 if at_top and high == LAST_KEY else index - offset
+            self.point_at(index)
+
+    def _scroll(self) -> None:
+        if self.index is not None:
+            margin = min(SCROLL_MARGIN, (self.height - 1) // 2)
+            self.top = min(max(self.top, self.index + margin + 1 - self.height), self.index - margin)
+        self.top = max(0, min(self.top, len(self.rows) - self.height))

@@ -1,0 +1,83 @@
+"""How the accounts are doing, and the count of a search. Both can be slow, so they are read apart from the rows."""
+
+import time
+from typing import NamedTuple
+
+from shep_tui.model.lanes import Failed, Lanes
+from store.disk.store import Store
+from store.errors import LoginRefused, TryLater
+from store.reader.activity import AccountStatus, Activity
+from store.reader.reader import Reader
+from store.reader.search import Scope
+
+
+class Notice(NamedTuple):
+    brief: str
+    detail: str
+    tone: str
+    command: str | None = None  # What helps.
+
+
+class Status:
+    def __init__(self, store: Store, lanes: Lanes, failed: Failed) -> None:
+        self.accounts: list[AccountStatus] = []
+        self.counted: tuple[Scope, int] | None = None
+        self._store, self._lanes, self._failed = store, lanes, failed
+        self._wanted: Scope | None = None
+        self._stale = self._broken = False
+
+    def total(self, field: str) -> int:
+        return sum(getattr(account, field) for account in self.accounts)
+
+    def refresh(self, search: Scope | None) -> None:
+        self._wanted = search
+        self._stale = bool(self._lanes.outstanding("status"))
+        if self._stale:
+            return
+
+        def read() -> tuple[list[AccountStatus], tuple[Scope, int] | None]:
+            counted = (search, Reader(self._store).count(search._replace(threads=False))) if search else None
+            return Activity(self._store).accounts(), counted
+
+        self._lanes.run("status", read, self._land, self._refuse)
+
+    def _land(self, found: tuple[list[AccountStatus], tuple[Scope, int] | None]) -> None:
+        self.accounts, self.counted = found
+        self._broken = False
+        if self._stale:
+            self.refresh(self._wanted)
+
+    def _refuse(self, error: Exception) -> None:
+        if not self._broken:
+            self._failed(error)
+        self._broken = True
+
+    def notice(self, account: int | None = None) -> Notice | None:
+        """What most needs saying about this account, or about any."""
+        accounts = [each for each in self.accounts if account in (None, each.id)]
+        enabled = [each for each in accounts if each.enabled]
+        for each in sorted(enabled, key=lambda each: each.problem_code == TryLater.exit_code):
+            who = f"{each.name}: " if len(self.accounts) > 1 else ""
+            if each.problem_code == LoginRefused.exit_code:
+                return Notice(f"{who}Logged out", each.problem or "", "error", "reconnect")
+            if each.problem_code == TryLater.exit_code:
+                detail = f"{each.problem or ''} Your changes are kept, and Shep keeps trying."
+                return Notice(f"{who}Offline", detail.strip(), "warning", "sync")
+            if each.problem_code:
+                return Notice(f"{who}Cannot sync", each.problem or "", "error", "activity")
+        if wanted := sum(each.to_download for each in enabled):
+            got = sum(each.downloaded for each in enabled if each.to_download)
+            return Notice(f"Downloading {got:,} of {wanted:,}", "The newest mail in the inbox comes first.", "accent")
+        if any(each.last_sync is None for each in enabled):
+            return Notice("Connecting for the first sync", "Mail appears here as it arrives, newest first.", "accent")
+        if accounts and not enabled:
+            return Notice("Sync is off", f"`shep account enable {accounts[0].name}` turns it on.", "warning")
+        return None
+
+    def last_sync(self) -> str:
+        times = [each.last_sync for each in self.accounts if each.enabled and each.last_sync]
+        if not times:
+            return ""
+        return time.strftime(
+            "%H:%M" if time.time() - min(times) < 43_200 else "%d %b %H:%M", time.localtime(min(times))
+        )
