@@ -6,9 +6,9 @@ from typing import ClassVar, NamedTuple
 
 from textual.binding import Binding, BindingType
 from textual.content import Content
-from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
+from shep_tui.compose.inputs import LineList
 from store.mail.text import clean_line
 
 STATES = {
@@ -61,21 +61,12 @@ def ago(moment: float, now: float) -> str:
     return f"{span(now - moment)} ago" if now - moment >= 60 else "just now"
 
 
-class Rows(OptionList):
+class Rows(LineList):
     DEFAULT_CSS = """
     Rows, Rows:focus {
-        border: round $primary; padding: 0; background: $background; background-tint: transparent;
+        border: round $primary; padding: 0; background: $background;
         border-title-color: $foreground; border-title-style: bold; border-subtitle-color: $text-muted;
-        text-wrap: nowrap; text-overflow: clip; scrollbar-size-vertical: 1; max-height: 100%;
-    }
-    Rows:blur { border: round $foreground 25%; }
-    Rows > .option-list--option-disabled { color: $foreground; }
-    Rows > .option-list--option-highlighted, Rows:focus > .option-list--option-highlighted {
-        color: $foreground; background: $primary 30%; text-style: bold;
-    }
-    Rows:ansi > .option-list--option-highlighted, Rows:nocolor > .option-list--option-highlighted,
-    Rows:ansi:focus > .option-list--option-highlighted, Rows:nocolor:focus > .option-list--option-highlighted {
-        background: $background; text-style: reverse;
+        text-overflow: clip;
     }
     """
     BINDINGS: ClassVar[list[BindingType]] = [Binding("j", "cursor_down"), Binding("k", "cursor_up")]

@@ -111,8 +111,9 @@ class ActivityScreen(LiveScreen[Overview]):
     def draw(self, shown: Overview) -> None:
         now = time.time()
         width = max(len(account.name) for account in shown.accounts)
-        for account, line in zip(shown.accounts, self._accounts.children, strict=False):
-            state, style, detail = words.health(account, now)
+        healths = [words.health(account, now) for account in shown.accounts]
+        for account, (state, style, detail), line in zip(shown.accounts, healths, self._accounts.children, strict=True):
+            state = state.ljust(max(len(health[0]) for health in healths))
             name, told = line.query(Static)
             name.update(Content.assemble((f"{clean_line(account.name):{width}}  ", "bold"), (state, style)))
             told.update(Content(clean_line(detail)))
@@ -123,7 +124,7 @@ class ActivityScreen(LiveScreen[Overview]):
 
     def _tab_label(self, tab: str, count: int) -> Content:
         text = f" {TABS.index(tab) + 1} {tab}{f' ({count:,})' if count else ''} "
-        style = "bold reverse $primary" if tab == self.tab else "$text-muted"
+        style = "bold reverse $primary" if tab == self.tab else "dim"
         return Content.styled(text, style).stylize(Style.from_meta({"tab": tab}))
 
     def _listed(self, shown: Overview, now: float) -> list[Line]:
@@ -153,7 +154,7 @@ class ActivityScreen(LiveScreen[Overview]):
             self._advice.update(Content(clean(self.host.errors[int(current[1:])][1]) if current else ""))
             return
         self._detail.border_title = Content(words.group_summary(group))
-        advice = Content.styled(words.ADVICE.get(words.group_state(group), ""), "$text-muted")
+        advice = Content.styled(words.ADVICE.get(words.group_state(group), ""), "dim")
         reason = Content.styled(clean_line(group.error or "")[:400], "$error" if group.can_retry else "")
         self._advice.update(Content("\n").join(part for part in (advice, reason) if part))
         self._advice.display = bool(advice or reason)
@@ -173,7 +174,7 @@ class ActivityScreen(LiveScreen[Overview]):
             if group is self._sampled and self.is_attached:
                 total = sum(group.states.values())
                 self._detail.border_subtitle = f"the first {len(rows)} of {total:,}" if total > len(rows) else ""
-                self.rows.show([words.row_line(row, self.size.width >= WIDE) for row in rows])
+                self.rows.show([words.row_line(row, group, self.size.width >= WIDE) for row in rows])
 
         self.host.read(fetch, show)
 
@@ -181,13 +182,14 @@ class ActivityScreen(LiveScreen[Overview]):
         group = self.group
         has = group.states.keys() if group else set[str]()
         accounts = self.shown.accounts if self.shown else []
+        uncertain_send = group and group.sends and states.NEEDS_REVIEW in has  # All the rest of it waits for the send.
         offered = [
             (group and (group.can_retry or states.KEPT in has), Hint("r", "Retry", "retry")),
             (group and group.can_keep, Hint("h", "Keep here", "keep")),
             (states.NEEDS_REVIEW in has, Hint("v", "Resolve", "resolve")),
             (states.HELD in has, Hint("a", "Approve", "approve")),
             (group and states.QUEUED in has and not group.paused, Hint("p", "Pause", "pause")),
-            (group and states.QUEUED in has and group.paused, Hint("p", "Resume", "resume")),
+            (group and states.QUEUED in has and group.paused and not uncertain_send, Hint("p", "Resume", "resume")),
             (has & {*states.UNDISPATCHED, states.FAILED, states.NEEDS_REVIEW}, Hint("x", "Cancel", "cancel")),
             (group and group.can_undo, Hint("u", "Undo", "undo")),
             (group and group.can_redo, Hint("U", "Redo", "redo")),

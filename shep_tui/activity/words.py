@@ -59,7 +59,7 @@ def group_state(group: Group) -> str:
 def group_line(group: Group, now: float, wide: bool) -> Line:
     done, total = group.progress
     filled = 8 * done // total if total else 0
-    unfinished = total > 1 and done < total
+    unfinished = group.count > 1 and done < total
     cells = [
         state_cell(group_state(group)),
         Cell(group.label),
@@ -77,10 +77,12 @@ def group_summary(group: Group) -> str:
     return " · ".join(filter(None, (f"g{group.id}", f"from {source}", counts)))
 
 
-def row_line(row: QueueRow, wide: bool) -> Line:
+def row_line(row: QueueRow, group: Group, wide: bool) -> Line:
+    """The group's own error is on show already, so a row gives only one that differs."""
     sender = [Cell(row.from_name or row.from_address, 24)] if wide else []
     subject = row.subject or (row.folder or "" if row.kind.startswith("folder-") else "(no subject)")
-    detail = row.error if row.error and row.state in (*states.OPEN, states.WAITING) else _deed(row.action, row)
+    own_error = row.error if row.error != group.error and row.state in (*states.OPEN, states.WAITING) else None
+    detail = " · ".join(filter(None, (_deed(row.action, row), own_error)))
     return Line(None, [state_cell(row.state), *sender, Cell(subject), Cell(detail, 0, "dim")])
 
 

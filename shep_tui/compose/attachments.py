@@ -4,14 +4,14 @@ import os
 import re
 from typing import ClassVar
 
-from rich.filesize import decimal
 from textual import events
 from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.message import Message
 from textual.style import Style
-from textual.widgets import OptionList
 
+from shep_tui.compose.inputs import LineList
+from shep_tui.draw.cells import file_size
 from store.errors import UsageError
 from store.mail.compose.letter import Enclosure, attach_file
 from store.mail.text import clean_line
@@ -27,12 +27,9 @@ def read_file(typed: str) -> Enclosure:
     return attach_file(path)
 
 
-class Attachments(OptionList):
+class Attachments(LineList):
     DEFAULT_CSS = """
-    Attachments, Attachments:focus {
-        width: 1fr; max-height: 4; background: transparent; background-tint: transparent;
-        text-wrap: nowrap; text-overflow: ellipsis; scrollbar-size-vertical: 1;
-    }
+    Attachments, Attachments:focus { width: 1fr; max-height: 4; background: transparent; }
     Attachments:blur > .option-list--option-highlighted { background: transparent; text-style: none; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [Binding("delete,backspace", "remove")]
@@ -50,7 +47,7 @@ class Attachments(OptionList):
             Content.assemble(
                 Content.styled("✕ ", "$error").stylize(Style.from_meta({"remove": index})),
                 clean_line(each.name),
-                (f"  {decimal(len(each.data))}", "dim"),
+                (f"  {file_size(len(each.data))}", "dim"),
             )
             for index, each in enumerate(enclosures)
         )

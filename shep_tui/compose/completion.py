@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from textual.content import Content
 from textual.geometry import Offset
-from textual.widgets import OptionList
 
-from shep_tui.compose.inputs import Field
+from shep_tui.compose.inputs import Field, LineList
 from shep_tui.host import Host
 from store.accounts.settings import Config
 from store.disk.store import Store
@@ -71,18 +70,16 @@ def suggest_paths(text: str) -> Offer:
             )
     except (OSError, ValueError):
         names = []
-    return Offer([Suggestion(name, folder + name) for name in names[:MOST_PATHS]], start not in names)
+    return Offer([Suggestion(name, folder + name) for name in names[:MOST_PATHS]], bool(start) and start not in names)
 
 
-class Completions(OptionList, can_focus=False):
+class Completions(LineList, can_focus=False):
     """The list that opens beside the field being typed in."""
 
     DEFAULT_CSS = """
     Completions {
         layer: popup; position: absolute; display: none; height: auto; max-height: 8; padding: 0 1;
-        background: $panel; border: round $primary; text-wrap: nowrap; text-overflow: ellipsis;
-        scrollbar-size-vertical: 1;
-        & > .option-list--option-highlighted { text-style: reverse; background: $panel; color: $foreground; }
+        background: $background; border: round $primary;
     }
     """
 

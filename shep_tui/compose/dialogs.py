@@ -52,7 +52,7 @@ class Choice(Dialog[str]):
         with self.box(self._question):
             yield Static(Content(clean(self._text)))
             hints = [Hint(key, clean_line(label), f"choose({key!r})") for key, label in self._choices.items()]
-            yield KeyBar(hints if "n" in self._choices else [*hints, Hint("esc", "Not now", "back")])
+            yield KeyBar(hints if "n" in self._choices else [*hints, Hint("esc", "Back", "back")])
 
     def intercept(self, key: str) -> bool:
         if key in self._choices:

@@ -27,10 +27,11 @@ class LetterForm(Vertical):
         border-subtitle-color: $text-muted;
         & Horizontal { height: auto; }
         & Label { width: 9; color: $text-muted; }
-        & Horizontal:focus-within Label { color: $accent; text-style: bold; }
+        & Field { background: transparent; }
+        & .current > Label { color: $accent; text-style: bold; }
         & #subject { text-style: bold; }
         & #head { height: auto; border-bottom: solid $foreground 20%; }
-        & Body, & Body:focus { height: 1fr; background: $background; scrollbar-size-vertical: 1; }
+        & Body, & Body:focus { height: 1fr; padding: 0; background: $background; scrollbar-size-vertical: 1; }
         & #attached, & #attaching { display: none; }
         & #problem { display: none; height: auto; max-height: 4; color: $error; text-style: bold; }
     }
@@ -44,14 +45,14 @@ class LetterForm(Vertical):
         self.path = Field(placeholder="Tab completes a path, Enter attaches it", id="path")
         self.problem = Static(id="problem", markup=False)
         self.completions = Completions(host, settled)
-        self._attached = Horizontal(Label("Files"), self.files, id="attached")
-        self._attaching = Horizontal(Label("Attach"), self.path, id="attaching")
+        self._attached = Horizontal(Label("Files"), self.files, id="attached", classes="row")
+        self._attaching = Horizontal(Label("Attach"), self.path, id="attaching", classes="row")
         self._given = Letter()
 
     def compose(self) -> ComposeResult:
         with Vertical(id="head"):
             for name, label in LABELS.items():
-                yield Horizontal(Label(label), self.fields[name])
+                yield Horizontal(Label(label), self.fields[name], classes="row")
             yield self._attached
             yield self._attaching
         yield self.body

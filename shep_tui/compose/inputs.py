@@ -9,11 +9,14 @@ from collections.abc import Callable
 from threading import Thread
 from typing import ClassVar, Generic, TypeVar
 
+from rich.segment import Segment
+from rich.style import Style
 from textual import events
 from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.screen import ModalScreen
-from textual.widgets import Input, TextArea
+from textual.strip import Strip
+from textual.widgets import Input, OptionList, TextArea
 
 from store.errors import ShepError
 from store.mail.text import clean, clean_line
@@ -21,6 +24,7 @@ from store.mail.text import clean, clean_line
 R = TypeVar("R")
 T = TypeVar("T")
 Typed = events.Key | events.Paste
+_REVERSE = Style(reverse=True)
 
 
 class Field(Input):
@@ -58,6 +62,26 @@ class Body(TextArea):
         self.replace(clean(text), *self.selection, maintain_selection_offset=False)
 
 
+class LineList(OptionList):
+    """One line to an option. Where colour cannot mark the cursor, reverse video does, which CSS cannot ask of it."""
+
+    DEFAULT_CSS = """
+    LineList, LineList:focus {
+        text-wrap: nowrap; text-overflow: ellipsis; scrollbar-size-vertical: 1; background-tint: transparent;
+        & > .option-list--option-highlighted { color: $foreground; background: $primary 30%; text-style: bold; }
+        &:ansi > .option-list--option-highlighted { background: transparent; }
+        & > .option-list--option-disabled { color: $foreground; }
+    }
+    """
+
+    def render_line(self, y: int) -> Strip:
+        strip = super().render_line(y)
+        colourless = self.app.no_color or self.app.current_theme.ansi
+        if colourless and self.scroll_offset.y + y == self.highlighted and (self.has_focus or not self.can_focus):
+            return Strip([Segment(part.text, (part.style or Style()).without_color + _REVERSE) for part in strip])
+        return strip
+
+
 class OrderedScreen(ModalScreen[R], Generic[R]):
     """No key reaches the screens beneath, until this one has closed."""
 
@@ -70,6 +94,7 @@ class OrderedScreen(ModalScreen[R], Generic[R]):
         super().__init__()
         self._typed: deque[Typed] = deque()
         self.left = False
+        self._leave_with: tuple[R | None] | None = None
 
     def post_message(self, message: Message) -> bool:
         if not isinstance(message, Typed):
@@ -109,8 +134,6 @@ class OrderedScreen(ModalScreen[R], Generic[R]):
         else:
             self._leave_with = (result,)
 
-    _leave_with: tuple[R | None] | None = None
-
     def on_screen_resume(self) -> None:
         if self._leave_with and self.is_active:
             (result,), self._leave_with = self._leave_with, None
@@ -132,6 +155,10 @@ class OrderedScreen(ModalScreen[R], Generic[R]):
 
         Thread(target=run, daemon=True).start()
 
+    def on_descendant_focus(self) -> None:
+        for row in self.query(".row"):
+            row.set_class(self.focused in row.children, "current")
+
     def action_step(self, direction: int) -> None:
         (self.focus_next if direction > 0 else self.focus_previous)()
 
@@ -144,8 +171,10 @@ class OrderedScreen(ModalScreen[R], Generic[R]):
                 self._pass_on(event)
 
     def _pass_on(self, event: Typed) -> None:
-        is_key = isinstance(event, events.Key)
-        self.app.post_message(events.Key(event.key, event.character) if is_key else events.Paste(event.text))  # type: ignore[union-attr]
+        if isinstance(event, events.Key):
+            self.app.post_message(events.Key(event.key, event.character))
+        else:
+            self.app.post_message(events.Paste(event.text))
 
     async def _apply(self, event: Typed) -> None:
         field = self.focused if isinstance(self.focused, Field | Body) else None

@@ -133,7 +133,7 @@ class OutboxScreen(LiveScreen[Unsent]):
         else:
             return
         lines = [
-            Content.assemble((f"{label:9}", "$text-muted"), clean_line(fact)[:200])
+            Content.assemble((f"{label:9}", "dim"), clean_line(fact)[:200])
             for label, fact in zip(("From", "To", "Subject"), facts, strict=True)
         ]
         self._story.update(Content("\n").join([*lines, Content.styled(clean_line(story), style)]))

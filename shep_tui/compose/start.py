@@ -112,11 +112,13 @@ def _open(host: Host) -> "ComposerScreen":
 
 
 def _give_up(host: Host, screen: "ComposerScreen", error: Exception) -> None:
+    """A dialog rather than a toast: keys typed meanwhile were meant as text, and must not run as commands."""
+    from shep_tui.compose.dialogs import Choice
     from shep_tui.compose.inputs import explain
 
-    screen.drop_typed()  # They were meant as text, and must not run as commands.
+    screen.drop_typed()
     screen.leave()
-    host.tell(explain(error), error=True)
+    cast("App[object]", host).push_screen(Choice("Cannot open the composer", explain(error), []))
 
 
 def _start(host: Host, name: str | None, make: "Callable[[Account], Letter]", answers: int | None = None) -> None:

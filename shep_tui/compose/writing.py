@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from shep_tui.compose.inputs import explain
 from shep_tui.host import Host
-from store.errors import BadConfig, ShepError, UsageError
+from store.errors import ShepError
 from store.mail.compose.letter import Letter
 from store.producer.drafts import Drafts, StaleDraft
 from store.reader.drafts import Draft
@@ -53,25 +53,31 @@ class Writing:
         self._host.write(job, saved, lambda error: failed(explain(error)))
 
     def send(self, at: float, then: Callable[[], None], failed: Callable[[str], None]) -> None:
-        """A letter that cannot be sent is still saved."""
+        """Saving is a job of its own, so that a letter which cannot be sent is still saved."""
         account, letter, touched = self.account, self.letter, self.touched
+        obstacle = "The draft could not be saved, so it was not sent." if touched else None
 
-        def job() -> str | None:
-            known = self._draft
-            if known is None and not touched:
-                Drafts(self._host.store, "app").send_letter(account, letter, self._answers, at)
-                return None
-            draft, forked = self._store(account, letter, typing=True)
-            refusal = f"{FORKED} Check the Outbox before you send it." if forked else None
-            try:
-                if not forked:
-                    Drafts(self._host.store, "app").send(draft.id, draft.revision, at)
-            except (UsageError, BadConfig) as error:  # Raised before anything is staged.
-                refusal = explain(error)
-            self._draft = draft
-            return refusal
+        def save() -> None:
+            nonlocal obstacle
+            self._draft, forked = self._store(account, letter, typing=True)
+            obstacle = f"{FORKED} Look in the Outbox before you send it." if forked else None
 
-        self._host.write(job, lambda refusal: failed(refusal) if refusal else then(), lambda e: failed(explain(e)))
+        def send() -> None:
+            drafts = Drafts(self._host.store, "app")
+            if obstacle:
+                raise ShepError(obstacle)
+            if self._draft:
+                drafts.send(self._draft.id, self._draft.revision, at)
+            else:
+                drafts.send_letter(account, letter, self._answers, at)
+
+        def refused(error: Exception) -> None:
+            self.touched |= isinstance(error, StaleDraft)  # The next save keeps this text apart.
+            failed(explain(error))
+
+        if touched:
+            self._host.write(save)
+        self._host.write(send, lambda _: then(), refused)
 
     def discard(self) -> None:
         def job() -> None:

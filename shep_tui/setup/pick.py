@@ -38,7 +38,7 @@ class Pick(Widget, can_focus=True):
         chosen = "bold reverse $accent" if self.has_focus else "bold"
         return Content("  ").join(
             Content.styled(
-                f"{'●' if value == self.value else '○'} {label}", chosen if value == self.value else "$text-muted"
+                f"{'●' if value == self.value else '○'} {label}", chosen if value == self.value else "dim"
             ).stylize(Style.from_meta({"pick": value}))
             for value, label in self.labels.items()
         )

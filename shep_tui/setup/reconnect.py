@@ -101,7 +101,7 @@ class Reconnect(Dialog[None]):
         def probed(to_file: bool) -> None:
             self._to_file = to_file
             if to_file:
-                self._result.update(Content.styled(NO_KEYRING, "$text-muted"))
+                self._result.update(Content.styled(NO_KEYRING, "dim"))
             self.go_on()
 
         if not self._account.oauth:

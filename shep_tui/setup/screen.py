@@ -35,7 +35,7 @@ _HINTS = {
         Hint("esc", "Back", "back"),
     ],
 }
-_STYLES = {"✓": "$success", "✗": "$error", "·": "$primary"}
+_STYLES = {"✓": "bold $success", "✗": "bold $error", "·": "bold $primary"}
 
 
 class SetupScreen(OrderedScreen[Config | None]):
@@ -54,7 +54,7 @@ class SetupScreen(OrderedScreen[Config | None]):
         & .row { height: 1; }
         & .apart { margin-top: 1; }
         & .row > Label { width: 11; color: $text-muted; }
-        & .row:focus-within > Label { color: $accent; text-style: bold; }
+        & .row.current > Label { color: $accent; text-style: bold; }
         & Field { background: $foreground 8%; }
         & Field:ansi { text-style: underline; }
         & KeyBar { text-align: center; }
@@ -176,7 +176,7 @@ class SetupScreen(OrderedScreen[Config | None]):
         def show(result: tuple[Found | None, bool]) -> None:
             found, self.form.has_keyring = result
             account = Account(address=address, name=person, imap=Server(host=""))
-            source, hint = "No servers were found for this address. Your provider's help pages list them.", ""
+            source, hint = "No servers were found. Your provider's help pages list them.", ""
             if found:
                 account = replace(account, imap=found.imap, smtp=found.smtp)
                 source, hint = f"Found in the {found.source}.", found.hint
@@ -296,15 +296,15 @@ class SetupScreen(OrderedScreen[Config | None]):
         if "✗" not in marks.values():
             self._report("", "✗", explain(error))
         elif marks.get("IMAP") == "✓":
-            self._report("", " ", "Nothing was saved. To receive only for now, empty the SMTP host.")
+            self._report("", "", "Nothing was saved. To receive only for now, empty the SMTP host.")
         else:
-            self._report("", " ", "Nothing was saved.")
+            self._report("", "", "Nothing was saved.")
 
     def _report(self, name: str, mark: str, text: str) -> None:
         self._results.pop("", None)
         self._results[name] = (mark, text)
         lines = [
-            Content.assemble((f"{mark} {name}".strip(), f"bold {_STYLES.get(mark, '')}"), " " * (mark != " "), text)
+            Content.assemble((f"{mark} {name}".strip() + " " if mark else "", _STYLES.get(mark, "")), text)
             for name, (mark, text) in self._results.items()
         ]
         self._progress.update(Content("\n").join(lines))

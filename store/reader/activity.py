@@ -210,7 +210,7 @@ class Activity:
         sent = set()
         for number, state, count, live, error, payload in self._db.run(
             "SELECT decision, state, count(*), count(*) - count(undone_by), max(error), payload FROM queue "
-            f"WHERE decision IN {EACH} GROUP BY decision, state, kind",
+            f"WHERE decision IN {EACH} GROUP BY decision, state, kind ORDER BY min(id)",
             each(ids),
         ):
             group = groups[number]
