@@ -12,6 +12,7 @@ from store.disk import queue
 from store.disk.database import Database
 from store.disk.files import make_directory, sync_each
 from store.disk.sql import GONE
+from store.errors import BadConfig
 
 RESTORED = "This store was restored or copied, so this may already have been done from the other copy"
 
@@ -105,6 +106,17 @@ def unconfirmed_change(db: Database, account: Account) -> str | None:
         ):
             return f"its {protocol.upper()} login was {confirmed[protocol]} and is now {server}"
     return None
+
+
+def require_confirmed(db: Database, account: Account) -> None:
+    """Comes before any connection, since even the password must not go to a server that nobody vouched for."""
+    if db.value("SELECT removed FROM account WHERE id = ?", account.id):
+        raise BadConfig(f"The account {account.name} has been removed.")
+    if change := unconfirmed_change(db, account):
+        raise BadConfig(
+            f"Nothing was synced for {account.name}, because {change}. If that is the same mailbox, "
+            f"run `shep account confirm {account.name}`; if not, add it as a new account."
+        )
 
 
 def confirm_servers(db: Database, account: Account) -> None:

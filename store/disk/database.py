@@ -79,6 +79,10 @@ class Database:
     def revision(self) -> int:
         return int(self.value("SELECT revision FROM store_info"))
 
+    def staged(self) -> int:
+        """Grows whenever there may be new work for an owner."""
+        return int(self.value("SELECT staged FROM store_info"))
+
     @contextmanager
     def read(self) -> Iterator[int]:
         """One consistent snapshot, which waits for no writer. Yields its revision."""
@@ -86,10 +90,15 @@ class Database:
             yield self.revision()
 
     @contextmanager
-    def write(self) -> Iterator[int]:
-        """One durable transaction; an inner one joins it. Yields the revision that will include it."""
+    def write(self, durable: bool = True) -> Iterator[int]:
+        """One transaction; an inner one joins it. Yields the revision that will include it.
+
+        Only housekeeping that is redone anyway may be not `durable`: a power cut can take that back.
+        """
         with self.explained():
             outermost = not self._database.in_transaction()
+            if outermost:
+                self.run(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             with self._database.transaction("IMMEDIATE"):
                 if outermost:
                     self.run("UPDATE store_info SET revision = revision + 1")

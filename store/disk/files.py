@@ -86,8 +86,7 @@ def write_original(path: str, raw: bytes) -> bool:
     except FileExistsError:
         if Path(path).read_bytes() == raw:
             return False
-        os.unlink(path)  # Cut short by a crash, or damaged.
-        return write_original(path, raw)
+        descriptor = os.open(path, os.O_WRONLY | os.O_TRUNC)  # Cut short or damaged; this mends its links too.
     with open(descriptor, "wb") as file:
         file.write(raw)
     return True

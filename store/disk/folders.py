@@ -43,8 +43,7 @@ class Folders:
             each(store.accounts),
         )
         self.by_id = {
-            row[0]: Folder(row[0], row[1], store.accounts[row[1]].name, *row[2:6], *map(bool, row[6:]))
-            for row in rows
+            row[0]: Folder(row[0], row[1], store.accounts[row[1]].name, *row[2:6], *map(bool, row[6:])) for row in rows
         }
 
     def shown(self, account: str | None = None) -> list[Folder]:

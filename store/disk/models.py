@@ -34,6 +34,7 @@ class Account(Table):
     dispatches = _zero()  # Mirrored outside the store, to notice a restored backup.
     provider = TextField(null=True)
     delimiter = TextField(null=True)
+    prefix = TextField(constraints=[SQL("DEFAULT ''")])  # Of personal folders, such as "INBOX.".
     swept = _zero()  # Whether a download has ever finished, and files from before this index were adopted.
     last_sync = FloatField(null=True)
     problem = TextField(null=True)
@@ -55,7 +56,7 @@ class Folder(Table):
     virtual = _zero()  # Repeats mail that lives elsewhere, such as All Mail.
     synced = _zero()
     uidvalidity = _zero()
-    uidnext = _zero()
+    uidnext = _zero()  # 0 until a whole scan has been made since a placement was last left without a UID.
     modseq = _zero()
     exists_count = _zero()
     download_days = IntegerField(null=True)  # The window that the skipped placements were judged by.

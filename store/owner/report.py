@@ -21,6 +21,15 @@ class Report(msgspec.Struct):
     would_apply: list[int] = []  # On a dry run, the rows that would be dispatched.
     error: ShepError | None = None
 
+    def add(self, later: "Report") -> None:
+        self.applied += later.applied
+        self.downloaded += later.downloaded
+        self.updated += later.updated
+        self.removed += later.removed
+        self.parked += later.parked
+        self.notices += later.notices
+        self.error = later.error
+
     @property
     def exit_code(self) -> int:
         return self.error.exit_code if self.error else 1 if self.parked else 0

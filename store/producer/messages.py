@@ -91,14 +91,15 @@ class Producer(Decider):
     def unsnooze(self, targets: Targets, options: Options = PLAIN) -> Staged:
         def plan() -> Plan:
             folders = Folders(self._store)
-            returns = dict(self._db.rows("SELECT message, returns_to FROM snooze"))
+            snoozes = {row[0]: row[1:] for row in self._db.run("SELECT message, folder, returns_to FROM snooze")}
             rows = []
             for found in locate(self._store, folders, targets):
                 account = any_folder(folders, found).account_id
-                snoozed = folders.with_role(account, "snoozed")
+                waits_in, returns_to = snoozes.get(found.message, (0, 0))
+                snoozed = folders.by_id.get(waits_in) or folders.with_role(account, "snoozed")
                 if snoozed is None or snoozed.id not in found.places:
                     raise ShepError(f"Message {found.message} is not snoozed.")
-                home = folders.by_id.get(returns.get(found.message, 0))
+                home = folders.by_id.get(returns_to)
                 if home is None or home == snoozed:
                     home = self._destination(folders, account, "inbox", by_role=True)
                 rows.append(NewRow(account, Move(snoozed.id, home.id), found.message))

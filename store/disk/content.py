@@ -1,0 +1,163 @@
+"""What the index keeps of a message's bytes: adding it, replacing it and forgetting it."""
+
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from store.disk import files, threads
+from store.disk.accounts import Account
+from store.disk.database import Database
+from store.disk.projection import withdraw
+from store.disk.sql import EACH, each
+from store.mail.summary import summarize
+from store.query.folding import KEYS_PER_SECOND, as_words, fold
+
+_LISTED_RECIPIENTS = 3
+_WRITTEN_TO_WEIGHT = 25
+
+
+class Content(NamedTuple):
+    digest: bytes
+    arrived: int
+    date: int
+    subject: str
+    from_name: str
+    from_address: str
+    to_names: str
+    message_id: str
+    words_checksum: int
+    words: str
+    facets: tuple[int, bool, str, str, str, str, str]
+    references: list[int]
+    recipients: tuple[tuple[str, str], ...]
+
+
+def read_content(account: int, raw: bytes, arrived: int) -> Content:
+    """Pure, so that other processes can share the work."""
+    summary = summarize(raw, arrived)
+    sender = _people([(summary.from_name, summary.from_address)])
+    to, cc = _people(summary.to), _people(summary.cc)
+    words = as_words(f"{summary.subject}\n{sender}\n{to}\n{cc}\n{summary.text}")
+    return Content(
+        files.digest_of(raw),
+        arrived,
+        summary.date,
+        summary.subject,
+        summary.from_name,
+        summary.from_address,
+        ", ".join([name or address for name, address in (summary.to + summary.cc)[:_LISTED_RECIPIENTS]]),
+        summary.message_id,
+        zlib.crc32(words.encode()),
+        words,
+        (len(raw), summary.has_attachment, sender, fold(summary.subject), to, cc, fold(summary.list_id)),
+        [threads.reference_hash(account, each_) for each_ in (summary.message_id, *summary.references) if each_],
+        summary.to + summary.cc,
+    )
+
+
+def _people(people: Sequence[tuple[str, str]]) -> str:
+    return fold(", ".join([f"{name} <{address}>" if name else address for name, address in people]))
+
+
+def add_messages(db: Database, account: int, contents: Sequence[tuple[Content, str | None, int]]) -> list[int]:
+    """Takes (content, server id, twin number), and returns the new ids."""
+    first = db.next_id("message")
+    ids = list(range(first, first + len(contents)))
+    keys = _index_words(db, [content for content, _, _ in contents])
+    joined = threads.assign(db, [(number, new[0].references) for number, new in zip(ids, contents, strict=True)])
+    db.run_many(
+        "INSERT INTO message (id, key, thread, server_id, twin, digest, arrived, date, subject, from_name, "
+        f"from_address, to_names, message_id, words_checksum, account) VALUES ({'?, ' * 14}{account:d})",
+        [
+            (number, key, thread, server_id, twin, *content[:9])
+            for number, key, thread, (content, server_id, twin) in zip(ids, keys, joined, contents, strict=True)
+        ],
+    )
+    return ids
+
+
+def replace_content(db: Database, account: Account, message: int, content: Content, server_id: str | None) -> None:
+    """The message keeps its id, as a draft does when it is saved again."""
+    _forget(db, account, [message])
+    db.run(
+        "UPDATE message SET (key, thread, server_id, twin, digest, arrived, date, subject, from_name, from_address, "
+        f"to_names, message_id, words_checksum) = ({'?, ' * 12}?) WHERE id = ?",
+        *_index_words(db, [content]),
+        *threads.assign(db, [(message, content.references)]),
+        server_id,
+        db.value(
+            "SELECT coalesce(max(twin) + 1, 0) FROM message WHERE digest = ? AND id != ?", content.digest, message
+        ),
+        *content[:9],
+        message,
+    )
+
+
+def destroy(db: Database, account: Account, messages: Sequence[int]) -> None:
+    """The caller has dealt with their placements, and deals with their files."""
+    _forget(db, account, messages)
+    for table, column in (("message", "id"), ("placement", "message"), ("snooze", "message"), ("arrival", "message")):
+        db.run(f"DELETE FROM {table} WHERE {column} IN {EACH}", each(messages))
+
+
+def _forget(db: Database, account: Account, messages: Sequence[int]) -> None:
+    withdraw(db, messages)
+    for key, digest, arrived, checksum in db.rows(
+        f"SELECT key, digest, arrived, words_checksum FROM message WHERE id IN {EACH} ORDER BY key", each(messages)
+    ):
+        db.run("DELETE FROM facet WHERE key = ?", key)
+        # A contentless index can only drop the very words that it was given. Failing that, the key stays taken.
+        with suppress(FileNotFoundError):
+            raw = Path(db.data_dir, files.original_path(account.directory, digest)).read_bytes()
+            content = read_content(account.id, raw, arrived)
+            if content.words_checksum == checksum:
+                db.run("INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)", key, content.words)
+
+
+def _index_words(db: Database, contents: Sequence[Content]) -> list[int]:
+    """Returns each one's key. They go in ascending, since FTS5 starts a new segment whenever a rowid falls."""
+    order = sorted(range(len(contents)), key=lambda index: contents[index].date)
+    keys = [0] * len(contents)
+    key = 0
+    for index in order:
+        key = keys[index] = _free_key(db, max(contents[index].date * KEYS_PER_SECOND, key + 1))
+    db.run_many("INSERT INTO words (rowid, text) VALUES (?, ?)", [(keys[i], contents[i].words) for i in order])
+    db.run_many(
+        "INSERT INTO facet (key, size, attachment, sender, subject, recipients, copied, list_id) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        [(keys[index], *contents[index].facets) for index in order],
+    )
+    return keys
+
+
+def _free_key(db: Database, wanted: int) -> int:
+    if not db.value("SELECT 1 FROM words_docsize WHERE id = ?", wanted):
+        return wanted
+    return int(
+        db.value(
+            "SELECT id + 1 FROM words_docsize taken WHERE id >= ? AND NOT EXISTS "
+            "(SELECT 1 FROM words_docsize WHERE id = taken.id + 1) ORDER BY id LIMIT 1",
+            wanted,
+        )
+    )
+
+
+def note_contacts(db: Database, contents: Sequence[Content], sent: bool) -> None:
+    """For address completion: whom the user hears from and, above them, writes to."""
+    if sent:
+        seen = Counter(person for content in contents for person in content.recipients)
+    else:
+        seen = Counter((content.from_name, content.from_address) for content in contents)
+    db.run_many(
+        "INSERT INTO contact (address, name, folded, weight) VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
+        "weight = weight + excluded.weight, folded = iif(name = '', excluded.folded, folded), "
+        "name = iif(name = '', excluded.name, name)",
+        [
+            (address.lower(), name, _people([(name, address)]), count * (_WRITTEN_TO_WEIGHT if sent else 1))
+            for (name, address), count in seen.items()
+            if "@" in address
+        ],
+    )

@@ -1,0 +1,80 @@
+"""New mail goes first to the user's hook, and what is then still unread in the inbox to the desktop."""
+
+import os
+import signal
+import subprocess
+from contextlib import suppress
+
+from store.actions.flags import SEEN
+from store.disk.sql import EACH, each
+from store.mail.text import clean_line
+from store.owner.session import Session
+
+HOOK_SECONDS = 600
+_NAMED = 3
+
+
+def announce(session: Session) -> None:
+    db = session.db
+    for first_download in (True, False):
+        sql = "SELECT message FROM arrival WHERE account = ? AND first_download = ? ORDER BY message"
+        if not (messages := db.column(sql, session.account.id, first_download)):
+            continue
+        if hook := session.config.sync.new_mail_hook:
+            _run_hook(session, hook, messages, first_download)
+        # Forgotten only now, so that a crash repeats the hook rather than let mail slip past it.
+        with db.write():
+            db.run(f"DELETE FROM arrival WHERE message IN {EACH}", each(messages))
+        if session.config.sync.notify and not first_download:
+            _notify(session, messages)
+
+
+def _run_hook(session: Session, command: str, messages: list[int], first_download: bool) -> None:
+    import tempfile
+
+    environment = {
+        **os.environ,
+        "SHEP_CONFIG": str(session.config.path),
+        "SHEP_ACCOUNT": session.account.name,
+        "SHEP_FIRST_DOWNLOAD": str(int(first_download)),
+    }
+    # Files, not pipes: the hook need not read its input, and may leave something running.
+    with tempfile.TemporaryFile() as ids, tempfile.TemporaryFile() as errors:
+        ids.write(b"".join(b"%d\n" % message for message in messages))
+        ids.seek(0)
+        hook = subprocess.Popen(
+            command,
+            shell=True,
+            stdin=ids,
+            stdout=subprocess.DEVNULL,
+            stderr=errors,
+            env=environment,
+            start_new_session=True,
+        )
+        try:
+            if hook.wait(HOOK_SECONDS):
+                errors.seek(max(0, errors.seek(0, os.SEEK_END) - 300))
+                said = clean_line(errors.read().decode(errors="replace"))
+                session.report.notices.append(f"The new-mail hook failed (exit {hook.returncode}). {said}".strip())
+        except subprocess.TimeoutExpired:
+            with suppress(ProcessLookupError):
+                os.killpg(hook.pid, signal.SIGKILL)
+            hook.wait()
+            session.notice(f"The new-mail hook was stopped after {HOOK_SECONDS} seconds.")
+
+
+def _notify(session: Session, messages: list[int]) -> None:
+    from store.notify import notify
+
+    unread = session.db.rows(
+        "SELECT iif(from_name = '', from_address, from_name), subject FROM message m CROSS JOIN visible v "
+        f"ON v.key = m.key JOIN folder f ON f.id = v.folder WHERE m.id IN {EACH} AND role = 'inbox' "
+        "AND NOT instr(flags, ?) ORDER BY m.key DESC",
+        each(messages),
+        SEEN,
+    )
+    if len(unread) == 1:
+        notify(*unread[0])
+    elif unread:
+        lines = "\n".join(f"{sender}: {subject}" for sender, subject in unread[:_NAMED])
+        notify(f"{len(unread):,} new messages in {session.account.name}", lines)

@@ -1,0 +1,70 @@
+"""The process that `Background` starts. It watches until its input ends, and then delivers what is left."""
+
+import os
+import signal
+import sys
+import threading
+import time
+from pathlib import Path
+
+import msgspec
+
+from store.accounts.config import load
+from store.accounts.secrets import Secret
+from store.disk.store import Store
+from store.log import start_log
+from store.owner import passes
+from store.owner.collect import next_due
+from store.owner.passes import Reach, SyncRunning
+from store.owner.report import Report
+from store.owner.session import Session, log
+from store.owner.sync import enabled_accounts, side_by_side
+from store.owner.watch import Watcher
+from store.producer.drafts import TYPING_PAUSE_SECONDS
+
+
+def main(config_path: Path) -> None:
+    os.nice(5)  # Keys come first.
+    config = load(config_path)
+    start_log(config)
+    watcher = Watcher(Store(config), None, lambda report: None)
+    app_quit, terminated = threading.Event(), threading.Event()
+
+    def terminate(*_: object) -> None:
+        terminated.set()
+        app_quit.set()
+
+    def listen() -> None:
+        with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as commands:
+            for line in commands:
+                if given := msgspec.json.decode(line):
+                    watcher.secrets[given[0]] = Secret(*given[1:])
+                watcher.sync_now()
+        app_quit.set()
+
+    signal.signal(signal.SIGTERM, terminate)
+    threading.Thread(target=listen, daemon=True).start()
+    watcher.run(app_quit)
+    sessions = [Session(watcher.store, account, terminated) for account in enabled_accounts(watcher.store, None)]
+    for session in sessions:
+        session.secret = watcher.secrets.get(session.account.name)
+    side_by_side(sessions, _deliver_the_rest)
+
+
+def _deliver_the_rest(session: Session) -> Report:
+    """Waits out a send's undo window and a draft's typing pause, but not for mail that is to go later."""
+    deadline = time.time() + max(session.config.compose.undo_seconds, TYPING_PAUSE_SECONDS) + 1
+    report = session.report
+    while session.db.path.exists():
+        report = passes.run(session, Reach.QUEUE)
+        due = time.time() + 1 if isinstance(report.error, SyncRunning) else next_due(session)
+        if due is None or max(due, time.time()) > deadline or session.stop.wait(max(due - time.time(), 0.05)):
+            break
+    return report
+
+
+if __name__ == "__main__":
+    try:
+        main(Path(sys.argv[1]))
+    except Exception:
+        log.exception("The app's sync stopped")

@@ -1,0 +1,99 @@
+"""set-flags: every placement of the message gets the value."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from store.actions import flags, states
+from store.actions.kinds import SetFlags
+from store.actions.row import Row
+from store.disk import queue
+from store.disk.confirmed import changing
+from store.disk.projection import project
+from store.owner.kinds.base import Again, Done, Kind, Outcomes, Ready, Stale, placements, receipts, refusal
+from store.owner.kinds.evidence import open_folder
+from store.owner.session import Session
+from store.remote.wire import Refusal
+
+KEPT_REASON = "The server cannot store this tag, so it is on this device only"
+
+
+class Receipt(msgspec.Struct, array_like=True):
+    stored: list[tuple[int, int, str]] = []  # (folder, UID, the flags that it has now)
+    kept: tuple[str, ...] = ()
+
+
+class FlagsKind(Kind):
+    def prepare(self, session: Session, rows: Sequence[Row]) -> Outcomes:
+        session.imap  # noqa: B018  Nothing counts as dispatched while the server is out of reach.
+        placed = placements(session, rows)
+        return {row.id: Ready() if any(uid > 0 for uid, _ in placed[row.message].values()) else Stale() for row in rows}
+
+    def send(self, session: Session, rows: Sequence[Row]) -> Outcomes:
+        return self._visit(session, rows, write=True)
+
+    def verify(self, session: Session, rows: Sequence[Row]) -> Outcomes:
+        return self._visit(session, rows, write=False)
+
+    def _visit(self, session: Session, rows: Sequence[Row], write: bool) -> Outcomes:
+        action = rows[0].action
+        assert isinstance(action, SetFlags)
+        placed = placements(session, rows)
+        by_folder: dict[int, dict[int, Row]] = {}
+        for row in rows:
+            for folder, (uid, _) in placed[row.message].items():
+                by_folder.setdefault(folder, {})[uid] = row
+        results = {row.id: Receipt() for row in rows}
+        problems: Outcomes = {row.id: Stale() for row in rows if not placed[row.message]}
+        for folder, in_folder in by_folder.items():
+            try:
+                now, wanted, said = self._store(session, folder, action, list(in_folder), write)
+            except Refusal as refused:
+                problems |= {row.id: refusal(str(refused)) for row in in_folder.values()}
+                continue
+            kept = tuple(tag for tag in action.add if tag not in wanted.add)
+            for uid, row in in_folder.items():
+                if uid not in now:
+                    problems.setdefault(row.id, Stale())
+                elif flags.edit(now[uid], wanted.add, wanted.remove) != now[uid]:
+                    unchanged = refusal(said or "it does not allow changing this flag there", bool(said))
+                    problems[row.id] = unchanged if write else Again()
+                else:
+                    results[row.id].stored.append((folder, uid, now[uid]))
+                    results[row.id].kept = kept or results[row.id].kept
+        return {row: Done(receipt) for row, receipt in results.items()} | problems
+
+    def _store(
+        self, session: Session, folder: int, action: SetFlags, uids: list[int], write: bool
+    ) -> tuple[dict[int, str], SetFlags, str]:
+        """Returns the flags afterwards, the part of the action that the server can store, and any refusal."""
+        selected = open_folder(session, session.folder(folder), uids, write=write)
+        if not write:
+            return selected.flags, action, ""
+        wanted = action.without(flag.lower() for flag in action.add if flags.is_tag(flag) and not selected.stores(flag))
+        said, changed = "", False
+        for sign, names in (("+", wanted.add), ("-", wanted.remove)):
+            differing = [
+                uid for uid, held in selected.flags.items() if any(flags.has(held, n) != (sign == "+") for n in names)
+            ]
+            reply = session.imap.store(differing, sign, names)
+            said, changed = said or ("" if reply.ok else reply.text), changed or bool(differing)
+        return session.imap.flags(selected.flags) if changed else selected.flags, wanted, said
+
+    def apply(self, session: Session, rows: Sequence[Row]) -> None:
+        db = session.db
+        done = receipts(rows, Receipt)
+        with changing(db, session.account, (row.message for row in rows)) as change:
+            change.set_flags(stored for _, receipt in done for stored in receipt.stored)
+        earlier = queue.on_messages(db, (row.message for row in rows), [states.KEPT])
+        for row, receipt in done:
+            for kept in earlier.get(row.message, ()):
+                if isinstance(kept.action, SetFlags) and kept.id < row.id:
+                    if (rest := kept.action.without(row.action.fields())).fields():
+                        queue.rewrite(db, kept, rest)
+                    else:
+                        queue.transition(db, [kept], states.COMPLETE)
+            if receipt.kept:
+                queue.rewrite(db, row, SetFlags(add=receipt.kept))
+        queue.transition(db, [row for row, receipt in done if receipt.kept], states.KEPT, KEPT_REASON)
+        project(db, (message for message in earlier if message is not None))

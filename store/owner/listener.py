@@ -1,0 +1,61 @@
+"""Hears of changes to the inbox on a connection of its own. It needs no lock, because it changes nothing."""
+
+import socket
+import threading
+from collections.abc import Callable
+from contextlib import closing
+
+from store.errors import ShepError
+from store.owner.session import Session, log
+from store.remote.idle import idle
+from store.remote.imap import Imap
+from store.remote.login import logged_in
+from store.remote.wire import Refusal
+
+
+class Listener:
+    """A lost connection gets one new try and asks for a pass. After that, the next whole pull starts it again."""
+
+    def __init__(self, session: Session, on_change: Callable[[], None]) -> None:
+        self._session = session
+        self._on_change = on_change
+        self._thread: threading.Thread | None = None
+        self._interrupt: socket.socket | None = None
+        self._unsupported = False
+
+    def ensure_running(self) -> None:
+        if self._unsupported or (self._thread and self._thread.is_alive()):
+            return
+        self._interrupt, theirs = socket.socketpair()
+        self._thread = threading.Thread(target=self._listen, args=(theirs, self._interrupt), name="idle", daemon=True)
+        self._thread.start()
+
+    def reconnect(self) -> None:
+        self._thread = None
+        if self._interrupt:
+            self._interrupt.close()
+
+    def _listen(self, interrupt: socket.socket, other_end: socket.socket) -> None:
+        session, settings = self._session, self._session.config.sync
+        with interrupt, other_end:
+            while (secret := session.secret) and not session.stop.is_set():
+                listening = False
+                try:
+                    wire = logged_in(session.account.settings.imap, secret, settings.timeout_seconds, buffered=False)
+                    with closing(wire):
+                        if "IDLE" not in wire.capabilities:
+                            raise Refusal("the server has no IDLE")
+                        Imap(wire).select("INBOX")
+                        self._on_change()  # For whatever came while nobody was listening.
+                        listening = True
+                        while idle(wire, min(settings.poll_seconds, 300), interrupt, self._on_change):
+                            pass
+                        return
+                except Refusal:
+                    self._unsupported = not listening
+                    return
+                except ShepError as error:
+                    log.info("%s: IDLE ended: %s", session.account.name, error)
+                    self._on_change()
+                    if session.stop.wait(1) or not listening:
+                        return

@@ -1,0 +1,50 @@
+"""Shep's own files that the index does not know, as after the index was lost. They may be the only copy."""
+
+import os
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from store.actions import flags
+from store.disk import files, journal
+from store.disk.confirmed import changing
+from store.owner.session import Session
+
+
+def adopt(session: Session, paths: Sequence[Path], folder: int | None = None) -> None:
+    """Keeps them as gone mail, which `shep restore` can put back. They are never uploaded unasked."""
+    from store.disk.content import add_messages
+    from store.owner.intake import write_originals
+
+    db, account = session.db, session.account
+    for path in paths:
+        raw = path.read_bytes()
+        marked = files.MARKED_NAME.match(path.name)
+        if not marked and files.digest_of(raw).hex() != path.name:
+            path.unlink()  # An original that a crash cut short.
+            continue
+        arrived = int(marked["arrived"]) if marked else int(path.stat().st_mtime)
+        ((content, _),) = write_originals(str(db.data_dir), account.id, account.directory, [(raw, arrived)])
+        with changing(db, account, ()) as change:
+            if not db.value("SELECT 1 FROM message WHERE digest = ? AND +account = ?", content.digest, account.id):
+                (message,) = add_messages(db, account.id, [(content, None, 0)])
+                held = flags.normalise(flags.from_letters(files.letters_of(path.name)))
+                change.created([message])
+                change.place([(account.gone_folder, message, message, held)])
+                db.run("UPDATE message SET gone_at = ?, gone_from = ? WHERE id = ?", time.time(), folder, message)
+            if marked:
+                journal.add(db, account.id, [(str(path.relative_to(db.data_dir)), None, None)])
+        journal.flush(db, account.id)
+        session.notice("Some mail on this device is not on the server. `shep list is:gone` shows it.")
+
+
+def unknown_originals(session: Session) -> list[Path]:
+    directory = session.db.data_dir / "originals" / session.account.directory
+    found = []
+    for shard in sorted(directory.iterdir()) if directory.is_dir() else ():
+        if len(shard.name) == 2 and shard.is_dir() and set(shard.name) <= set("0123456789abcdef"):
+            low = bytes.fromhex(shard.name)
+            sql = "SELECT lower(hex(digest)) FROM message WHERE digest BETWEEN ? AND ? AND +account = ?"
+            known = set(session.db.column(sql, low, low + b"\xff" * 20, session.account.id))
+            found += [shard / name for name in os.listdir(shard) if name not in known and len(name) == 40]
+    return found

@@ -1,0 +1,194 @@
+"""Keeps accounts in sync: at once for staged rows and for new mail, and by polling for the rest."""
+
+import os
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+
+from store.accounts.config import load
+from store.accounts.secrets import Secret
+from store.disk.accounts import Account
+from store.disk.store import Store
+from store.errors import ShepError, TryLater
+from store.owner import passes
+from store.owner.collect import next_due
+from store.owner.listener import Listener
+from store.owner.passes import Reach, SyncRunning
+from store.owner.report import Progress, Report
+from store.owner.session import Session, log
+from store.owner.sync import enabled_accounts
+
+TICK_SECONDS = 0.2
+PING_SECONDS = 5
+LONGEST_BACKOFF = 60
+LOGIN_BACKOFF = 600  # Repeating a wrong password gets accounts locked.
+_CLOCK_JUMP = 10
+
+
+def watch(
+    store: Store,
+    account: str | None,
+    on_report: Callable[[Report], None],
+    stop: threading.Event,
+    progress: Progress | None = None,
+) -> None:
+    Watcher(store, account, on_report, progress).run(stop)
+
+
+class Watcher:
+    def __init__(
+        self, store: Store, account: str | None, on_report: Callable[[Report], None], progress: Progress | None = None
+    ) -> None:
+        self.store = store
+        self.secrets: dict[str, Secret] = {}  # By account: what a person gave on a terminal.
+        self._account = account
+        self._on_report = on_report
+        self._progress = progress
+        self._workers: list[_Worker] = []
+
+    def sync_now(self) -> None:
+        for worker in self._workers:
+            worker.ask(Reach.EVERYTHING, at_once=True)
+
+    def run(self, stop: threading.Event) -> None:
+        """Starts afresh whenever the config file changes."""
+        while not stop.is_set():
+            accounts = enabled_accounts(self.store, self._account)
+            self._workers = [_Worker(self, account, self._on_report, self._progress) for account in accounts]
+            try:
+                self._tick_until_change(stop)
+            finally:
+                for worker in self._workers:
+                    worker.finish()
+                for worker in self._workers:
+                    worker.join()
+
+    def _tick_until_change(self, stop: threading.Event) -> None:
+        db, path = self.store.db, self.store.config.path
+        staged, written, before = db.staged(), _written(path), time.time()
+        for worker in self._workers:
+            worker.start()
+        while not stop.wait(TICK_SECONDS):
+            now = time.time()
+            slept, before = abs(now - before) > _CLOCK_JUMP, now
+            last, staged = staged, db.staged()
+            for worker in self._workers:
+                if slept:
+                    worker.wake_from_sleep()
+                elif staged != last:
+                    worker.ask(Reach.QUEUE)
+            if written != (written := _written(path)):
+                try:
+                    store = Store(load(path))
+                    enabled_accounts(store, self._account)
+                except ShepError as error:
+                    self._on_report(Report("settings", error=error))
+                else:
+                    db.close()
+                    self.store = store
+                    return
+
+
+def _written(path: os.PathLike[str]) -> int | None:
+    with suppress(OSError):
+        return os.stat(path).st_mtime_ns
+    return None
+
+
+class _Worker(threading.Thread):
+    """One account's passes. It holds the owner lock only during each."""
+
+    def __init__(
+        self, watcher: Watcher, account: Account, on_report: Callable[[Report], None], progress: Progress | None
+    ) -> None:
+        super().__init__(name=f"sync {account.name}", daemon=True)
+        self._secrets = watcher.secrets
+        self._session = Session(watcher.store, account, threading.Event(), progress)
+        self._on_report = on_report
+        self._listener = Listener(self._session, lambda: self.ask(Reach.INBOX))
+        self._changed = threading.Condition()
+        self._asked: Reach | None = Reach.EVERYTHING
+        self._not_before = 0.0
+        self._failures = 0
+        self._slept = False
+
+    def ask(self, reach: Reach, at_once: bool = False) -> None:
+        with self._changed:
+            self._asked = max(reach, self._asked or reach)
+            if at_once:
+                self._not_before = self._failures = 0
+            self._changed.notify()
+
+    def wake_from_sleep(self) -> None:
+        """Connections rarely survive a suspend, and finding that out takes a timeout."""
+        self._slept = True
+        self._listener.reconnect()
+        self.ask(Reach.EVERYTHING, at_once=True)
+
+    def finish(self) -> None:
+        self._session.stop.set()
+        self._listener.reconnect()
+        self.ask(Reach.QUEUE)
+
+    def run(self) -> None:
+        session = self._session
+        poll_at, used_at, due = 0.0, 0.0, None
+        with closing(session), closing(session.db):
+            while (reach := self._next(poll_at, due)) is not None:
+                if self._slept:
+                    self._slept = False
+                    session.close()
+                session.secret = self._secrets.get(session.account.name, session.secret)
+                if time.time() - used_at > 1:
+                    session.drop_if_dead(min(PING_SECONDS, session.config.sync.timeout_seconds))
+                report, used_at = self._sync(reach), time.time()
+                if isinstance(report.error, SyncRunning):
+                    self._not_before = time.time() + 2 * TICK_SECONDS
+                    self.ask(reach)
+                    continue
+                if session.secret is None:
+                    self._secrets.pop(session.account.name, None)
+                if reach == Reach.EVERYTHING:
+                    poll_at = time.time() + session.config.sync.poll_seconds
+                if (retry_at := self._back_off(report)) is not None:
+                    poll_at = retry_at
+                elif session.pulls:
+                    self._listener.ensure_running()
+                due = None if self._not_before > time.time() else next_due(session)
+                self._on_report(report)
+
+    def _sync(self, reach: Reach) -> Report:
+        try:
+            return passes.run(self._session, reach)
+        except Exception as error:  # A fault in one pass must not end the watch without a word.
+            log.exception("%s: the sync failed", self._session.account.name)
+            self._session.close()
+            return Report(self._session.account.name, error=ShepError(f"The sync failed: {error!r}. See the log."))
+
+    def _next(self, poll_at: float, due: float | None) -> Reach | None:
+        with self._changed:
+            while not self._session.stop.is_set():
+                now = time.time()
+                if now >= self._not_before:
+                    timed = Reach.EVERYTHING if now >= poll_at else Reach.QUEUE if due and now >= due else None
+                    if wanted := [reach for reach in (self._asked, timed) if reach is not None]:
+                        self._asked = None
+                        return max(wanted)
+                wake_at = self._not_before if now < self._not_before else min(poll_at, due or poll_at)
+                self._changed.wait(wake_at - now)
+        return None
+
+    def _back_off(self, report: Report) -> float | None:
+        """When to try again. Meanwhile a staged row gets a try of its own, unless the login was refused."""
+        error = report.error
+        if error is None:
+            self._failures = 0
+            return None
+        self._failures += 1
+        delay = min(2 ** (self._failures - 1), LONGEST_BACKOFF)
+        if isinstance(error, TryLater):
+            self._not_before = time.time() + min(delay, 2)
+            return time.time() + max(delay, error.delay or 0)
+        self._not_before = time.time() + min(5 * delay, LONGEST_BACKOFF)
+        return time.time() + (LOGIN_BACKOFF if error.exit_code == 77 else LONGEST_BACKOFF)

@@ -1,0 +1,244 @@
+"""The IMAP commands that Shep uses. It has no way to send EXPUNGE or CLOSE, which destroy other clients' mail too."""
+
+import re
+import time
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from store.remote import providers, responses
+from store.remote.responses import MAX_UID, Fetched, Listed, Status
+from store.remote.wire import Refusal, Reply, Response, Wire, quoted
+
+MESSAGE_ID = "BODY.PEEK[HEADER.FIELDS (MESSAGE-ID)]"
+WHOLE = "BODY.PEEK[]"
+
+_PLAIN_FLAGS = re.compile(rb"\* \d+ FETCH \(UID (\d+) FLAGS \(([^)]*)\)")
+_VANISHED = re.compile(rb"\* VANISHED (?:\(EARLIER\) )?([\d:,]+)", re.I)
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_PIPELINE = 100  # Commands in flight: few enough that neither side's socket buffer fills.
+
+
+class Selected(NamedTuple):
+    status: Status
+    permanent: frozenset[str] | None  # The flags that it stores, in lower case; None if it did not say.
+    flags: dict[int, str]  # Of the UIDs that were asked about, those that exist.
+
+    def stores(self, flag: str) -> bool:
+        if self.permanent is None or flag.lower() in self.permanent:
+            return True
+        return "\\*" in self.permanent and not flag.startswith("\\")
+
+
+class Scan(NamedTuple):
+    status: Status
+    flags: dict[int, str]
+    vanished: list[range]
+    whole: bool  # Every message is in `flags`, so one that is not has gone.
+
+
+class Imap:
+    def __init__(self, wire: Wire) -> None:
+        self.wire = wire
+        self.capabilities = wire.capabilities
+        self.provider = providers.recognise(self.capabilities, wire.greeting)
+        self.condstore = bool(self.capabilities & {"CONDSTORE", "QRESYNC"})
+        self.qresync = {"QRESYNC", "ENABLE"} <= self.capabilities
+        self.id_item = (
+            "X-GM-MSGID" if "X-GM-EXT-1" in self.capabilities else "EMAILID" if "OBJECTID" in self.capabilities else ""
+        )
+        limits = [name[13:] for name in self.capabilities if re.fullmatch(r"MESSAGELIMIT=[1-9]\d*", name)]
+        self.message_limit = int(limits[0]) if limits else None  # RFC 9738
+        self._selected = False
+        # These go out ahead of the first real command, and so cost no round trip.
+        opening = ['ID ("name" "Shep")'] if "ID" in self.capabilities else []  # NetEase opens no folder without it.
+        if self.condstore and "ENABLE" in self.capabilities:
+            opening.append("ENABLE QRESYNC" if self.qresync else "ENABLE CONDSTORE")
+        self._opening = opening
+
+    def _send(self, *commands: str) -> list[bytes]:
+        opening, self._opening = self._opening, []
+        tags = self.wire.send(*opening, *commands)
+        for command, tag in zip(opening, tags, strict=False):
+            if not self.wire.receive(tag).ok and command.startswith("ENABLE"):
+                self.qresync = False
+        return tags[len(opening) :]
+
+    def _run_all(self, commands: Sequence[str]) -> list[Reply]:
+        batches = (commands[start : start + _PIPELINE] for start in range(0, len(commands), _PIPELINE))
+        return [self.wire.receive(tag) for batch in batches for tag in self._send(*batch)]
+
+    def _run(self, command: str) -> Reply:
+        return self._run_all([command])[0]
+
+    def _unselect(self) -> list[str]:
+        """STATUS may be stale for the open folder (RFC 3501 §6.3.10), and some servers cannot rename or delete it."""
+        was_selected, self._selected = self._selected, False
+        if not was_selected:
+            return []
+        return ["UNSELECT" if "UNSELECT" in self.capabilities else "EXAMINE INBOX"]
+
+    def _status_items(self) -> str:
+        return f"(MESSAGES UIDNEXT UIDVALIDITY{' HIGHESTMODSEQ' if self.condstore else ''})"
+
+    def folders(self, with_status: bool = False) -> tuple[list[Listed], str, dict[str, Status]]:
+        """The folders, the prefix of the personal ones, and each one's status if that can show it unchanged."""
+        with_status = with_status and self.condstore
+        options = []
+        if "SPECIAL-USE" in self.capabilities and self.capabilities & {"LIST-EXTENDED", "LIST-STATUS"}:
+            options.append("SPECIAL-USE")
+        if with_status and "LIST-STATUS" in self.capabilities:
+            options.append(f"STATUS {self._status_items()}")
+        commands = [*self._unselect(), *(["NAMESPACE"] if "NAMESPACE" in self.capabilities else [])]
+        replies = self._run_all([*commands, 'LIST "" "*"' + (f" RETURN ({' '.join(options)})" if options else "")])
+        replies[-1].checked()
+        untagged = [response for reply in replies for response in reply.untagged]
+        found = {
+            folder.wire: folder
+            for folder in responses.listed_folders(untagged)
+            if not folder.attributes & {"\\noselect", "\\nonexistent"}
+        }
+        statuses = responses.statuses(untagged)
+        if with_status and "LIST-STATUS" not in self.capabilities:
+            statuses = self.statuses(found)
+        return list(found.values()), responses.personal_prefix(untagged), statuses
+
+    def statuses(self, folders: Iterable[str]) -> dict[str, Status]:
+        replies = self._run_all([f"STATUS {quoted(folder)} {self._status_items()}" for folder in folders])
+        return responses.statuses(response for reply in replies for response in reply.untagged)
+
+    def status(self, folder: str) -> Status:
+        reply = self._run(f"STATUS {quoted(folder)} {self._status_items()}").checked()
+        for status in responses.statuses(reply.untagged).values():
+            return status
+        raise Refusal("the server gave no status for the folder")
+
+    def select(self, folder: str, uids: Collection[int] = (), *, write: bool = False) -> Selected:
+        """Opens a folder afresh, and in the same round trip looks at some of its messages."""
+        tags = self._send(self._opener(folder, write), *self._fetches(uids, "FLAGS"))
+        opened = self.wire.receive(tags[0])
+        found, refusal = self.collect(tags[1:], uids)
+        self._selected = opened.ok
+        status = responses.selected_status(opened.checked())
+        if refusal and status.exists:
+            raise refusal
+        listed = opened.search(rb"\[PERMANENTFLAGS \(([^)]*)\)")
+        permanent = frozenset(listed[1].decode("latin-1").lower().split()) if listed else None
+        return Selected(status, permanent, {uid: each.flags for uid, each in found.items() if each.flags is not None})
+
+    def _opener(self, folder: str, write: bool) -> str:
+        parameter = " (CONDSTORE)" if self.condstore and "ENABLE" not in self.capabilities else ""
+        return f"{'SELECT' if write else 'EXAMINE'} {quoted(folder)}{parameter}"
+
+    def scan(self, folder: str, since_modseq: int = 0, from_uid: int = 1) -> Scan:
+        """Opens a folder and lists its UIDs and flags: all, or those that changed."""
+        changed = f" (CHANGEDSINCE {since_modseq}{' VANISHED' if self.qresync else ''})" if since_modseq else ""
+        # "*" would stop at the highest UID that still exists, and miss those that vanished above it.
+        top = MAX_UID if "VANISHED" in changed else "*"
+        tags = self._send(self._opener(folder, False), f"UID FETCH {from_uid}:{top} (UID FLAGS){changed}")
+        flags: dict[int, str] = {}
+        vanished: list[range] = []
+        others: dict[int, Fetched] = {}
+
+        def consume(response: Response) -> None:
+            if plain := _PLAIN_FLAGS.match(response.line):
+                flags[int(plain[1])] = responses.flag_set(plain[2])
+            elif gone := _VANISHED.match(response.line):
+                vanished.extend(responses.uid_ranges(gone[1]))
+            else:
+                responses.merge_fetch(response, others)
+                if others and (fetched := others.popitem()[1]).flags is not None:
+                    flags[fetched.uid] = fetched.flags
+
+        opened, reply = self.wire.receive(tags[0]), self.wire.receive(tags[1], consume)
+        self._selected = opened.ok
+        status = responses.selected_status(opened.checked())
+        while reply.ok and (cut := reply.search(rb"^\[MESSAGELIMIT \d+ (\d+)")) and int(cut[1]) > from_uid:
+            reply = self.wire.receive(
+                self._send(f"UID FETCH {from_uid}:{int(cut[1]) - 1} (UID FLAGS){changed}")[0], consume
+            )
+        if since_modseq and not reply.ok:
+            return self.scan(folder)  # The folder answered NOMODSEQ.
+        if status.exists:
+            reply.checked()
+        if from_uid > 1:  # "n:*" always includes the last message (RFC 3501 §6.4.8).
+            flags = {uid: held for uid, held in flags.items() if uid >= from_uid}
+        return Scan(status, flags, vanished, not since_modseq and len(flags) >= status.exists)
+
+    def _fetches(self, uids: Iterable[int], items: str) -> list[str]:
+        return [
+            f"UID FETCH {uid_set} (UID {items.strip()})" for uid_set in responses.uid_sets(uids, self.message_limit)
+        ]
+
+    def request(self, uids: Iterable[int], items: str) -> list[bytes]:
+        """Starts a fetch, which `collect` finishes."""
+        return self._send(*self._fetches(uids, items))
+
+    def collect(self, tags: Sequence[bytes], uids: Iterable[int]) -> tuple[dict[int, Fetched], Refusal | None]:
+        """What came, and the refusal if there was one: a fetch can fail for one message and deliver the rest."""
+        found: dict[int, Fetched] = {}
+        replies = [self.wire.receive(tag, lambda response: responses.merge_fetch(response, found)) for tag in tags]
+        refusal = next((Refusal(reply.text) for reply in replies if not reply.ok), None)
+        return {uid: found[uid] for uid in uids if uid in found}, refusal
+
+    def fetch(self, uids: Collection[int], items: str) -> dict[int, Fetched]:
+        found, refusal = self.collect(self.request(uids, items), uids)
+        if refusal:
+            raise refusal
+        return found
+
+    def flags(self, uids: Collection[int]) -> dict[int, str]:
+        return {uid: each.flags for uid, each in self.fetch(uids, "FLAGS").items() if each.flags is not None}
+
+    def has_message_id(self, message_id: str) -> bool:
+        if not message_id.isascii():
+            return False
+        return bool(self._run(f"UID SEARCH UNDELETED HEADER Message-ID {quoted(message_id)}").search(rb"^\* SEARCH \d"))
+
+    def _on_uids(self, verb: str, uids: Iterable[int], rest: str = "") -> Reply:
+        """One reply for all the commands that the UIDs need. It stops at the first refusal."""
+        reply = Reply(True, "", [])
+        for uid_set in responses.uid_sets(uids, self.message_limit):
+            earlier = [*reply.untagged, Response(reply.text.encode(), [])]
+            reply = self._run(f"UID {verb} {uid_set} {rest}".rstrip())
+            reply.untagged.extend(earlier)
+            if not reply.ok:
+                break
+        return reply
+
+    def store(self, uids: Iterable[int], sign: str, flags: Iterable[str]) -> Reply:
+        return self._on_uids("STORE", uids, f"{sign}FLAGS.SILENT ({' '.join(flags)})")
+
+    def move(self, uids: Iterable[int], folder: str) -> Reply:
+        return self._on_uids("MOVE", uids, quoted(folder))
+
+    def copy(self, uids: Iterable[int], folder: str) -> Reply:
+        return self._on_uids("COPY", uids, quoted(folder))
+
+    def expunge(self, uids: Iterable[int]) -> Reply:
+        """Needs UIDPLUS."""
+        return self._on_uids("EXPUNGE", uids)
+
+    def append(self, folder: str, raw: bytes, flags: Iterable[str], arrived: int | None) -> int | None:
+        """Returns the new UID, if the server tells it. Call it only after some other command."""
+        date = ""
+        if arrived:
+            moment = time.gmtime(arrived)
+            date = time.strftime(f' "%d-{_MONTHS[moment.tm_mon - 1]}-%Y %H:%M:%S +0000"', moment)
+        # A large message waits to be invited, so that a refusal does not cost the upload.
+        at_once = "LITERAL+" in self.capabilities and len(raw) < 1 << 20
+        command = f"APPEND {quoted(folder)} ({' '.join(flags)}){date} {{{len(raw)}{'+' if at_once else ''}}}"
+        found = self.wire.run_with(command, raw, invited=not at_once).checked().search(rb"^\[APPENDUID \d+ (\d+)\]")
+        return int(found[1]) if found else None
+
+    def change_folder(self, verb: str, *folders: str) -> None:
+        """CREATE, RENAME or DELETE."""
+        self._run_all([*self._unselect(), f"{verb} {' '.join(map(quoted, folders))}"])[-1].checked()
+
+    def subscribe(self, folder: str) -> None:
+        self._run(f"SUBSCRIBE {quoted(folder)}")
+
+    def ping(self, timeout: float) -> None:
+        usual = self.wire.socket.gettimeout()
+        self.wire.socket.settimeout(timeout)
+        self._run("NOOP")
+        self.wire.socket.settimeout(usual)

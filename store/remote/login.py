@@ -1,0 +1,64 @@
+"""Logging in, and checking that a login works."""
+
+import base64
+from typing import TYPE_CHECKING
+
+from store.accounts.settings import Account, Server
+from store.errors import LoginRefused, TryLater
+from store.remote import providers
+from store.remote.wire import Reply, Wire, quoted
+
+if TYPE_CHECKING:
+    from store.accounts.secrets import Secret
+
+CHECK_TIMEOUT = 20
+
+
+def logged_in(server: Server, secret: "Secret", timeout: float, buffered: bool = True) -> Wire:
+    wire = Wire(server, timeout, buffered)
+    try:
+        reply = _authenticate(wire, server, secret)
+        if not reply.ok:
+            if providers.is_passing(reply.text) and "AUTHENTICATIONFAILED" not in reply.text:
+                raise TryLater(f"{server.host} cannot check the login now: {reply.text}")
+            raise LoginRefused(f"{server.host} refused the login of {server.login}: {reply.text}")
+        # Capabilities change with the login (RFC 3501 §6.2.2).
+        pattern = rb"(?:\[|^\* )CAPABILITY ([^\]\r]*)"
+        if offered := reply.search(pattern) or wire.run("CAPABILITY").search(pattern):
+            wire.capabilities = set(offered[1].decode("latin-1").upper().split())
+    except BaseException:
+        wire.close()
+        raise
+    return wire
+
+
+def _authenticate(wire: Wire, server: Server, secret: "Secret") -> Reply:
+    credentials = server.login + secret.value
+    quotable = credentials.isascii() and credentials.isprintable() and "LOGINDISABLED" not in wire.capabilities
+    if secret.bearer:
+        mechanism, message = "XOAUTH2", f"user={server.login}\1auth=Bearer {secret.value}\1\1"
+    elif quotable:
+        return wire.run(f"LOGIN {quoted(server.login)} {quoted(secret.value)}")
+    else:
+        mechanism, message = "PLAIN", f"\0{server.login}\0{secret.value}"
+    encoded = base64.b64encode(message.encode(errors="surrogateescape"))
+    if "SASL-IR" in wire.capabilities:
+        return wire.run(f"AUTHENTICATE {mechanism} {encoded.decode()}")
+    return wire.run_with(f"AUTHENTICATE {mechanism}", encoded)
+
+
+def check_imap(account: Account, secret: "Secret") -> None:
+    logged_in(account.imap, secret, CHECK_TIMEOUT).close()
+
+
+def check_smtp(account: Account, secret: "Secret") -> None:
+    from store.remote.smtp import Smtp
+
+    if account.smtp is not None:
+        with Smtp(account.smtp, secret, CHECK_TIMEOUT):
+            pass
+
+
+def check_login(account: Account, secret: "Secret") -> None:
+    check_imap(account, secret)
+    check_smtp(account, secret)

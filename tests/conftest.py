@@ -1,0 +1,70 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+
+from tests.support.dovecot import require_dovecot
+from tests.support.providers import imitate
+from tests.support.smtp_server import SmtpServer
+from tests.support.world import World
+
+
+@pytest.fixture(autouse=True)
+def private_home(tmp_path_factory, monkeypatch):
+    """No test sees the user's own config, mail or keyring, or looks anything up on the network."""
+    home = tmp_path_factory.mktemp("home")
+    for name in [name for name in os.environ if name.startswith(("XDG_", "SHEP_CONFIG"))]:
+        monkeypatch.delenv(name)
+    for name in ("PYTHONDONTWRITEBYTECODE", "VISUAL", "EDITOR", "NO_COLOR"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
+    monkeypatch.setenv("SHEP_AUTOCONFIG_URLS", "")
+    monkeypatch.setenv("SHEP_DNS_SERVER", "")
+    return home
+
+
+@pytest.fixture(scope="session")
+def imap_server():
+    """Starts each kind of server once, when it is first asked for."""
+    running = {}
+    with ExitStack() as stack:
+
+        def get(kind):
+            if kind != "pymap":
+                require_dovecot()
+            if kind not in running:
+                running[kind] = stack.enter_context(imitate(kind))
+            return running[kind]
+
+        yield get
+
+
+@pytest.fixture
+def make_world(imap_server, tmp_path_factory):
+    """`make_world(kind, smtp=False, settings="")`, where `kind` is a key of `tests.support.providers.PROVIDERS`.
+
+    `settings` is TOML for the account. Each world's store gets the doctor's check when the test ends.
+    """
+    with ExitStack() as stack:
+
+        def make(kind="pymap", smtp=False, settings=""):
+            world = World(tmp_path_factory.mktemp("world"))
+            world.new_mailbox = lambda kind=kind: stack.enter_context(imap_server(kind).new_user())
+            mailbox = world.new_mailbox()
+            sender = stack.enter_context(SmtpServer(user=mailbox.user, password=mailbox.password)) if smtp else None
+            world.add_account("work", mailbox, sender, settings)
+            stack.callback(world.close)
+            return world
+
+        yield make
+
+
+@pytest.fixture
+def world(make_world):
+    return make_world("pymap")
+
+
+@pytest.fixture
+def dovecot_world(make_world):
+    return make_world("dovecot")
