@@ -9,7 +9,6 @@ from contextlib import suppress
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from store.owner.background import Background
 from textual import events
 from textual.app import App, ComposeResult
 from textual.screen import Screen
@@ -25,6 +24,7 @@ from shep_tui.session import Session, Toast
 from store.accounts.settings import Config
 from store.disk.store import Store
 from store.errors import ShepError
+from store.owner.background import Background
 
 if TYPE_CHECKING:
     from store.producer.history import Reversal
@@ -97,11 +97,15 @@ class ShepApp(App[None]):
 
     def _start(self) -> None:
         if self._sync:
-            self.lanes.run("start", self.background.start, None, self.session.fail)
+            self.background.start()
         self.lanes.run("start", _warm_up, None, self.session.fail)
         if url := self._mailto:
             self._mailto = None
             self.compose_with(lambda start: start.mailto(self, url))
+
+    def _stop_syncing(self) -> None:
+        if self._sync and self.store.accounts:
+            self.background.close()
 
     def _poll(self) -> None:
         while not self._stopped.wait(POLL_SECONDS):
@@ -118,8 +122,7 @@ class ShepApp(App[None]):
                 slow()
                 self.lanes.finish(WRITER)
         finally:
-            self.lanes.finish("start")
-            self.background.close()
+            self._stop_syncing()
         return [str(error) for error in self.lanes.undelivered_failures(WRITER)]
 
     # Keys and results meet here, one at a time, in the app's own message queue.
@@ -198,7 +201,7 @@ class ShepApp(App[None]):
         from shep_tui.setup.screen import SetupScreen
 
         def reopened(session: Session) -> None:
-            self.background.close()
+            self._stop_syncing()
             self._adopt(session)
             self._start()
 

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 if TYPE_CHECKING:
-    from store.owner.background import Background
     from textual.signal import Signal
 
     from store.disk.store import Store
+    from store.owner.background import Background
     from store.producer.history import Reversal
 
 T = TypeVar("T")

@@ -28,7 +28,6 @@ PRESETS: dict[str, dict[str, str | list[str]]] = {
         "-": "page-up",
         "R": "outbox",
         "G": "sync",
-        "o": "threads",
         "ctrl+b": "links",
         "ctrl+n": "next-folder",
         "ctrl+p": "previous-folder",

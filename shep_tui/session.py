@@ -64,6 +64,7 @@ class Session:
         self._described: tuple[int, View] | None = None
         self._toast_timer: TimerHandle | None = None
         self._preview_timer: TimerHandle | None = None
+        self._visited: tuple[int, str] | None = None
         self._previewing: int | None = None
         self._places: tuple[Folders | None, int, list[Place]] | None = None
         if store.accounts:
@@ -118,11 +119,10 @@ class Session:
         return next((index for index, each in enumerate(listed) if (each.folder, each.saved, each.kind) == wanted), 0)
 
     def visit(self, folder: int | None = None, saved: str | None = None) -> None:
-        only_inbox = (
-            self.listing.folders and len(self.store.accounts) == 1 and self.listing.folders.by_id.get(folder or 0)
-        )
-        if only_inbox and only_inbox.role == "inbox":
-            folder = None
+        if found := self.listing.folders.by_id.get(folder or 0) if self.listing.folders else None:
+            self._visited = found.account_id, found.path
+            if found.role == "inbox" and len(self.store.accounts) == 1:
+                folder = None
         self.show(View(folder, saved, threads=self.listing.view.threads))
 
     def show(self, view: View) -> None:
@@ -189,7 +189,9 @@ class Session:
         snapshot, view = self.listing.snapshot, self.listing.view
         assert snapshot and self.listing.folders
         if view.folder is not None and view.folder not in self.listing.folders.by_id:
-            self.visit()
+            # It was deleted, or was visited before the store had given it its number.
+            known = self.listing.folders.by_id.values()
+            self.visit(next((each.id for each in known if (each.account_id, each.path) == self._visited), None))
         elif self._described != (snapshot.revision, view):
             if self._described and self._described[0] != snapshot.revision:
                 self.conversation.forget_failures()

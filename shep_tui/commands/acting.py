@@ -172,6 +172,7 @@ def tag(session: "Session", changes: str = "") -> None:
         held: Counter[str] = Counter()
         for source, places, count in about.chosen.shapes():
             held.update(dict.fromkeys(flags.tags(places[source]), count))
+        known += [name for row in session.listing.rows for name in flags.tags(row.flags)]  # Some are not on disk yet.
         names = {name.lower(): name for name in (*held, *known) if name in held or not name.startswith("$")}
 
         def choice(name: str) -> Choice:

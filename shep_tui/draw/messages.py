@@ -68,7 +68,7 @@ def _row(
         ("★", "flag") if flagged else ("↩" if answered else " ", "muted"),
         (" ", ""),
     )
-    names = max(10, min(24, width // 4))
+    names = min(24, width // 4 + 2)
     labels: list[Piece] = [(f" #{tag}", "tag") for tag in flags.tags(held) if not tag.startswith("$")][:3]
     if where:
         labels.append((f" {where[-16:]}", "muted"))
