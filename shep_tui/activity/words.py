@@ -9,7 +9,7 @@ from store.reader.activity import AccountStatus, Group, QueueRow
 
 ADVICE = {
     "needs-review": "The server's answer was lost, and the rest of this group waits. Resolve says what happened.",
-    "failed": "The server refused this. It is not tried again until you say so.",
+    "failed": "It is not tried again until you say so.",
     "held": "Staged for review. Nothing happens until it is approved.",
     "paused": "Paused. What is left runs once it is resumed.",
     "queued": "Saved on this device. The next sync applies it.",

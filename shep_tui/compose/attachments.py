@@ -51,6 +51,7 @@ class Attachments(LineList):
             )
             for index, each in enumerate(enclosures)
         )
+        self.styles.height = len(enclosures)
         self.highlighted = min(highlighted, len(enclosures) - 1) if enclosures else None
 
     def on_click(self, event: events.Click) -> None:

@@ -91,7 +91,9 @@ class LetterForm(Vertical):
     def suggest(self) -> None:
         """For the text of the focused field, unless that was done already."""
         field = self.screen.focused
-        if isinstance(field, Recipients) and field.cursor_at_end:
+        if isinstance(field, Recipients) and not (field.value and field.cursor_at_end):
+            self.completions.close(field)
+        elif isinstance(field, Recipients):
             self.completions.look_up(field, partial(suggest_recipients, self._host.store))
         elif field is self.path:
             self.completions.look_up(self.path, suggest_paths)

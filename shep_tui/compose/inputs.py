@@ -16,6 +16,7 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.screen import ModalScreen
 from textual.strip import Strip
+from textual.widget import Widget
 from textual.widgets import Input, OptionList, TextArea
 
 from store.errors import ShepError
@@ -160,7 +161,14 @@ class OrderedScreen(ModalScreen[R], Generic[R]):
             row.set_class(self.focused in row.children, "current")
 
     def action_step(self, direction: int) -> None:
-        (self.focus_next if direction > 0 else self.focus_previous)()
+        """In document order. Textual's own goes by position, which a field that has just appeared does not have."""
+        chain = [
+            widget
+            for widget in self.walk_children(Widget)
+            if widget.focusable and all(node.display for node in widget.ancestors_with_self)
+        ]
+        if chain:
+            self.set_focus(chain[(chain.index(self.focused) + direction) % len(chain) if self.focused in chain else 0])
 
     async def _apply_typed(self) -> None:
         while self._typed and not self.must_wait(self._typed[0]):

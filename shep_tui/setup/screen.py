@@ -3,11 +3,9 @@
 from collections.abc import Callable
 from pathlib import Path
 from threading import Event
-from typing import ClassVar
 
 from msgspec.structs import replace
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.containers import Center, Vertical, VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
@@ -35,6 +33,7 @@ _HINTS = {
         Hint("esc", "Back", "back"),
     ],
 }
+_KEYS = {"enter": "go", "escape": "back", "down": "step(1)", "up": "step(-1)"}
 _STYLES = {"✓": "bold $success", "✗": "bold $error", "·": "bold $primary"}
 
 
@@ -60,7 +59,6 @@ class SetupScreen(OrderedScreen[Config | None]):
         & KeyBar { text-align: center; }
     }
     """
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("down", "step(1)"), Binding("up", "step(-1)")]
 
     def __init__(self, config_path: Path) -> None:
         super().__init__()
@@ -102,7 +100,7 @@ class SetupScreen(OrderedScreen[Config | None]):
         return self._attempt is not None and key != "escape"
 
     def action_for(self, key: str, character: str | None) -> str | None:
-        return {"enter": "go", "escape": "back", "ctrl+o": "import" if self.step == "who" else None}.get(key)
+        return "import" if (key, self.step) == ("ctrl+o", "who") else _KEYS.get(key)
 
     # Steps
 

@@ -1,0 +1,111 @@
+"""The Activity screen, on work that a real server refused or has yet to hear of."""
+
+import pytest
+
+from shep_tui.activity import screen
+from store.mail.compose.letter import Letter
+from store.owner.lock import owner_lock
+from store.producer.decisions import Options
+from tests.tui.compose.screens import window
+
+
+def offered(app):
+    return [hint.label for hint in app.app.screen.keybar.hints if hint.label not in ("Sync", "Back")]
+
+
+async def test_a_partly_refused_move_shows_why_and_can_be_kept_and_retried(world, snapshot):
+    world.deliver("One", "[b]Two\x1b[31m", "Three")
+    world.sync()
+    world.producer.file_as(world.reader.scope(), "trash")
+    world.relay.refuse_uids([world.server.messages("INBOX")[1].uid], b"NO [b]Not that one")
+    world.sync(expect=1)
+    async with window(world.config_path) as app:
+        await app.do("A", see="✓ Done")
+        assert app.text.split("\n") == snapshot
+        await app.do("h", see="Kept here")
+        assert world.subjects() == []
+        await app.click("Retry")
+        await app.until("Waiting")
+        world.relay.clear_rules()
+        world.sync()
+        await app.until("Nothing is waiting")
+    assert world.on_server() == []
+
+
+async def test_held_work_runs_only_once_approved_and_resumed_and_the_cursor_stays_on_it(world):
+    world.deliver("One", "Two")
+    world.sync()
+    world.producer.mark(world.targets("One"), "flagged")
+    world.producer.file_as(world.targets("Two"), "archive", Options(hold=True))
+    async with window(world.config_path) as app:
+        await app.do("A", see="Staged for review")
+        assert offered(app) == ["Approve", "Cancel", "Undo"]
+        await app.do("a", see="Approve this?")
+        await app.do("y", see=lambda: app.in_front == "ActivityScreen" and "Pause" in offered(app))
+        await app.do("p", see="Paused")
+        world.sync()
+        assert world.on_server("archive") == []
+        assert "\\Flagged" in world.server_message("One").flags
+        await app.do("p", see="Waiting")
+    world.sync()
+    assert world.on_server("archive") == ["Two"]
+
+
+async def test_cancel_asks_and_its_refusal_during_a_sync_outlives_the_toast(world):
+    world.deliver("One")
+    world.sync()
+    world.producer.file_as(world.targets("One"), "archive")
+    async with window(world.config_path) as app:
+        with owner_lock(world.store, world.store.only(None)):
+            await app.do("A", "x", see="Cancel this?")
+            await app.do("y", see="Errors (1)")
+        await app.click("3 Errors")
+        await app.until("A sync is running")
+        assert world.states() == ["queued"]
+        await app.do("1", "x", see="Cancel this?")
+        await app.do("y", see="Nothing is waiting")
+    assert world.subjects() == ["One"]
+
+
+async def test_any_earlier_group_can_be_undone_and_redone_from_history(world):
+    world.deliver("One", "Two")
+    world.sync()
+    world.producer.file_as(world.targets("One"), "archive")
+    world.producer.purge(world.targets("Two"))
+    world.sync()
+    async with window(world.config_path) as app:
+        await app.do("A", "tab", see="from a script")
+        assert offered(app) == []
+        await app.do("j", "u", see="Undone")
+        assert (world.subjects(), offered(app)) == (["One"], ["Redo"])
+        await app.do("U", see=lambda: offered(app) == [])
+        assert world.subjects("archive") == ["One"]
+
+
+@pytest.fixture
+def sending_world(make_world):
+    return make_world(smtp=True)
+
+
+async def test_an_unknown_send_goes_again_only_when_a_person_says_so(sending_world):
+    world = sending_world
+    world.drafts.send_letter(None, Letter(sender="ana@example.org", to="bob@example.org", subject="Doubt"))
+    world.smtp.drop_at = "data"
+    world.sync(expect=None)
+    async with window(world.config_path) as app:
+        await app.do("A", see="Needs review")
+        assert offered(app) == ["Resolve", "Cancel"]
+        await app.do("v", see="delivers it twice")
+        await app.do("a", see="Waiting")
+    world.sync()
+    assert len(world.smtp.delivered) == 1
+
+
+async def test_a_large_group_shows_its_progress_and_only_its_first_rows(world, monkeypatch):
+    monkeypatch.setattr(screen, "MOST_ROWS", 3)
+    world.deliver(*"ABCDE")
+    world.sync()
+    world.producer.mark(world.reader.scope(), "read")
+    async with window(world.config_path, size=(200, 50)) as app:
+        await app.do("A", see="the first 3 of 5")
+        assert (app.text.count("+Seen"), "0/5" in app.text) == (3, True)

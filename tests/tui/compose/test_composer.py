@@ -1,0 +1,161 @@
+"""Writing in the real app, on a real store."""
+
+from email import message_from_bytes, policy
+
+from msgspec.structs import replace
+from textual import events
+
+from store.errors import ShepError
+from store.mail.compose.letter import Letter
+from store.producer.drafts import Drafts
+from store.reader.drafts import DraftReader
+from tests.tui.compose.screens import window
+
+TO_SUBJECT = ("tab", "tab", "tab")
+
+
+def drafts(world):
+    reader = DraftReader(world.store)
+    return [reader.get(info.id) for info in reader.list()]
+
+
+def bodies(world):
+    return sorted(draft.letter.body for draft in drafts(world))
+
+
+def received(world):
+    return [message_from_bytes(data, policy=policy.default) for _, _, data in world.smtp.delivered]
+
+
+async def test_a_burst_of_keys_lands_in_order_and_is_sent_with_its_attachment(world, private_home, snapshot):
+    world.configure({"compose.undo_seconds": 0})
+    (private_home / "[b]report.txt").write_text("Figures")
+    (private_home / "wrong.txt").write_text("Private")
+    async with window(world.config_path) as app:
+        await app.type("c", "+ada", "tab", "tab", "tab", "+boss@example.org", "enter", "+Plam", "backspace", "+n")
+        await app.type("enter", "+Hi *Ada*", "ctrl+r", "ctrl+t", "+~/wr", "enter", "ctrl+t", "+~/[", "tab", "enter")
+        await app.until(lambda: "report.txt  7 B" in app.text and "Draft saved" in app.text)
+        await app.do("shift+tab", "delete", see=lambda: "wrong.txt" not in app.text)
+        assert app.text.split("\n")[2:] == snapshot
+        await app.back_to_mail("ctrl+s")
+        assert "In the Outbox" in app.text
+    world.sync()
+    (message,) = received(world)
+    assert world.smtp.delivered[0][1] == ["ada@example.org", "boss@example.org"]
+    assert (message["to"], message["bcc"], message["subject"]) == ("Ada Lovelace <ada@example.org>", None, "Plan")
+    assert "<em>Ada</em>" in message.get_body(("html",)).get_content()
+    assert [part.get_filename() for part in message.iter_attachments()] == ["[b]report.txt"]
+    assert (world.subjects(), drafts(world)) == (["Lunch"], [])
+
+
+async def test_a_reply_can_be_taken_back_and_marks_the_message_answered_once_it_leaves(world):
+    world.configure({"compose.undo_seconds": 3600})
+    async with window(world.config_path) as app:
+        await app.do("r", "+add a dash", "ctrl+s", see="In the Outbox")
+        assert [row.subject for row in world.activity.outbox()] == ["Re: Lunch"]
+        await app.do("u", see="> Shall we?")
+        assert world.activity.outbox() == []
+        await app.back_to_mail("+Yes, ", "escape")
+    (draft,) = drafts(world)
+    assert draft.letter.body.startswith("Yes, add a dash\n")
+    assert (world.subjects(), world.smtp.delivered) == (["Lunch"], [])
+    world.drafts.send(draft.id, draft.revision)
+    world.sync()
+    assert "\\Answered" in world.server_message("Lunch").flags
+
+
+async def test_an_untouched_composer_leaves_no_draft_and_a_failed_one_lets_no_key_through(world):
+    async with window(world.config_path) as app:
+        for key in "cf":
+            await app.do(key, see="Subject")
+            await app.back_to_mail("escape")
+        await app.do("l", "+add", see="names no mailing list")
+        await app.back_to_mail("escape")
+    assert (drafts(world), world.activity.history()) == ([], [])
+
+
+async def test_a_bad_address_is_named_and_a_whole_one_is_not_completed_into_another(world):
+    async with window(world.config_path) as app:
+        await app.do("c", "+ada@example.or", "tab", "+nobody", "ctrl+s", see="Cc: 'nobody' is not an address")
+        assert app.app.focused.id == "cc"
+        app.app.post_message(events.Paste("@example.org\r\nb\x1b[31m@example.org\n"))
+        await app.until("b@example.org")
+    (draft,) = drafts(world)
+    assert (draft.letter.to, draft.letter.cc) == ("ada@example.or", "nobody@example.org, b@example.org")
+    assert world.activity.outbox() == []
+
+
+async def test_a_draft_changed_elsewhere_keeps_both_texts_and_a_stale_one_is_not_sent(world):
+    async with window(world.config_path) as app:
+        await app.do("c", "+bob@example.org", *TO_SUBJECT, "enter", "+mine", see=lambda: bodies(world) == ["mine"])
+        (draft,) = drafts(world)
+        world.drafts.save(draft.id, draft.revision, replace(draft.letter, body="theirs"))
+        await app.do("+!", "ctrl+s", see="Not sent")
+    assert (bodies(world), world.activity.outbox()) == (["mine!", "theirs"], [])
+
+
+async def test_text_that_cannot_be_saved_is_set_aside_rather_than_lost(world, monkeypatch):
+    def full(*arguments):
+        raise ShepError("The disk is full.")
+
+    async with window(world.config_path) as app:
+        with monkeypatch.context() as broken:
+            broken.setattr(Drafts, "create", full)
+            await app.do("r", "+precious", see="Not saved: The disk is full.")
+            await app.do("escape", see="It is set aside")
+        await app.do("w", see="precious")
+    assert bodies(world)[0].startswith("precious")
+
+
+async def test_a_draft_set_aside_resumes_at_its_cursor_and_discarding_asks(world):
+    async with window(world.config_path) as app:
+        await app.do("r", "+one", "ctrl+g", see="Set aside")
+        await app.do("enter", see="Shall we?")
+        await app.do("w", "+ two", see="one two")
+        await app.do("ctrl+d", see="Discard this draft?")
+        await app.do("enter", "n", see=lambda: app.in_front == "ComposerScreen")
+        await app.until(lambda: [body[:7] for body in bodies(world)] == ["one two"])
+        await app.click("Discard")
+        await app.until("Discard this draft?")
+        await app.back_to_mail("y")
+        assert app.driver.session.open_drafts() == 0
+    assert drafts(world) == []
+
+
+async def test_choosing_another_account_moves_the_draft_and_swaps_the_signature(world):
+    world.configure({"accounts.work.signature": "At work"})
+    world.add_account("home", world.new_mailbox(), settings='signature = "At home"')
+    async with window(world.config_path) as app:
+        await app.do("r", "+Sure", see="Draft saved")
+        await app.type(*["shift+tab"] * 5, "down", "down", "enter")
+        await app.until("At home")
+    (draft,) = drafts(world)
+    assert (draft.account, draft.answers) == ("home", world.entry("Lunch").id)
+    assert draft.letter.body.endswith("> Shall we?\n\n-- \nAt home\n")
+
+
+async def test_a_synced_draft_is_edited_in_place_and_can_be_sent_later(world):
+    world.drafts.create(None, Letter(sender=world.mailbox.user, to="bob@example.org", subject="Later", body="a"))
+    world.sync()
+    async with window(world.config_path) as app:
+        await app.driver.press("g", "+drafts", "enter")
+        await app.do("e", "+b", "ctrl+l", see="Send later")
+        await app.do("+soonish", "enter", see="is not a time")
+        await app.do("ctrl+u", "+in 2 days", "enter", see="It leaves on")
+    (row,) = world.activity.outbox()
+    assert row.not_before - row.created_at > 86400
+    assert world.drafts.reopen(row.draft).letter.body == "ba"
+    assert world.smtp.delivered == []
+
+
+async def test_unsubscribing_asks_first_and_shows_what_would_be_sent(world):
+    world.configure({"compose.undo_seconds": 0})
+    world.deliver("News", headers={"List-Unsubscribe": "<mailto:leave@example.org?subject=stop>"})
+    world.sync()
+    async with window(world.config_path) as app:
+        app.app.run_command("unsubscribe")
+        await app.until("To       leave@example.org")
+        assert world.activity.outbox() == []
+        await app.do("y", see="in the Outbox")
+    world.sync()
+    assert [(message["to"], message["subject"]) for message in received(world)] == [("leave@example.org", "stop")]

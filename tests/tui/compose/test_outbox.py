@@ -1,0 +1,50 @@
+"""The Outbox, with sends that a real SMTP server refused or left in doubt."""
+
+import time
+
+from store.mail.compose.letter import Letter
+from store.reader.drafts import DraftReader
+from tests.tui.compose.screens import window
+
+
+def letter(subject, to="bob@example.org"):
+    return Letter(sender="ana@example.org", to=to, subject=subject, body="Hello")
+
+
+async def test_each_unsent_message_says_why_and_offers_only_what_applies(world, snapshot):
+    world.smtp.refuse["nobody@example.org"] = "550 no such user"
+    world.drafts.send_letter(None, letter("[red]Refused", "nobody@example.org"))
+    world.drafts.send_letter(None, letter("Doubtful"))
+    world.drafts.send_letter(None, letter("Birthday"), at=time.time() + 3.5 * 86400)
+    world.drafts.create(None, letter("Half done"))
+    world.smtp.drop_at = "after-data"
+    world.sync(expect=None)
+    async with window(world.config_path) as app:
+        await app.do("O", see="550 no such user")
+        assert app.text.split("\n") == snapshot
+        await app.do("j", see="It may have been delivered")
+        await app.do("r", "d", "enter", "v", see="delivers it twice")
+        await app.do("d", see=lambda: app.in_front == "OutboxScreen" and "Doubtful" not in app.text)
+        await app.do("u", see=lambda: "Scheduled" not in app.text and "Subject  Birthday" in app.text)
+        await app.do("d", see="Discard this message?")
+        await app.do("y", see=lambda: app.in_front == "OutboxScreen" and "Birthday" not in app.text)
+        world.smtp.refuse.clear()
+        await app.type("home")
+        await app.click("Retry")
+        await app.until("Waiting")
+    world.sync()
+    assert [recipients for _, recipients, _ in world.smtp.delivered] == [["bob@example.org"], ["nobody@example.org"]]
+    assert [draft.subject for draft in DraftReader(world.store).list()] == ["Half done"]
+
+
+async def test_editing_a_refused_send_delivers_only_the_new_text(world):
+    world.configure({"compose.undo_seconds": 0})
+    world.smtp.refuse["nobody@example.org"] = "550 no such user"
+    world.drafts.send_letter(None, letter("Typo", "nobody@example.org"))
+    world.sync(expect=1)
+    async with window(world.config_path) as app:
+        await app.do("O", "enter", see="Hello")
+        await app.do(*["shift+tab"] * 4, "ctrl+u", "+bob@example.org", "ctrl+s", see="Waiting")
+    world.sync()
+    assert [recipients for _, recipients, _ in world.smtp.delivered] == [["bob@example.org"]]
+    assert world.states() == []

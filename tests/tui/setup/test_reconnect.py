@@ -1,0 +1,47 @@
+"""Reconnect, for each reason that an account can be stuck."""
+
+from store.accounts.secrets import get_secret, store_secret
+from store.owner.accounts import pending_change
+from tests.support.terminal import Terminal
+from tests.tui.compose.screens import window
+
+
+async def test_a_stored_password_is_replaced_only_by_one_that_works(world):
+    world.configure({"accounts.work.password_command": None, "accounts.work.secret_store": "file"})
+    store_secret(world.store.config, "work", "expired")
+    world.deliver("Meanwhile")
+    world.sync(expect=77)
+    async with window(world.config_path, sync=True) as app:
+        await app.do("A", see="Signed out")
+        await app.do("c", see="Type the password")
+        await app.do("+wrong", "enter", see=lambda: "Checking" not in app.text and "refused" in app.text.split("•")[-1])
+        assert get_secret(world.store.config, "work").value == "expired"
+        await app.do(f"+{world.mailbox.password}", "enter", see="✓ Synced")
+        assert "Reconnect" not in app.app.screen.keybar.render().plain
+    assert world.subjects() == ["Meanwhile"]
+
+
+async def test_a_changed_host_waits_until_it_is_confirmed(world):
+    world.sync()
+    world.configure({"accounts.work.imap.host": "localhost"})
+    world.sync(expect=78)
+    async with window(world.config_path, sync=True) as app:
+        await app.do("A", "c", see="Is this the same mailbox?")
+        await app.do("n", see=lambda: app.in_front == "ActivityScreen")
+        assert pending_change(world.store, "work")
+        await app.do("c", see="Is this the same mailbox?")
+        await app.do("y", see="✓ Synced")
+    assert pending_change(world.store, "work") is None
+
+
+def test_a_command_that_prompts_gets_the_terminal_and_its_secret_reaches_the_sync(world):
+    world.configure({"accounts.work.password_command": "printf 'Passphrase: ' >/dev/tty && head -n 1 /dev/tty"})
+    world.deliver("Unlocked")
+    with Terminal.app(world.config_path) as terminal:
+        terminal.wait_for("Reconnect")
+        terminal.send("\x0c")
+        terminal.wait_for("Passphrase:")
+        terminal.send(world.mailbox.password, "enter")
+        terminal.wait_for("Unlocked")
+        terminal.send("q")
+        assert terminal.wait_for_exit() == 0
