@@ -37,9 +37,8 @@ def dispatch(store: Store, staged: Staged, options: Options, *, wait: bool, sile
 
 
 def _deliver(store: Store, account: str) -> str | None:
-    from store.owner.sync import deliver
-
     from store.log import start_log
+    from store.owner.sync import deliver
 
     start_log(store.config)
     output.status("Sending")

@@ -10,7 +10,7 @@ from shep_cli import output, session, shapes
 from shep_cli.options import Account, Folder
 from store.actions import states
 from store.actions.kinds import Send, SetFlags
-from store.reader.activity import Activity, Group, QueueRow
+from store.reader.activity import Activity, Pile, QueueRow
 from store.reader.reader import Reader
 
 FOLD_ABOVE = 20
@@ -34,14 +34,14 @@ def list_rows(
     activity, reader = Activity(store), Reader(store)
     with reader.snapshot():
         folders = [] if folder is None else [found.id for found in reader.folders().find(folder, account)]
-        folded: list[Group] = []
+        folded: list[Pile] = []
         if name is not None:
             rows = _named(activity, name, folders, account)
         elif output.wants_json():
             rows = activity.rows(folders=folders, account=account)
         else:
-            large = activity.large_groups(FOLD_ABOVE, account)
-            rows = activity.rows(folders=folders, account=account, without=[group.id for group in large])
+            small, large = activity.overview(FOLD_ABOVE, account)
+            rows = activity.rows(folders=folders, account=account, groups=small)
             folded = [
                 group for group in large if not folders or activity.rows(group=group.id, folders=folders, limit=1)
             ]
@@ -75,7 +75,7 @@ def _named(activity: Activity, name: str, folders: list[int], account: str | Non
 
 
 def print_rows(
-    rows: Sequence[QueueRow], folded: Sequence[Group] = (), several_accounts: bool = False, advise: bool = True
+    rows: Sequence[QueueRow], folded: Sequence[Pile] = (), several_accounts: bool = False, advise: bool = True
 ) -> None:
     lines = [(row.group, row.state, _row_cells(row, several_accounts)) for row in rows]
     lines += [(group.id, group.state, _group_cells(group)) for group in folded]
@@ -110,7 +110,7 @@ def _row_cells(row: QueueRow, several_accounts: bool) -> tuple[str, ...]:
     )
 
 
-def _group_cells(group: Group) -> tuple[str, ...]:
+def _group_cells(group: Pile) -> tuple[str, ...]:
     tally = ", ".join(f"{count:,} {state}" for state, count in group.states.items())
     summary = f"{group.label} ({tally}): see `shep queue list g{group.id}`"
     shown = f"{summary} -- {group.error}" if group.error else summary

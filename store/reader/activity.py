@@ -50,15 +50,23 @@ class Group(msgspec.Struct):
 
     @property
     def state(self) -> str:
-        """The one state that sums the group up."""
-        order = (states.NEEDS_REVIEW, states.FAILED, states.HELD, *states.IN_VIEW, states.COMPLETE, states.CANCELLED)
-        state = next((state for state in order if state in self.states), states.COMPLETE)
-        return states.WAITING if self.paused and state == states.QUEUED else state
+        return _leading_state(self.states, self.paused)
 
     @property
     def progress(self) -> tuple[int, int]:
         total = sum(self.states.values()) - self.states.get(states.CANCELLED, 0)
         return self.states.get(states.COMPLETE, 0), total
+
+
+class Pile(msgspec.Struct):
+    """The open rows of a group that has too many to list."""
+
+    id: int
+    label: str
+    created_at: float
+    state: str
+    states: dict[str, int]
+    error: str | None
 
 
 class AccountStatus(msgspec.Struct):
@@ -93,14 +101,13 @@ class Activity:
         folders: Sequence[int] = (),
         account: str | None = None,
         limit: int | None = None,
-        without: Sequence[int] = (),
+        groups: Sequence[int] | None = None,
     ) -> list[QueueRow]:
-        """Open rows, parked ones too, oldest first. `without` names groups to leave out."""
+        """Open rows, parked ones too, oldest first."""
         where = [IS_OPEN, f"q.account IN ({', '.join(str(each.id) for each in self._store.named(account))})"]
-        if group is not None:
-            where = [f"q.decision = {group:d}", *(f"+{test}" for test in where)]
-        if without:
-            where.append(f"+q.decision NOT IN ({', '.join(f'{number:d}' for number in without)})")
+        if (wanted := groups if group is None else [group]) is not None:
+            numbers = ", ".join(f"{number:d}" for number in wanted)
+            where = [f"q.decision IN ({numbers})", *(f"+{test}" for test in where)]
         if folders:
             listed = ", ".join(f"{folder:d}" for folder in folders)
             where.append(
@@ -172,12 +179,29 @@ class Activity:
             sql = f"SELECT DISTINCT decision FROM queue WHERE account IN {EACH} AND {IS_OPEN}"
             return self._groups(sorted(self._db.column(sql, accounts)))
 
-    def large_groups(self, above: int, account: str | None = None) -> list[Group]:
-        """Groups with more open rows than `above`, oldest first."""
-        accounts = each(found.id for found in self._store.named(account))
+    def overview(self, fold_above: int, account: str | None = None) -> tuple[list[int], list[Pile]]:
+        """The groups with open rows: the ids of the small ones, and a summary of each of the rest."""
+        ours = f"account IN ({', '.join(str(found.id) for found in self._store.named(account))})"
+        tallies: dict[int, dict[str, int]] = {}
         with self._db.read():
-            sql = f"SELECT decision FROM queue WHERE account IN {EACH} AND {IS_OPEN} GROUP BY 1 HAVING count(*) > ?"
-            return self._groups(sorted(self._db.column(sql, accounts, above)))
+            # Two scans, since GROUP BY would sort every row and take twice as long.
+            for group, state, count in self._db.run(
+                f"SELECT decision, state, (SELECT count(*) FROM queue WHERE decision = q.decision AND +state = q.state "
+                f"AND +{ours}) FROM (SELECT DISTINCT decision, state FROM queue WHERE {ours} AND {IS_OPEN}) q"
+            ):
+                tallies.setdefault(group, {})[state] = count
+            large = sorted(group for group, tally in tallies.items() if sum(tally.values()) > fold_above)
+            piles = [self._pile(group, tallies.pop(group)) for group in large]
+        return sorted(tallies), piles
+
+    def _pile(self, group: int, tally: dict[str, int]) -> Pile:
+        [(label, created_at, paused)] = self._db.rows(
+            "SELECT label, created_at, paused FROM decision WHERE id = ?", group
+        )
+        state = _leading_state(tally, paused)
+        sql = "SELECT error FROM queue WHERE decision = ? AND +state = ? LIMIT 1"
+        error = "paused" if state == states.WAITING else self._db.value(sql, group, state)
+        return Pile(group, label, created_at, state, tally, error)
 
     def history(self, limit: int | None = 50, account: str | None = None) -> list[Group]:
         """Decisions and their undoing, newest first."""
@@ -264,6 +288,13 @@ class Activity:
             failed=counts.get(states.FAILED, 0),
             needs_review=counts.get(states.NEEDS_REVIEW, 0),
         )
+
+
+def _leading_state(tally: dict[str, int], paused: bool) -> str:
+    """The one state that sums a group up."""
+    order = (states.NEEDS_REVIEW, states.FAILED, states.HELD, *states.IN_VIEW, states.COMPLETE, states.CANCELLED)
+    state = next((state for state in order if state in tally), states.COMPLETE)
+    return states.WAITING if paused and state == states.QUEUED else state
 
 
 def _describe(row: QueueRow) -> None:
