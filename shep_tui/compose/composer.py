@@ -180,7 +180,7 @@ class ComposerScreen(OrderedScreen[None]):
 
     def _autosave(self) -> None:
         self._save_timer = None
-        if not self.left and not self._busy and self._take():
+        if not self.left and not self._sending and self._take():
             self.form.complain()
             self._save()
 

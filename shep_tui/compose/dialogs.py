@@ -27,6 +27,7 @@ class Dialog(OrderedScreen[R]):
             background: $surface; border: round $primary; border-title-color: $foreground; border-title-style: bold;
         }
         & Field { background: $foreground 10%; margin-top: 1; }
+        & Field:ansi { text-style: underline; }
         & KeyBar { margin-top: 1; padding: 0; background: transparent; }
     }
     """

@@ -31,6 +31,7 @@ _REVERSE = Style(reverse=True)
 class Field(Input):
     DEFAULT_CSS = """
     Field { width: 1fr; }
+    Field:nocolor > .input--cursor, Field:nocolor > .input--selection { text-style: reverse; }
     """
 
     def __init__(self, value: str = "", placeholder: str = "", *, id: str, password: bool = False) -> None:
@@ -165,7 +166,7 @@ class OrderedScreen(ModalScreen[R], Generic[R]):
         chain = [
             widget
             for widget in self.walk_children(Widget)
-            if widget.focusable and all(node.display for node in widget.ancestors_with_self)
+            if widget.focusable and all(node.styles.display != "none" for node in widget.ancestors_with_self)
         ]
         if chain:
             self.set_focus(chain[(chain.index(self.focused) + direction) % len(chain) if self.focused in chain else 0])

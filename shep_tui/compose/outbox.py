@@ -40,7 +40,8 @@ def _standing(row: QueueRow, now: float) -> tuple[Cell, str, str]:
     if row.state == states.QUEUED and row.not_before and row.not_before > now:
         left = row.not_before - now
         state = Cell("◷ Scheduled" if left > 60 else "· Queued", 14, "$primary")
-        return state, f"in {span(left)}", f"It leaves on {full_time(row.not_before)}, if Shep is running. {reason}"
+        story = f"It leaves with the first sync after {full_time(row.not_before)}." if left > 60 else "It leaves soon."
+        return state, f"in {span(left)}", f"{story} {reason}"
     if row.state == states.FAILED:
         return Cell("✗ Refused", 14, "$error"), age, f"Not sent. {reason}"
     if row.state == states.NEEDS_REVIEW:

@@ -21,7 +21,7 @@ async def test_a_partly_refused_move_shows_why_and_can_be_kept_and_retried(world
     world.sync(expect=1)
     async with window(world.config_path) as app:
         await app.do("A", see="✓ Done")
-        assert app.text.split("\n") == snapshot
+        await app.matches(snapshot)
         await app.do("h", see="Kept here")
         assert world.subjects() == []
         await app.click("Retry")

@@ -29,6 +29,13 @@ class Window:
             await asyncio.sleep(0.01)
         return result
 
+    async def matches(self, snapshot, skip=0):
+        """Once the screen has been laid out, and has stopped changing."""
+        before = None
+        while before != (before := self.text):
+            await self.driver.pilot.pause(0.05)
+        assert self.text.split("\n")[skip:] == snapshot
+
     async def do(self, *keys, see):
         await self.type(*keys)
         return await self.until(see)

@@ -34,9 +34,10 @@ async def test_a_burst_of_keys_lands_in_order_and_is_sent_with_its_attachment(wo
     async with window(world.config_path) as app:
         await app.type("c", "+ada", "tab", "tab", "tab", "+boss@example.org", "enter", "+Plam", "backspace", "+n")
         await app.type("enter", "+Hi *Ada*", "ctrl+r", "ctrl+t", "+~/wr", "enter", "ctrl+t", "+~/[", "tab", "enter")
-        await app.until(lambda: "report.txt  7 B" in app.text and "Draft saved" in app.text)
-        await app.do("shift+tab", "delete", see=lambda: "wrong.txt" not in app.text)
-        assert app.text.split("\n")[2:] == snapshot
+        await app.until(lambda: [len(each.letter.enclosures) for each in drafts(world)] == [2])
+        await app.do("shift+tab", "delete", see=lambda: [len(each.letter.enclosures) for each in drafts(world)] == [1])
+        await app.until(lambda: "wrong.txt" not in app.text and "Draft saved" in app.text)
+        await app.matches(snapshot, skip=2)
         await app.back_to_mail("ctrl+s")
         assert "In the Outbox" in app.text
     world.sync()

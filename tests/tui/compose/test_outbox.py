@@ -21,7 +21,7 @@ async def test_each_unsent_message_says_why_and_offers_only_what_applies(world, 
     world.sync(expect=None)
     async with window(world.config_path) as app:
         await app.do("O", see="550 no such user")
-        assert app.text.split("\n") == snapshot
+        await app.matches(snapshot)
         await app.do("j", see="It may have been delivered")
         await app.do("r", "d", "enter", "v", see="delivers it twice")
         await app.do("d", see=lambda: app.in_front == "OutboxScreen" and "Doubtful" not in app.text)

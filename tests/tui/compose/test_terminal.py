@@ -57,7 +57,7 @@ def test_an_editor_gets_the_terminal_and_its_text_outlives_a_bad_header_and_quit
         terminal.wait_for("The headers cannot be read")
         terminal.send("e")
         terminal.wait_for(lambda text: "Mended" in text and "Draft saved" in text)
-        terminal.send("\x05", "\t" * 5, "\x05", " again", QUIT)
+        terminal.send("\t" * 4, "\x05", " again", QUIT)
         assert terminal.wait_for_exit() == 0
     assert bodies(world) == ["From the editor, hello again"]
     assert list((world.root / "state" / "editing").iterdir()) == []

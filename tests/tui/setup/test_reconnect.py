@@ -2,6 +2,7 @@
 
 from store.accounts.secrets import get_secret, store_secret
 from store.owner.accounts import pending_change
+from tests.support.oauth_server import OAuthServer
 from tests.support.terminal import Terminal
 from tests.tui.compose.screens import window
 
@@ -19,6 +20,20 @@ async def test_a_stored_password_is_replaced_only_by_one_that_works(world):
         await app.do(f"+{world.mailbox.password}", "enter", see="✓ Synced")
         assert "Reconnect" not in app.app.screen.keybar.render().plain
     assert world.subjects() == ["Meanwhile"]
+
+
+async def test_an_ended_oauth2_sign_in_is_renewed(world):
+    with OAuthServer() as oauth:
+        world.relay.xoauth2 = lambda user, token: token in oauth.valid_access_tokens and world.mailbox.password
+        world.configure({"accounts.work.password_command": None, "accounts.work.oauth": oauth.settings()})
+        world.sync(expect=77)
+        async with window(world.config_path, sync=True) as app:
+            await app.do("A", "c", see="no system keyring")
+            await app.do("enter", "d", see=oauth.user_code)
+            oauth.answer_device()
+            await app.until("✓ Synced")
+        world.reopen()
+        assert get_secret(world.store.config, "work").value in oauth.valid_access_tokens
 
 
 async def test_a_changed_host_waits_until_it_is_confirmed(world):

@@ -64,7 +64,7 @@ async def test_a_known_provider_is_shown_before_any_secret_is_sent_and_leaving_s
         await app.until("Add an account")
         await app.do("+ana", "enter", "enter", see="is not a mail address")
         await app.do("up", "+@example.org", "enter", "enter", see="no system keyring")
-        assert app.text.split("\n") == snapshot
+        await app.matches(snapshot)
         await app.do("escape", "escape", see=lambda: app.app._exit)
     assert not provider.path.exists()
 
