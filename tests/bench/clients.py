@@ -1,0 +1,150 @@
+"""Shep and its peers, each set up as a careful user would, with durability left on."""
+
+import json
+import re
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+from store.owner.accounts import confirm
+from tests.bench.processes import run
+from tests.bench.report import expect
+from tests.support.relay import Relay
+from tests.support.world import World
+
+SHEP = Path(sys.executable).with_name("shep")
+BARE_COMMAND = (sys.executable, "-P", Path(__file__).with_name("bare_command.py"))
+BARE_LIST = (sys.executable, "-P", Path(__file__).with_name("bare_list.py"))
+
+MBSYNC_CONFIG = """\
+FSync yes
+
+IMAPStore far
+Host {mailbox.host}
+Port {port}
+User {mailbox.user}
+Pass {mailbox.password}
+SSLType None
+AuthMechs PLAIN
+Timeout 600
+
+MaildirStore near
+Path {mail}/
+Inbox {mail}/INBOX
+SubFolders Verbatim
+
+Channel all
+Far :far:
+Near :near:
+Patterns *
+Create Near
+Expunge Both
+SyncState *
+"""
+
+NEOMUTT_CONFIG = """\
+set folder = "{mail}"
+set spool_file = "+INBOX"
+set mbox_type = Maildir
+set header_cache = "{cache}/"
+set maildir_header_cache_verify = no
+set read_inc = 0
+set sleep_time = 0
+set mark_old = no
+set sort = threads
+set sort_aux = reverse-last-date-sent
+push <first-entry>
+"""
+
+
+class Shep(World):
+    def __init__(self, root, mailbox, smtp=None):
+        super().__init__(root)
+        self.add_account("work", mailbox, smtp)
+        self.command = (SHEP, "--config", self.config_path)
+
+    def run(self, *arguments, **options):
+        self.reopen()  # An open connection here would spare the command its checkpoint on closing.
+        return run(*self.command, *arguments, **options)
+
+    def ask(self, *arguments):
+        return json.loads(self.run(*arguments, "--json").output)
+
+    def synced(self, memory=False, **counts):
+        """Runs `shep sync`, which has to report these counts and no others."""
+        result = self.run("sync", "--json", memory=memory)
+        (report,) = json.loads(result.output)["accounts"]
+        wanted = dict.fromkeys(("applied", "downloaded", "updated", "removed"), 0) | counts
+        expect({name: report[name] for name in wanted}, wanted, "The sync's report")
+        return result
+
+    def total(self, folder="inbox"):
+        return self.folder(folder).total
+
+    def pending(self):
+        (account,) = self.activity.accounts()
+        expect((account.failed, account.needs_review), (0, 0), "Failed and doubtful rows")
+        return account.pending
+
+    def index_bytes(self):
+        self.reopen()
+        return sum(path.stat().st_size for path in self.data_dir.glob("index.sqlite*"))
+
+    @contextmanager
+    def relayed(self):
+        with Relay(self.mailbox.host, self.mailbox.port) as relay:
+            self.point_at(relay.port)
+            try:
+                yield relay
+            finally:
+                self.point_at(self.mailbox.port)
+
+    def point_at(self, port):
+        self.configure({"accounts.work.imap.port": port})
+        confirm(self.store, "work")
+
+
+class Mbsync:
+    """Its maildir is also the one that mu, notmuch and neomutt read."""
+
+    def __init__(self, root, mailbox):
+        self.root, self.mailbox, self.mail = root, mailbox, root / "mail"
+        # mbsync would sleep for a second on meeting a folder that it has only just made.
+        for folder in mailbox.client().folders():
+            for part in ("cur", "new", "tmp"):
+                (self.mail / folder / part).mkdir(parents=True)
+        self.point_at(mailbox.port)
+
+    def point_at(self, port):
+        (self.root / "mbsyncrc").write_text(MBSYNC_CONFIG.format(mailbox=self.mailbox, port=port, mail=self.mail))
+
+    def sync(self, **options):
+        return run("mbsync", "-q", "-c", self.root / "mbsyncrc", "-a", **options)
+
+    def files(self, folder="*"):
+        return [path for part in ("cur", "new") for path in self.mail.glob(f"{folder}/{part}/*")]
+
+    def index_with_mu(self, size):
+        """Returns the run, and the bytes of the index."""
+        home = f"--muhome={self.root / 'mu'}"
+        run("mu", "init", home, f"--maildir={self.mail}")
+        result = run("mu", "index", home, "--quiet", memory=True)
+        expect(int(re.search(r"messages in store\D+(\d+)", run("mu", "info", home, "--nocolor").output)[1]), size, "mu")
+        return result, sum(path.stat().st_size for path in (self.root / "mu").rglob("*") if path.is_file())
+
+    def index_with_notmuch(self, size):
+        config = self.root / "notmuch-config"
+        config.write_text(
+            f"[database]\npath={self.root / 'notmuch'}\nmail_root={self.mail}\n"
+            "[new]\nignore=.mbsyncstate;.uidvalidity\n"
+        )
+        (self.root / "notmuch").mkdir()
+        result = run("notmuch", f"--config={config}", "new", "--quiet", memory=True)
+        expect(int(run("notmuch", f"--config={config}", "count", "*").output), size, "Messages in notmuch")
+        return result
+
+    def neomutt(self):
+        """The command that opens the inbox, in threads, newest first."""
+        (self.root / "headers").mkdir(exist_ok=True)
+        (self.root / "neomuttrc").write_text(NEOMUTT_CONFIG.format(mail=self.mail, cache=self.root / "headers"))
+        return "neomutt", "-n", "-F", self.root / "neomuttrc"
