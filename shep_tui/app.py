@@ -2,7 +2,9 @@
 
 import gc
 import os
+import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from shep_tui.keymap import Keymap
@@ -38,8 +40,15 @@ def run(config_path: Path | None, mailto: str | None = None, notice: str | None 
     try:
         app.run()
     finally:
-        unsaved = app.finish(lambda: print("Saving your last changes…", file=sys.stderr))
+        for number in (signal.SIGHUP, signal.SIGTERM):  # A closing terminal may send more than one.
+            signal.signal(number, lambda *_: None)
+        unsaved = app.finish(_say_saving)
     if unsaved:
         raise ShepError(f"Not all changes were saved. {' '.join(dict.fromkeys(unsaved))}")
     if app.return_code:
         raise SystemExit(app.return_code)
+
+
+def _say_saving() -> None:
+    with suppress(OSError):  # The terminal may be gone.
+        os.write(2, "Saving your last changes…\n".encode())

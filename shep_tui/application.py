@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from textual import events
 from textual.app import App, ComposeResult
@@ -43,10 +43,14 @@ class MailScreen(Screen[None]):
     def compose(self) -> ComposeResult:
         yield self._canvas
 
+    def on_screen_resume(self) -> None:
+        self.app.clear_notifications()  # The toast line shows the newest of them.
+
 
 class ShepApp(App[None]):
     TITLE = "Shep"
     ENABLE_COMMAND_PALETTE = False
+    CSS = "Toast { width: auto; max-width: 80%; padding: 0 1; margin-top: 0; } ToastRack { margin-bottom: 2; }"
 
     def __init__(
         self, session: Session, mailto: str | None = None, notice: str | None = None, sync: bool = True
@@ -57,7 +61,8 @@ class ShepApp(App[None]):
         self.canvas = Canvas(self)
         self.errors = session.errors
         self.lanes = session.lanes
-        self._mailto, self._notice, self._sync = mailto, notice, sync
+        self.notice = notice
+        self._mailto, self._sync = mailto, sync
         self._stopped = threading.Event()
         self._woken = False
         self._handed_over: list[Callable[[], None]] = []
@@ -78,8 +83,8 @@ class ShepApp(App[None]):
     def on_mount(self) -> None:
         self.lanes.wake = self._wake
         self.lanes.deliver(patience=0.3 if self.store.accounts else 0)  # The first rows are in the first paint.
-        if self._notice:
-            self.session.tell(self._notice, seconds=NOTICE_SECONDS)
+        if self.notice:
+            self.session.tell(self.notice, seconds=NOTICE_SECONDS)
         self.canvas.redraw()
         self.call_after_refresh(self._painted)
 
@@ -217,10 +222,6 @@ class ShepApp(App[None]):
         self.theme = "terminal" if self.no_color else name
         self.canvas.restyle()
 
-    def pop_screen(self) -> Any:
-        self._wake()
-        return super().pop_screen()
-
     # What `Host` promises.
 
     def read(self, job: Callable[[], T], then: Callable[[T], None], failed: Failed | None = None) -> None:
@@ -229,6 +230,7 @@ class ShepApp(App[None]):
     def write(
         self, job: Callable[[], T], then: Callable[[T], None] | None = None, failed: Failed | None = None
     ) -> None:
+        self.session.decisions.forget()  # The job may add to the history, as a send does.
         self.session.decisions.write(job, then, failed or self.session.fail)
 
     def tell(self, text: str, *, error: bool = False) -> None:
@@ -236,12 +238,10 @@ class ShepApp(App[None]):
         self._wake()
 
     def offer_undo(self, text: str) -> None:
-        self.session.decisions.forget()
         self.session.tell(text, undoable=True)
         self._wake()
 
     def announce_reversal(self, reversal: "Reversal") -> None:
-        self.session.decisions.forget()
         self.session.reversed(reversal)
         self._wake()
 

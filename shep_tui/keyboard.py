@@ -57,7 +57,7 @@ class Keyboard:
             work()
         except NotYet:
             return False
-        except ShepError as error:
+        except Exception as error:  # Even a fault in one command must not take an open draft down with the app.
             self.steps.clear()
             self._session.fail(error)
         return True

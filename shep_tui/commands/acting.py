@@ -217,7 +217,8 @@ def snooze(session: "Session", when: str = "") -> None:
     if when:
         until(parse_when(when))()
         return
-    title, choices = f"Snooze {counted(len(about.chosen))} until", [choice(each) for each in SNOOZE_TIMES]
+    title = f"Snooze {counted(len(about.chosen))} until"
+    choices = [choice(each) for each in sorted(SNOOZE_TIMES, key=parse_when)]
     example = "fri 9am, in 2 hours, 14 March…"
     session.dialog = Picker(session, title, choices, invent=invent, invented_first=True, placeholder=example)
 

@@ -51,7 +51,7 @@ def select_range(session: "Session") -> None:
         _freeze(session, listing.snapshot.scope, low, high)
 
 
-@command("select-thread", "Select the thread's messages in this view", "X")
+@command("select-thread", "Select the thread", "X")
 def select_thread(session: "Session") -> None:
     if (row := session.listing.require()) and session.listing.snapshot:
         _freeze(session, narrowed(session.listing.snapshot.scope, f"thread:{row.thread}"))

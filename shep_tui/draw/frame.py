@@ -10,7 +10,8 @@ from shep_tui.draw.cells import Row, crop, fit, padded
 if TYPE_CHECKING:
     from shep_tui.session import Session
 
-PREVIEW_FROM = 150
+PREVIEW_FROM = 160
+MIN_PREVIEW = 78  # Mail that is wrapped at 74 columns fits.
 SIDEBAR_FROM = 72
 HEADER_ROWS = 2
 FOOTER_ROWS = 2
@@ -33,7 +34,8 @@ def layout(session: "Session", width: int, height: int) -> Layout:
     side = side if wanted or (session.focus == "sidebar" and width > 2 * side) else 0
     rest = width - side
     if width >= PREVIEW_FROM and session.preview_shown:
-        return Layout(side, rest - rest // 2, rest // 2, height)
+        preview = max(MIN_PREVIEW, rest // 2)
+        return Layout(side, rest - preview, preview, height)
     return Layout(side, 0, rest, height) if reading else Layout(side, rest, 0, height)
 
 

@@ -26,7 +26,7 @@ def draw(session: "Session", width: int, height: int) -> list[Row]:
         base = "picked" if picked else ""
         if index == listing.index:
             base = "cursor" if session.focus == "list" else "resting"
-        where = folder_name(entry.folder) if spread else entry.folder.account if unified else ""
+        where = folder_name(entry.folder).rpartition("/")[2] if spread else entry.folder.account if unified else ""
         rows.append(_row(*_facts(entry), where, picked, base, width))
     return rows
 
@@ -70,12 +70,10 @@ def _row(
     )
     names = min(24, width // 4 + 2)
     labels: list[Piece] = [(f" #{tag}", "tag") for tag in flags.tags(held) if not tag.startswith("$")][:3]
-    if where:
-        labels.append((f" {where[-16:]}", "muted"))
+    labels += (" ⊕" if attached else "", "muted"), (f" {where[: width // 6]}" if where else "", "muted")
     symbol, tone = MARKS.get(mark, (" ", ""))
     right = (
         *labels,
-        (" ⊕" if attached else "", "muted"),
         (f" {when:>6}", "accent" if unread else "muted"),
         (symbol, tone),
     )
@@ -92,7 +90,7 @@ def _heading(session: "Session", width: int) -> list[Row]:
     title = session.title()
     tally = ""
     if session.selecting_all or listing.selection:
-        tally = "Selecting…" if session.selecting_all else f"{len(listing.selection):,} selected"
+        tally = "Selecting…" if session.selecting_all else f"{counted(len(listing.selection))} selected"
     elif view.query or view.saved is not None:
         found = session.status.counted
         if found and listing.loaded and listing.snapshot and found[0] == listing.snapshot.scope:

@@ -61,8 +61,10 @@ class Status:
             if each.problem_code == LoginRefused.exit_code:
                 return Notice(f"{who}Logged out", each.problem or "", "error", "reconnect")
             if each.problem_code == TryLater.exit_code:
-                detail = f"{each.problem or ''} Your changes are kept, and Shep keeps trying."
-                return Notice(f"{who}Offline", detail.strip(), "warning", "sync")
+                detail = (
+                    f"{(each.problem or 'No connection').rstrip('.')}. Your changes are kept, and Shep keeps trying."
+                )
+                return Notice(f"{who}Offline", detail, "warning", "sync")
             if each.problem_code:
                 return Notice(f"{who}Cannot sync", each.problem or "", "error", "activity")
         if wanted := sum(each.to_download for each in enabled):

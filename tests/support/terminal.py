@@ -103,6 +103,10 @@ class Terminal:
             assert time.monotonic() < deadline, f"Still running:\n{self.text}"
         return self.process.exitstatus
 
+    def hang_up(self):
+        """As when the terminal's window is closed."""
+        self.process.ptyproc.fileobj.close()
+
     def kill(self):
         if self.process.isalive():
             self.process.kill(signal.SIGKILL)

@@ -48,7 +48,7 @@ class Driver:
 
     async def type(self, *keys):
         """All at once, as from a held key or a fast typist. "+text" types text. Waits for no load and no write."""
-        for key in [each for key in keys for each in (key[1:] if key[0] == "+" and key[1:] else [key])]:
+        for key in [each for word in keys for each in (word[1:] if word[0] == "+" and word[1:] else [word])]:
             character = " " if key == "space" else key if len(key) == 1 else None
             self.app.post_message(events.Key(_character_to_key(key) if len(key) == 1 else key, character))
         handled = asyncio.Event()
@@ -81,7 +81,7 @@ class Driver:
 
 
 @asynccontextmanager
-async def running(config_path, size=(80, 24), **options):
+async def running(config_path, size=(80, 24), faults=False, **options):
     app = ShepApp(open_session(config_path), **{"sync": False, **options})
     try:
         async with app.run_test(size=size) as pilot:
@@ -89,6 +89,7 @@ async def running(config_path, size=(80, 24), **options):
             if app.store.accounts:
                 await driver.settle()
             yield driver
+            assert faults or not [text for _, text in app.errors if text.startswith("Unexpected")], app.errors
     finally:
         app.unsaved = app.finish()
 

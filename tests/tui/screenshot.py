@@ -14,11 +14,12 @@ TARGET = Path(__file__).parents[2] / "docs" / "screenshot.svg"
 
 
 async def picture(config_path):
-    async with running(config_path, size=(156, 36)) as app:
-        rows = app.session.listing.rows[:12]
-        await app.press(*"j" * rows.index(max(rows, key=lambda row: row.thread_size)))
-        # The picture is to load nothing from elsewhere.
-        return re.sub(r"@font-face \{.*?\}", "", app.app.export_screenshot(title="shep"), flags=re.DOTALL)
+    async with running(config_path, size=(170, 38)) as app:
+        patches = next(index for index, subject in enumerate(app.subjects) if "PATCH" in subject)
+        await app.press(*"j" * patches, "enter")
+        await app.press("home")
+        svg = app.app.export_screenshot(title="shep").replace("<svg ", '<svg xml:space="preserve" ', 1)
+        return re.sub(r"@font-face \{.*?\}", "", svg, flags=re.DOTALL)  # It is to load nothing from elsewhere.
 
 
 if __name__ == "__main__":

@@ -124,7 +124,7 @@ async def test_a_declined_review_stores_nothing_and_only_y_approves_a_permanent_
     fill(world, 3)
     async with running(world.config_path) as app:
         await app.press("x", "x", "d", "n")
-        assert "2 selected" in app.text
+        assert "2 messages selected" in app.text
         await app.press("D", "enter")
         assert "Delete 2 messages for good?" in app.text
         assert Activity(world.store).history() == []
@@ -160,7 +160,7 @@ async def test_a_range_and_a_thread_can_be_selected_beyond_the_loaded_rows(world
     fill(world, 220)
     async with running(world.config_path) as app:
         await app.press("j", "v", "G", "k", "v")
-        assert "218 selected" in app.text
+        assert "218 messages selected" in app.text
         await app.press("escape", "X", "s", "y")
     assert listed(world.store, query="is:flagged") == ["Note 218"]
 
@@ -190,7 +190,7 @@ async def test_a_full_buffer_refuses_with_an_error_that_outlives_its_toast(world
 async def test_a_failed_admission_withdraws_its_effect(world):
     fill(world, 2)
     world.store.db.run("CREATE TRIGGER refuse BEFORE INSERT ON queue BEGIN SELECT raise(FAIL, 'no room'); END")
-    async with running(world.config_path) as app:
+    async with running(world.config_path, faults=True) as app:
         await app.press("a")
         assert totals(app.frames) == [2, 1, 2]
         assert "no room" in app.text and app.subjects == notes(range(2))
@@ -255,3 +255,36 @@ async def test_mail_gone_from_the_server_can_be_restored(world):
         await app.press("g", "+gone", "enter", "+")
     world.sync()
     assert world.server.subjects("INBOX") == ["Note 000"]
+
+
+async def test_the_unified_inbox_archives_in_each_account_and_the_picker_reaches_the_other(world):
+    world.add_account("home", home := world.new_mailbox())
+    home.client().append("INBOX", letter("From home", 1))
+    fill(world, 1)
+    async with running(world.config_path) as app:
+        await app.press("*", "a")
+        assert "In work › Inbox" in app.text and "In home › Inbox" in app.text
+        await app.press("y")
+        assert [world.subjects("archive", name) for name in ("work", "home")] == [["Note 000"], ["From home"]]
+        await app.press("u", "G", "m", "+junk home", "enter")
+        assert app.subjects == ["From home"]
+    world.sync()
+    world.sync()
+    assert (home.client().subjects("Junk"), world.on_server()) == (["Note 000"], [])
+
+
+@pytest.fixture
+def sending_world(make_world):
+    return make_world(smtp=True)
+
+
+async def test_undo_straight_after_a_send_takes_back_the_send_and_not_the_archive_before_it(sending_world):
+    world = sending_world
+    fill(world, 2)
+    async with running(world.config_path) as app:
+        await app.press("a", "r", "+Thanks", "ctrl+s")
+        await app.until("u Undo")
+        await app.until(lambda: Activity(world.store).outbox() and len(app.app.screen_stack) == 1)
+        await app.press("u")
+        assert len(app.app.screen_stack) == 2
+    assert (Activity(world.store).outbox(), listed(world.store)) == ([], ["Note 001"])

@@ -1,10 +1,13 @@
 """The list, search, the reader and the mouse."""
 
 from email.message import EmailMessage
+from random import Random
 
+import pytest
 from rich.cells import cell_len
 
 from shep_tui.model import bodies
+from store.accounts.config import load
 from store.producer.messages import Producer
 from store.producer.targets import Target
 from tests.tui.driver import LONG_AGO, configure, fill, letter, listed, notes, running
@@ -21,7 +24,7 @@ async def test_outside_changes_appear_and_leave_the_cursor_and_selection_on_thei
         world.server.append("INBOX", letter("Fresh", 10))
         world.sync()
         Producer(world.store, "script").file_as([Target(selected[0])], "archive")
-        await app.until("1 selected")
+        await app.until("1 message selected")
         await app.settle()
         assert app.cursor == "Re: Note 199" and "Fresh" in app.text
         assert list(app.session.listing.selection.members) == selected[1:]
@@ -211,3 +214,32 @@ async def test_keys_typed_while_the_composer_opens_go_to_it(world):
         await app.press("r", "+dad")
         await app.until(lambda: any("dad" in getattr(each, "text", "") for each in app.app.screen.query("TextArea")))
     assert listed(world.store) == notes(range(2))
+
+
+@pytest.mark.parametrize("size", [(80, 24), (160, 30)])
+async def test_random_keys_break_nothing_and_leave_the_screen_agreeing_with_the_store(world, size):
+    for number in range(30):
+        references = [f"{number % 7}@x"] if number > 20 else []
+        world.server.append("INBOX", letter(f"Note {number}", number, message_id=f"{number}@x", references=references))
+    world.sync()
+    keys = [*'jjjkkGxxvX*adD!mCMnstzZuuuUyyyJK][{}g/STNoE"H\\hbP?+', "space", "home", "tab", "left", "ctrl+r"]
+    keys += ["enter"] * 5 + ["escape"] * 6
+    random = Random(size[0])
+    async with running(world.config_path, size=size) as app:
+        for _ in range(15):
+            await app.press(*random.choices(keys, k=20), "escape", "escape")
+            listing = app.session.listing
+            if listing.loaded and not listing.view.query:
+                assert listing.rows == world.reader.page(listing.snapshot.scope, None)
+                assert listing.folders.by_id == world.reader.folders().by_id
+
+
+async def test_with_no_account_the_set_up_opens_and_its_result_is_shown(world, tmp_path):
+    fill(world, 1)
+    (tmp_path / "new.toml").write_text('data_dir = "data"\nstate_dir = "state"')
+    async with running(tmp_path / "new.toml") as app:
+        await app.until(lambda: type(app.app.screen).__name__ == "SetupScreen" and not app.session.keyboard.waiting)
+        app.app.screen.dismiss(load(world.config_path))
+        await app.until("Note 000")
+        await app.press("a")
+    assert listed(world.store, "archive") == ["Note 000"]

@@ -1,8 +1,10 @@
 """The real app, with its background sync, on a pseudo-terminal."""
 
 import re
-import signal
 import subprocess
+import time
+
+import pytest
 
 from store.reader.activity import Activity
 from tests.support.terminal import Terminal
@@ -44,7 +46,8 @@ def test_killing_the_app_in_a_review_leaves_nothing_and_spares_another_apps_revi
     assert sorted(world.server.subjects("INBOX")) == notes(range(2, 5))
 
 
-def test_a_held_write_lock_delays_no_key_and_a_closed_terminal_still_saves(world):
+@pytest.mark.parametrize("ending", ["quit", "hang up"])
+def test_a_held_write_lock_delays_no_key_and_leaving_still_saves(world, ending):
     fill(world, 12)
     with Terminal.app(world.config_path) as terminal:
         terminal.wait_for("Note 000")
@@ -57,11 +60,32 @@ def test_a_held_write_lock_delays_no_key_and_a_closed_terminal_still_saves(world
             ):
                 terminal.send(keys)
                 terminal.wait_for(shown)
-            terminal.process.kill(signal.SIGHUP)
-            terminal.wait_for("Saving your last changes")
-        assert terminal.wait_for_exit() == 0
+            if ending == "quit":
+                terminal.send("q")
+                terminal.wait_for("Saving your last changes")
+            else:
+                terminal.hang_up()
+                time.sleep(1.5)  # Long enough for it to find that it cannot say that it is still saving.
+        eventually(lambda: not terminal.process.isalive())
     assert listed(world.store) == notes(range(1, 12))
     delivered(world)
+
+
+def test_trash_and_undo_wait_for_no_reply_from_the_server(world):
+    fill(world, 12)
+    held = world.relay.hold_reply(rb"MOVE")
+    with Terminal.app(world.config_path) as terminal:
+        terminal.wait_for("Note 000")
+        terminal.send("x" * 10, "d", "y")
+        eventually(lambda: "running" in world.states())
+        terminal.wait_for(" 2 messages")
+        terminal.send("u", "j", "enter")
+        terminal.wait_for(lambda text: "Note 001" in text and "Hello." in text)
+        held.release()
+        terminal.send("Q")
+        assert terminal.wait_for_exit() == 0
+    delivered(world)
+    assert world.on_server() == notes(range(12))
 
 
 def test_new_mail_appears_by_itself_without_colour_and_can_be_piped(world):
