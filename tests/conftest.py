@@ -3,6 +3,8 @@ from contextlib import ExitStack
 
 import pytest
 
+pytest.register_assert_rewrite("tests.support")
+
 from tests.support.dovecot import require_dovecot
 from tests.support.providers import imitate
 from tests.support.smtp_server import SmtpServer

@@ -164,13 +164,14 @@ def _was_restored(db: Database, config: settings.Config, account: int) -> bool:
     return (mirror.path, mirror.inode) != (current.path, current.inode) or mirror.dispatches > current.dispatches
 
 
-def fence_if_restored(db: Database, config: settings.Config, account: int) -> None:
+def fence_if_restored(db: Database, config: settings.Config, account: int) -> int:
+    """Returns how many rows it left for review."""
     with db.explained():
         if not _was_restored(db, config, account):
-            return
+            return 0
         with db.write():
             if not _was_restored(db, config, account):
-                return
+                return 0
             rows = queue.in_state(db, account, (states.QUEUED, states.RUNNING))
             queue.transition(db, rows, states.NEEDS_REVIEW, RESTORED)
             # A new name for the mirror, so that the other copy is not fenced in turn.
@@ -178,3 +179,4 @@ def fence_if_restored(db: Database, config: settings.Config, account: int) -> No
             db.run("UPDATE store_info SET uuid = ?", os.urandom(8).hex())
             for number in (account, *others):
                 write_mirror(db, config, number)
+            return len(rows)

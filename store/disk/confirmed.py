@@ -128,6 +128,11 @@ def placed_files(db: Database, account: Account, messages: Iterable[int]) -> Fil
 def unbind(db: Database, folder: int, uids: Iterable[int]) -> None:
     """Has these placements downloaded again. Meanwhile their messages stay where they are."""
     listed = each(uids)
-    held = db.rows(f"SELECT uid, flags FROM placement WHERE folder = ? AND uid IN {EACH} AND message", folder, listed)
-    db.run(f"UPDATE placement SET uid = -message WHERE folder = ? AND uid IN {EACH} AND message", folder, listed)
+    these = f"folder = ? AND uid IN {EACH} AND message"
+    held = db.rows(f"SELECT uid, flags FROM placement WHERE {these}", folder, listed)
+    # The server's id would let the download pass them over.
+    db.run(
+        f"UPDATE message SET server_id = NULL WHERE id IN (SELECT message FROM placement WHERE {these})", folder, listed
+    )
+    db.run(f"UPDATE placement SET uid = -message WHERE {these}", folder, listed)
     db.run_many(f"INSERT INTO placement (folder, uid, flags) VALUES ({folder:d}, ?, ?)", held)

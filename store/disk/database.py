@@ -109,12 +109,14 @@ class Database:
         try:
             yield
         except (sqlite3.DatabaseError, PeeweeException, OSError) as error:
-            explanation = self._explain(getattr(error, "orig", error))
+            explanation = self._explain(error)
             if explanation is None:
                 raise
             raise explanation from error
 
     def _explain(self, error: Exception) -> ShepError | None:
+        while hasattr(error, "orig"):  # peewee wraps SQLite's errors, sometimes twice.
+            error = error.orig
         if isinstance(error, OSError):
             if isinstance(error, BrokenPipeError):
                 return None

@@ -29,7 +29,9 @@ _INVARIANTS = {
     "SELECT count(*) FROM (SELECT 1 FROM placement WHERE message GROUP BY message, folder HAVING count(*) > 1)": (
         "messages are twice in one folder"
     ),
-    "SELECT count(*) FROM message WHERE id NOT IN (SELECT message FROM placement WHERE message)": "messages are nowhere",
+    "SELECT count(*) FROM message WHERE id NOT IN (SELECT message FROM placement WHERE message)": (
+        "messages are in no folder"
+    ),
     "SELECT count(*) FROM message WHERE key NOT IN (SELECT key FROM facet JOIN words_docsize ON id = key)": (
         "messages cannot be searched"
     ),

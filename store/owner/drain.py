@@ -26,7 +26,7 @@ from store.owner.kinds.base import (
     Stale,
     Uncertain,
     all_of,
-    refusal,
+    unopened,
     was_pulled,
 )
 from store.owner.kinds.registry import kind_named
@@ -124,7 +124,7 @@ def _ask(
         return step(session, rows)
     except Refusal as refused:
         if rows[0].state == states.QUEUED:
-            return all_of(rows, refusal(str(refused)))
+            return all_of(rows, unopened(refused))
         if not providers.is_passing(str(refused)):
             return all_of(rows, Uncertain(f"The server would not show whether this was done: {refused}"))
         session.fail(kind.protocol, TryLater(f"The server cannot answer now: {refused}"))

@@ -65,7 +65,8 @@ def _pass(session: Session, reach: Reach) -> bool:
     db, account = session.db, session.account
     accounts.require_confirmed(db, account)
     accounts.confirm_servers(db, account)
-    accounts.fence_if_restored(db, session.config, account.id)
+    if fenced := accounts.fence_if_restored(db, session.config, account.id):
+        session.report.parked.append(f"{fenced:,} queued rows need review. {accounts.RESTORED}")
     collect.return_snoozed(session)
     recover(session)
     drain(session)

@@ -86,11 +86,13 @@ def _rehearse(session: Session) -> Report:
     db, report = session.db, session.report
     with db.read():
         paused = set(db.column("SELECT id FROM decision WHERE paused"))
-        report.would_apply = [
-            row.id
-            for row in queue.in_state(db, session.account.id, (states.QUEUED, states.RUNNING, states.ACKNOWLEDGED))
-            if row.group not in paused and (row.not_before or 0) <= time.time()
-        ]
+        waiting: set[int | None] = set()
+        for row in queue.in_state(db, session.account.id, states.ACTIVE):
+            due = (row.not_before or 0) <= time.time() and row.after not in waiting
+            if due and row.group not in paused and row.state != states.NEEDS_REVIEW:
+                report.would_apply.append(row.id)
+            else:
+                waiting.add(row.id)
     try:
         require_confirmed(db, session.account)
         listed, prefix, _ = session.imap.folders()

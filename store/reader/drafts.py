@@ -15,8 +15,9 @@ IS_SENDING = (
 """Of a draft `d`. So a send that is cancelled or refused gives its draft back with no further step."""
 
 IS_SUPERSEDED = (
-    "d.uploaded_revision = d.revision AND NOT EXISTS (SELECT 1 FROM message m CROSS JOIN visible v ON v.key = m.key "
-    "JOIN folder f ON f.id = v.folder WHERE m.id = d.message AND f.role = 'drafts')"
+    "d.message NOTNULL AND d.uploaded_revision = d.revision AND NOT EXISTS (SELECT 1 FROM message m "
+    "CROSS JOIN visible v ON v.key = m.key JOIN folder f ON f.id = v.folder "
+    "WHERE m.id = d.message AND f.role = 'drafts')"
 )
 """All of its text reached the server, and that copy has since left the Drafts folder."""
 

@@ -237,8 +237,8 @@ class Imap:
     def subscribe(self, folder: str) -> None:
         self._run(f"SUBSCRIBE {quoted(folder)}")
 
-    def ping(self, timeout: float) -> None:
+    def ping(self, timeout: float | None = None) -> None:
         usual = self.wire.socket.gettimeout()
-        self.wire.socket.settimeout(timeout)
+        self.wire.socket.settimeout(timeout or usual)
         self._run("NOOP")
         self.wire.socket.settimeout(usual)

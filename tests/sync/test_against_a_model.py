@@ -125,7 +125,9 @@ class Simulation:
 
     def cut_sync(self):
         relay = self.world.relay
-        command = self.random.choice(("UID MOVE", "UID COPY", "UID STORE", "UID EXPUNGE", "UID FETCH", "SELECT", "LIST"))
+        command = self.random.choice(
+            ("UID MOVE", "UID COPY", "UID STORE", "UID EXPUNGE", "UID FETCH", "SELECT", "LIST")
+        )
         self.random.choice((relay.drop_reply, relay.drop_request))(f"^{command} ")
         assert self.world.sync(expect=None).exit_code in (0, 75)
         relay.clear_rules()

@@ -36,7 +36,9 @@ class Case:
 
     def check(self):
         world = self.world
-        found = {folder: [s for s in world.on_server(folder) if s in (self.a, self.b)] for folder in world.server.folders()}
+        found = {
+            folder: [s for s in world.on_server(folder) if s in (self.a, self.b)] for folder in world.server.folders()
+        }
         assert {folder: subjects for folder, subjects in found.items() if subjects} == self.after
         for subject in {subject for subjects in self.after.values() for subject in subjects} & self.ids.keys():
             assert world.entry(subject).id == self.ids[subject]

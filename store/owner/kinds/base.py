@@ -9,6 +9,7 @@ from store.actions.row import Row
 from store.disk.sql import EACH, each
 from store.owner.session import Session
 from store.remote import providers
+from store.remote.wire import Refusal
 
 T = TypeVar("T")
 
@@ -53,7 +54,7 @@ Outcomes = dict[int, Outcome]
 
 
 class Kind:
-    """A `Refusal` out of `prepare` parks the batch; out of `send` or `verify`, it leaves the result unknown."""
+    """A `Refusal` out of `prepare` makes the batch stale; out of `send` or `verify`, its result is unknown."""
 
     protocol = "imap"
     batch_size = 2000
@@ -86,6 +87,12 @@ def refusal(text: str, with_others: bool = False) -> Refused | Later:
     if providers.is_passing(text):
         return Later(f"The server put it off: {text}")
     return Refused(f"The server refused: {text}", with_others and not providers.is_folder_wide(text))
+
+
+def unopened(refused: Refusal) -> Stale | Later:
+    """A folder that will not open may have been renamed by another device, which a pull finds out."""
+    outcome = refusal(str(refused))
+    return outcome if isinstance(outcome, Later) else Stale(outcome.reason)
 
 
 def dispatch_of(row: Row, shape: type[T]) -> T:

@@ -10,7 +10,7 @@ from store.actions.row import Row
 from store.disk import queue
 from store.disk.confirmed import changing
 from store.disk.projection import project
-from store.owner.kinds.base import Again, Done, Kind, Outcomes, Ready, Stale, placements, receipts, refusal
+from store.owner.kinds.base import Again, Done, Kind, Outcomes, Ready, Stale, placements, receipts, refusal, unopened
 from store.owner.kinds.evidence import open_folder
 from store.owner.session import Session
 from store.remote.wire import Refusal
@@ -25,7 +25,7 @@ class Receipt(msgspec.Struct, array_like=True):
 
 class FlagsKind(Kind):
     def prepare(self, session: Session, rows: Sequence[Row]) -> Outcomes:
-        session.imap  # noqa: B018  Nothing counts as dispatched while the server is out of reach.
+        session.imap.ping()  # Nothing counts as dispatched while the server is out of reach.
         placed = placements(session, rows)
         return {row.id: Ready() if any(uid > 0 for uid, _ in placed[row.message].values()) else Stale() for row in rows}
 
@@ -49,7 +49,7 @@ class FlagsKind(Kind):
             try:
                 now, wanted, said = self._store(session, folder, action, list(in_folder), write)
             except Refusal as refused:
-                problems |= {row.id: refusal(str(refused)) for row in in_folder.values()}
+                problems |= {row.id: unopened(refused) for row in in_folder.values()}
                 continue
             kept = tuple(tag for tag in action.add if tag not in wanted.add)
             for uid, row in in_folder.items():

@@ -90,7 +90,7 @@ class FolderCreateKind(FolderKind):
             return Done()
         if session.folders("path = ?", row.action.path):
             return Refused(f"There is already a folder {row.action.path}")
-        session.imap  # noqa: B018  Nothing counts as dispatched while the server is out of reach.
+        session.imap.ping()  # Nothing counts as dispatched while the server is out of reach.
         return Ready(Names(None, tree.wire_name_for(session, row.action.path)))
 
     def record(self, session: Session, action: FolderAction, names: Names) -> None:

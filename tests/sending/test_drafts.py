@@ -1,0 +1,103 @@
+import time
+
+import pytest
+
+from store.mail.compose.letter import Letter
+from store.producer.drafts import StaleDraft
+from store.reader.drafts import DraftReader
+from tests.support.messages import make_message
+
+
+@pytest.fixture
+def world(make_world):
+    return make_world(smtp=True)
+
+
+def letter(body):
+    return Letter(sender="me@example.com", to="bo@example.org", subject="plan", body=body + "\n")
+
+
+def texts(world):
+    return sorted(message.raw.partition(b"\r\n\r\n")[2].strip().decode() for message in world.server.messages("Drafts"))
+
+
+def test_saving_again_keeps_one_row_staged_even_before_the_first_sync(world):
+    draft = world.drafts.create(None, letter("a"))
+    for body in "bcd":
+        draft = world.drafts.save(draft.id, draft.revision, letter(body))
+    assert len(world.activity.rows()) == 1
+    world.sync()
+    assert texts(world) == ["d"]
+
+
+def test_a_stale_or_discarded_revision_is_neither_saved_nor_sent(world):
+    draft = world.drafts.create(None, letter("a"))
+    world.drafts.save(draft.id, draft.revision, letter("b"))
+    with pytest.raises(StaleDraft, match="revision 2"):
+        world.drafts.send(draft.id, 1)
+    with pytest.raises(StaleDraft):
+        world.drafts.save(draft.id, 1, letter("c"))
+    world.drafts.discard(draft.id)
+    with pytest.raises(StaleDraft, match="discarded"):
+        world.drafts.send(draft.id, 2)
+    world.sync()
+    assert (texts(world), world.smtp.delivered) == ([], [])
+
+
+@pytest.mark.parametrize("pulled_first", [False, True])
+def test_a_draft_edited_on_two_devices_keeps_both_texts(world, pulled_first):
+    draft = world.drafts.create(None, letter("start"))
+    world.sync()
+    world.server.expunge("Drafts", world.server_message("plan", "drafts").uid)
+    world.server.append("Drafts", make_message("plan", body="phone"))
+    if pulled_first:
+        world.sync()
+    world.drafts.save(draft.id, draft.revision, letter("laptop"))
+    world.sync()
+    assert texts(world) == ["laptop", "phone"]
+    world.assert_agrees()
+
+
+@pytest.mark.parametrize(("then", "left"), [("save", ["b"]), ("discard", []), ("send", [])])
+def test_what_follows_an_upload_in_flight_finds_its_message(world, then, left):
+    world.sync()
+    draft = world.drafts.create(None, letter("a"))
+    world.relay.drop_reply("^APPEND")
+    world.sync(expect=75)
+    arguments = {"save": (draft.revision, letter("b")), "discard": (), "send": (draft.revision,)}[then]
+    getattr(world.drafts, then)(draft.id, *arguments)
+    world.sync()
+    assert (texts(world), world.states()) == (left, [])
+
+
+def test_a_draft_from_another_device_opens_and_keeps_its_id(world):
+    world.server.append("Drafts", make_message("plan", body="phone"))
+    world.sync()
+    message = world.entry("plan").id
+    draft = world.drafts.open_message(message)
+    assert draft.letter.body.strip() == "phone"
+    world.drafts.save(draft.id, draft.revision, letter("laptop"))
+    world.sync()
+    assert (texts(world), world.entry("plan").id) == (["laptop"], message)
+    assert (world.search("phone"), world.search("laptop")) == ([], ["plan"])
+    assert [draft.synced for draft in DraftReader(world.store).list()] == [True]
+
+
+def test_any_sync_returns_snoozed_mail_that_is_due_and_that_is_no_undo_step(world, monkeypatch):
+    world.deliver("one", "two", "three")
+    world.sync()
+    world.folder_producer.create(None, "Snoozed")
+    until = time.time() + 3600
+    world.producer.snooze(world.targets("one", "two", "three"), until)
+    world.sync()
+    assert world.on_server("Snoozed") == ["one", "three", "two"]
+    assert world.entry("one").snoozed_until == until
+    world.producer.unsnooze(world.targets("two"))
+    archiving = world.producer.file_as(world.targets("three"), "archive")
+    world.sync()
+    assert world.store.db.value("SELECT count(*) FROM snooze") == 1
+
+    monkeypatch.setattr(time, "time", lambda: until + 1)
+    world.sync()
+    assert (world.on_server(), world.on_server("archive")) == (["one", "two"], ["three"])
+    assert world.activity.history()[0].id == archiving.group

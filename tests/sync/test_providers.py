@@ -1,0 +1,132 @@
+"""Each provider's own habits, on its imitation."""
+
+import time
+
+from store.actions.flags import SEEN
+from store.remote import providers
+from tests.support.messages import make_message
+
+
+def test_gmail_downloads_and_finds_a_message_once_and_undo_of_trash_restores_its_labels(make_world):
+    world = make_world("gmail")
+    world.server.create("Work")
+    world.deliver("one")
+    world.server.copy("INBOX", world.server_message("one").uid, "Work")
+    world.sync()
+    assert sum("BODY.PEEK[]" in line for line in world.relay.commands) == 1
+    assert world.search("one") == ["one"]
+
+    def labels():
+        world.sync()
+        world.assert_agrees()
+        return {folder for folder in world.server.folders() if world.on_server(folder)}
+
+    world.producer.file_as(world.targets("one", folder="inbox"), "trash")
+    assert world.subjects("Work") == world.subjects("all") == []
+    assert labels() == {"[Gmail]/Trash"}
+    world.history.undo()
+    assert labels() == {"INBOX", "Work", "[Gmail]/All Mail"}
+    world.producer.file_as(world.targets("one"), "archive")
+    assert labels() == {"Work", "[Gmail]/All Mail"}
+
+
+def test_gmail_archives_while_all_mail_is_not_downloaded(make_world):
+    world = make_world("gmail", settings='exclude_folders = ["all"]')
+    world.deliver("one")
+    world.sync()
+    world.producer.file_as(world.targets("one"), "archive")
+    world.sync()
+    assert (world.on_server(), world.on_server("archive"), world.subjects("all")) == ([], ["one"], ["one"])
+
+
+def test_gmails_bandwidth_refusal_is_no_wrong_password(make_world):
+    world = make_world("gmail")
+    world.mailbox.provider.over_bandwidth = True
+    assert "bandwidth" in str(world.sync(expect=75).error)
+    world.mailbox.provider.over_bandwidth = False
+    world.sync()
+
+
+def test_microsoft_tags_stay_on_this_device_and_can_be_removed_and_undone(make_world):
+    world = make_world("microsoft")
+    world.deliver("one")
+    world.sync()
+    world.producer.tag(world.targets("one"), ["todo", "later"], [])
+    world.sync()
+    assert (world.search("tag:todo"), world.states(), world.server_message("one").flags) == (["one"], ["kept"], set())
+    world.producer.tag(world.targets("one"), [], ["todo"])
+    world.producer.file_as(world.targets("one"), "archive")
+    world.sync()
+    assert world.entry("one").flags == "later"
+    world.history.undo()
+    world.history.undo()
+    world.sync()
+    assert world.entry("one").flags == "later todo"
+
+
+def test_microsofts_suggested_delay_holds_across_runs(make_world, monkeypatch):
+    world = make_world("microsoft")
+    world.deliver("one")
+    world.sync()
+    world.producer.mark(world.targets("one"), "read")
+    world.mailbox.provider.throttle_ms = 300_000
+    world.sync(expect=75)
+    world.mailbox.provider.throttle_ms = None
+    world.relay.commands.clear()
+    world.reopen()
+    world.sync(expect=75)
+    assert (world.relay.commands, world.states()) == ([], ["waiting"])
+    later = time.time() + 301
+    monkeypatch.setattr(time, "time", lambda: later)
+    world.sync()
+    assert SEEN in world.server_message("one").flags
+
+
+def test_a_message_that_microsoft_gives_no_body_for_is_fetched_later(make_world):
+    world = make_world("microsoft")
+    world.deliver("one", "two")
+    world.mailbox.provider.empty_bodies = {1}
+    world.sync()
+    assert world.subjects() == ["two"]
+    world.mailbox.provider.empty_bodies = False
+    world.sync()
+    world.assert_agrees()
+
+
+def test_yahoos_hidden_mail_is_not_gone_and_its_limits_and_wrong_pairs_do_no_harm(make_world, monkeypatch):
+    world = make_world("yahoo")
+    monkeypatch.setattr(providers, "YAHOO", providers.YAHOO._replace(window=8))
+    world.mailbox.provider.window, world.mailbox.provider.message_limit = 8, 3
+    world.mailbox.fill("INBOX", (make_message(f"m{number}") for number in range(10)))
+    world.sync()
+    assert len(world.subjects()) == 8
+    world.deliver("new")
+    world.sync()
+    assert (len(world.subjects()), world.search("is:gone")) == (9, [])
+
+    world.producer.file_as(world.targets("m5", "m6", "m7", "m8", "m9"), "archive")
+    world.sync()
+    assert world.subjects() == ["m0", "m1", "m2", "m3", "m4", "new"]
+    world.producer.purge(world.targets("m5"))
+    world.sync()
+    assert world.on_server("archive") == ["m6", "m7", "m8", "m9"]
+
+
+def test_on_proton_a_copy_turns_out_to_be_a_move(make_world):
+    world = make_world("proton")
+    world.deliver("one")
+    world.sync()
+    world.producer.copy(world.targets("one"), "Archive")
+    world.sync()
+    assert (world.subjects(), world.subjects("archive")) == ([], ["one"])
+
+
+def test_cyrus_gets_crlf_and_its_top_uid_vanishes(make_world):
+    world = make_world("cyrus")
+    world.deliver("one")
+    world.sync()
+    world.producer.save(b"Subject: bare\n\nline ends\n", world.folder("inbox").id)
+    world.sync()
+    world.server.expunge("INBOX", world.server_message("bare").uid)
+    world.sync()
+    assert world.subjects() == ["one"]
