@@ -23,6 +23,7 @@ from tests.support.smtp_server import SmtpServer
 
 PARTS = ("1k", "100k", "history", "folders", "pending", "no-condstore", "1m")
 REPEATS = 3
+ONCE_FROM = 500_000  # Messages. There each sync takes Dovecot seconds.
 YEAR = 365 * 86_400
 
 
@@ -50,9 +51,9 @@ class Wide:
         for work in {work: None for column in figures.values() for work in column}:
             line(work, *(shown(column.get(work)) for column in figures.values()))
         print(
-            f"\nSmall messages, all downloaded over IMAP. The median of {REPEATS} runs, with --json; the first and the "
-            "last sync run once. A sync's time includes Dovecot's, which reads a changed maildir again. The pending "
-            "rows are paused: half are moves and half are tags."
+            f"\nSmall messages, all downloaded over IMAP. The median of {REPEATS} runs; one run for the first and last "
+            f"sync, and from {ONCE_FROM:,} messages. A sync's time includes Dovecot's, which reads a changed maildir "
+            "again. The pending rows are paused: half are moves and half are tags."
         )
 
     def _prepare(self, name):
@@ -128,7 +129,7 @@ class Column:
         pending, sent = shep.pending(), len(shep.smtp.delivered)
         settle()
         shep.synced()
-        pairs = [self._sync() for _ in range(REPEATS)]
+        pairs = [self._sync() for _ in range(REPEATS if shep.total() < ONCE_FROM else 1)]
         for message, _ in pairs:
             self._read(message)
             shep.reopen()
@@ -138,7 +139,7 @@ class Column:
             self._stage(message, gone)
         self._samples["sync of all that was staged"].append(shep.run("sync").seconds)
         expect(shep.pending(), pending, "Rows left after the sync")
-        expect(len(shep.smtp.delivered), sent + 3 * REPEATS, "Messages sent")
+        expect(len(shep.smtp.delivered), sent + 3 * len(pairs), "Messages sent")
 
     def _time(self, work, *arguments, input=b"", **wanted):
         """Each of `wanted` is what a key of the output has to be, or a test of it."""
