@@ -123,6 +123,7 @@ class LazyGroup(TyperGroup):
 class Command(TyperCommand):
     def invoke(self, ctx: Any) -> None:
         gc.freeze()
+        gc.set_threshold(100_000)  # Bulk work makes many small objects and hardly any cycles.
         gc.enable()
         super().invoke(ctx)
 

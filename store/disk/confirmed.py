@@ -30,11 +30,11 @@ class Change:
     def place(self, placements: Collection[tuple[int, int | None, int, str]]) -> None:
         """(folder, UID, message, flags). With no UID, the next pull finds it."""
         self._db.run_many(
-            "DELETE FROM placement WHERE folder = ? AND message = ?",
+            "DELETE FROM placement INDEXED BY placement_message WHERE folder = ? AND message = ?",
             [(folder, message) for folder, _, message, _ in placements if folder in self._before.get(message, ())],
         )
-        self._db.run_many(
-            "INSERT OR REPLACE INTO placement (folder, uid, message, flags) VALUES (?, ?, ?, ?)",
+        self._db.insert(
+            "INSERT OR REPLACE INTO placement (folder, uid, message, flags)",
             [(folder, uid or -message, message, flags) for folder, uid, message, flags in placements],
         )
         unbound = each({folder for folder, uid, _, _ in placements if not uid})

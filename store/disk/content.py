@@ -13,8 +13,9 @@ from store.disk.database import Database
 from store.disk.projection import withdraw
 from store.disk.sql import EACH, each
 from store.mail.summary import summarize
-from store.query.folding import KEYS_PER_SECOND, as_words, fold
+from store.query.folding import EVERY_MESSAGE, KEYS_PER_SECOND, as_words, fold
 
+_TEXT = f"? || ' {EVERY_MESSAGE}'"
 _LISTED_RECIPIENTS = 3
 _WRITTEN_TO_WEIGHT = 25
 
@@ -68,11 +69,11 @@ def add_messages(db: Database, account: int, contents: Sequence[tuple[Content, s
     ids = list(range(first, first + len(contents)))
     keys = _index_words(db, [content for content, _, _ in contents])
     joined = threads.assign(db, [(number, new[0].references) for number, new in zip(ids, contents, strict=True)])
-    db.run_many(
+    db.insert(
         "INSERT INTO message (id, key, thread, server_id, twin, digest, arrived, date, subject, from_name, "
-        f"from_address, to_names, message_id, words_checksum, account) VALUES ({'?, ' * 14}{account:d})",
+        "from_address, to_names, message_id, words_checksum, account)",
         [
-            (number, key, thread, server_id, twin, *content[:9])
+            (number, key, thread, server_id, twin, *content[:9], account)
             for number, key, thread, (content, server_id, twin) in zip(ids, keys, joined, contents, strict=True)
         ],
     )
@@ -114,7 +115,7 @@ def _forget(db: Database, account: Account, messages: Sequence[int]) -> None:
             raw = Path(db.data_dir, files.original_path(account.directory, digest)).read_bytes()
             content = read_content(account.id, raw, arrived)
             if content.words_checksum == checksum:
-                db.run("INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)", key, content.words)
+                db.run(f"INSERT INTO words (words, rowid, text) VALUES ('delete', ?, {_TEXT})", key, content.words)
 
 
 def _index_words(db: Database, contents: Sequence[Content]) -> list[int]:
@@ -122,12 +123,14 @@ def _index_words(db: Database, contents: Sequence[Content]) -> list[int]:
     order = sorted(range(len(contents)), key=lambda index: contents[index].date)
     keys = [0] * len(contents)
     key = 0
+    firsts = each(content.date * KEYS_PER_SECOND for content in contents)
+    taken = set(db.column(f"SELECT id FROM words_docsize WHERE id IN {EACH}", firsts))
     for index in order:
-        key = keys[index] = _free_key(db, max(contents[index].date * KEYS_PER_SECOND, key + 1))
-    db.run_many("INSERT INTO words (rowid, text) VALUES (?, ?)", [(keys[i], contents[i].words) for i in order])
-    db.run_many(
-        "INSERT INTO facet (key, size, attachment, sender, subject, recipients, copied, list_id) "
-        "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        first = contents[index].date * KEYS_PER_SECOND
+        key = keys[index] = first if first > key and first not in taken else _free_key(db, max(first, key + 1))
+    db.run_many(f"INSERT INTO words (rowid, text) VALUES (?, {_TEXT})", [(keys[i], contents[i].words) for i in order])
+    db.insert(
+        "INSERT INTO facet (key, size, attachment, sender, subject, recipients, copied, list_id)",
         [(keys[index], *contents[index].facets) for index in order],
     )
     return keys

@@ -4,6 +4,7 @@ import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from peewee import PeeweeException, SqliteDatabase
 from store.disk import migrations
 from store.disk.files import make_directory
 from store.disk.locks import file_lock
+from store.disk.sql import chunks
 from store.errors import ShepError, TryLater
 
 BUSY_SECONDS = 120
@@ -19,7 +21,8 @@ BUSY_SECONDS = 120
 _PRAGMAS = {
     "synchronous": "FULL",
     "fullfsync": 1,  # On macOS a plain fsync stops at the drive's cache.
-    "cache_size": -16_000,
+    "cache_size": -32_000,
+    "wal_autocheckpoint": 6000,
     "journal_size_limit": 32 << 20,
     "temp_store": "MEMORY",
 }
@@ -61,6 +64,12 @@ class Database:
 
     def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         self.connection.executemany(sql, rows)
+
+    def insert(self, into: str, rows: Sequence[Sequence[object]], values: str = "") -> None:
+        """Many rows a statement, which takes half the time of one each. `values` is the SQL for one row."""
+        for part in chunks(rows, 200):
+            one = values or ", ".join("?" * len(part[0]))
+            self.connection.execute(f"{into} VALUES {', '.join([f'({one})'] * len(part))}", list(chain(*part)))
 
     def rows(self, sql: str, *parameters: object) -> list[Any]:
         return self.run(sql, *parameters).fetchall()

@@ -87,8 +87,15 @@ def write_original(path: str, raw: bytes) -> bool:
         if Path(path).read_bytes() == raw:
             return False
         descriptor = os.open(path, os.O_WRONLY | os.O_TRUNC)  # Cut short or damaged; this mends its links too.
-    with open(descriptor, "wb") as file:
-        file.write(raw)
+    try:
+        unwritten = memoryview(raw)
+        while unwritten:
+            unwritten = unwritten[os.write(descriptor, unwritten) :]
+    except OSError as error:
+        error.filename = path
+        raise
+    finally:
+        os.close(descriptor)
     return True
 
 

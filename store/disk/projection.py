@@ -82,9 +82,13 @@ def stored_view(db: Database, messages: Sequence[int]) -> Shown:
 
 
 def _replace(db: Database, old: Shown, new: Shown) -> None:
-    db.run_many("DELETE FROM visible WHERE key = ? AND folder = ?", [place for place in old if place not in new])
-    db.run_many(
-        "INSERT OR REPLACE INTO visible (key, folder, message, flags, mark) VALUES (?, ?, ?, ?, ?)",
+    left: dict[int, list[int]] = {}
+    for key, folder in old.keys() - new.keys():
+        left.setdefault(folder, []).append(key)
+    for folder, keys in left.items():
+        db.run(f"DELETE FROM visible WHERE folder = ? AND key IN {EACH}", folder, each(keys))
+    db.insert(
+        "INSERT OR REPLACE INTO visible (key, folder, message, flags, mark)",
         [place + shown for place, shown in new.items() if old.get(place) != shown],
     )
     counts = Counter([(place[1], SEEN not in shown[1]) for place, shown in new.items()])

@@ -60,9 +60,9 @@ def add(db: Database, group: int, rows: Sequence[NewRow], state: str = states.QU
     """Returns the id of the first row; the rest follow it."""
     first = db.next_id("queue")
     described = {action: (action.kind, kinds.encode(action), *action.folders()) for action in {r.action for r in rows}}
-    db.run_many(
+    db.insert(
         "INSERT INTO queue (id, account, message, draft, after, not_before, kind, payload, folder, target, decision, "
-        f"state) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, {group}, '{state}')",
+        "state)",
         [
             (
                 number,
@@ -75,6 +75,7 @@ def add(db: Database, group: int, rows: Sequence[NewRow], state: str = states.QU
             )
             for number, row in enumerate(rows, first)
         ],
+        f"{'?, ' * 10}{group:d}, '{state}'",
     )
     db.run_many(
         "INSERT INTO body (row, data) VALUES (?, ?)",
@@ -161,8 +162,8 @@ def abandon(db: Database, rows: Sequence[Row], state: str, reason: str | None = 
 
     placing = [row for row in ended if isinstance(row.action, Move | Copy)]
     later = on_messages(db, (row.message for row in placing), (states.QUEUED, states.HELD))
-    for row in sorted(placing, key=lambda row: -row.id):
-        followers = [other for other in later.get(row.message, ()) if other.id > row.id and other.state in waiting]
+    for row in sorted((row for row in placing if row.message in later), key=lambda row: -row.id):
+        followers = [other for other in later[row.message] if other.id > row.id and other.state in waiting]
         _rebase(db, row, followers)
         doomed = [other for other in followers if isinstance(other.action, Remove)]
         abandon(db, doomed, states.FAILED, f"An earlier {row.action.kind} of this message, q{row.id}, {outcome}")

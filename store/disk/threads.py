@@ -41,8 +41,8 @@ def assign(db: Database, newcomers: Sequence[tuple[int, Sequence[int]]]) -> list
     merges = [(root(thread), thread) for thread in list(merged_into)]
     db.run_many("UPDATE message SET thread = ? WHERE thread = ?", merges)
     db.run_many("UPDATE reference SET thread = ? WHERE thread = ?", merges)
-    db.run_many(
-        "INSERT INTO reference (hash, thread) VALUES (?, ?)",
+    db.insert(
+        "INSERT INTO reference (hash, thread)",
         sorted((reference, root(thread)) for reference, thread in threads.items() if reference not in stored),
     )
     return [root(thread) for thread in chosen]

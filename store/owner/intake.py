@@ -24,11 +24,19 @@ def write_originals(
     data_dir: str, account: int, directory: str, raws: Sequence[tuple[bytes, int]]
 ) -> list[tuple[Content, bool]]:
     """Parses (bytes, arrival time) and stores them durably. Returns each one's content, and whether its file is new."""
+    results, paths = write_unsynced(data_dir, account, directory, raws)
+    files.make_durable(paths)
+    return results
+
+
+def write_unsynced(
+    data_dir: str, account: int, directory: str, raws: Sequence[tuple[bytes, int]]
+) -> tuple[list[tuple[Content, bool]], list[str]]:
+    """Also returns the paths, which are not durable yet."""
     contents = [read_content(account, raw, arrived) for raw, arrived in raws]
     paths = [os.path.join(data_dir, files.original_path(directory, content.digest)) for content in contents]
     fresh = [files.write_original(path, raw) for path, (raw, _) in zip(paths, raws, strict=True)]
-    files.make_durable(paths)
-    return list(zip(contents, fresh, strict=True))
+    return list(zip(contents, fresh, strict=True)), paths
 
 
 class _Known(NamedTuple):

@@ -1,5 +1,7 @@
 """A second process that parses and writes mail while the owner downloads and indexes."""
 
+import fcntl
+import gc
 import os
 import pickle
 import queue
@@ -10,8 +12,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from store.disk.content import Content
+from store.disk.files import make_durable
 from store.errors import ShepError
-from store.owner.intake import write_originals
+from store.owner.intake import write_unsynced
 
 Task = tuple[str, int, str, Sequence[tuple[bytes, int]]]
 
@@ -23,6 +26,9 @@ class Parser:
         self._child = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__], stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0
         )
+        for pipe in (self._child.stdin, self._child.stdout) if sys.platform == "linux" else ():
+            with suppress(OSError):  # With the usual 64 kB, each side waits for the other's interpreter lock.
+                fcntl.fcntl(pipe or 0, fcntl.F_SETPIPE_SZ, 1 << 20)
         self._tasks: queue.SimpleQueue[Task | None] = queue.SimpleQueue()
         self._feeder = threading.Thread(target=self._feed, daemon=True)
         self._feeder.start()
@@ -56,22 +62,29 @@ class Parser:
 
 
 def _serve() -> None:
-    results: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    written: queue.SimpleQueue[tuple[object, list[str]]] = queue.SimpleQueue()
 
     def reply() -> None:
-        with suppress(OSError):
+        """On a thread, so that parsing goes on while the disk catches up."""
+        with suppress(BrokenPipeError):
             while True:
-                sys.stdout.buffer.write(results.get())
+                result, paths = written.get()
+                try:
+                    make_durable(paths)
+                except OSError as error:
+                    result = error
+                sys.stdout.buffer.write(pickle.dumps(result))
                 sys.stdout.buffer.flush()
 
+    gc.set_threshold(100_000)
     threading.Thread(target=reply, daemon=True).start()
     with suppress(EOFError, pickle.UnpicklingError):
         while True:
             task = pickle.load(sys.stdin.buffer)
             try:
-                results.put(pickle.dumps(write_originals(*task)))
+                written.put(write_unsynced(*task))
             except OSError as error:
-                results.put(pickle.dumps(error))
+                written.put((error, []))
     os._exit(0)
 
 

@@ -6,6 +6,9 @@ from functools import cache
 _SYMBOL_NAMES = re.compile(r"(?:(?<=\b[cg])\+\+|(?<=\b[cf])#)(?!\w)", re.IGNORECASE)
 _BARE_LETTERS = {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "’": "'"}
 
+EVERY_MESSAGE = "\U0010fffd"
+"""A private-use token that is indexed with each message, since FTS5 can only negate against something."""
+
 KEYS_PER_SECOND = 16
 """A message's key is its date times this, plus the least that makes it unique."""
 

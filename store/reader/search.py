@@ -8,7 +8,7 @@ from store.disk.folders import DISCARDED, Folder, Folders
 from store.disk.sql import GONE, IS_OPEN, each
 from store.disk.store import Store
 from store.disk.threads import reference_hash
-from store.query.folding import KEYS_PER_SECOND, as_words, fold
+from store.query.folding import EVERY_MESSAGE, KEYS_PER_SECOND, as_words, fold
 from store.query.syntax import And, Field, Node, Not, Or, Range, Words
 
 LAST_KEY = 1 << 62
@@ -102,7 +102,7 @@ class Search:
         if not keys:
             return set()
         # The full-text index is quicker to walk once than to enter for each key.
-        test = f"{'+' if self._match else ''}v.key IN (SELECT value FROM json_each({self._bind(each(keys))}))"
+        test = f"{'+' if self._match else ''}{{key}} IN (SELECT value FROM json_each({self._bind(each(keys))}))"
         low, high = max(min(keys), self._low), min(max(keys), self._high)
         return {row[0] for row in self._select("v.key", low, high, test, narrow=True)}
 
@@ -124,11 +124,11 @@ class Search:
     ) -> list[tuple[int, ...]]:
         low, high = (self._low, self._high) if low < 0 else (low, high)
         source, key, folder_test = self._source(narrow or self._is_narrow)
-        where = " AND ".join([f"{key} BETWEEN :low AND :high", folder_test, *self._conditions, *tests])
+        where = " AND ".join(["{key} BETWEEN :low AND :high", *tests, folder_test, *self._conditions])
         if self._match:
             where += " AND words MATCH :match"
         return self._store.db.connection.execute(
-            f"SELECT {columns} FROM {source} WHERE {where} {tail.format(key=key)}",
+            f"SELECT {columns} FROM {source} WHERE {where} {tail}".format(key=key),
             {**self._values, "low": low, "high": high, "match": self._match},
         ).fetchall()
 
@@ -137,9 +137,12 @@ class Search:
         facets = " CROSS JOIN facet f ON f.key = v.key" if self._uses_facets else ""
         filled = [folder for folder in self.folders.values() if folder.total]
         in_folders = f"v.folder IN ({', '.join(str(folder.id) for folder in filled)})"
-        if self._match:
-            return f"words CROSS JOIN visible v ON v.key = words.rowid{facets}", "words.rowid", f"+{in_folders}"
         share = sum(folder.total for folder in filled) / max(1, sum(f.total for f in self._folders.by_id.values()))
+        if self._match:
+            joins = f"words{facets.replace('v.key', 'words.rowid')} CROSS JOIN visible v ON v.key = words.rowid"
+            # A small set in memory is quicker to test than the view is to enter.
+            few = f"+words.rowid IN (SELECT key FROM visible v WHERE {in_folders}) AND " if share < 0.1 else ""
+            return joins, "words.rowid", f"{few}+{in_folders}"
         if not narrow and facets and share > 0.25:
             return "facet f CROSS JOIN visible v ON v.key = f.key", "f.key", f"+{in_folders}"
         if not narrow and filled and (len(filled) == 1 or share <= 0.25):
@@ -147,13 +150,10 @@ class Search:
         return f"visible v{facets}", "v.key", f"+{in_folders}"
 
     def _compile(self, node: Node) -> None:
-        wanted: list[str] = []
-        unwanted: list[Not] = []
+        words: list[Node] = []
         for part in _conjuncts(node):
-            if match := _full_text(part):
-                wanted.append(match)
-            elif isinstance(part, Not) and _full_text(part.part):
-                unwanted.append(part)
+            if _full_text(part):
+                words.append(part)
             elif self._named is None and (named := self._folder_ids(part)) is not None:
                 self._named = named
             else:
@@ -164,10 +164,7 @@ class Search:
                         self._high = min(self._high, part.high * KEYS_PER_SECOND + _DRIFT)
                 if isinstance(part, Field) and (part.name in ("thread", "mid") or part == Field("is", "failed")):
                     self._is_narrow = True
-        if wanted:
-            self._match = f"({' AND '.join(wanted)})" + "".join(f" NOT {_full_text(part.part)}" for part in unwanted)
-        else:
-            self._conditions += map(self._condition, unwanted)
+        self._match = _full_text(And(tuple(words))) if words else None
 
     def _folder_ids(self, node: Node) -> set[int] | None:
         """The folders, if that is all that the node names."""
@@ -185,7 +182,7 @@ class Search:
         if match := _full_text(node):
             self._has_subquery = True
             return (
-                f"+v.key IN (SELECT rowid FROM words WHERE words MATCH {self._bind(match)} "
+                f"+{{key}} IN (SELECT rowid FROM words WHERE words MATCH {self._bind(match)} "
                 "AND rowid BETWEEN :low AND :high)"
             )
         if (named := self._folder_ids(node)) is not None:
@@ -228,7 +225,10 @@ class Search:
                 self._uses_facets = True
                 return "f.attachment"
             case "tag":
-                return f"instr(' ' || lower(v.flags) || ' ', {self._bind(f' {value.lower()} ')})"
+                return (
+                    f"(v.flags LIKE {self._bind(f'%{value}%')} "  # Only to rule most rows out cheaply.
+                    f"AND instr(' ' || lower(v.flags) || ' ', {self._bind(f' {value.lower()} ')}))"
+                )
             case "account":
                 account = self._store.only(value).id
                 own = (str(folder.id) for folder in self._folders.by_id.values() if folder.account_id == account)
@@ -268,8 +268,13 @@ def _full_text(node: Node) -> str | None:
         case Words(text, prefix) if any(character.isalnum() for character in text):
             quoted = as_words(_storable(text)).replace('"', '""')
             return f'"{quoted}"{"*" if prefix else ""}'
-        case And(parts) | Or(parts):
-            matches = [match for part in parts if (match := _full_text(part))]
-            if len(matches) == len(parts):
-                return f"({(' AND ' if isinstance(node, And) else ' OR ').join(matches)})"
+        case Not():
+            return _full_text(And((node,)))
+        case Or(parts) if all(matches := [_full_text(part) or "" for part in parts]):
+            return f"({' OR '.join(matches)})"
+        case And(parts):
+            wanted = [_full_text(part) or "" for part in parts if not isinstance(part, Not)] or [f'"{EVERY_MESSAGE}"']
+            unwanted = [_full_text(part.part) or "" for part in parts if isinstance(part, Not)]
+            if all(wanted + unwanted):
+                return f"(({' AND '.join(wanted)}){''.join(f' NOT {match}' for match in unwanted)})"
     return None
