@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from store.disk import files
+from store.disk import files, stamps
 from store.disk.database import Database
 
 Job = tuple[str | None, str | None, str | None]
@@ -24,6 +24,7 @@ def flush(db: Database, account: int) -> None:
         return
     root = f"{db.data_dir}/"
     listing = cache(_by_stem)
+    untouched = stamps.untouched(db, account)
     for old, new, original in jobs:
         if new is None:
             _remove(root + old, original and root + original)
@@ -38,6 +39,8 @@ def flush(db: Database, account: int) -> None:
     files.sync_each(filter(os.path.isdir, touched))
     with db.write(durable=False):
         db.run("DELETE FROM file_job WHERE account = ?", account)
+        if not listing.cache_info().currsize:  # Every file was where it should be.
+            stamps.carry(db, untouched)
 
 
 def link(original: str, path: str) -> bool:

@@ -61,7 +61,8 @@ class Folder(Table):
     exists_count = _zero()
     download_days = IntegerField(null=True)  # The window that the skipped placements were judged by.
     filled = _zero()  # Whether its first download has finished.
-    disk_stamp = TextField(null=True)
+    disk_stamp = TextField(null=True)  # The maildir's, when it was last known to match the index.
+    stamp_carried_at = FloatField(null=True)  # Since when that has been taken on trust, across Shep's own changes.
     # The view:
     shown_path = TextField(null=True)
     total = _zero()
@@ -252,7 +253,7 @@ _STATEMENTS = (
     # A folder's page.
     "CREATE INDEX visible_folder ON visible (folder, key, flags, mark, message)",
     # Outstanding work, however long the history.
-    f"CREATE INDEX queue_open ON queue (account, state) WHERE {IS_OPEN}",
+    f"CREATE INDEX queue_open ON queue (account, state, decision, kind) WHERE {IS_OPEN}",
     "CREATE INDEX queue_message ON queue (message) WHERE message IS NOT NULL",
     "CREATE INDEX queue_decision ON queue (decision)",
     "CREATE INDEX queue_after ON queue (after) WHERE after IS NOT NULL",

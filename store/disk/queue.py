@@ -32,6 +32,19 @@ def in_state(db: Database, account: int, wanted: Iterable[str]) -> list[Row]:
     return load(db, f"account = ? AND {IS_OPEN} AND {state_in(wanted)}", account)
 
 
+def candidates(db: Database, account: int, wanted_kinds: Iterable[str]) -> tuple[list[Row], list[Row]]:
+    """The queued rows of these kinds that are not paused, and the other active rows that may be in their way."""
+    active = f"account = {account:d} AND {IS_OPEN} AND {state_in(states.ACTIVE)}"
+    groups = f"SELECT id FROM decision WHERE NOT paused AND id IN (SELECT decision FROM queue WHERE {active})"
+    free = f"state = '{states.QUEUED}' AND +decision IN {EACH} AND +kind IN {EACH}"
+    chosen = each(db.column(groups)), each(wanted_kinds)
+    rows = load(db, f"{active} AND {free}", *chosen)
+    if not rows or any(isinstance(row.action, kinds.FolderAction) for row in rows):
+        return rows, load(db, f"{active} AND NOT ({free})", *chosen) if rows else []
+    messages = each(row.message for row in rows if row.message is not None)
+    return rows, load(db, f"{active} AND NOT ({free}) AND (+message IS NULL OR +message IN {EACH})", *chosen, messages)
+
+
 def on_messages(db: Database, messages: Iterable[int | None], wanted: Iterable[str]) -> dict[int | None, list[Row]]:
     found: dict[int | None, list[Row]] = {}
     ids = each(message for message in messages if message is not None)

@@ -29,7 +29,7 @@ from store.owner.kinds.base import (
     unopened,
     was_pulled,
 )
-from store.owner.kinds.registry import kind_named
+from store.owner.kinds.registry import kind_named, kinds_except
 from store.owner.session import Session, log
 from store.remote import providers
 from store.remote.wire import Refusal
@@ -52,7 +52,7 @@ def recover(session: Session) -> None:
 
 def drain(session: Session) -> None:
     done = 0
-    while not session.stop.is_set() and (batches := list(_reachable(session, _batches(ready_rows(session))))):
+    while not session.stop.is_set() and (batches := list(_batches(ready_rows(session)))):
         total = done + sum(len(rows) for _, rows in batches)
         for kind, rows in _reachable(session, batches):
             if session.stop.is_set():
@@ -64,23 +64,22 @@ def drain(session: Session) -> None:
 
 
 def has_work(session: Session) -> bool:
-    return any(_reachable(session, _batches(ready_rows(session))))
+    return bool(ready_rows(session))
 
 
 def ready_rows(session: Session) -> list[Row]:
     db = session.db
     session.looked_at = time.time()
     with db.read():
-        rows = queue.in_state(db, session.account.id, states.ACTIVE)
+        rows, blockers = queue.candidates(db, session.account.id, kinds_except(session.failures))
         if not rows:
             return []
-        paused = set(db.column(f"SELECT id FROM decision WHERE id IN {EACH} AND paused", each({r.group for r in rows})))
         sql = f"SELECT id FROM queue WHERE id IN {EACH} AND +state IN (?, ?)"
         # A prerequisite may be in another account, or be one that a person has yet to deal with.
         met = {None, *db.column(sql, each({row.after for row in rows if row.after}), states.COMPLETE, states.KEPT)}
-    withheld = {row.id for row in rows if row.group in paused or row.after not in met} | session.postponed
+    withheld = {row.id for row in rows if row.after not in met} | {row.id for row in blockers} | session.postponed
     withheld.update(row for row, pulls in session.awaiting_pull.items() if pulls == session.pulls)
-    return list(runnable(rows, withheld, session.looked_at))
+    return list(runnable(sorted(rows + blockers, key=lambda row: row.id), withheld, session.looked_at))
 
 
 def _batches(rows: Sequence[Row]) -> Iterator[Batch]:

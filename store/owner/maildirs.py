@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from store.disk import files, journal
-from store.disk.confirmed import unbind
+from store.disk import files, journal, stamps
+from store.disk.confirmed import placed_files, unbind
 from store.owner.session import RemoteFolder, Session
 
 
@@ -28,16 +28,18 @@ class Differences(NamedTuple):
 def reconcile(session: Session) -> bool:
     """Returns whether it left something to download."""
     db = session.db
-    stamps = dict(db.rows("SELECT id, disk_stamp FROM folder WHERE account = ?", session.account.id))
+    trusted = stamps.trusted(db, session.account.id)
     differences = Differences({}, [])
     clean = []
     for folder in session.folders():
         maildir = f"{db.data_dir}/{files.maildir_path(session.account.directory, folder.directory)}"
-        stamp = _stamp(maildir)
-        if stamp is None or stamp != stamps[folder.id]:
-            before = len(differences.missing)
+        stamp = stamps.read(maildir)
+        if stamp is None or stamp != trusted.get(folder.id):
+            if stamp and not stamps.is_settled(stamp) and folder.status.exists >= stamps.CARRY_FROM:
+                time.sleep(0.025)  # Much less than comparing it all over again next time.
+            before, settled = len(differences.missing), stamp and stamps.is_settled(stamp)
             compare(session, folder, differences)
-            if len(differences.missing) == before and stamp is not None:
+            if len(differences.missing) == before and stamp and settled:
                 clean.append((stamp, folder.id))
     if differences.strays or differences.missing:
         from store.owner.foreign import ForeignChanges
@@ -46,18 +48,8 @@ def reconcile(session: Session) -> bool:
     refetch = restore(session, list(differences.missing.values()))
     if clean:
         with db.write(durable=False):
-            db.run_many("UPDATE folder SET disk_stamp = ? WHERE id = ?", clean)
+            stamps.record(db, clean)
     return refetch
-
-
-def _stamp(maildir: str) -> str | None:
-    """Changes whenever a file comes or goes. None while a change could still share the clock's tick with the last."""
-    try:
-        times = [os.stat(f"{maildir}/{part}").st_ctime_ns for part in ("cur", "new")]
-    except FileNotFoundError:
-        return None
-    tick = 2_000_000_000 if max(times) % 1_000_000_000 == 0 else 20_000_000
-    return f"{times[0]} {times[1]}" if time.time_ns() - max(times) > tick else None
 
 
 def compare(session: Session, folder: RemoteFolder, differences: Differences) -> None:
@@ -91,8 +83,6 @@ def stem_of(name: str) -> str:
 
 def restore(session: Session, missing: list[Expected]) -> bool:
     """A missing file never means "delete": it comes back from its original or, failing that, from the server."""
-    from store.disk.confirmed import placed_files
-
     db = session.db
     lost = [each for each in missing if not journal.link(each.original, each.path)]
     others = placed_files(db, session.account, (each.message for each in lost))

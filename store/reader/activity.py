@@ -184,12 +184,12 @@ class Activity:
         ours = f"account IN ({', '.join(str(found.id) for found in self._store.named(account))})"
         tallies: dict[int, dict[str, int]] = {}
         with self._db.read():
-            # Two scans, since GROUP BY would sort every row and take twice as long.
             for group, state, count in self._db.run(
-                f"SELECT decision, state, (SELECT count(*) FROM queue WHERE decision = q.decision AND +state = q.state "
-                f"AND +{ours}) FROM (SELECT DISTINCT decision, state FROM queue WHERE {ours} AND {IS_OPEN}) q"
+                f"SELECT decision, state, count(*) FROM queue WHERE {ours} AND {IS_OPEN} "
+                "GROUP BY account, state, decision"
             ):
-                tallies.setdefault(group, {})[state] = count
+                tally = tallies.setdefault(group, {})
+                tally[state] = tally.get(state, 0) + count
             large = sorted(group for group, tally in tallies.items() if sum(tally.values()) > fold_above)
             piles = [self._pile(group, tallies.pop(group)) for group in large]
         return sorted(tallies), piles

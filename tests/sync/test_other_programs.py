@@ -8,7 +8,10 @@ import pexpect
 import pytest
 
 from store.actions.flags import FLAGGED, SEEN
+from store.disk import stamps
+from store.owner import maildirs
 from tests.support.messages import make_message
+from tests.support.world import eventually
 
 
 @pytest.fixture
@@ -115,6 +118,23 @@ def test_an_edited_message_with_a_known_id_is_not_taken_for_it(world):
     edited.write_bytes(file_of(world, "one").read_bytes().replace(b"Hello", b"My only notes"))
     world.sync()
     assert (world.states(), edited.exists(), world.on_server("archive")) == (["held"], True, [])
+
+
+def test_a_large_folder_is_not_listed_after_sheps_own_changes_but_is_after_another_programs(world, monkeypatch):
+    monkeypatch.setattr(stamps, "CARRY_FROM", 2)
+    world.sync()
+    compared, compare = [], maildirs.compare
+    monkeypatch.setattr(maildirs, "compare", lambda s, folder, d: compared.append(folder.path) or compare(s, folder, d))
+    world.producer.mark(world.targets("one"), "read")
+    world.deliver("four")
+    world.sync()
+    assert "INBOX" not in compared
+
+    eventually(lambda: stamps.is_settled(stamps.read(world.mail / "INBOX")))
+    file_of(world, "two").rename(f"{file_of(world, 'two')}F")
+    world.producer.mark(world.targets("three"), "read")
+    world.sync()
+    assert FLAGGED in world.server_message("two").flags
 
 
 def test_a_deleted_file_comes_back_and_sync_says_so(world):

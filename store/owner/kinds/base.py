@@ -56,8 +56,10 @@ Outcomes = dict[int, Outcome]
 class Kind:
     """A `Refusal` out of `prepare` makes the batch stale; out of `send` or `verify`, its result is unknown."""
 
-    protocol = "imap"
     batch_size = 2000
+
+    def __init__(self, protocol: str) -> None:
+        self.protocol = protocol
 
     def batch_key(self, row: Row) -> Hashable:
         """Rows with the same key can share commands."""

@@ -11,7 +11,6 @@ from store.remote.smtp import Deferred, Rejected, UnknownResult
 
 
 class SendKind(Kind):
-    protocol = "smtp"
     batch_size = 1
 
     def batch_key(self, row: Row) -> Hashable:

@@ -1,0 +1,54 @@
+"""Tells from two stat calls whether another program may have changed a maildir."""
+
+import os
+import time
+from collections.abc import Iterable
+
+from store.disk.database import Database
+from store.disk.files import maildir_path
+
+CARRY_FROM = 5000  # Messages. A smaller folder is simply compared with the index after each change.
+TRUST_SECONDS = 600
+
+
+def read(maildir: str) -> str | None:
+    try:
+        return " ".join(str(os.stat(f"{maildir}/{part}").st_ctime_ns) for part in ("cur", "new"))
+    except FileNotFoundError:
+        return None
+
+
+def is_settled(stamp: str) -> bool:
+    """Whether a further change is sure to give another stamp, because the file system's clock has ticked."""
+    changed = max(map(int, stamp.split()))
+    return time.time_ns() - changed > (2_000_000_000 if changed % 1_000_000_000 == 0 else 20_000_000)
+
+
+def trusted(db: Database, account: int) -> dict[int, str]:
+    sql = "SELECT id, disk_stamp FROM folder WHERE account = ?1 AND coalesce(stamp_carried_at, ?3) BETWEEN ?2 AND ?3"
+    return dict(db.rows(sql, account, time.time() - TRUST_SECONDS, time.time()))
+
+
+def record(db: Database, compared: Iterable[tuple[str, int]]) -> None:
+    """(stamp, folder)"""
+    db.run_many("UPDATE folder SET disk_stamp = ?, stamp_carried_at = NULL WHERE id = ?", compared)
+
+
+def untouched(db: Database, account: int) -> dict[int, tuple[str, str]]:
+    """Before Shep changes files: the large folders that nobody else has changed, each with its maildir and stamp."""
+    rows = db.rows(
+        "SELECT f.id, a.directory, f.directory, disk_stamp FROM folder f JOIN account a ON a.id = f.account "
+        "WHERE a.id = ? AND total >= ? AND disk_stamp NOTNULL",
+        account,
+        CARRY_FROM,
+    )
+    found = {row[0]: (f"{db.data_dir}/{maildir_path(row[1], row[2])}", row[3]) for row in rows}
+    return {folder: (maildir, stamp) for folder, (maildir, stamp) in found.items() if read(maildir) == stamp}
+
+
+def carry(db: Database, folders: dict[int, tuple[str, str]]) -> None:
+    """Afterwards. A change that another program made in those very moments is found once the trust runs out."""
+    db.run_many(
+        "UPDATE folder SET disk_stamp = ?, stamp_carried_at = coalesce(stamp_carried_at, ?) WHERE id = ?",
+        [(now, time.time(), folder) for folder, (maildir, was) in folders.items() if (now := read(maildir)) != was],
+    )
