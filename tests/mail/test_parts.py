@@ -43,6 +43,10 @@ def test_text_is_read_whatever_its_label(text, codec, label):
     assert shown(raw) == summarize(raw, ARRIVED).text == text
 
 
+def test_a_stray_legacy_byte_does_not_spoil_utf_8():
+    assert shown(part("Grüße aus München".encode() + b" \xa9", "text/plain; charset=utf-8")) == "Grüße aus München �"
+
+
 def test_html_may_name_its_own_charset():
     assert shown(part("<meta charset=koi8-r>Да".encode("koi8-r"), "text/html")) == "Да"
 
