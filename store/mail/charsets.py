@@ -19,6 +19,8 @@ _NOT_CHARSETS = {"ascii", "charmap", "idna", "punycode", "raw-unicode-escape", "
 
 def decode_text(data: bytes, label: str = "") -> str:
     codec = codec_for(label)
+    if codec == "iso2022_jp_ext" and b"\x1b" not in data:
+        codec = ""  # Without an escape it can only be ASCII, or mislabelled.
     if codec == "utf-16" and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         codec = "utf-16-be"  # RFC 2781 4.3
     # Senders put their default label on anything, so these three are believed only if the bytes agree.
