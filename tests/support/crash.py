@@ -54,7 +54,7 @@ def _arm(boundary):
         outermost = not db.connection.in_transaction
         with write(db, *arguments, **options) as revision:
             yield revision
-            if outermost:
+            if outermost and options.get("durable", True):
                 reach()
         if outermost:
             reach()
