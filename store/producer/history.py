@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import msgspec
 
 from store.actions import states
-from store.actions.kinds import Create, FolderCreate, FolderDelete, FolderRename, Places, Send, SetFlags
+from store.actions.kinds import Create, FolderCreate, FolderDelete, FolderRename, Move, Places, Send, SetFlags
 from store.actions.row import NewRow, Row
 from store.disk import queue
 from store.disk.folders import Folders
@@ -60,7 +60,19 @@ class History(Decider):
                 ids = each(row.id for row in undoing.undone + failed)
                 self._db.run(f"UPDATE queue SET undone_by = ? WHERE id IN {EACH}", result.group, ids)
                 queue.add(self._db, result.group, undoing.inverses)
+                self._restore_return_times(undoing.undone)
             return result
+
+    def _restore_return_times(self, undone: list[Row]) -> None:
+        """Mail that is snoozed again would otherwise never come back, or at a time that was undone."""
+        snoozed = self._db.column("SELECT id FROM folder WHERE role = 'snoozed'")
+        messages = [row.message for row in undone if isinstance(row.action, Move) and row.action.source in snoozed]
+        for message, rows in queue.on_messages(self._db, messages, (*states.IN_VIEW, states.COMPLETE)).items():
+            moves = [row.action for row in rows if isinstance(row.action, Move) and row.undone_by is None]
+            if snoozes := [move for move in reversed(moves) if move.snooze_until]:
+                home = next((move.source for move in snoozes if move.source != move.target), snoozes[0].target)
+                sql = "INSERT OR REPLACE INTO snooze (message, folder, returns_to, until) VALUES (?, ?, ?, ?)"
+                self._db.run(sql, message, snoozes[0].target, home, snoozes[0].snooze_until)
 
     def redo(self, group: int | None = None, account: str | None = None) -> Reversal:
         """`group` is an undo, or the group that one undid."""
