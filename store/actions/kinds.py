@@ -94,8 +94,10 @@ class Move(Action, frozen=True, tag="move"):
         return moved
 
     def inverse(self, prior: Places, now: Places) -> list[Action]:
-        if self.source not in prior or self.target not in now or self.source in now:
+        if self.source not in prior or self.target not in now:
             return []
+        if self.source in now:  # Mail that is snoozed from Gmail's All Mail stays there too.
+            return [Move(self.target, self.source)] if self.snooze_until and self.target not in prior else []
         if self.target in prior:
             return [Copy(self.target, self.source)]
         labels = [folder for folder in prior if self.exclusive and folder != self.source and folder not in now]

@@ -1,11 +1,12 @@
 """One stored action, and the order in which rows may run."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 import msgspec
 
 from store.actions import states
-from store.actions.kinds import Action, FolderAction, Places, Send, Unknown
+from store.actions.flags import ANSWERED
+from store.actions.kinds import Action, Create, FolderAction, FolderDelete, Places, Remove, Send, SetFlags, Unknown
 
 
 class NewRow(msgspec.Struct, gc=False):
@@ -40,7 +41,7 @@ class Row(msgspec.Struct, gc=False):
         return msgspec.json.decode(self.prior, type=Places) if self.prior else {}
 
 
-def runnable(rows: Iterable[Row], withheld: set[int], now: float) -> Iterator[Row]:
+def runnable(rows: Iterable[Row], withheld: set[int], paused: set[int], now: float) -> Iterator[Row]:
     """Of an account's active rows, in id order, those that may run now, in any order among themselves."""
     unfinished: set[int] = set()
     taken: set[Hashable] = set()
@@ -49,20 +50,21 @@ def runnable(rows: Iterable[Row], withheld: set[int], now: float) -> Iterator[Ro
     for row in rows:
         unfinished.add(row.id)
         action = row.action
-        early = row.not_before is not None and row.not_before > now
+        due = row.state == states.QUEUED and row.id not in paused and (row.not_before or 0) <= now
         # A send for next week, or one that waits for a person, does not hold up the mail behind it.
-        if isinstance(action, Unknown) or (isinstance(action, Send) and (early or row.state != states.QUEUED)):
+        if isinstance(action, Unknown) or (isinstance(action, Send) and not due):
             continue
         subjects = _subjects(row)
         folders = action.folders()
         ready = (
-            row.state == states.QUEUED
-            and not early
+            due
             and row.id not in withheld
             and row.after not in unfinished
             and taken.isdisjoint(subjects)
             and folders_changing.isdisjoint(folders)
         )
+        if not ready and marks_answered(row):
+            continue  # Nor does its mark hold up the message that it answers.
         if isinstance(action, FolderAction):
             ready = ready and action.folder not in folders_in_use
             folders_changing.add(action.folder)
@@ -70,6 +72,29 @@ def runnable(rows: Iterable[Row], withheld: set[int], now: float) -> Iterator[Ro
         folders_in_use.update(folders)
         if ready:
             yield row
+
+
+def marks_answered(row: Row) -> bool:
+    """Whether this is the flag that follows a reply."""
+    return row.after is not None and row.action == SetFlags(add=(ANSWERED,))
+
+
+def behind_uploads(rows: Iterable[Row], uploads: Sequence[Row]) -> dict[int, Row]:
+    """Each row that would destroy mail that an earlier upload takes to another account, with that upload."""
+    first = {row.action.original: row for row in reversed(uploads) if isinstance(row.action, Create)}
+    first.pop(None, None)
+    return {
+        row.id: first[message]
+        for row in (rows if first else ())
+        for message in _destroyed(row)
+        if message in first and first[message].id < row.id
+    }
+
+
+def _destroyed(row: Row) -> Sequence[int | None]:
+    if isinstance(row.action, FolderDelete):
+        return row.action.reviewed
+    return (row.message,) if isinstance(row.action, Remove) else ()
 
 
 def _subjects(row: Row) -> tuple[Hashable, ...]:

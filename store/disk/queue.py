@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterable, Sequence
 
 from store.actions import kinds, states
-from store.actions.kinds import Action, Copy, Move, Remove
-from store.actions.row import NewRow, Row
+from store.actions.kinds import Action, Copy, Create, Move, Remove
+from store.actions.row import NewRow, Row, behind_uploads
 from store.disk.database import Database
 from store.disk.projection import confirmed_places, project, project_folders
 from store.disk.sql import EACH, IS_OPEN, each, state_in
@@ -51,6 +51,11 @@ def on_messages(db: Database, messages: Iterable[int | None], wanted: Iterable[s
     for row in load(db, f"message IN {EACH} AND +{state_in(wanted)}", ids):
         found.setdefault(row.message, []).append(row)
     return found
+
+
+def uploads(db: Database, wanted: Iterable[str]) -> list[Row]:
+    """Of every account."""
+    return load(db, f"message IS NULL AND {state_in(wanted)} AND kind = 'create'")
 
 
 def body(db: Database, row: int) -> bytes | None:
@@ -172,6 +177,15 @@ def abandon(db: Database, rows: Sequence[Row], state: str, reason: str | None = 
     for row in dependents:
         if row.state in waiting:
             abandon(db, [row], states.FAILED, f"It depends on q{row.after}, which {outcome}")
+
+    if copies := [row for row in ended if isinstance(row.action, Create) and row.action.original]:
+        # A remove with a prerequisite is half of a move, whose own upload keeps the mail.
+        deleting = f"{IS_OPEN} AND {state_in((states.QUEUED, states.HELD))} AND kind IN ('remove', 'folder-delete')"
+        deletions = load(db, f"{deleting} AND after IS NULL")
+        behind = behind_uploads(deletions, copies)
+        for row in deletions:
+            if row.id in behind:
+                abandon(db, [row], states.FAILED, f"An earlier copy of this mail, q{behind[row.id].id}, {outcome}")
 
     placing = [row for row in ended if isinstance(row.action, Move | Copy)]
     later = on_messages(db, (row.message for row in placing), (states.QUEUED, states.HELD))

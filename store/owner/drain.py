@@ -8,7 +8,7 @@ import msgspec
 from store.actions import states
 from store.actions.fold import fold
 from store.actions.kinds import Unknown
-from store.actions.row import Row, runnable
+from store.actions.row import Row, behind_uploads, runnable
 from store.disk import accounts, journal, queue
 from store.disk.database import DiskError
 from store.disk.projection import confirmed_places
@@ -77,9 +77,11 @@ def ready_rows(session: Session) -> list[Row]:
         sql = f"SELECT id FROM queue WHERE id IN {EACH} AND +state IN (?, ?)"
         # A prerequisite may be in another account, or be one that a person has yet to deal with.
         met = {None, *db.column(sql, each({row.after for row in rows if row.after}), states.COMPLETE, states.KEPT)}
-    withheld = {row.id for row in rows if row.after not in met} | {row.id for row in blockers} | session.postponed
-    withheld.update(row for row, pulls in session.awaiting_pull.items() if pulls == session.pulls)
-    return list(runnable(sorted(rows + blockers, key=lambda row: row.id), withheld, session.looked_at))
+        needed = behind_uploads(rows, queue.uploads(db, states.ACTIVE))
+    withheld = {row.id for row in rows if row.after not in met}.union(needed, session.postponed)
+    withheld.update(row for row, pulls in session.awaiting_pull.items() if pulls >= session.pulls)
+    paused = {row.id for row in blockers}
+    return list(runnable(sorted(rows + blockers, key=lambda row: row.id), withheld, paused, session.looked_at))
 
 
 def _batches(rows: Sequence[Row]) -> Iterator[Batch]:
@@ -124,7 +126,8 @@ def _ask(
     except Refusal as refused:
         if rows[0].state == states.QUEUED:
             return all_of(rows, unopened(refused))
-        if not providers.is_passing(str(refused)):
+        # Nothing is pulled while a row is unsettled, and a broken folder can stay broken.
+        if not providers.is_passing(str(refused)) or (step == kind.verify and providers.is_fault(str(refused))):
             return all_of(rows, Uncertain(f"The server would not show whether this was done: {refused}"))
         session.fail(kind.protocol, TryLater(f"The server cannot answer now: {refused}"))
     except DiskError:
@@ -207,7 +210,7 @@ def _record(session: Session, result: type[Outcome], reason: str, rows: list[Row
         session.postponed.update(row.id for row in rows)
         session.failures.setdefault("a row", TryLater(reason))
     elif result is Stale:
-        session.awaiting_pull.update((row.id, session.pulls) for row in rows)
+        session.awaiting_pull.update((row.id, session.pulls + session.pulling) for row in rows)
         reason = "Waiting for a pull to find the message"
     if reason:
         ids = each(row.id for row in rows)

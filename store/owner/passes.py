@@ -12,6 +12,7 @@ from store.owner.drain import drain, has_work, recover
 from store.owner.lock import owner_lock
 from store.owner.pull import pull
 from store.owner.report import Report
+from store.owner.scan import check_unsynced
 from store.owner.session import Session, log
 
 
@@ -42,7 +43,7 @@ def run(session: Session, reach: Reach) -> Report:
                 passes += 1
                 more = _pass(session, reach)
             # A look after letting go: whoever staged a row during the pass may have found the lock taken.
-            waiting = session.pulls in session.awaiting_pull.values()
+            waiting = any(pulls >= session.pulls for pulls in session.awaiting_pull.values())
             if session.stop.is_set() or not (more or waiting or has_work(session)):
                 break
             reach = Reach.EVERYTHING if more or waiting else Reach.QUEUE
@@ -72,12 +73,15 @@ def _pass(session: Session, reach: Reach) -> bool:
     drain(session)
     more = False
     if reach and "imap" not in session.failures and not session.stop.is_set():
+        session.pulling = True
         try:
+            check_unsynced(session)
             more = not pull(session, lambda: drain(session), inbox_only=reach == Reach.INBOX)
         except DiskError:
             raise
         except ShepError as error:
             session.fail("imap", error)
+        session.pulling = False
         if reach == Reach.EVERYTHING and session.pulls and not more and "imap" not in session.failures:
             more = _look_at_files(session)
     arrivals.announce(session)

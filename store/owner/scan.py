@@ -8,6 +8,7 @@ from store.owner.session import RemoteFolder, Session
 from store.owner.tree import accept_uidvalidity
 from store.remote.imap import Scan
 from store.remote.responses import Status
+from store.remote.wire import Refusal
 
 _STEP = 5000  # Placements a transaction.
 
@@ -32,6 +33,24 @@ def scan_folder(session: Session, folder: RemoteFolder, status: Status | None) -
     uidnext = scan.status.uidnext or max(scan.flags, default=0) + 1  # Old servers do not tell it.
     _record(session, folder, scan, _compare_all(session, folder, scan))
     _advance(session, folder, scan.status._replace(uidnext=uidnext) if scan.whole else Status(scan.status[0], 0, 0, 0))
+
+
+def check_unsynced(session: Session) -> None:
+    """No scan visits these folders, so the mail of rows that wait for a pull is looked for in them here."""
+    for folder in session.folders("NOT synced") if session.awaiting_pull else ():
+        sql = f"SELECT uid, message FROM placement WHERE message IN (SELECT message FROM queue WHERE id IN {EACH})"
+        messages = dict(session.db.rows(f"{sql} AND +folder = ? AND uid > 0", each(session.awaiting_pull), folder.id))
+        if not messages:
+            continue
+        try:
+            status, _, flags = session.imap.select(folder.wire, messages)
+        except Refusal:
+            continue
+        window = session.imap.provider.window
+        if accept_uidvalidity(session, folder, status.uidvalidity) and not (window and status.exists >= window):
+            with changing(session.db, session.account, messages.values()) as change:
+                change.drop((folder.id, uid) for uid in messages if DELETED in flags.get(uid, DELETED))
+            journal.flush(session.db, session.account.id)
 
 
 Difference = tuple[int, int | None, int, str | None]

@@ -57,6 +57,7 @@ class Session:
         self.postponed: set[int] = set()  # Rows that the server put off.
         self.awaiting_pull: dict[int, int] = {}  # Row to the number of whole pulls when it was found stale.
         self.pulls = 0
+        self.pulling = False  # A pull that has made its scans cannot find what is missed after them.
         self.looked_at = 0.0  # When the queue was last searched for rows that are due.
         self.splits_left = 60  # Commands to spend on finding the bad message in a refused batch.
         self.unreadable: set[tuple[int, int]] = set()  # (folder, UID) that the server gave no body for.

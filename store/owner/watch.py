@@ -153,7 +153,7 @@ class _Worker(threading.Thread):
                     poll_at = time.time() + session.config.sync.poll_seconds
                 if (retry_at := self._back_off(report)) is not None:
                     poll_at = retry_at
-                elif session.pulls:
+                if session.pulls and "imap" not in session.failures:
                     self._listener.ensure_running()
                 due = None if self._not_before > time.time() else next_due(session)
                 self._on_report(report)

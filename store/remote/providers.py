@@ -23,8 +23,12 @@ _THROTTLED = re.compile(
 _SUGGESTED_DELAY = re.compile(r"backoff time: (\d{1,12}) milliseconds", re.I)
 _LONGEST_DELAY = 3600
 
-# RFC 5530
-_PASSING = re.compile(r"^\[(UNAVAILABLE|INUSE|SERVERBUG|EXPUNGEISSUED)\]|try again|temporar|rate limit", re.I)
+# RFC 5530. Refusals quote folder names, so no single word is enough.
+_PASSING = re.compile(
+    r"^\[(UNAVAILABLE|INUSE|SERVERBUG|EXPUNGEISSUED)\]|try again|rate limit|temporarily|"
+    r"temporary (\w+ ){0,2}(failure|error|problem|issue)",
+    re.I,
+)
 _FOLDER_WIDE = re.compile(r"^\[(NOPERM|TRYCREATE|NONEXISTENT|READ-ONLY|OVERQUOTA)\]", re.I)
 
 
@@ -57,6 +61,11 @@ def suggested_delay(refusal: str) -> float | None:
 def is_passing(refusal: str) -> bool:
     """This one command may work later."""
     return bool(_PASSING.search(refusal)) and not is_folder_wide(refusal)
+
+
+def is_fault(refusal: str) -> bool:
+    """It may pass, but nothing says that it will."""
+    return refusal.upper().startswith("[SERVERBUG]")
 
 
 def is_folder_wide(refusal: str) -> bool:

@@ -1,9 +1,12 @@
 """Refusals park one row's effect, and nothing else."""
 
+import sys
+
 import pytest
 
 from store.actions.flags import FLAGGED, SEEN
 from store.errors import ShepError
+from store.owner import drain
 from store.owner.cancel import cancel
 from tests.support.messages import make_message
 
@@ -196,3 +199,97 @@ def test_rows_on_a_message_that_another_device_moved(world):
     assert FLAGGED in world.server_message("one", "archive").flags
     assert world.on_server("archive") == ["four", "one", "three", "two"]
     assert [(row.subject, row.state) for row in world.activity.rows()] == [("three", "failed"), ("four", "failed")]
+
+
+def test_a_folders_name_does_not_make_its_refusal_look_passing(world):
+    world.folder_producer.create(None, "Temporary")
+    world.producer.move(world.targets("one"), "Temporary")
+    world.relay.answer("^CREATE", b"NO Cannot create Temporary (0.001 secs)")
+    world.sync(expect=1)
+    assert world.states() == ["failed", "failed"]
+
+
+def test_a_broken_folder_that_hides_a_lost_reply_does_not_stop_the_account(world):
+    world.producer.copy(world.targets("one"), "Archive")
+    world.relay.drop_reply("^UID COPY")
+    world.sync(expect=75)
+    world.deliver("three")
+    world.relay.answer('^EXAMINE "Archive"', b"NO [SERVERBUG] Internal error occurred", times=99)
+    world.sync(expect=1)
+    assert (world.states(), "three" in world.subjects()) == (["needs-review"], True)
+
+
+def test_rows_are_not_stuck_on_mail_that_has_left_a_folder_that_is_not_synced(world):
+    world.deliver("three")
+    world.configure({"accounts.work.exclude_folders": ["junk"]})
+    world.sync()
+    world.producer.copy(world.targets("one", "two"), "Junk")
+    world.producer.move(world.targets("three"), "Junk")
+    world.sync()
+    for message in world.server.messages("Junk"):
+        world.server.expunge("Junk", message.uid)
+    world.producer.mark(world.targets("one"), "read")
+    world.producer.move(world.targets("two", folder="inbox"), "Junk")
+    world.producer.purge(world.targets("three"))
+    world.sync()
+    assert (world.states(), world.subjects("junk"), world.on_server("junk")) == ([], ["two"], ["two"])
+
+
+def test_a_row_found_stale_during_a_pull_gets_a_whole_pull_of_its_own(world):
+    world.deliver("new")
+
+    def meanwhile(account, stage, done, total):
+        if stage == "download" and "one" in world.on_server():
+            world.server.move("INBOX", world.server_message("one").uid, "Archive")
+            world.producer.mark(world.targets("one"), "flagged")
+
+    world.sync(progress=meanwhile)
+    assert FLAGGED in world.server_message("one", "archive").flags
+
+
+def test_recovery_that_is_cut_short_after_a_uidvalidity_reset_deletes_no_other_message(make_world, monkeypatch):
+    world = make_world("bare")
+    world.deliver("zero", "one", "two")
+    world.server.expunge("INBOX", world.server_message("zero").uid)
+    world.sync()
+    world.producer.file_as(world.targets("one"), "archive")
+    world.relay.drop_reply("^UID COPY")
+    world.sync(expect=75)
+    uid = world.server_message("one").uid
+    world.mailbox.reset_uidvalidity("INBOX")
+    assert world.server_message("two").uid == uid
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(drain, "_settle", lambda *_: sys.exit())
+        world.sync()
+    world.sync()
+    assert (world.on_server(), world.on_server("archive")) == (["two"], ["one"])
+
+
+@pytest.mark.parametrize("kind", ["virtual", "alias"])
+@pytest.mark.parametrize("decision", ["move into it", "move out of it", "undo a copy"])
+def test_a_folder_that_only_shows_anothers_mail_is_no_second_copy(dovecot_world, monkeypatch, kind, decision):
+    world, honest = dovecot_world, dovecot_world.mailbox.provider.misbehave
+    world.server.create("Mirror")
+    world.deliver("one")
+    world.sync()
+    world.producer.copy(world.targets("one"), "Archive")
+    world.sync()
+    world.server.expunge("INBOX", world.server_message("one").uid)
+
+    def mirroring(link, command):
+        reply = honest(link, command._replace(text=command.text.replace(b'"Mirror"', b'"Archive"')))
+        if kind == "alias":
+            return reply.without(rb"\* STATUS Mirror")
+        reply = reply.without(rb"\* STATUS Mirror").sub(rb"\(.*\)( \S+ Mirror)", rb"(\\All)\1")
+        return reply.sub(rb"UIDVALIDITY \d+", b"UIDVALIDITY 7") if b'"Mirror"' in command.text else reply
+
+    monkeypatch.setattr(world.mailbox.provider, "misbehave", mirroring)
+    world.sync()
+    assert world.subjects("Mirror") == ["one"]
+    if decision == "undo a copy":
+        world.history.undo()
+    else:
+        source, target = ("Archive", "Mirror") if decision == "move into it" else ("Mirror", "Archive")
+        world.producer.move(world.targets("one", folder=source), target)
+    world.sync(expect=None)
+    assert world.on_server("archive") == ["one"]

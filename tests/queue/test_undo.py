@@ -182,3 +182,37 @@ class TestBetweenAccounts:
         assert world.states() == ["failed", "failed"]
         assert "one" in world.on_server()
         assert "one" in world.subjects("inbox", "work")
+
+
+class TestBehindACopyToAnotherAccount:
+    @pytest.fixture(autouse=True, params=["purge", "folder delete"])
+    def staged(self, world, request):
+        self.home = world.new_mailbox()
+        world.add_account("home", self.home)
+        world.server.create("Old")
+        world.deliver("only", folder="Old")
+        world.sync()
+        targets, old = world.targets("only"), world.folder("Old")
+        self.copy = world.producer.copy(targets, world.folder("Archive", "home").id)
+        if request.param == "purge":
+            world.producer.purge(targets)
+        else:
+            world.folder_producer.delete(old.id, world.reader.contents(old))
+
+    def test_deleting_waits_until_the_copy_is_made(self, world):
+        self.home.relay.down = True
+        world.sync()
+        assert world.on_server("Old") == ["only"]
+        self.home.relay.down = False
+        world.sync()
+        assert (self.home.client().subjects("Archive"), world.states()) == (["only"], [])
+
+    def test_nothing_is_deleted_if_the_copy_is_refused(self, world):
+        self.home.set_rights("Archive", "lr")
+        world.sync(expect=None)
+        assert (world.on_server("Old"), world.states()) == (["only"], ["failed", "failed"])
+
+    def test_nothing_is_deleted_if_the_copy_is_undone(self, world):
+        world.history.undo(self.copy.group)
+        world.sync(expect=None)
+        assert world.on_server("Old") == ["only"]

@@ -101,3 +101,49 @@ def test_any_sync_returns_snoozed_mail_that_is_due_and_that_is_no_undo_step(worl
     world.sync()
     assert (world.on_server(), world.on_server("archive")) == (["one", "two"], ["three"])
     assert world.activity.history()[0].id == archiving.group
+
+
+@pytest.mark.parametrize("undone", ["unsnooze", "archive", "snooze for longer"])
+def test_mail_that_an_undo_leaves_snoozed_returns_at_its_former_time(world, monkeypatch, undone):
+    world.deliver("one")
+    world.sync()
+    world.folder_producer.create(None, "Snoozed")
+    until, targets = time.time() + 3600, world.targets("one")
+    world.producer.snooze(targets, until)
+    world.sync()
+    {
+        "unsnooze": lambda: world.producer.unsnooze(targets),
+        "archive": lambda: world.producer.file_as(targets, "archive"),
+        "snooze for longer": lambda: world.producer.snooze(targets, until + 3600),
+    }[undone]()
+    world.sync()
+    world.history.undo()
+    world.sync()
+    assert world.entry("one").snoozed_until == until
+    monkeypatch.setattr(time, "time", lambda: until + 1)
+    world.sync()
+    assert world.on_server() == ["one"]
+
+
+def test_a_save_that_the_server_takes_for_the_copy_it_has_keeps_that_copy(make_world, monkeypatch):
+    world = make_world("gmail")
+    raw = make_message("plan")
+    monkeypatch.setattr("store.mail.compose.build.build_draft", lambda letter: raw)
+    draft = world.drafts.create(None, letter("a"))
+    world.sync()
+    world.drafts.save(draft.id, draft.revision, letter("a"))
+    world.sync()
+    assert world.on_server("drafts") == world.subjects("drafts") == ["plan"]
+
+
+def test_a_refused_upload_that_a_later_one_overtook_makes_no_second_copy(world):
+    world.sync()
+    draft = world.drafts.create(None, letter("a"))
+    world.relay.drop_request("^APPEND")
+    world.sync(expect=75)
+    draft = world.drafts.save(draft.id, draft.revision, letter("b"))
+    world.relay.answer("^APPEND", b"NO Not this one")
+    world.sync(expect=1)
+    world.drafts.save(draft.id, draft.revision, letter("c"))
+    world.sync()
+    assert texts(world) == ["c"]

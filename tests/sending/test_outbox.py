@@ -251,3 +251,26 @@ def test_a_sent_reply_joins_its_thread_marks_the_original_and_clears_its_draft(w
     assert ANSWERED in world.server_message("question").flags
     assert [entry.folder.role for entry in world.reader.thread(original)] == ["inbox", "sent"]
     assert (world.on_server("drafts"), drafts(world), world.states()) == ([], [], [])
+
+
+def test_a_reply_for_later_holds_up_nothing_on_the_message_that_it_answers(world, monkeypatch):
+    world.deliver("archived", "purged")
+    world.sync()
+    tomorrow = time.time() + 86_400
+    for entry in world.entries():
+        letter = reply(world.reader.raw(entry.id), world.store.only(None).settings)
+        world.drafts.send_letter(None, letter, entry.id, at=tomorrow)
+    world.producer.file_as(world.targets("archived"), "archive")
+    world.producer.purge(world.targets("purged"))
+    world.sync()
+    assert (world.on_server(), world.server_message("archived", "archive").flags) == ([], set())
+    monkeypatch.setattr(time, "time", lambda: tomorrow + 1)
+    world.sync()
+    assert (world.server_message("archived", "archive").flags, world.states()) == ({ANSWERED}, [])
+
+
+def test_a_paused_send_holds_up_no_other(world):
+    world.recovery.pause([f"g{send(world, 'paused').group}"])
+    send(world, "next")
+    world.sync()
+    assert delivered(world) == ["next"]

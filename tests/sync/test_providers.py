@@ -37,6 +37,23 @@ def test_gmail_archives_while_all_mail_is_not_downloaded(make_world):
     world.producer.file_as(world.targets("one"), "archive")
     world.sync()
     assert (world.on_server(), world.on_server("archive"), world.subjects("all")) == ([], ["one"], ["one"])
+    world.history.undo()
+    world.sync()
+    assert (world.on_server(), world.subjects(), world.states()) == (["one"], ["one"], [])
+
+
+def test_gmail_snoozes_mail_that_is_only_in_all_mail(make_world):
+    world = make_world("gmail")
+    world.server.create("Snoozed")
+    world.deliver("one", folder="archive")
+    world.sync()
+    world.producer.snooze(world.targets("one"), time.time() + 3600)
+    world.sync()
+    assert world.on_server("Snoozed") == ["one"]
+    world.history.undo()
+    world.sync()
+    assert (world.on_server("Snoozed"), world.on_server("archive")) == ([], ["one"])
+    world.assert_agrees()
 
 
 def test_gmails_bandwidth_refusal_is_no_wrong_password(make_world):

@@ -184,3 +184,11 @@ class _Live:
 
     def __contains__(self, token):
         return token in self._issuer.valid_access_tokens
+
+
+def test_mail_that_cannot_leave_does_not_keep_the_watcher_from_listening(make_world):
+    world = make_world(smtp=True)
+    world.smtp.refuse["slow@example.org"] = "451 Greylisted"
+    world.drafts.send_letter(None, Letter(sender=world.mailbox.user, to="slow@example.org", subject="s", body="b"))
+    with watched(world):
+        assert idling(world)

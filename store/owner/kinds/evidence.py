@@ -1,14 +1,15 @@
 """Looks at the server for what a command did. A reply alone is no proof: acting on a missing UID answers OK."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from store.actions.flags import DELETED
+from store.actions.row import Row
 from store.disk import files
 from store.disk.sql import EACH, EXPUNGED, LEFT_BEHIND, each
 from store.owner import tree
-from store.owner.kinds.base import Later, Refused, refusal
+from store.owner.kinds.base import Later, Refused, placements, refusal
 from store.owner.session import RemoteFolder, Session
 from store.remote.imap import MESSAGE_ID, WHOLE, Selected
 
@@ -49,6 +50,18 @@ def open_folder(session: Session, folder: RemoteFolder, uids: Collection[int], *
 
 def living(flags: Mapping[int, str]) -> set[int]:
     return {uid for uid, held in flags.items() if DELETED not in held}
+
+
+def still_bound(session: Session, rows: Sequence[Row], folder: int, uids: Mapping[int, int | None]) -> bool:
+    """Whether the rows' dispatched UIDs mean the same messages. An earlier recovery may have seen a reset."""
+    placed = placements(session, rows)
+    return all(placed[row.message].get(folder, (0,))[0] == uids[row.id] for row in rows if row.id in uids)
+
+
+def are_two_copies(session: Session, one: tuple[RemoteFolder, int], other: tuple[RemoteFolder, int]) -> bool:
+    """Of two (folder, UID). A virtual folder, or a second name for a folder, loses mail when the real one does."""
+    same = (one[0].status.uidvalidity, one[1]) == (other[0].status.uidvalidity, other[1])
+    return session.imap.provider.labels or not (one[0].virtual or other[0].virtual or same)
 
 
 def find_arrivals(

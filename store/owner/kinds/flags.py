@@ -6,11 +6,23 @@ import msgspec
 
 from store.actions import flags, states
 from store.actions.kinds import SetFlags
-from store.actions.row import Row
+from store.actions.row import Row, marks_answered
 from store.disk import queue
 from store.disk.confirmed import changing
 from store.disk.projection import project
-from store.owner.kinds.base import Again, Done, Kind, Outcomes, Ready, Stale, placements, receipts, refusal, unopened
+from store.owner.kinds.base import (
+    Again,
+    Done,
+    Kind,
+    Outcomes,
+    Ready,
+    Stale,
+    placements,
+    receipts,
+    refusal,
+    unopened,
+    was_pulled,
+)
 from store.owner.kinds.evidence import open_folder
 from store.owner.session import Session
 from store.remote.wire import Refusal
@@ -27,7 +39,13 @@ class FlagsKind(Kind):
     def prepare(self, session: Session, rows: Sequence[Row]) -> Outcomes:
         session.imap.ping()  # Nothing counts as dispatched while the server is out of reach.
         placed = placements(session, rows)
-        return {row.id: Ready() if any(uid > 0 for uid, _ in placed[row.message].values()) else Stale() for row in rows}
+        outcomes: Outcomes = {}
+        for row in rows:
+            if any(uid > 0 for uid, _ in placed[row.message].values()):
+                outcomes[row.id] = Ready()
+            else:  # It is no failure of a reply that what it answers has been deleted.
+                outcomes[row.id] = Done() if marks_answered(row) and was_pulled(session, row) else Stale()
+        return outcomes
 
     def send(self, session: Session, rows: Sequence[Row]) -> Outcomes:
         return self._visit(session, rows, write=True)
@@ -42,7 +60,8 @@ class FlagsKind(Kind):
         by_folder: dict[int, dict[int, Row]] = {}
         for row in rows:
             for folder, (uid, _) in placed[row.message].items():
-                by_folder.setdefault(folder, {})[uid] = row
+                if uid > 0 or not was_pulled(session, row):  # Else it is in a folder that no pull visits.
+                    by_folder.setdefault(folder, {})[uid] = row
         results = {row.id: Receipt() for row in rows}
         problems: Outcomes = {row.id: Stale() for row in rows if not placed[row.message]}
         for folder, in_folder in by_folder.items():

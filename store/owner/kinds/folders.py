@@ -26,7 +26,7 @@ from store.owner.kinds.base import (
     receipts,
     refusal,
 )
-from store.owner.kinds.remove import behind_failure
+from store.owner.kinds.remove import behind_failed_upload, behind_failure
 from store.owner.session import Session
 from store.remote.wire import Refusal
 
@@ -143,7 +143,8 @@ class FolderDeleteKind(FolderKind):
             return Stale("The folder is no longer there on the server")
         if any(wire.startswith(folder.wire + (listed[folder.wire] or "\0")) for wire in listed):
             return Refused(f"{folder.path} has a subfolder on the server")
-        for reason in behind_failure(session, [row], row.action.reviewed).values():
+        failures = behind_failure(session, [row], row.action.reviewed), behind_failed_upload(session, [row])
+        for reason in (*failures[0].values(), *failures[1].values()):
             return Refused(reason)
         scan = session.imap.scan(folder.wire)
         if not tree.accept_uidvalidity(session, folder, scan.status.uidvalidity) and scan.flags:

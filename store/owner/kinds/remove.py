@@ -6,7 +6,7 @@ import msgspec
 
 from store.actions import states
 from store.actions.kinds import Copy, Move, Remove
-from store.actions.row import Row
+from store.actions.row import Row, behind_uploads
 from store.disk import queue
 from store.disk.confirmed import changing
 from store.disk.folders import DISCARDED
@@ -48,6 +48,15 @@ def behind_failure(session: Session, rows: Sequence[Row], messages: Sequence[int
     }
 
 
+def behind_failed_upload(session: Session, rows: Sequence[Row]) -> dict[int, str]:
+    """Likewise for a copy to another account, by row. Half of a move has its own upload to count on."""
+    failed = [row for row in queue.uploads(session.db, [states.FAILED]) if row.undone_by is None]
+    return {
+        row: f"An earlier copy of this mail failed. Retry or cancel q{upload.id} first"
+        for row, upload in behind_uploads((row for row in rows if row.after is None), failed).items()
+    }
+
+
 class RemoveKind(Kind):
     def prepare(self, session: Session, rows: Sequence[Row]) -> Outcomes:
         action = rows[0].action
@@ -55,12 +64,13 @@ class RemoveKind(Kind):
         folder = action.folder or next((each.id for each in session.folders("role = 'drafts'")), 0)
         placed = placements(session, rows)
         blocked = behind_failure(session, rows, [row.message for row in rows])
+        uncopied = behind_failed_upload(session, rows)
         outcomes: Outcomes = {}
         bound: dict[int, Row] = {}
         for row in rows:
             places = placed[row.message]
-            if row.message in blocked:
-                outcomes[row.id] = Refused(blocked[row.message])
+            if reason := blocked.get(row.message) or uncopied.get(row.id):
+                outcomes[row.id] = Refused(reason)
             elif folder in places:
                 bound[places[folder][0]] = row
             elif row.message is None or row.draft is not None or action.spare_last:
@@ -86,9 +96,12 @@ class RemoveKind(Kind):
         placed = placements(session, rows)
         last = {row.id for row in rows}
         for other in {each for places in placed.values() for each in places} - {folder}:
-            uids = {placed[row.message][other][0]: row.id for row in rows if other in placed[row.message]}
+            uids = {placed[row.message][other][0]: row for row in rows if other in placed[row.message]}
             there = evidence.living(evidence.open_folder(session, session.folder(other), uids, write=False).flags)
-            last -= {uids[uid] for uid in there}
+            one, another = session.folder(folder), session.folder(other)
+            for uid in there:
+                if evidence.are_two_copies(session, (one, placed[uids[uid].message][folder][0]), (another, uid)):
+                    last.discard(uids[uid].id)
         return last
 
     def send(self, session: Session, rows: Sequence[Row]) -> Outcomes:
@@ -104,7 +117,7 @@ class RemoveKind(Kind):
         folder = session.folder(dispatch_of(rows[0], Dispatch).folder)
         bound = {dispatch_of(row, Dispatch).uid: row for row in rows}
         present = evidence.open_folder(session, folder, bound, write=True).flags
-        if session.folder(folder.id).status.uidvalidity != folder.status.uidvalidity:
+        if not evidence.still_bound(session, rows, folder.id, {row.id: uid for uid, row in bound.items()}):
             return {row.id: Stale() for row in rows}
         untouched = evidence.living(present)
         outcomes: Outcomes = {

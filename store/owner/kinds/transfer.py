@@ -7,6 +7,7 @@ import msgspec
 from store.actions.kinds import Copy, Move
 from store.actions.row import Row
 from store.disk.confirmed import changing
+from store.disk.folders import DISCARDED
 from store.disk.sql import EXPUNGED
 from store.owner import tree
 from store.owner.kinds import evidence
@@ -79,10 +80,15 @@ class TransferKind(Kind):
         status = session.imap.status(target.wire)
         tree.accept_uidvalidity(session, session.folder(target.id), status.uidvalidity)
         here = evidence.living(selected.flags)
+        origin, target = session.folder(source), session.folder(target.id)
         for row, uid in zip(bound, uids, strict=True):
             twin = placed[row.message].get(target.id, (None,))[0]
             if uid not in here or (twin is not None and twin not in there and not session.imap.provider.labels):
                 outcomes[row.id] = Stale()
+            elif (twin or target.virtual) and not evidence.are_two_copies(session, (origin, uid), (target, twin or 0)):
+                outcomes[row.id] = Refused(
+                    f"{origin.path} and {target.path} show the same stored mail, so moving it would delete it"
+                )
             else:
                 twin = twin if twin in there else None
                 outcomes[row.id] = Ready(Dispatch(source, uid, selected.flags[uid], *status[:2], twin))
@@ -114,9 +120,10 @@ class TransferKind(Kind):
         target, source = session.folder(action.folders()[1]), session.folder(dispatch.source)
         atomic = isinstance(action, Move) and "MOVE" in imap.capabilities
         arrived, accounted = self._arrivals(session, target, rows, sent, reply)
-        uids = [each.uid for each in sent.values()]
-        in_source = evidence.open_folder(session, source, uids, write=isinstance(action, Move)).flags
-        renumbered = session.folder(source.id).status.uidvalidity != source.status.uidvalidity
+        uids = {row: each.uid for row, each in sent.items()}
+        in_source = evidence.open_folder(session, source, uids.values(), write=isinstance(action, Move)).flags
+        if renumbered := not evidence.still_bound(session, rows, source.id, uids):
+            in_source = {}
 
         outcomes: Outcomes = {}
         for row, each in sent.items():
@@ -128,7 +135,9 @@ class TransferKind(Kind):
                 arrived[row] = None  # It had that label already, in a folder that is not downloaded.
             else:
                 outcomes[row] = Stale()
-        if isinstance(action, Copy):
+        # Nothing leaves Gmail's All Mail but by being thrown away.
+        stays = imap.provider.labels and source.role == "all" and target.role not in DISCARDED
+        if isinstance(action, Copy) or stays:
             return outcomes | {row: Done(Receipt(uid, None)) for row, uid in arrived.items()}
         if imap.provider.labels and atomic:
             for row in [row for row in arrived if sent[row].uid in in_source]:
@@ -161,7 +170,8 @@ class TransferKind(Kind):
             there = evidence.living(
                 evidence.open_folder(session, target, [u for u in arrived.values() if u], write=False).flags
             )
-            arrived = {row: uid for row, uid in arrived.items() if uid in there}
+            bound = evidence.still_bound(session, rows, target.id, arrived)
+            arrived = {row: uid for row, uid in arrived.items() if bound and uid in there}
         sought = evidence.identities(session, {row.id: row.message for row in rows if not sent[row.id].twin_uid})
         pairs = copied_uids(reply, len(rows)) if reply else {}
         if told := {row: identity for row, identity in sought.items() if sent[row].uid in pairs}:

@@ -181,6 +181,8 @@ class UploadKind(Kind):
         former = {
             row.id: placed[row.message][folder.id][0] for row in rows if row.draft and folder.id in placed[row.message]
         }
+        # A server may answer with the UID that it already has for the same bytes.
+        former = {row: uid for row, uid in former.items() if uid != uids[row]}
         present = evidence.open_folder(session, folder, former.values(), write=True).flags
         cleared = evidence.discard(session, present)
         outcomes: Outcomes = {}
@@ -200,6 +202,8 @@ class UploadKind(Kind):
 
     def apply(self, session: Session, rows: Sequence[Row]) -> None:
         db, account = session.db, session.account
+        if any(isinstance(row.action, Create) and row.action.original for row in rows):
+            queue.announce(db)  # Another account may be waiting to delete the original.
         for row, got in receipts(rows, Receipt):
             sent = dispatch_of(row, Dispatch)
             original = db.data_dir / files.original_path(account.directory, got.digest)
@@ -226,7 +230,7 @@ class UploadKind(Kind):
     def _link(self, session: Session, row: Row, revision: int) -> None:
         """The row, its draft and the rows that waited for the message now have one to name."""
         db = session.db
-        waiting = state_in((states.QUEUED, states.HELD))
+        waiting = state_in((states.QUEUED, states.HELD, states.FAILED))
         db.run("UPDATE queue SET message = ? WHERE id = ?", row.message, row.id)
         db.run(
             f"UPDATE queue SET message = ? WHERE (after = ? AND kind = 'remove' AND +message IS NULL "
