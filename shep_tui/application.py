@@ -2,10 +2,12 @@
 
 import asyncio
 import gc
+import os
 import signal
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, TypeVar
 
@@ -16,7 +18,7 @@ from textual.signal import Signal
 
 from shep_tui.draw import themes
 from shep_tui.draw.canvas import Canvas
-from shep_tui.keyboard import Typed
+from shep_tui.keyboard import Typed, key_name
 from shep_tui.keymap import Keymap
 from shep_tui.model.decisions import WRITER
 from shep_tui.model.lanes import Failed
@@ -47,7 +49,9 @@ class MailScreen(Screen[None]):
         self.app.clear_notifications()  # The toast line shows the newest of them.
 
 
-class ShepApp(App[None]):
+class ShepApp(App[None], inherit_bindings=False):
+    """Textual's own key for quitting would overtake keys that are waiting their turn."""
+
     TITLE = "Shep"
     ENABLE_COMMAND_PALETTE = False
     CSS = "Toast { width: auto; max-width: 80%; padding: 0 1; margin-top: 0; } ToastRack { margin-bottom: 2; }"
@@ -56,7 +60,7 @@ class ShepApp(App[None]):
         self, session: Session, mailto: str | None = None, notice: str | None = None, sync: bool = True
     ) -> None:
         """Without `sync` no background process is started, and the store is shown as it is."""
-        super().__init__()
+        super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)  # Or Textual paints black on black.
         self.changed: Signal[int] = Signal(self, "changed")
         self.canvas = Canvas(self)
         self.errors = session.errors
@@ -73,7 +77,7 @@ class ShepApp(App[None]):
         self.theme = "terminal" if self.no_color else themes.check_theme(self.store.config.app.theme)
 
     def _adopt(self, session: Session) -> None:
-        self.session, self.store = session, session.store
+        self.session, self.store, self.keymap = session, session.store, session.keymap
         self.background = Background(session.store.config)
         session.app, session.errors, session.announce = self, self.errors, self.changed.publish
 
@@ -104,9 +108,17 @@ class ShepApp(App[None]):
         if self._sync:
             self.background.start()
         self.lanes.run("start", _warm_up, None, self.session.fail)
+        folder = self.store.config.state_dir / "editing"
+        self.lanes.run("start", lambda: list(folder.glob("*.note")), self._recover, self.session.fail)
         if url := self._mailto:
             self._mailto = None
             self.compose_with(lambda start: start.mailto(self, url))
+
+    def _recover(self, notes: list[Path]) -> None:
+        if notes:
+            from shep_tui.compose.editor import recover
+
+            recover(self, notes)
 
     def _stop_syncing(self) -> None:
         if self._sync and self.store.accounts:
@@ -233,8 +245,8 @@ class ShepApp(App[None]):
         self.session.decisions.forget()  # The job may add to the history, as a send does.
         self.session.decisions.write(job, then, failed or self.session.fail)
 
-    def tell(self, text: str, *, error: bool = False) -> None:
-        self.session.tell(text, error=error)
+    def tell(self, text: str, *, error: bool = False, seconds: float = 0) -> None:
+        self.session.tell(text, error=error, seconds=seconds)
         self._wake()
 
     def offer_undo(self, text: str) -> None:
@@ -256,9 +268,8 @@ class ShepApp(App[None]):
 def _typed(event: events.Key | events.Paste) -> Typed:
     if isinstance(event, events.Paste):
         return Typed("", event.text, event)
-    if event.character and event.is_printable and not event.key.startswith(("ctrl+", "alt+", "super+", "meta+")):
-        return Typed("space" if event.character == " " else event.character, event.character, event)
-    return Typed(event.key, "", event)
+    key = key_name(event.key, event.character)
+    return Typed(key, " " if key == "space" else key if len(key) == 1 else "", event)
 
 
 def _warm_up() -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 if TYPE_CHECKING:
     from textual.signal import Signal
 
+    from shep_tui.keymap import Keymap
     from store.disk.store import Store
     from store.owner.background import Background
     from store.producer.history import Reversal
@@ -17,6 +18,7 @@ class Host(Protocol):
     """Call these from the UI thread. Callbacks run there too."""
 
     store: "Store"
+    keymap: "Keymap"
     background: "Background"
     changed: "Signal[int]"
     """Published with the store's revision whenever it moves."""
@@ -36,7 +38,7 @@ class Host(Protocol):
     ) -> None:
         """Runs the job on the one ordered writer, inside a write transaction. Quitting waits for it."""
 
-    def tell(self, text: str, *, error: bool = False) -> None:
+    def tell(self, text: str, *, error: bool = False, seconds: float = 0) -> None:
         """Shows a toast. The text is never markup."""
 
     def offer_undo(self, text: str) -> None:

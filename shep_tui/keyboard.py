@@ -18,6 +18,13 @@ class Typed(NamedTuple):
     event: object = None  # To pass on, if another screen is in front by the time its turn comes.
 
 
+def key_name(key: str, character: str | None) -> str:
+    """A key that Textual reports, as bindings spell it."""
+    if character and character.isprintable() and not key.startswith(("ctrl+", "alt+", "super+", "meta+")):
+        return "space" if character == " " else character
+    return key
+
+
 class Keyboard:
     def __init__(self, session: "Session") -> None:
         self.typed: deque[Typed] = deque()
@@ -64,7 +71,7 @@ class Keyboard:
 
     def _run(self, step: str) -> None:
         found, argument = self._session.keymap.parse(step)
-        if found is None:
+        if found is None or found.run is None:
             raise ShepError(f"There is no command {step!r}.")
         found.run(self._session, *([argument] if argument else []))
 

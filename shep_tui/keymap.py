@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from shep_tui.presets import PRESETS
-from shep_tui.registry import Command, commands
+from shep_tui.registry import BORROWED, TYPING, Command, commands
 from store.accounts.settings import Config
 from store.errors import BadConfig
 
@@ -23,24 +23,24 @@ _MODIFIERS = ("alt", "ctrl", "shift")
 class Keymap:
     def __init__(self, config: Config) -> None:
         self.commands = commands()
-        self.mail: dict[Chord, Steps] = {}
-        self.review: dict[Chord, Steps] = {}
+        self.places: dict[str, dict[Chord, Steps]] = {place: {} for place in BORROWED}
         self._path = config.path
         for each in self.commands.values():
-            (self.review if each.in_review else self.mail).update({(key,): (each.name,) for key in each.keys})
+            for place in each.places:
+                self.places[place].update({(key,): (each.name,) for key in each.keys if _usable(place, key)})
         self._overlay(PRESETS[config.app.keymap])
         self._overlay(config.keys)
-        for chord in self.mail:
-            for length in range(1, len(chord)):
-                if (start := chord[:length]) in self.mail:
+        self.mail = self.places["mail"]
+        self._chords: dict[tuple[str, Steps], list[Chord]] = {}
+        for place, bound in self.places.items():
+            for chord, steps in bound.items():
+                self._chords.setdefault((place, steps), []).append(chord)
+                for start in (chord[:length] for length in range(1, len(chord)) if chord[:length] in bound):
                     raise self._mistake(
                         " ".join(chord),
-                        f'clashes with "{" ".join(start)}", which runs {", ".join(self.mail[start])} before the next '
+                        f'clashes with "{" ".join(start)}", which runs {", ".join(bound[start])} before the next '
                         f'key can be typed. Choose another key, or free it with "{" ".join(start)}" = "none".',
                     )
-        self._chords: dict[Steps, list[Chord]] = {}
-        for chord, steps in (*self.mail.items(), *self.review.items()):
-            self._chords.setdefault(steps, []).append(chord)
 
     def parse(self, step: str) -> tuple[Command | None, str]:
         """The command that a step names, and its argument."""
@@ -51,19 +51,21 @@ class Keymap:
         return self.commands.get(name), argument.strip()
 
     def binds(self, name: str) -> bool:
-        return (name,) in self._chords
+        return ("mail", (name,)) in self._chords
 
-    def keys_for(self, name: str) -> list[str]:
-        return [label(chord) for chord in self._chords.get((name,), ())]
+    def keys_for(self, name: str, place: str = "") -> list[str]:
+        """By default, in the place that the command belongs to."""
+        return [label(chord) for chord in self._chords.get((place or self.commands[name].places[0], (name,)), ())]
 
-    def key_for(self, name: str) -> str:
+    def key_for(self, name: str, place: str = "") -> str:
         """For a command with no key, the way to it through the palette."""
-        if keys := self.keys_for(name):
+        if keys := self.keys_for(name, place):
             return keys[0]
-        return f"{''.join(self.keys_for('palette')[:1])}{name}"
+        palette = "".join(self.keys_for("palette", place)[:1])
+        return f"{palette}{' ' * (len(palette) > 1)}{name}"
 
-    def continuations(self, start: Chord) -> Iterator[tuple[str, str]]:
-        for chord, steps in self.mail.items():
+    def continuations(self, start: Chord, place: str = "mail") -> Iterator[tuple[str, str]]:
+        for chord, steps in self.places[place].items():
             if len(chord) > len(start) and chord[: len(start)] == start:
                 yield label(chord[len(start) :]), ", ".join(steps)
 
@@ -75,7 +77,7 @@ class Keymap:
 
     def _overlay(self, bindings: Mapping[str, str | list[str]]) -> None:
         spelled: dict[Chord, str] = {}
-        added: dict[bool, dict[Chord, Steps]] = {False: {}, True: {}}
+        added: dict[str, dict[Chord, Steps]] = {place: {} for place in self.places}
         for written, value in bindings.items():
             chord = tuple(self._key(written, key) for key in written.split() or [written])
             if chord in spelled:
@@ -83,16 +85,24 @@ class Keymap:
             spelled[chord] = written
             steps = tuple(step.strip() for step in ([value] if isinstance(value, str) else value))
             if steps in ((), ("",), ("none",)):
-                self.mail.pop(chord, None)
+                for place in self.places.keys() - {"review"}:
+                    self.places[place].pop(chord, None)
                 continue
-            named = [self._check(written, step) for step in steps]
-            in_review = any(each.in_review for each in named)
-            if in_review and len(steps) + len(chord) > 2:
-                raise self._mistake(written, "must be one key and one command, since it answers a review.")
-            added[in_review][chord] = steps
+            for place in self._places_for(written, chord, steps):
+                added[place][chord] = steps
         # The keys laid on last come first, so they are the ones that hints show.
-        self.mail = {**added[False], **self.mail, **added[False]}
-        self.review = {**added[True], **self.review, **added[True]}
+        self.places = {place: {**added[place], **bound, **added[place]} for place, bound in self.places.items()}
+
+    def _places_for(self, written: str, chord: Chord, steps: Steps) -> list[str]:
+        named = [self._check(written, step) for step in steps]
+        if any("review" in each.places for each in named) and len(steps) + len(chord) > 2:
+            raise self._mistake(written, "must be one key and one command, since it answers a review.")
+        shared = [place for place in self.places if all(place in each.places for each in named)]
+        if not shared:
+            raise self._mistake(written, "names commands of different screens, which cannot run one after another.")
+        if usable := [place for place in shared if _usable(place, chord[0])]:
+            return usable
+        raise self._mistake(written, f'is typed as text in the {shared[0]}. Choose a key like "ctrl+e" or "f5".')
 
     def _check(self, written: str, step: str) -> Command:
         found, argument = self.parse(step)
@@ -126,6 +136,10 @@ class Keymap:
         from store.mail.text import clean_line
 
         return BadConfig(clean_line(f'{self._path}: in [keys], "{written}" {text}'))
+
+
+def _usable(place: str, key: str) -> bool:
+    return place not in TYPING or (len(key) > 1 and key != "space")
 
 
 def label(chord: Chord) -> str:

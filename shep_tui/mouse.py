@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from shep_tui.commands import moving, selecting
+from shep_tui.commands import finding, moving, selecting
 from shep_tui.draw.reader import Pager
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def click(session: "Session", name: str, value: str, clicks: int, extending: boo
         session.clear_toast()
     elif name == "place":
         session.focus = "list"
-        moving.enter(session, session.places()[int(value)])
+        finding.enter(session, session.places()[int(value)])
     elif name in ("row", "tick") and listing.loaded:
         for index in [index for index, row in enumerate(listing.rows) if row.id == int(value)]:
             again = index == listing.index and session.focus == "list"
@@ -50,7 +50,7 @@ def wheel(session: "Session", x: int, direction: int) -> None:
     if session.dialog and not session.searching:
         session.dialog.scroll(direction * WHEEL_ROWS)
     elif x < panes.sidebar:
-        moving.step_place(session, direction)
+        finding.step_place(session, direction)
     elif x < panes.sidebar + panes.messages:
         session.close_reader()
         session.listing.move(direction * WHEEL_ROWS)

@@ -18,10 +18,12 @@ from shep_tui.model.listing import Listing, NotYet
 from shep_tui.model.pages import View
 from shep_tui.model.places import Place, folder_name, places
 from shep_tui.model.status import Status
+from store.actions.states import FAILED
 from store.disk.folders import Folder, Folders
 from store.disk.store import Store
 from store.errors import ShepError
 from store.mail.text import clean
+from store.reader.activity import Group
 from store.reader.reader import Reader
 
 if TYPE_CHECKING:
@@ -46,7 +48,7 @@ class Session:
         self.reader = Reader(store)
         self.listing = Listing(self.reader, lanes, View(threads=store.config.app.threads), self._landed, self.fail)
         self.conversation = Conversation(self.reader, lanes)
-        self.status = Status(store, lanes, self.fail)
+        self.status = Status(store, lanes, self.fail, self._stuck)
         self.decisions = Decisions(store, lanes, self.listing, self)
         self.keyboard = Keyboard(self)
         self.focus: Literal["sidebar", "list", "reader"] = "list"
@@ -220,6 +222,11 @@ class Session:
         else:
             logging.getLogger("shep").error("Unexpected error in the app", exc_info=error)
             self.tell(f"Unexpected error: {error!r}. The log has the details.", error=True)
+
+    def _stuck(self, group: Group) -> None:
+        what = "failed" if group.state == FAILED else "needs review"
+        reason = f": {group.error[:200].rstrip('.')}" if group.error else ""
+        self.tell(f"{group.label} {what}{reason}. {self.keymap.key_for('activity')} shows what to do.", error=True)
 
     def reversed(self, reversal: "Reversal") -> None:
         self.tell(reversal.summary())

@@ -1,39 +1,68 @@
-"""Runs a person's own shell commands. Mail reaches them on standard input only, never in the command line."""
+"""Runs other programs. Mail reaches them on standard input only, never in the command line."""
 
 import os
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
+
+from textual.app import App, SuspendNotSupported
 
 from store.errors import ShepError
-from store.mail.export import mbox_entry
 from store.mail.text import clean_line
 from store.reader.reader import Reader
 
 if TYPE_CHECKING:
     from shep_tui.session import Session
 
+T = TypeVar("T")
+
+
+def on_terminal(app: App[None] | App[object], job: Callable[[], T]) -> T:
+    """Lends the terminal, and Ctrl-C with it, to the program that the job runs."""
+    # A handler, since an ignored signal would stay ignored in the child.
+    previous = signal.signal(signal.SIGINT, lambda *_: None)
+    failure: Exception | None = None
+    try:
+        with app.suspend():
+            try:
+                result = job()
+            except Exception as error:  # One that left the block would leave the app suspended.
+                failure = error
+    except SuspendNotSupported:
+        raise ShepError("Shep cannot hand this terminal to another program.") from None
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    if failure:
+        raise failure
+    return result
+
+
+def open_browser(url: str) -> bool:
+    """Whether there is a browser to try. A text browser would fight the app for the terminal, so it gets none."""
+    if sys.platform != "darwin" and not any(map(os.environ.get, ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY"))):
+        return False
+    command = [sys.executable, "-P", "-m", "webbrowser", "--", url]
+    quiet = subprocess.DEVNULL
+    subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
+    return True
+
 
 def pipe(session: "Session", ids: list[int], line: str) -> None:
     """On the terminal, so that pagers and prompts work: one message as it is, several as an mbox."""
-    failure = None
-    with session.app.suspend():
-        # Ctrl-C is meant for the command. A handler, unlike ignoring the signal, is not inherited.
-        interrupt = signal.signal(signal.SIGINT, lambda *_: None)
-        try:
-            status = _feed(session, ids, line)
-            outcome = "Done" if status == 0 else f"The command ended with status {status}"
-            print(f"\n{outcome}. Press Enter to return to Shep.", end="", file=sys.__stdout__, flush=True)
-            os.read(0, 4096)
-        except (OSError, ShepError) as error:
-            failure = error  # Raised here, it would leave the app suspended.
-        finally:
-            signal.signal(signal.SIGINT, interrupt)
-    if failure:
-        raise ShepError(f"Could not pipe to {line}: {failure}")
+
+    def run() -> None:
+        status = _feed(session, ids, line)
+        outcome = "Done" if status == 0 else f"The command ended with status {status}"
+        print(f"\n{outcome}. Press Enter to return to Shep.", end="", file=sys.__stdout__, flush=True)
+        os.read(0, 4096)
+
+    try:
+        on_terminal(session.app, run)
+    except (OSError, ShepError) as error:
+        raise ShepError(f"Could not pipe to {line}: {error}") from None
 
 
 def _feed(session: "Session", ids: list[int], line: str) -> int:
@@ -45,6 +74,8 @@ def _feed(session: "Session", ids: list[int], line: str) -> int:
 
 
 def _mail(reader: Reader, ids: list[int]) -> Iterator[bytes]:
+    from store.mail.export import mbox_entry
+
     for message in ids:
         raw = reader.raw(message)
         yield raw if len(ids) == 1 else mbox_entry(raw, reader.arrived(message))

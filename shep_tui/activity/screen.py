@@ -6,26 +6,23 @@ from typing import ClassVar, NamedTuple
 
 from textual import events, on
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
-from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
 from textual.style import Style
 from textual.widgets import Static
 
 from shep_tui.activity import words
-from shep_tui.activity.live import LiveScreen
-from shep_tui.activity.rows import Line, Rows, remark
-from shep_tui.compose.dialogs import Choice, confirm
-from shep_tui.compose.inputs import explain
-from shep_tui.compose.keybar import Hint
+from shep_tui.activity.panes import WIDE, Detail, Health
+from shep_tui.screens.dialogs import confirm
+from shep_tui.screens.live import LiveScreen
+from shep_tui.screens.ordered import explain
+from shep_tui.widgets.inputs import Typed
+from shep_tui.widgets.rows import Line, Rows, remark
 from store.actions import states
-from store.mail.text import clean, clean_line
+from store.actions.kinds import Move, Send
 from store.producer.history import History
 from store.reader.activity import AccountStatus, Activity, Group, QueueRow
 
 MOST_GROUPS = 200
-MOST_ROWS = 50
-WIDE = 120
 TABS = ("Work", "History", "Errors")
 _EMPTY = {
     "Work": "Nothing is waiting. Every change has reached the server.",
@@ -42,49 +39,34 @@ class Overview(NamedTuple):
 
 
 class ActivityScreen(LiveScreen[Overview]):
+    PLACE = "activity"
+    TITLES: ClassVar[dict[str, str]] = {
+        "open": "Act on the group's rows one by one",
+        "undo": "Undo this group",
+        "redo": "Redo this group",
+        "back": "Back",
+        "cancel": "Back",
+    }
+    ON_OFFER: ClassVar[set[str]] = {"open", "retry", "keep", "resolve", "release", "pause", "retract", "undo", "redo"}
     AUTO_FOCUS = "#groups"
     DEFAULT_CSS = """
     ActivityScreen {
-        & #accounts {
-            height: auto; max-height: 30%; padding: 0 1; background: $background; scrollbar-size-vertical: 1;
-            border: round $foreground 25%; border-title-color: $foreground; border-title-style: bold;
-            & Horizontal { height: auto; }
-            & .state { width: auto; padding-right: 2; }
-            & .detail { width: 1fr; max-height: 3; color: $text-muted; }
-        }
         & #tabs { height: 1; padding: 0 1; }
         & #groups { height: 1fr; }
-        & #detail {
-            height: 1fr; background: $background; border: round $foreground 25%;
-            border-title-color: $foreground; border-subtitle-color: $text-muted;
-        }
-        & #advice { padding: 0 1; }
-        & #rows { height: 1fr; border: none; }
+        & #groups:blur { border: round $foreground 25%; }
     }
     """
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("tab", "turn(1)"),
-        Binding("shift+tab", "turn(-1)"),
-        Binding("J", "scroll_rows(1)"),
-        Binding("K", "scroll_rows(-1)"),
-        *(Binding(str(number), f"tab({tab!r})") for number, tab in enumerate(TABS, 1)),
-    ]
 
     def __init__(self) -> None:
         super().__init__()
         self.tab = TABS[0]
-        self._accounts = VerticalScroll(id="accounts", can_focus=False)
-        self._tabs, self._advice = Static(id="tabs"), Static(id="advice")
-        self.groups, self.rows = Rows("groups"), Rows("rows")
-        self.rows.can_focus = False
-        self._detail = Vertical(self._advice, self.rows, id="detail")
-        self._sampled: Group | None = None
+        self.groups, self._tabs = Rows("groups"), Static(id="tabs")
+        self._health = Health(len(self.host.store.accounts))
+        self._detail = Detail(self.host, self._sampled)
+        self._labelled: object = None
 
     def compose(self) -> ComposeResult:
-        self._accounts.border_title = "Activity"
-        with self._accounts:
-            for _ in self.host.store.accounts:
-                yield Horizontal(Static(classes="state"), Static(classes="detail"))
+        yield self._health
         yield self._tabs
         yield self.groups
         yield self._detail
@@ -106,24 +88,34 @@ class ActivityScreen(LiveScreen[Overview]):
         listed = [] if self.shown is None else self.shown.work if self.tab == "Work" else self.shown.history
         return next((group for group in listed if f"g{group.id}" == self.groups.current), None)
 
+    @property
+    def cursor(self) -> Rows:
+        return self._detail.rows if self.focused is self._detail.rows else self.groups
+
+    @property
+    def row(self) -> QueueRow | None:
+        """The one row that commands apply to, in place of the whole group."""
+        return None if self.cursor is self.groups else self._detail.row
+
+    def must_wait(self, event: Typed) -> bool:
+        return super().must_wait(event) or (self.cursor is not self.groups and self._detail.sample is None)
+
     # Drawing
 
     def draw(self, shown: Overview) -> None:
-        now = time.time()
-        width = max(len(account.name) for account in shown.accounts)
-        healths = [words.health(account, now) for account in shown.accounts]
-        for account, (state, style, detail), line in zip(shown.accounts, healths, self._accounts.children, strict=True):
-            state = state.ljust(max(len(health[0]) for health in healths))
-            name, told = line.query(Static)
-            name.update(Content.assemble((f"{clean_line(account.name):{width}}  ", "bold"), (state, style)))
-            told.update(Content(clean_line(detail)))
+        self._health.show(shown.accounts)
         counts = {"Work": len(shown.work), "Errors": len(self.host.errors)}
-        self._tabs.update(Content(" ").join(self._tab_label(tab, counts.get(tab, 0)) for tab in TABS))
-        self.groups.show(self._listed(shown, now) or [remark(_EMPTY[self.tab])])
+        if self._labelled != (self.tab, counts):
+            self._labelled = self.tab, counts
+            self._tabs.update(Content(" ").join(self._tab_label(tab, counts.get(tab, 0)) for tab in TABS))
+        before = self.groups.current
+        self.groups.show(self._listed(shown, time.time()) or [remark(_EMPTY[self.tab])])
+        if self.groups.current != before:
+            self.set_focus(self.groups)  # The rows below are now another group's.
         self._draw_detail()
 
     def _tab_label(self, tab: str, count: int) -> Content:
-        text = f" {TABS.index(tab) + 1} {tab}{f' ({count:,})' if count else ''} "
+        text = f" {''.join(self.host.keymap.keys_for(tab.lower())[:1])} {tab}{f' ({count:,})' if count else ''} "
         style = "bold reverse $primary" if tab == self.tab else "dim"
         return Content.styled(text, style).stylize(Style.from_meta({"tab": tab}))
 
@@ -137,131 +129,128 @@ class ActivityScreen(LiveScreen[Overview]):
         return lines
 
     @on(Rows.OptionHighlighted)
-    def _moved(self) -> None:
-        self._draw_detail()
-        self.keybar.show(self.hints())
-
-    def on_resize(self) -> None:
-        self._sampled = None
-        self.redraw()
-
+    @on(events.DescendantFocus)
     def _draw_detail(self) -> None:
         group, current = self.group, self.groups.current
         self._detail.display = current is not None
-        self.rows.display = group is not None
-        if group is None:
-            self._detail.border_title = self._detail.border_subtitle = ""
-            self._advice.update(Content(clean(self.host.errors[int(current[1:])][1]) if current else ""))
-            return
-        self._detail.border_title = Content(words.group_summary(group))
-        advice = Content.styled(words.ADVICE.get(words.group_state(group), ""), "dim")
-        reason = Content.styled(clean_line(group.error or "")[:400], "$error" if group.can_retry else "")
-        self._advice.update(Content("\n").join(part for part in (advice, reason) if part))
-        self._advice.display = bool(advice or reason)
-        if group is not self._sampled:
-            self._sample(group)
+        if group:
+            self._detail.show_group(group, inside=self.cursor is not self.groups)
+        else:
+            self._detail.show_text(self.host.errors[int(current[1:])][1] if current else "")
+        self.show_hints()
 
-    def _sample(self, group: Group) -> None:
-        store, other = self.host.store, self._sampled is None or self._sampled.id != group.id
-        self._sampled = group
-        if other:
-            self.rows.show([], afresh=True)
+    def _sampled(self) -> None:
+        self._draw_detail()
+        self.go_on()
 
-        def fetch() -> list[QueueRow]:
-            return Activity(store).sample(group.id, MOST_ROWS) if group is self._sampled else []
+    def on_resize(self) -> None:
+        self.redraw()
 
-        def show(rows: list[QueueRow]) -> None:
-            if group is self._sampled and self.is_attached:
-                total = sum(group.states.values())
-                self._detail.border_subtitle = f"the first {len(rows)} of {total:,}" if total > len(rows) else ""
-                self.rows.show([words.row_line(row, group, self.size.width >= WIDE) for row in rows])
-
-        self.host.read(fetch, show)
-
-    def hints(self) -> list[Hint]:
-        group = self.group
-        has = group.states.keys() if group else set[str]()
-        accounts = self.shown.accounts if self.shown else []
-        uncertain_send = group and group.sends and states.NEEDS_REVIEW in has  # All the rest of it waits for the send.
+    def hints(self) -> dict[str, str]:
+        group, row, accounts = self.group, self.row, self.shown.accounts if self.shown else []
+        whole = group if self.cursor is self.groups else None
+        has = {row.state} if row else whole.states.keys() if whole else set[str]()
+        refused = group and group.can_retry and states.FAILED in has
+        uncertain_send = whole and whole.sends and states.NEEDS_REVIEW in has  # All the rest of it waits for the send.
         offered = [
-            (group and (group.can_retry or states.KEPT in has), Hint("r", "Retry", "retry")),
-            (group and group.can_keep, Hint("h", "Keep here", "keep")),
-            (states.NEEDS_REVIEW in has, Hint("v", "Resolve", "resolve")),
-            (states.HELD in has, Hint("a", "Approve", "approve")),
-            (group and states.QUEUED in has and not group.paused, Hint("p", "Pause", "pause")),
-            (group and states.QUEUED in has and group.paused and not uncertain_send, Hint("p", "Resume", "resume")),
-            (has & {*states.UNDISPATCHED, states.FAILED, states.NEEDS_REVIEW}, Hint("x", "Cancel", "cancel")),
-            (group and group.can_undo, Hint("u", "Undo", "undo")),
-            (group and group.can_redo, Hint("U", "Redo", "redo")),
-            (any(map(words.needs_sign_in, accounts)), Hint("c", "Reconnect", "reconnect")),
-            (True, Hint("$", "Sync", "sync")),
-            (True, Hint("q", "Back", "back")),
+            (refused or states.KEPT in has, "retry", "Retry"),
+            (refused and group and group.can_keep and (not row or isinstance(row.action, Move)), "keep", "Keep here"),
+            (states.NEEDS_REVIEW in has, "resolve", "Resolve"),
+            (states.HELD in has, "release", "Approve"),
+            (whole and states.QUEUED in has and not whole.paused, "pause", "Pause"),
+            (whole and states.QUEUED in has and whole.paused and not uncertain_send, "pause", "Resume"),
+            (has & {*states.UNDISPATCHED, states.WAITING, states.FAILED, states.NEEDS_REVIEW}, "retract", "Cancel"),
+            (whole and whole.can_undo, "undo", "Undo"),
+            (whole and whole.can_redo, "redo", "Redo"),
+            (any(map(words.needs_sign_in, accounts)), "reconnect", "Reconnect"),
+            (whole and sum(whole.states.values()) > 1, "open", "One by one"),
+            (True, "back", "Back"),
+            (True, "sync", "Sync"),
         ]
-        return [hint for applies, hint in offered if applies]
+        return {name: label for applies, name, label in offered if applies}
 
     # Actions
 
     def on_click(self, event: events.Click) -> None:
         if tab := event.style.meta.get("tab"):
-            self.action_tab(tab)
+            self._turn_to(tab)
 
-    def action_tab(self, tab: str) -> None:
-        self.tab, self._advice.display = tab, True
+    def _turn_to(self, tab: str) -> None:
+        self.tab = tab
+        self.set_focus(self.groups)
         self.groups.show([], afresh=True)
         self.redraw()
 
-    def intercept(self, key: str) -> bool:
-        if key in ("left", "right"):  # The list would take them for scrolling.
-            self.action_turn(1 if key == "right" else -1)
-        return key in ("left", "right")
+    def action_work(self) -> None:
+        self._turn_to("Work")
 
-    def action_turn(self, step: int) -> None:
-        self.action_tab(TABS[(TABS.index(self.tab) + step) % len(TABS)])
+    def action_history(self) -> None:
+        self._turn_to("History")
 
-    def action_scroll_rows(self, step: int) -> None:
-        self.rows.scroll_relative(y=step * max(self.rows.size.height - 1, 1), animate=False)
+    def action_errors(self) -> None:
+        self._turn_to("Errors")
+
+    def action_next_tab(self) -> None:
+        self._turn_to(TABS[(TABS.index(self.tab) + 1) % len(TABS)])
+
+    def action_previous_tab(self) -> None:
+        self._turn_to(TABS[TABS.index(self.tab) - 1])
+
+    def action_open(self) -> None:
+        self._draw_detail()
+        self.set_focus(self._detail.rows)
+
+    def action_back(self) -> None:
+        if self.cursor is self.groups:
+            self.leave()
+        else:
+            self.set_focus(self.groups)
+
+    def _meant(self) -> tuple[list[str], str]:
+        """The name of the row or group under the cursor, and its description."""
+        group, row = self.group, self.row
+        assert group
+        if row:
+            return [f"q{row.id}"], f"{group.label}\nOnly: {row.subject or row.folder or '(no subject)'}"
+        return [f"g{group.id}"], group.label
 
     def action_retry(self) -> None:
-        if name := self.groups.current:
-            self.recover(lambda recovery: recovery.retry([name]))
+        names, _ = self._meant()
+        self.recover(lambda recovery: recovery.retry(names))
 
     def action_keep(self) -> None:
-        if name := self.groups.current:
-            self.recover(lambda recovery: recovery.keep([name]))
+        names, _ = self._meant()
+        self.recover(lambda recovery: recovery.keep(names))
 
     def action_pause(self) -> None:
-        if name := self.groups.current:
-            self.recover(lambda recovery: recovery.pause([name]))
-
-    def action_resume(self) -> None:
-        if name := self.groups.current:
-            self.recover(lambda recovery: recovery.resume([name]))
+        (names, _), paused = self._meant(), self.group and self.group.paused
+        self.recover(lambda recovery: recovery.resume(names) if paused else recovery.pause(names))
 
     def action_resolve(self) -> None:
-        if group := self.group:
-            self.resolve(f"g{group.id}", group.label, group.sends)
+        [name], label = self._meant()
+        self.resolve(
+            name, label, isinstance(self.row.action, Send) if self.row else bool(self.group and self.group.sends)
+        )
 
-    def action_approve(self) -> None:
-        if group := self.group:
-            names, text = [f"g{group.id}"], f"{group.label}\n\nThe next sync applies it."
-            confirm(self.app, "Approve this?", text, "Approve", lambda: self.recover(lambda it: it.approve(names)))
+    def action_release(self) -> None:
+        names, label = self._meant()
+        text = f"{label}\n\nThe next sync applies it."
+        confirm(self.app, "Approve this?", text, "Approve", lambda: self.recover(lambda it: it.approve(names)))
 
-    def action_cancel(self) -> None:
-        group, host = self.group, self.host
-        if group is None:
-            return
+    def action_retract(self) -> None:
+        (names, label), host = self._meant(), self.host
 
         def job() -> int:
             from store.owner.cancel import cancel
 
             with host.store:  # Closes this thread's connection.
-                return len(cancel(host.store, [f"g{group.id}"]))
+                return len(cancel(host.store, names))
 
         def start() -> None:
             self.in_thread(job, lambda _: self.reload(), lambda error: host.tell(explain(error), error=True))
 
-        text = f"{group.label}\n\nWhat has not reached the server is dropped. What is done stays done."
-        if states.NEEDS_REVIEW in group.states:
+        text = f"{label}\n\nWhat has not reached the server is dropped. What is done stays done."
+        if "resolve" in self.hints():
             text += " A step whose result is unknown may still have happened."
         confirm(self.app, "Cancel this?", text, "Cancel it", start, "Leave it")
 
@@ -274,17 +263,3 @@ class ActivityScreen(LiveScreen[Overview]):
         if group := self.group:
             host = self.host
             host.write(lambda: History(host.store, "app").redo(group.id), host.announce_reversal)
-
-    def action_reconnect(self) -> None:
-        from shep_tui.setup.reconnect import reconnect
-
-        host = self.host
-        names = [account.name for account in self.shown.accounts if words.needs_sign_in(account)] if self.shown else []
-        if len(names) == 1:
-            reconnect(host, names[0])
-        elif names:
-            choices = [(str(number), name) for number, name in enumerate(names[:9], 1)]
-            self.app.push_screen(
-                Choice("Reconnect", "Which account?", choices),
-                lambda key: reconnect(host, names[int(key) - 1]) if key else None,
-            )

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from shep_tui.activity.rows import Cell, Line, ago, span, state_cell
+from shep_tui.widgets.rows import Cell, Line, ago, span, state_cell
 from store.actions import states
 from store.actions.kinds import Action, Move, Send, SetFlags
 from store.reader.activity import AccountStatus, Group, QueueRow
@@ -13,10 +13,12 @@ ADVICE = {
     "held": "Staged for review. Nothing happens until it is approved.",
     "paused": "Paused. What is left runs once it is resumed.",
     "queued": "Saved on this device. The next sync applies it.",
+    "waiting": "Saved on this device. A sync applies it as soon as it can.",
     "running": "A sync is applying this now.",
     "acknowledged": "A sync is applying this now.",
     "kept": "Shown as done on this device only. The server has not changed.",
 }
+DONE = "Nothing is left to do for this one."
 _VERBS = {
     "copy": "Copy",
     "remove": "Delete for good",
@@ -83,7 +85,7 @@ def row_line(row: QueueRow, group: Group, wide: bool) -> Line:
     subject = row.subject or (row.folder or "" if row.kind.startswith("folder-") else "(no subject)")
     own_error = row.error if row.error != group.error and row.state in (*states.OPEN, states.WAITING) else None
     detail = " · ".join(filter(None, (_deed(row.action, row), own_error)))
-    return Line(None, [state_cell(row.state), *sender, Cell(subject), Cell(detail, 0, "dim")])
+    return Line(f"q{row.id}", [state_cell(row.state), *sender, Cell(subject), Cell(detail, 0, "dim")])
 
 
 def error_line(number: int, moment: float, text: str) -> Line:

@@ -187,7 +187,8 @@ def tag(session: "Session", changes: str = "") -> None:
 
         choices = [choice(name) for name in names.values()]
         title = f"Tag {counted(len(about.chosen))}"
-        session.dialog = Picker(session, title, choices, invent=invent, placeholder="Type a tag")
+        none = "There are no tags yet. Type a name to make one."
+        session.dialog = Picker(session, title, choices, invent=invent, placeholder="Type a tag", when_empty=none)
 
     if changes:
         change(*changes.split())

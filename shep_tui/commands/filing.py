@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from shep_tui.commands import folders as tree
 from shep_tui.commands.staging import Deed, Subject, carry_out
@@ -96,6 +96,7 @@ def transfer(session: "Session", about: Subject, name: str, copying: bool) -> No
 class _Membership(Action, frozen=True, tag="membership"):
     """Predicts the copies and moves that the producer will work out. It is never stored."""
 
+    reversible: ClassVar[bool] = False  # It has no inverse, so an undo is predicted as the places from before.
     wanted: tuple[int, ...]
     virtual: frozenset[int]
 
@@ -128,7 +129,6 @@ def choose_membership(session: "Session", about: Subject) -> None:
             f"Put {{}} in {names}",
             {source.id: action for source in about.sources},
             lambda producer, found: producer.set_folders(found, paths),
-            predictable=False,
             unchanged="Nothing to change. Tab ticks a folder.",
         )
         carry_out(session, about, deed)

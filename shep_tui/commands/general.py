@@ -28,8 +28,8 @@ def palette(session: "Session") -> None:
 
     choices = [
         Choice(each.title, partial(run, each.name), " ".join(keymap.keys_for(each.name)[:1]), each.name)
-        for each in sorted(keymap.commands.values(), key=lambda each: each.group in ("moving", "selecting"))
-        if not each.in_review and each.name != "palette"
+        for each in sorted(keymap.commands.values(), key=lambda each: each.group in ("moving", "finding", "selecting"))
+        if "mail" in each.places and each.name != "palette"
     ]
     choices += [Choice(", ".join(steps), partial(run, *steps), key) for key, steps in keymap.macros()]
     session.dialog = Picker(

@@ -10,8 +10,8 @@ from textual.content import Content
 from textual.message import Message
 from textual.style import Style
 
-from shep_tui.compose.inputs import LineList
 from shep_tui.draw.cells import file_size
+from shep_tui.widgets.inputs import LineList
 from store.errors import UsageError
 from store.mail.compose.letter import Enclosure, attach_file
 from store.mail.text import clean_line

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from textual.content import Content
 from textual.geometry import Offset
 
-from shep_tui.compose.inputs import Field, LineList
 from shep_tui.host import Host
+from shep_tui.widgets.inputs import Field, LineList
 from store.accounts.settings import Config
 from store.disk.store import Store
 from store.mail.compose.addresses import address_text, read_mailbox, split_entry

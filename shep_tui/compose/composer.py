@@ -12,44 +12,46 @@ from textual.content import Content
 from textual.timer import Timer
 from textual.widgets import Input, TextArea
 
-from shep_tui.compose import aside, external
+from shep_tui.compose import aside, editor
 from shep_tui.compose.attachments import Attachments, read_file
 from shep_tui.compose.completion import Completions
-from shep_tui.compose.dialogs import Choice, When, confirm, full_time
 from shep_tui.compose.form import LABELS, LetterForm
-from shep_tui.compose.inputs import Field, OrderedScreen, Typed, explain
-from shep_tui.compose.keybar import Hint, KeyBar
 from shep_tui.compose.senders import account_for, with_signature
 from shep_tui.compose.writing import Writing
+from shep_tui.draw.cells import long_date
 from shep_tui.host import Host
+from shep_tui.screens.dialogs import Choice, When, confirm
+from shep_tui.screens.ordered import OrderedScreen, explain
+from shep_tui.widgets.inputs import Field, Typed
+from shep_tui.widgets.keybar import KeyBar
 from store.errors import ShepError
 from store.mail.compose.editing import from_text, to_text
 from store.mail.compose.letter import Enclosure, Letter
 from store.mail.text import clean, clean_line
 
 SAVE_SECONDS = 0.3
-HINTS = (
-    Hint("^s", "Send", "send"),
-    Hint("^l", "Later", "later"),
-    Hint("^t", "Attach", "attach"),
-    Hint("^o", "Editor", "editor"),
-    Hint("^r", "Markdown", "markdown"),
-    Hint("^g", "Aside", "set_aside"),
-    Hint("^d", "Discard", "discard"),
-    Hint("esc", "Close", "close"),
-)
-_KEYS = {hint.key.replace("^", "ctrl+").replace("esc", "escape"): hint.action for hint in HINTS}
+HINTS = {
+    "send": "Send",
+    "close-draft": "Close",
+    "attach": "Attach",
+    "send-later": "Later",
+    "discard": "Discard",
+    "editor": "Editor",
+    "set-aside": "Aside",
+    "markdown": "Markdown",
+}
 
 
 class ComposerScreen(OrderedScreen[None]):
     """It opens empty and at once, so that keys typed while the letter is being made wait here for `begin`."""
 
+    PLACE = "composer"
+    TITLES: ClassVar[dict[str, str]] = {"quit": "Save and quit"}
     AUTO_FOCUS = ""
     DEFAULT_CSS = """
     ComposerScreen {
         layers: base popup;
         & > Center { height: 1fr; }
-        & KeyBar { text-align: center; }
     }
     """
     BINDINGS: ClassVar[list[BindingType]] = [Binding("down", "step(1)"), Binding("up", "step(-1)")]
@@ -57,7 +59,6 @@ class ComposerScreen(OrderedScreen[None]):
 
     def __init__(self, host: Host) -> None:
         super().__init__()
-        self._host = host
         self.form = LetterForm(host, self.go_on)
         self._started = False
         self._busy = True  # Keys wait.
@@ -67,7 +68,7 @@ class ComposerScreen(OrderedScreen[None]):
 
     def compose(self) -> ComposeResult:
         yield Center(self.form)
-        yield KeyBar(HINTS)
+        yield KeyBar((self.hint(*each) for each in HINTS.items()), self.hint("help", "Help"))
         yield self.form.completions
 
     def begin(self, writing: Writing) -> None:
@@ -83,7 +84,7 @@ class ComposerScreen(OrderedScreen[None]):
         self.set_focus(form.fields.get(focus, form.body))
         self._show_title("")
         self._free()
-        if writing.place is None and self._host.store.config.compose.editor == "external":
+        if writing.place is None and self.host.store.config.compose.editor == "external":
             self.action_editor()
 
     # Keys
@@ -118,9 +119,6 @@ class ComposerScreen(OrderedScreen[None]):
         else:
             return False
         return True
-
-    def action_for(self, key: str, character: str | None) -> str | None:
-        return _KEYS.get(key)
 
     def action_step(self, direction: int) -> None:
         super().action_step(direction)
@@ -165,7 +163,7 @@ class ComposerScreen(OrderedScreen[None]):
 
     def _take(self) -> bool:
         """Copies the form into the writing. Returns whether that changed it."""
-        writing, form, config = self.writing, self.form, self._host.store.config
+        writing, form, config = self.writing, self.form, self.host.store.config
         account = account_for(config, form.fields["sender"].value, writing.account)
         if account != writing.account:
             body = with_signature(form.body.text, config.accounts[writing.account], config.accounts[account])
@@ -206,7 +204,7 @@ class ComposerScreen(OrderedScreen[None]):
 
     def _put_away(self, saved: Callable[[], None] = lambda: None) -> None:
         """The last save. If it fails, the text stays in memory, set aside."""
-        writing, host = self.writing, self._host
+        writing, host = self.writing, self.host
         self._take()
         writing.place = ((self.focused and self.focused.id) or "body", self.form.body.cursor_location)
 
@@ -227,15 +225,15 @@ class ComposerScreen(OrderedScreen[None]):
 
     # Actions
 
-    def action_close(self) -> None:
-        self._put_away(lambda: self._host.tell("Draft saved."))
+    def action_close_draft(self) -> None:
+        self._put_away(lambda: self.host.tell("Draft saved."))
         self.leave()
 
     def action_set_aside(self) -> None:
         self._put_away()
-        aside.keep(self._host, self.writing)
+        aside.keep(self.host, self.writing)
         self.leave()
-        self._host.tell(f"Set aside. Press {self._host.key_for('resume-draft')} to go on writing.")
+        self.host.tell(f"Set aside. Press {self.host.key_for('resume-draft')} to go on writing.")
 
     def action_discard(self) -> None:
         def discard() -> None:
@@ -250,7 +248,7 @@ class ComposerScreen(OrderedScreen[None]):
             self.leave()
 
     def action_send(self, at: float | None = None) -> None:
-        host, seconds = self._host, self._host.store.config.compose.undo_seconds
+        host, seconds = self.host, self.host.store.config.compose.undo_seconds
         if self.form.path.value:
             self.set_focus(self.form.path)
             self.form.complain("This file is not attached yet. Press Enter to attach it, or Esc to go without.")
@@ -258,7 +256,7 @@ class ComposerScreen(OrderedScreen[None]):
 
         def queued() -> None:
             self.leave()
-            leaves = f"on {full_time(at)}" if at else f"in {seconds:g} seconds" if seconds else "now"
+            leaves = f"on {long_date(at)}" if at else f"in {seconds:g} seconds" if seconds else "now"
             text = f"In the Outbox. It leaves {leaves}."
             (host.offer_undo if at or seconds else host.tell)(text)
 
@@ -277,7 +275,7 @@ class ComposerScreen(OrderedScreen[None]):
         self._show_title("Queueing")
         self.writing.send(at or time.time() + seconds, queued, refused)
 
-    def action_later(self) -> None:
+    def action_send_later(self) -> None:
         self.app.push_screen(When(), lambda at: self.action_send(at) if at else None)
 
     def action_markdown(self) -> None:
@@ -311,28 +309,26 @@ class ComposerScreen(OrderedScreen[None]):
     def action_editor(self, text: str | None = None) -> None:
         self._autosave()
         self.form.completions.close()
-        base, folder = self.writing.letter, self._host.store.config.state_dir / "editing"
+        writing, store = self.writing, self.host.store
+        base = writing.letter
+        note = editor.Note(str(store.db.path), writing.account, writing.answers, base, writing.touched)
         try:
-            edited = external.edit(self.app, text or to_text(base), folder)
+            edited = editor.edit(self.app, text or to_text(base), note, store.config.state_dir / "editing")
         except ShepError as error:
             self.form.complain(explain(error))
             return
 
-        def forget_file() -> None:
-            if edited.intact:
-                edited.file.unlink(missing_ok=True)
-
         def take(letter: Letter) -> None:
             self.form.fill(letter)
             self._free()
-            self.form.complain(edited.problem or "")
-            self._save(forget_file) if self._take() else forget_file()
+            self.form.complain(edited.problem)
+            self._save(edited.forget) if self._take() else edited.forget()
 
         def mend(key: str | None) -> None:
             if key == "e":
                 self._free()
                 self.action_editor(edited.text)
-                forget_file()
+                edited.forget()
             else:
                 self.form.body.load_text(clean(edited.text) if edited.text.strip() else base.body)
                 take(self.form.letter())

@@ -11,8 +11,8 @@ from textual.widgets import Label, Static
 
 from shep_tui.compose.attachments import Attachments
 from shep_tui.compose.completion import Completions, Offer, Recipients, senders, suggest_paths, suggest_recipients
-from shep_tui.compose.inputs import Body, Field
 from shep_tui.host import Host
+from shep_tui.widgets.inputs import Body, Field
 from store.mail.compose.letter import Letter
 from store.mail.text import clean
 

@@ -2,18 +2,18 @@
 
 import time
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from textual import events, on
 from textual.app import ComposeResult
 from textual.content import Content
 from textual.widgets import Static
 
-from shep_tui.activity.live import LiveScreen
-from shep_tui.activity.rows import Cell, Line, Rows, ago, remark, span, state_cell
 from shep_tui.compose import aside, start
-from shep_tui.compose.dialogs import confirm, full_time
-from shep_tui.compose.keybar import Hint
+from shep_tui.draw.cells import long_date
+from shep_tui.screens.dialogs import confirm
+from shep_tui.screens.live import LiveScreen
+from shep_tui.widgets.rows import Cell, Line, Rows, ago, remark, span, state_cell
 from store.actions import states
 from store.actions.kinds import Send
 from store.mail.text import clean_line
@@ -40,7 +40,7 @@ def _standing(row: QueueRow, now: float) -> tuple[Cell, str, str]:
     if row.state == states.QUEUED and row.not_before and row.not_before > now:
         left = row.not_before - now
         state = Cell("◷ Scheduled" if left > 60 else "· Queued", 14, "$primary")
-        story = f"It leaves with the first sync after {full_time(row.not_before)}." if left > 60 else "It leaves soon."
+        story = f"It leaves with the first sync after {long_date(row.not_before)}." if left > 60 else "It leaves soon."
         return state, f"in {span(left)}", f"{story} {reason}"
     if row.state == states.FAILED:
         return Cell("✗ Refused", 14, "$error"), age, f"Not sent. {reason}"
@@ -54,6 +54,15 @@ def _standing(row: QueueRow, now: float) -> tuple[Cell, str, str]:
 
 
 class OutboxScreen(LiveScreen[Unsent]):
+    PLACE = "outbox"
+    TITLES: ClassVar[dict[str, str]] = {
+        "open": "Edit",
+        "undo": "Take back as a draft",
+        "trash": "Discard",
+        "back": "Back to the mail",
+        "cancel": "Back to the mail",
+    }
+    ON_OFFER: ClassVar[set[str]] = {"open", "retry", "resolve", "release", "undo", "trash"}
     AUTO_FOCUS = "Rows"
     DEFAULT_CSS = """
     OutboxScreen {
@@ -87,6 +96,10 @@ class OutboxScreen(LiveScreen[Unsent]):
             return Unsent(sends, {name: draft for name, draft in drafts.items() if name not in sends})
 
         return fetch
+
+    @property
+    def cursor(self) -> Rows:
+        return self.rows
 
     @property
     def send(self) -> QueueRow | None:
@@ -123,7 +136,7 @@ class OutboxScreen(LiveScreen[Unsent]):
 
     @on(Rows.OptionHighlighted)
     def _tell_story(self) -> None:
-        self.keybar.show(self.hints())
+        self.show_hints()
         self._story.display = self.rows.current is not None
         if send := self.send:
             state, _, story = _standing(send, time.time())
@@ -139,42 +152,44 @@ class OutboxScreen(LiveScreen[Unsent]):
         ]
         self._story.update(Content("\n").join([*lines, Content.styled(clean_line(story), style)]))
 
-    def hints(self) -> list[Hint]:
+    def hints(self) -> dict[str, str]:
         state = self.send.state if self.send else None
         offered = [
-            (self._editable, Hint("enter", "Edit", "edit")),
-            (state == states.FAILED, Hint("r", "Retry", "retry")),
-            (state == states.WAITING, Hint("r", "Try now", "sync")),
-            (state == states.NEEDS_REVIEW, Hint("v", "Resolve", "resolve")),
-            (state == states.HELD, Hint("a", "Approve", "approve")),
-            (state in (states.QUEUED, states.WAITING, states.HELD), Hint("u", "Take back", "take_back")),
-            (self._editable, Hint("d", "Discard", "discard")),
-            (True, Hint("c", "Compose", "write")),
-            (True, Hint("q", "Back", "back")),
+            (self._editable, "open", "Edit"),
+            (state == states.FAILED, "retry", "Retry"),
+            (state == states.WAITING, "retry", "Try now"),
+            (state == states.NEEDS_REVIEW, "resolve", "Resolve"),
+            (state == states.HELD, "release", "Approve"),
+            (state in (states.QUEUED, states.WAITING, states.HELD), "undo", "Take back"),
+            (self._editable, "trash", "Discard"),
+            (True, "back", "Back"),
+            (True, "compose", "Write"),
         ]
-        return [hint for applies, hint in offered if applies]
+        return {name: label for applies, name, label in offered if applies}
 
     def on_click(self, event: events.Click) -> None:
         if event.chain == 2 and event.style.meta.get("option") == self.rows.highlighted:
-            self.action_edit()
+            self.action_open()
 
-    def action_write(self) -> None:
+    def action_compose(self) -> None:
         start.compose(self.host)
 
-    def action_edit(self) -> None:
+    def action_open(self) -> None:
         if draft := self._editable:
             start.edit_draft(self.host, draft)
 
-    def action_take_back(self) -> None:
+    def action_undo(self) -> None:
         host = self.host
         if draft := self._editable:
             host.write(lambda: Drafts(host.store, "app").reopen(draft), lambda _: host.tell("It is a draft again."))
 
     def action_retry(self) -> None:
-        if send := self.send:
+        if (send := self.send) and send.state == states.FAILED:
             self.recover(lambda recovery: recovery.retry([f"q{send.id}"]))
+        else:
+            self.action_sync()
 
-    def action_approve(self) -> None:
+    def action_release(self) -> None:
         if send := self.send:
             names, text = [f"q{send.id}"], f"{send.subject or _NO_SUBJECT}\nTo {_recipients(send)[:400]}"
             confirm(self.app, "Send this?", text, "Send", lambda: self.recover(lambda it: it.approve(names)))
@@ -183,7 +198,7 @@ class OutboxScreen(LiveScreen[Unsent]):
         if send := self.send:
             self.resolve(f"q{send.id}", send.subject or _NO_SUBJECT, sending=True)
 
-    def action_discard(self) -> None:
+    def action_trash(self) -> None:
         host, draft, unsent = self.host, self._editable, self.send or self.draft
         if draft is None or unsent is None:
             return

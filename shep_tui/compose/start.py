@@ -62,8 +62,8 @@ def open_drafts(host: Host) -> int:
 
 
 def unsubscribe(host: Host, entry: "Entry") -> None:
-    from shep_tui.compose.dialogs import confirm
-    from shep_tui.compose.external import open_browser
+    from shep_tui.screens.dialogs import confirm
+    from shep_tui.shell import open_browser
     from store.mail.compose import start
     from store.producer.drafts import Drafts
 
@@ -113,8 +113,8 @@ def _open(host: Host) -> "ComposerScreen":
 
 def _give_up(host: Host, screen: "ComposerScreen", error: Exception) -> None:
     """A dialog rather than a toast: keys typed meanwhile were meant as text, and must not run as commands."""
-    from shep_tui.compose.dialogs import Choice
-    from shep_tui.compose.inputs import explain
+    from shep_tui.screens.dialogs import Choice
+    from shep_tui.screens.ordered import explain
 
     screen.drop_typed()
     screen.leave()

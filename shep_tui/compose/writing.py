@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from shep_tui.compose.inputs import explain
 from shep_tui.host import Host
+from shep_tui.screens.ordered import explain
 from store.errors import ShepError
 from store.mail.compose.letter import Letter
 from store.producer.drafts import Drafts, StaleDraft
@@ -28,7 +28,7 @@ class Writing:
         self.account, self.letter = account, letter
         self.place: tuple[str, tuple[int, int]] | None = None  # The focused field, and the cursor in the body.
         self.touched = False
-        self._host, self._answers, self._draft = host, answers, draft
+        self._host, self.answers, self._draft = host, answers, draft
 
     @classmethod
     def of(cls, host: Host, draft: Draft) -> "Writing":
@@ -69,7 +69,7 @@ class Writing:
             if self._draft:
                 drafts.send(self._draft.id, self._draft.revision, at)
             else:
-                drafts.send_letter(account, letter, self._answers, at)
+                drafts.send_letter(account, letter, self.answers, at)
 
         def refused(error: Exception) -> None:
             self.touched |= isinstance(error, StaleDraft)  # The next save keeps this text apart.
@@ -96,7 +96,7 @@ class Writing:
                 stale = True
         elif known:
             stale = not self._retire(known)
-        return _Stored(drafts.create(account, letter, self._answers, typing), stale)
+        return _Stored(drafts.create(account, letter, self.answers, typing), stale)
 
     def _retire(self, draft: Draft) -> bool:
         """Only this revision goes: a newer one holds text that was not seen here."""

@@ -25,9 +25,9 @@ class Choice(NamedTuple):
     detail: str = ""  # Shown whole, below the list.
 
 
-def closeness(typed: str, choice: Choice) -> tuple[int, int] | None:
+def closeness(typed: str, label: str, also: str) -> tuple[int, int] | None:
     """Lower is closer: the whole name, its start, a word's start, any part, then letters in order."""
-    label, also = fold(choice.label[:300]), fold(choice.also)
+    label, also = fold(label[:300]), fold(also)
     if typed in (label, also):
         return 0, 0
     for rank, text in ((1, label), (2, also), (3, label.rpartition("/")[2])):
@@ -52,6 +52,7 @@ class Picker(Dialog):
         verbs: Sequence[tuple[str, str]] = (("Enter", "Choose"),),
         placeholder: str = "Type to filter",
         text: str = "",
+        when_empty: str = "",
     ) -> None:
         """`invent` makes a further choice out of the typed text, such as a folder to create."""
         super().__init__(session, title)
@@ -59,7 +60,7 @@ class Picker(Dialog):
         self.field = Field(text, placeholder)
         self.index = 0
         self._invent, self._invented_first, self._verbs = invent, invented_first, verbs
-        self._problem = ""
+        self._when_empty, self._problem = when_empty, ""
         self._top = 0
         self.shown: list[Choice] = []
         self.filter()
@@ -67,7 +68,7 @@ class Picker(Dialog):
     def filter(self) -> None:
         text = self.field.text.strip()
         typed = fold(text)
-        ranked = [(closeness(typed, choice) if typed else (0, 0), choice) for choice in self.choices]
+        ranked = [(closeness(typed, each.label, each.also) if typed else (0, 0), each) for each in self.choices]
         self.shown = [choice for _, choice in sorted((each for each in ranked if each[0]), key=lambda e: e[0] or ())]
         self.index, self._problem = 0, ""
         try:
@@ -126,6 +127,8 @@ class Picker(Dialog):
             )
         if not rows and self.choices and not self._problem:
             rows.append(plain(((" Nothing matches", "muted"),), width))
+        elif not rows and not self._problem and self._when_empty:
+            rows.append(plain(((f" {self._when_empty}", "muted"),), width))
         more = len(self.shown) - self._top - room
         return [
             fit((("› ", "accent"), *self.field.pieces(width - 2)), width, "surface"),

@@ -43,8 +43,9 @@ class Review(Dialog):
 
     def press(self, key: str, text: str) -> None:
         keymap = self.session.keymap
-        for name in keymap.review.get((key,), ()):
-            keymap.commands[name].run(self.session)
+        for name in keymap.places["review"].get((key,), ()):
+            if run := keymap.commands[name].run:
+                run(self.session)
 
     def click(self, choice: int) -> None:
         if choice:

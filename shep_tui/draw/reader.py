@@ -1,5 +1,6 @@
 """The conversation as rows. Its length is never measured: scrolling walks from the position on screen."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 TEXT_WIDTH = 100
 MAX_FILES_LISTED = 8
+_REPLY_MARKS = re.compile(r"^(?:\w{2,3}: *)+")
 
 
 def width(panes: "Layout") -> int:
@@ -41,6 +43,11 @@ class Sheet:
             else:
                 line -= part.count
         return []
+
+
+def _topic(subject: str) -> str:
+    """A message's own subject is shown where it is not the conversation's, as in a patch series."""
+    return _REPLY_MARKS.sub("", subject[:400])
 
 
 def _wrapped(line: Line, width: int) -> list[Row]:
@@ -113,7 +120,9 @@ class Pager:
         if entry.id not in conversation.expanded:
             date = (f" {short_date(entry.date)} ", "muted")
             sender = ("▸ ", "muted"), (name, "bold" if entry.unread else "soft")
-            return Sheet([fit((*lead, *sender), width, "", (where, date))], [], width)
+            own = conversation.row is not None and _topic(entry.subject) != _topic(conversation.row.subject)
+            subject = (f"  {entry.subject[:400]}" if own else "", "muted")
+            return Sheet([fit((*lead, *sender, subject), width, "", (where, date))], [], width)
 
         address = (f"  {entry.from_address[:200]}" if entry.from_name else "", "muted")
         date = (f" {long_date(entry.date)} ", "muted")
@@ -127,6 +136,8 @@ class Pager:
             return Sheet(top, [body.whole, blank], width)
         for label, people in [] if conversation.all_headers else body.people:
             top.append(fit((*lead, (f"{label} ", "muted"), (people, "soft")), width, "surface"))
+        if conversation.row and _topic(entry.subject) != _topic(conversation.row.subject):
+            top.append(fit((*lead, (entry.subject[:400], "bold")), width, "surface"))
         if tags := flags.tags(entry.flags):
             top.append(fit((*lead, (" ".join(f"#{tag}" for tag in tags), "tag")), width, "surface"))
         for file in body.files[:MAX_FILES_LISTED]:

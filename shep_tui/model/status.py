@@ -1,12 +1,14 @@
 """How the accounts are doing, and the count of a search. Both can be slow, so they are read apart from the rows."""
 
 import time
+from collections.abc import Callable
 from typing import NamedTuple
 
 from shep_tui.model.lanes import Failed, Lanes
+from store.actions import states
 from store.disk.store import Store
 from store.errors import LoginRefused, TryLater
-from store.reader.activity import AccountStatus, Activity
+from store.reader.activity import AccountStatus, Activity, Group
 from store.reader.reader import Reader
 from store.reader.search import Scope
 
@@ -19,10 +21,13 @@ class Notice(NamedTuple):
 
 
 class Status:
-    def __init__(self, store: Store, lanes: Lanes, failed: Failed) -> None:
+    def __init__(self, store: Store, lanes: Lanes, failed: Failed, stuck: Callable[[Group], None]) -> None:
+        """`stuck` is told of work that has just come to need a person."""
         self.accounts: list[AccountStatus] = []
         self.counted: tuple[Scope, int] | None = None
         self._store, self._lanes, self._failed = store, lanes, failed
+        self._stuck = stuck
+        self._told: set[int] = set()
         self._wanted: Scope | None = None
         self._stale = self._broken = False
 
@@ -42,10 +47,24 @@ class Status:
         self._lanes.run("status", read, self._land, self._refuse)
 
     def _land(self, found: tuple[list[AccountStatus], tuple[Scope, int] | None]) -> None:
+        before = self._parked() if self.accounts else None
         self.accounts, self.counted = found
+        if self._parked() < (before or 0):
+            self._told.clear()  # What is retried and refused again is news again.
+        elif before is not None and self._parked() > before:
+            self._lanes.run("stuck", lambda: Activity(self._store).open_groups(), self._name_stuck, self._failed)
         self._broken = False
         if self._stale:
             self.refresh(self._wanted)
+
+    def _parked(self) -> int:
+        return self.total("failed") + self.total("needs_review")
+
+    def _name_stuck(self, groups: list[Group]) -> None:
+        parked = [group for group in groups if group.state in (states.FAILED, states.NEEDS_REVIEW)]
+        for group in [group for group in parked if group.id not in self._told][-1:]:
+            self._stuck(group)
+        self._told = {group.id for group in parked}
 
     def _refuse(self, error: Exception) -> None:
         if not self._broken:

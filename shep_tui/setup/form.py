@@ -9,8 +9,8 @@ from textual.containers import Horizontal, Vertical
 from textual.widget import Widget
 from textual.widgets import Label, Static
 
-from shep_tui.compose.inputs import Field
 from shep_tui.setup.pick import Pick
+from shep_tui.widgets.inputs import Field
 from store.accounts.config import DEFAULT_PORTS
 from store.accounts.settings import Account, OAuth, Security, Server
 from store.errors import UsageError

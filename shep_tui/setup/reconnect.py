@@ -6,13 +6,14 @@ from textual.app import App, ComposeResult
 from textual.content import Content
 from textual.widgets import Static
 
-from shep_tui.compose.dialogs import Choice, Dialog, confirm
-from shep_tui.compose.external import on_terminal
-from shep_tui.compose.inputs import Field, explain
-from shep_tui.compose.keybar import Hint, KeyBar
 from shep_tui.host import Host
+from shep_tui.screens.dialogs import Choice, Dialog, confirm
+from shep_tui.screens.ordered import explain
 from shep_tui.setup.form import NO_KEYRING
 from shep_tui.setup.signin import SignIn
+from shep_tui.shell import on_terminal
+from shep_tui.widgets.inputs import Field
+from shep_tui.widgets.keybar import Hint, KeyBar
 from store.accounts.config import find_account, load
 from store.accounts.manage import change_login
 from store.accounts.secrets import Credential, Secret, Tokens, get_secret, keyring_available
@@ -78,12 +79,16 @@ def _run_command(host: Host, config: Config, name: str) -> None:
 class Reconnect(Dialog[None]):
     """Asks for a stored secret again. The old one stays until the servers have accepted the new."""
 
+    DEFAULT_CSS = """
+    Reconnect #result { margin-top: 1; }
+    """
+
     def __init__(self, host: Host, config: Config, name: str) -> None:
         super().__init__()
         self._host, self._config, self._account_name = host, config, name
         self._account = config.accounts[name]
         self._password = Field(id="password", password=True)
-        self._result = Static(" ")
+        self._result = Static(" ", id="result")
         self._to_file: bool | None = None  # Unknown until the keyring has been tried.
         self._checking = False
 
@@ -95,7 +100,7 @@ class Reconnect(Dialog[None]):
             if not account.oauth:
                 yield self._password
             yield self._result
-            yield KeyBar([Hint("enter", "Sign in", "go"), Hint("esc", "Not now", "back")])
+            yield KeyBar([Hint("Enter", "Sign in", "go"), Hint("Esc", "Not now", "back")])
 
     def on_mount(self) -> None:
         def probed(to_file: bool) -> None:
@@ -111,8 +116,10 @@ class Reconnect(Dialog[None]):
     def must_wait(self, event: object) -> bool:
         return self._to_file is None and self.has_typed("enter")
 
-    def action_for(self, key: str, character: str | None) -> str | None:
-        return "go" if key == "enter" else None
+    def intercept(self, key: str) -> bool:
+        if key == "enter":
+            self.action_go()
+        return key == "enter"
 
     def action_go(self) -> None:
         from store.accounts.oauth import endpoints

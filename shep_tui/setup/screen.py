@@ -10,12 +10,13 @@ from textual.containers import Center, Vertical, VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
 
-from shep_tui.compose.dialogs import Choice, confirm
-from shep_tui.compose.external import on_terminal
-from shep_tui.compose.inputs import Field, OrderedScreen, T, Typed, explain
-from shep_tui.compose.keybar import Hint, KeyBar
+from shep_tui.screens.dialogs import confirm, pick
+from shep_tui.screens.ordered import OrderedScreen, T, explain
 from shep_tui.setup.form import AccountForm, row
 from shep_tui.setup.signin import SignIn
+from shep_tui.shell import on_terminal
+from shep_tui.widgets.inputs import Field, Typed
+from shep_tui.widgets.keybar import Hint, KeyBar
 from store.accounts import manage
 from store.accounts.config import load
 from store.accounts.mbsync import ImportedAccount, default_mbsync_path, read_mbsync
@@ -25,19 +26,16 @@ from store.errors import LoginRefused, ShepError, UsageError
 from store.mail.text import clean_line
 
 _HINTS = {
-    "who": [Hint("enter", "Continue", "go"), Hint("^o", "Import from mbsync", "import"), Hint("esc", "Leave", "back")],
-    "mbsync": [Hint("enter", "Import", "go"), Hint("esc", "Back", "back")],
-    "servers": [
-        Hint("enter", "Check and add", "go"),
-        Hint("tab", "Next field", "step(1)"),
-        Hint("esc", "Back", "back"),
-    ],
+    "who": {"next-step": "Continue", "import-mbsync": "Import from mbsync", "previous-step": "Leave"},
+    "mbsync": {"next-step": "Import", "previous-step": "Back"},
+    "servers": {"next-step": "Check and add", "previous-step": "Back"},
 }
-_KEYS = {"enter": "go", "escape": "back", "down": "step(1)", "up": "step(-1)"}
+_ANY_TIME = ("previous-step", "quit")
 _STYLES = {"✓": "bold $success", "✗": "bold $error", "·": "bold $primary"}
 
 
 class SetupScreen(OrderedScreen[Config | None]):
+    PLACE = "set-up"
     AUTO_FOCUS = ""
     DEFAULT_CSS = """
     SetupScreen {
@@ -49,14 +47,13 @@ class SetupScreen(OrderedScreen[Config | None]):
         }
         & #who, & #mbsync { height: auto; }
         & #intro { margin-bottom: 1; }
-        & #progress { margin-top: 1; }
+        & #progress { dock: bottom; padding-top: 1; }
         & .row { height: 1; }
         & .apart { margin-top: 1; }
         & .row > Label { width: 11; color: $text-muted; }
         & .row.current > Label { color: $accent; text-style: bold; }
         & Field { background: $foreground 8%; }
         & Field:ansi { text-style: underline; }
-        & KeyBar { text-align: center; }
     }
     """
 
@@ -70,7 +67,7 @@ class SetupScreen(OrderedScreen[Config | None]):
         self._mbsync = Field(id="mbsync-path")
         self._intro, self._progress = Static(id="intro"), Static(id="progress")
         self._card = VerticalScroll(id="card", can_focus=False)
-        self._keybar = KeyBar()
+        self._keybar = KeyBar(help=self.hint("help", "Help"))
         self._results: dict[str, tuple[str, str]] = {}
         self._attempt: Event | None = None  # Set to abandon the work in progress.
         self._imported: ImportedAccount | None = None
@@ -93,14 +90,19 @@ class SetupScreen(OrderedScreen[Config | None]):
             self._attempt.set()
 
     def must_wait(self, event: Typed) -> bool:
-        """Typing ahead waits for the next step, but Esc does not."""
-        return self._attempt is not None and not self.has_typed("escape")
+        """Typing ahead waits for the next step, but going back and quitting do not."""
+        return self._attempt is not None and not self.awaits(*_ANY_TIME)
 
     def intercept(self, key: str) -> bool:
-        return self._attempt is not None and key != "escape"
+        bound = self.host.keymap.places[self.PLACE].get((key,), ())
+        if self._attempt:
+            return not set(bound) & set(_ANY_TIME)
+        if key in ("up", "down"):  # The card would take them for scrolling.
+            self.action_step(1 if key == "down" else -1)
+        return key in ("up", "down")
 
-    def action_for(self, key: str, character: str | None) -> str | None:
-        return "import" if (key, self.step) == ("ctrl+o", "who") else _KEYS.get(key)
+    def offers(self, name: str) -> bool:
+        return name != "import-mbsync" or self.step == "who"
 
     # Steps
 
@@ -110,7 +112,8 @@ class SetupScreen(OrderedScreen[Config | None]):
         self.query_one("#who").display = step == "who"
         self.query_one("#mbsync").display = step == "mbsync"
         self.form.display = step == "servers"
-        self._keybar.show(_HINTS[step])
+        hints = [self.hint(*each) for each in _HINTS[step].items()]
+        self._keybar.show([*hints, Hint("Tab", "Next field", "step(1)")] if step == "servers" else hints)
         self._clear()
         self.set_focus(focus)
 
@@ -122,7 +125,7 @@ class SetupScreen(OrderedScreen[Config | None]):
         self.form.show_rows()  # A choice made an instant ago decides which field is next.
         super().action_step(direction)
 
-    def action_back(self) -> None:
+    def action_previous_step(self) -> None:
         if self._attempt:
             self._attempt.set()
             self._attempt = None
@@ -133,12 +136,12 @@ class SetupScreen(OrderedScreen[Config | None]):
             self._imported = None
             self._show_who()
 
-    def action_import(self) -> None:
+    def action_import_mbsync(self) -> None:
         self._mbsync.fill(self._mbsync.value or str(default_mbsync_path()))
         intro = Content("Shep takes the server, the login and the choice of folders from your mbsync config.")
         self._show("mbsync", "Shep · Import from mbsync", intro, self._mbsync)
 
-    def action_go(self) -> None:
+    def action_next_step(self) -> None:
         if self._attempt:
             return
         if self.step == "mbsync":
@@ -152,19 +155,12 @@ class SetupScreen(OrderedScreen[Config | None]):
             self._discover()
 
     def _choose_imported(self, accounts: dict[str, ImportedAccount]) -> None:
-        names = list(accounts)[:9]
+        def chosen(name: str) -> None:
+            self._imported = accounts[name]
+            self._address.fill(self._imported.account.address)
+            self._show("who", "Shep · Import from mbsync", Content("Whose account is this?"), self._address)
 
-        def chosen(key: str | None) -> None:
-            if key:
-                self._imported = accounts[names[int(key) - 1]]
-                self._address.fill(self._imported.account.address)
-                self._show("who", "Shep · Import from mbsync", Content("Whose account is this?"), self._address)
-
-        choices = [(str(number), name) for number, name in enumerate(names, 1)]
-        if len(names) == 1:
-            chosen("1")
-        else:
-            self.app.push_screen(Choice("Import from mbsync", "Which account?", choices), chosen)
+        pick(self.app, "Import from mbsync", list(accounts), chosen)
 
     def _discover(self) -> None:
         from store.accounts.discovery import Found, discover
@@ -307,4 +303,3 @@ class SetupScreen(OrderedScreen[Config | None]):
         ]
         self._progress.update(Content("\n").join(lines))
         self._progress.display = True
-        self.call_after_refresh(self._card.scroll_end, animate=False)

@@ -7,9 +7,9 @@ from textual.content import Content
 from textual.style import Style
 from textual.widgets import Static
 
-from shep_tui.compose.dialogs import Dialog
-from shep_tui.compose.external import open_browser
-from shep_tui.compose.keybar import Hint, KeyBar
+from shep_tui.screens.dialogs import Dialog
+from shep_tui.shell import open_browser
+from shep_tui.widgets.keybar import Hint, KeyBar
 from store.accounts.secrets import Tokens
 from store.accounts.settings import OAuth
 from store.mail.text import clean_line
@@ -32,7 +32,7 @@ class SignIn(Dialog[Tokens | Exception]):
     def compose(self) -> ComposeResult:
         with self.box(f"Sign in as {self._address}"):
             yield self._directions
-            yield KeyBar([Hint("c", "Copy the address", "copy"), Hint("esc", "Give up", "back")])
+            yield KeyBar([Hint("c", "Copy the address", "copy"), Hint("Esc", "Give up", "back")])
 
     def on_mount(self) -> None:
         self.in_thread(self._authorize, self.leave, self.leave)
@@ -40,8 +40,10 @@ class SignIn(Dialog[Tokens | Exception]):
     def on_unmount(self) -> None:
         self._given_up.set()
 
-    def action_for(self, key: str, character: str | None) -> str | None:
-        return "copy" if key == "c" else None
+    def intercept(self, key: str) -> bool:
+        if key == "c":
+            self.action_copy()
+        return key == "c"
 
     def action_copy(self) -> None:
         self.app.copy_to_clipboard(self.url)

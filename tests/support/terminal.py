@@ -23,6 +23,10 @@ KEYS = {
 _RUN_APP = "import sys, pathlib, shep_tui.app; shep_tui.app.run(pathlib.Path(sys.argv[1]))"
 
 
+def app_command(config_path):
+    return [sys.executable, "-c", _RUN_APP, str(config_path)]
+
+
 class _Screen(pyte.Screen):
     def report_device_status(self, *args, **kwargs):
         """pyte fails on the private forms of this query."""
@@ -45,7 +49,7 @@ class Terminal:
 
     @classmethod
     def app(cls, config_path, **options):
-        return cls(sys.executable, "-c", _RUN_APP, config_path, **options)
+        return cls(*app_command(config_path), **options)
 
     def __enter__(self):
         return self

@@ -224,6 +224,10 @@ async def test_a_message_can_be_put_in_several_folders_at_once(world):
     fill(world, 1)
     async with running(world.config_path) as app:
         await app.press("M", "+arch", "tab", "+junk", "tab", "+inbox", "tab", "enter")
+        with write_lock(world.store):
+            await app.type("u")
+            assert app.subjects == ["Note 000"]
+        await app.press("U")
     assert [listed(world.store, name) for name in ("inbox", "archive", "junk")] == [[], ["Note 000"], ["Note 000"]]
 
 

@@ -10,10 +10,11 @@ import pytest
 
 from shep_tui.app import run
 from shep_tui.keymap import Keymap
-from shep_tui.registry import commands
+from shep_tui.registry import BORROWED, commands
 from store.accounts.config import load, parse
 from store.errors import BadConfig
 from tests.tui import key_table
+from tests.tui.compose.screens import window
 from tests.tui.driver import configure, fill, listed, running
 
 
@@ -31,7 +32,7 @@ def test_the_examples_in_the_docs_are_accepted():
 
 
 def test_no_two_commands_have_the_same_default_key():
-    keys = [(command.in_review, key) for command in commands().values() for key in command.keys]
+    keys = [(command.places[0], key) for command in commands().values() for key in command.keys]
     assert len(keys) == len(set(keys))
 
 
@@ -46,6 +47,9 @@ def test_no_two_commands_have_the_same_default_key():
         ('[keys]\ne = "archive trash"', "For several commands"),
         ('[keys]\narchive = "e"', "The key goes on the left"),
         ('[keys]\n"hyper+e" = "archive"', "is not a key"),
+        ('[keys]\ny = "send"', "is typed as text in the composer"),
+        ('[keys]\nf5 = ["send", "archive"]', "commands of different screens"),
+        ('[keys]\n"p x" = "undo"', 'clashes with "p", which runs pause'),
         ('[app]\ntheme = "drak"', "There is no theme 'drak'"),
     ],
 )
@@ -88,6 +92,45 @@ async def test_the_palette_runs_commands_and_a_chosen_theme_is_kept(world):
         assert not app.app.current_theme.dark
     assert listed(world.store, "junk") == ["Note 000"]
     assert load(world.config_path).app.theme == "light"
+
+
+def test_every_command_of_a_screen_has_an_action_there():
+    from shep_tui.activity.screen import ActivityScreen
+    from shep_tui.compose.composer import ComposerScreen
+    from shep_tui.compose.outbox import OutboxScreen
+    from shep_tui.screens.dialogs import Dialog
+    from shep_tui.setup.screen import SetupScreen
+
+    screens = (ActivityScreen, ComposerScreen, OutboxScreen, SetupScreen, Dialog)
+    assert {screen.PLACE for screen in screens} == BORROWED.keys() - {"mail", "review"}
+    for screen in screens:
+        names = [name for name, command in commands().items() if screen.PLACE in command.places]
+        assert {*BORROWED[screen.PLACE].split()} <= {*names}
+        assert [name for name in names if not hasattr(screen, f"action_{name.replace('-', '_')}")] == []
+
+
+@pytest.fixture
+def sending_world(make_world):
+    return make_world(smtp=True)
+
+
+async def test_the_other_screens_follow_the_keymap_and_have_help_and_a_palette(sending_world):
+    world = sending_world
+    fill(world, 1)
+    world.configure({"compose.undo_seconds": 3600})
+    configure(world, '[app]\nkeymap = "gmail"\n[keys]\n"ctrl+x s" = ["markdown", "send"]\n"ctrl+s" = "none"')
+    async with window(world.config_path) as app:
+        await app.do("r", "+zeal?", "ctrl+s", "+!", see="zeal?!")
+        await app.back_to_mail("ctrl+x", "s")
+        await app.do("O", see="z Take back")
+        await app.do("?", see="Take back as a draft")
+        await app.do("+take", "enter", see="Drafts on this device")
+        await app.do("o", see="zeal?!")
+        assert "Markdown ─" in app.text
+        await app.do("ctrl+p", see="Commands")
+        await app.do("+save and close", "enter", see=lambda: app.in_front == "OutboxScreen")
+        await app.back_to_mail("u")
+    assert world.activity.outbox() == []
 
 
 def test_little_is_imported_before_the_first_paint():

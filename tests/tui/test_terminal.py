@@ -1,13 +1,14 @@
 """The real app, with its background sync, on a pseudo-terminal."""
 
 import re
+import shlex
 import subprocess
 import time
 
 import pytest
 
 from store.reader.activity import Activity
-from tests.support.terminal import Terminal
+from tests.support.terminal import Terminal, app_command
 from tests.support.world import eventually
 from tests.tui.driver import configure, fill, letter, listed, notes, write_lock
 
@@ -88,6 +89,24 @@ def test_trash_and_undo_wait_for_no_reply_from_the_server(world):
     assert world.on_server() == notes(range(12))
 
 
+def test_the_sync_goes_on_while_the_app_is_suspended(world):
+    fill(world, 1)
+    with Terminal("bash", "--norc", "--noprofile", "-i") as shell:
+        shell.send(shlex.join(app_command(world.config_path)), "enter")
+        shell.wait_for("Note 000")
+        world.server.append("INBOX", letter("Before", 1))
+        shell.wait_for("Before")
+        shell.send("\x1a")
+        shell.wait_for("Stopped")
+        world.server.append("INBOX", letter("Meanwhile", 2))
+        eventually(lambda: "Meanwhile" in listed(world.store))
+        shell.send("fg; exit", "enter")
+        shell.wait_for("Meanwhile")
+        shell.send("q")
+        assert shell.wait_for_exit() == 0
+    delivered(world)
+
+
 def test_new_mail_appears_by_itself_without_colour_and_can_be_piped(world):
     world.sync()
     configure(world, '[keys]\nB = "| grep Subject | tr a-z A-Z"')
@@ -95,6 +114,9 @@ def test_new_mail_appears_by_itself_without_colour_and_can_be_piped(world):
         terminal.wait_for("All done")
         world.server.append("INBOX", letter("Just in"))
         terminal.wait_for("Just in")
+        for keys, shown in (("c", "Subject"), ("escape", "Just in"), ("A", "History"), ("q", "Just in")):
+            terminal.send(keys)
+            terminal.wait_for(shown)
         assert not re.search(rb"\x1b\[(\d+;)*[34][0-8](;\d+)*m", terminal.output)
         terminal.send("B")
         terminal.wait_for("Press Enter to return")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from shep_tui.activity import screen
+from shep_tui.activity import panes
 from store.mail.compose.letter import Letter
 from store.owner.lock import owner_lock
 from store.producer.decisions import Options
@@ -10,7 +10,7 @@ from tests.tui.compose.screens import window
 
 
 def offered(app):
-    return [hint.label for hint in app.app.screen.keybar.hints if hint.label not in ("Sync", "Back")]
+    return [hint.label for hint in app.app.screen.keybar.hints if hint.label not in ("Sync", "Back", "One by one")]
 
 
 async def test_a_partly_refused_move_shows_why_and_can_be_kept_and_retried(world, snapshot):
@@ -30,6 +30,23 @@ async def test_a_partly_refused_move_shows_why_and_can_be_kept_and_retried(world
         world.sync()
         await app.until("Nothing is waiting")
     assert world.on_server() == []
+
+
+async def test_of_two_refused_rows_one_can_be_retried_and_the_other_kept(world):
+    world.deliver("One", "Two", "Three")
+    world.sync()
+    world.producer.file_as(world.reader.scope(), "trash")
+    world.relay.refuse_uids([each.uid for each in world.server.messages("INBOX")[:2]], b"NO Not that one")
+    world.sync(expect=1)
+    first, second = (row.subject for row in world.activity.rows())
+    async with window(world.config_path) as app:
+        await app.do("A", "enter", "r", "j", "h", see=lambda: world.states() == ["queued", "kept"])
+        await app.until("Kept here")
+        await app.do("G", see=lambda: offered(app) == [])
+        await app.do("q", see="One by one")
+    world.relay.clear_rules()
+    world.sync()
+    assert (world.on_server(), sorted(world.on_server("trash"))) == ([second], sorted([first, "Three"]))
 
 
 async def test_held_work_runs_only_once_approved_and_resumed_and_the_cursor_stays_on_it(world):
@@ -102,7 +119,7 @@ async def test_an_unknown_send_goes_again_only_when_a_person_says_so(sending_wor
 
 
 async def test_a_large_group_shows_its_progress_and_only_its_first_rows(world, monkeypatch):
-    monkeypatch.setattr(screen, "MOST_ROWS", 3)
+    monkeypatch.setattr(panes, "MOST_ROWS", 3)
     world.deliver(*"ABCDE")
     world.sync()
     world.producer.mark(world.reader.scope(), "read")

@@ -116,7 +116,8 @@ async def test_a_draft_set_aside_resumes_at_its_cursor_and_discarding_asks(world
         await app.do("ctrl+d", see="Discard this draft?")
         await app.do("enter", "n", see=lambda: app.in_front == "ComposerScreen")
         await app.until(lambda: [body[:7] for body in bodies(world)] == ["one two"])
-        await app.click("Discard")
+        await app.do("f1", see="Set the draft aside")
+        await app.click("Discard the draft")
         await app.until("Discard this draft?")
         await app.back_to_mail("y")
         assert app.driver.session.open_drafts() == 0
@@ -147,6 +148,35 @@ async def test_a_synced_draft_is_edited_in_place_and_can_be_sent_later(world):
     assert row.not_before - row.created_at > 86400
     assert world.drafts.reopen(row.draft).letter.body == "ba"
     assert world.smtp.delivered == []
+
+
+async def test_quitting_waits_for_the_keys_behind_an_address_lookup(world):
+    async with window(world.config_path) as app:
+        await app.do("c", see="Subject")
+        await app.do("+ada", "tab", *TO_SUBJECT, "enter", "+last words", "ctrl+q", see=lambda: app.app._exit)
+    (draft,) = drafts(world)
+    assert (draft.letter.to, draft.letter.body) == ("Ada Lovelace <ada@example.org>, ", "last words")
+
+
+async def test_a_mailto_link_fills_the_composer_and_attaches_nothing(world, private_home):
+    (private_home / "secret").write_text("Private")
+    link = f"mailto:bob@example.org?subject=Caf%C3%A9&body=Hi&attach={private_home}/secret"
+    async with window(world.config_path, mailto=link) as app:
+        await app.until("Café")
+        await app.back_to_mail("+Oh. ", "escape")
+    letter = drafts(world)[0].letter
+    assert (letter.to, letter.subject, letter.body.strip()) == ("bob@example.org", "Café", "Oh. Hi")
+    assert letter.enclosures == ()
+
+
+async def test_a_message_can_be_forwarded_as_an_attachment(world):
+    world.configure({"compose.undo_seconds": 0})
+    async with window(world.config_path) as app:
+        await app.do("F", "+bob@example.org", "ctrl+s", see="In the Outbox")
+    world.sync()
+    (message,) = received(world)
+    (attached,) = message.iter_attachments()
+    assert (message["subject"], attached.get_content()["subject"]) == ("Fwd: Lunch", "Lunch")
 
 
 async def test_unsubscribing_asks_first_and_shows_what_would_be_sent(world):

@@ -37,6 +37,16 @@ async def test_each_unsent_message_says_why_and_offers_only_what_applies(world, 
     assert [draft.subject for draft in DraftReader(world.store).list()] == ["Half done"]
 
 
+async def test_a_refusal_is_announced_when_it_comes(world):
+    world.smtp.refuse["nobody@example.org"] = "550 no such user"
+    world.drafts.send_letter(None, letter("Minutes", "nobody@example.org"))
+    async with window(world.config_path) as app:
+        world.sync(expect=1)
+        await app.until("Send “Minutes” failed")
+        ((_, text),) = app.app.errors
+        assert "nobody@example.org: 550" in text
+
+
 async def test_editing_a_refused_send_delivers_only_the_new_text(world):
     world.configure({"compose.undo_seconds": 0})
     world.smtp.refuse["nobody@example.org"] = "550 no such user"

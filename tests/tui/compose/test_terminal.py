@@ -1,7 +1,11 @@
 """The composer on a real pseudo-terminal, with the background sync running."""
 
+import os
+import re
+import signal
 import sys
 
+from shep_tui.compose import editor
 from store.reader.drafts import DraftReader
 from tests.support.terminal import Terminal
 from tests.support.world import eventually
@@ -61,3 +65,24 @@ def test_an_editor_gets_the_terminal_and_its_text_outlives_a_bad_header_and_quit
         assert terminal.wait_for_exit() == 0
     assert bodies(world) == ["From the editor, hello again"]
     assert list((world.root / "state" / "editing").iterdir()) == []
+
+
+def test_text_left_in_the_editor_by_a_crash_joins_its_draft_but_a_live_editor_is_left_alone(world, tmp_path):
+    (tmp_path / "edit.sh").write_text('echo "Rescued" >> "$1"; echo "Editing now"; read line')
+    with Terminal.app(world.config_path, env={"VISUAL": f"sh {tmp_path / 'edit.sh'}"}) as crashing:
+        crashing.wait_for("Lunch")
+        crashing.send("r", "Begun here", EDITOR)
+        crashing.wait_for("Editing now")
+        eventually(lambda: bodies(world))
+        (note,) = (world.root / "state" / "editing").glob("*.note")
+        assert editor._abandoned(world.store, note) is None
+        os.killpg(crashing.process.pid, signal.SIGKILL)
+    with Terminal.app(world.config_path) as terminal:
+        terminal.wait_for("left in your editor is now a draft")
+        terminal.send("q")
+        assert terminal.wait_for_exit() == 0
+    reader = DraftReader(world.store)
+    (draft,) = (reader.get(info.id) for info in reader.list())
+    assert re.fullmatch("Begun here\n.*> Shall we\\?\nRescued\n", draft.letter.body, re.DOTALL)
+    assert (draft.answers, bool(draft.letter.in_reply_to)) == (world.entry("Lunch").id, True)
+    assert list(note.parent.iterdir()) == []

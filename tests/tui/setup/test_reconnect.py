@@ -14,7 +14,7 @@ async def test_a_stored_password_is_replaced_only_by_one_that_works(world):
     world.sync(expect=77)
     async with window(world.config_path, sync=True) as app:
         await app.do("A", see="Signed out")
-        await app.do("c", see="Type the password")
+        await app.do("ctrl+l", see="Type the password")
         await app.do("+wrong", "enter", see=lambda: "Checking" not in app.text and "refused" in app.text.split("•")[-1])
         assert get_secret(world.store.config, "work").value == "expired"
         await app.do(f"+{world.mailbox.password}", "enter", see="✓ Synced")
@@ -28,7 +28,7 @@ async def test_an_ended_oauth2_sign_in_is_renewed(world):
         world.configure({"accounts.work.password_command": None, "accounts.work.oauth": oauth.settings()})
         world.sync(expect=77)
         async with window(world.config_path, sync=True) as app:
-            await app.do("A", "c", see="no system keyring")
+            await app.do("A", "ctrl+l", see="no system keyring")
             await app.do("enter", "d", see=oauth.user_code)
             oauth.answer_device()
             await app.until("✓ Synced")
@@ -41,10 +41,10 @@ async def test_a_changed_host_waits_until_it_is_confirmed(world):
     world.configure({"accounts.work.imap.host": "localhost"})
     world.sync(expect=78)
     async with window(world.config_path, sync=True) as app:
-        await app.do("A", "c", see="Is this the same mailbox?")
+        await app.do("A", "ctrl+l", see="Is this the same mailbox?")
         await app.do("n", see=lambda: app.in_front == "ActivityScreen")
         assert pending_change(world.store, "work")
-        await app.do("c", see="Is this the same mailbox?")
+        await app.do("ctrl+l", see="Is this the same mailbox?")
         await app.do("y", see="✓ Synced")
     assert pending_change(world.store, "work") is None
 

@@ -1,24 +1,25 @@
 """A screen that follows the store."""
 
 from collections.abc import Callable
-from typing import ClassVar, Generic, TypeVar, cast
+from typing import ClassVar, Generic, TypeVar
 
-from textual.binding import Binding, BindingType
-
-from shep_tui.compose.dialogs import Choice
-from shep_tui.compose.inputs import OrderedScreen, Typed, explain
-from shep_tui.compose.keybar import Hint, KeyBar
-from shep_tui.host import Host
+from shep_tui.activity.words import needs_sign_in
+from shep_tui.screens.dialogs import Choice, pick
+from shep_tui.screens.ordered import OrderedScreen, explain
+from shep_tui.widgets.inputs import Typed
+from shep_tui.widgets.keybar import KeyBar
+from shep_tui.widgets.rows import Rows
 from store.producer.recovery import Recovery
+from store.reader.activity import AccountStatus, Activity
 
 S = TypeVar("S")
 REST_SECONDS = 0.1  # Between reads, so that a busy sync leaves the reader time for other work.
 
 
 class LiveScreen(OrderedScreen[None], Generic[S]):
-    """Its keys are the hints on show, so one that does not apply does nothing."""
+    """A command that its hints do not offer does nothing."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q", "back")]
+    ON_OFFER: ClassVar[set[str]] = set()  # The commands that apply only at times.
 
     def __init__(self) -> None:
         super().__init__()
@@ -27,8 +28,9 @@ class LiveScreen(OrderedScreen[None], Generic[S]):
         self._reading = self._outdated = False
 
     @property
-    def host(self) -> Host:
-        return cast(Host, self.app)
+    def cursor(self) -> Rows:
+        """The list that keys move in."""
+        raise NotImplementedError
 
     def fetcher(self) -> Callable[[], S]:
         """The job for the reader thread."""
@@ -37,10 +39,12 @@ class LiveScreen(OrderedScreen[None], Generic[S]):
     def draw(self, shown: S) -> None:
         raise NotImplementedError
 
-    def hints(self) -> list[Hint]:
+    def hints(self) -> dict[str, str]:
+        """The label of each command that is worth naming now."""
         raise NotImplementedError
 
     def on_mount(self) -> None:
+        self.keybar.help = self.hint("help", "Help")
         self.host.changed.subscribe(self, lambda _: self.reload())
         self.set_interval(1, self.redraw)
         self.reload()
@@ -54,7 +58,10 @@ class LiveScreen(OrderedScreen[None], Generic[S]):
     def redraw(self) -> None:
         if self.shown is not None and self.is_attached and not self.left:
             self.draw(self.shown)
-            self.keybar.show(self.hints())
+            self.show_hints()
+
+    def show_hints(self) -> None:
+        self.keybar.show(self.hint(*each) for each in self.hints().items())
 
     def _arrived(self, shown: S) -> None:
         self.shown = shown
@@ -78,11 +85,43 @@ class LiveScreen(OrderedScreen[None], Generic[S]):
     def must_wait(self, event: Typed) -> bool:
         return self.shown is None
 
-    def action_for(self, key: str, character: str | None) -> str | None:
-        return next((hint.action for hint in self.hints() if hint.key in (key, character)), None)
+    def offers(self, name: str) -> bool:
+        return name not in self.ON_OFFER or name in self.hints()
 
     def action_back(self) -> None:
         self.leave()
+
+    def action_cancel(self) -> None:
+        self.action_back()
+
+    def action_down(self) -> None:
+        self.cursor.action_cursor_down()
+
+    def action_up(self) -> None:
+        self.cursor.action_cursor_up()
+
+    def action_page_down(self) -> None:
+        self.cursor.action_page_down()  # type: ignore[no-untyped-call]
+
+    def action_page_up(self) -> None:
+        self.cursor.action_page_up()  # type: ignore[no-untyped-call]
+
+    def action_first(self) -> None:
+        self.cursor.action_first()
+
+    def action_last(self) -> None:
+        self.cursor.action_last()
+
+    def action_reconnect(self) -> None:
+        from shep_tui.setup.reconnect import reconnect
+
+        host = self.host
+
+        def choose(accounts: list[AccountStatus]) -> None:
+            names = [each.name for each in accounts if needs_sign_in(each)] or [each.name for each in accounts]
+            pick(self.app, "Reconnect", names, lambda name: reconnect(host, name))
+
+        host.read(Activity(host.store).accounts, choose)
 
     def action_sync(self) -> None:
         self.host.background.sync_now()

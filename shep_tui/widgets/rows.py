@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
-from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets.option_list import Option
 
-from shep_tui.compose.inputs import LineList
+from shep_tui.widgets.inputs import LineList
 from store.mail.text import clean_line
 
 STATES = {
@@ -69,7 +68,6 @@ class Rows(LineList):
         text-overflow: clip;
     }
     """
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("j", "cursor_down"), Binding("k", "cursor_up")]
 
     def __init__(self, id: str) -> None:
         super().__init__(id=id, markup=False)

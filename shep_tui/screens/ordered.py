@@ -1,4 +1,4 @@
-"""Text fields, and a screen that applies keys in the order they were typed.
+"""A screen that applies keys in the order they were typed.
 
 Textual hands a key to the widget that has the focus when it arrives, and runs bindings only once the key has bubbled
 up. In a burst, letters would overtake Tab, Backspace and Send. So keys here all go through one queue.
@@ -7,81 +7,24 @@ up. In a burst, letters would overtake Tab, Backspace and Send. So keys here all
 from collections import deque
 from collections.abc import Callable
 from threading import Thread
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar, cast
 
-from rich.segment import Segment
-from rich.style import Style
 from textual import events
 from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.screen import ModalScreen
-from textual.strip import Strip
 from textual.widget import Widget
-from textual.widgets import Input, OptionList, TextArea
 
+from shep_tui.host import Host
+from shep_tui.keyboard import key_name
+from shep_tui.keymap import Chord, Steps
+from shep_tui.widgets.inputs import Body, Field, Typed
+from shep_tui.widgets.keybar import Hint
 from store.errors import ShepError
-from store.mail.text import clean, clean_line
+from store.mail.text import clean_line
 
 R = TypeVar("R")
 T = TypeVar("T")
-Typed = events.Key | events.Paste
-_REVERSE = Style(reverse=True)
-
-
-class Field(Input):
-    DEFAULT_CSS = """
-    Field { width: 1fr; }
-    Field:nocolor > .input--cursor, Field:nocolor > .input--selection { text-style: reverse; }
-    """
-
-    def __init__(self, value: str = "", placeholder: str = "", *, id: str, password: bool = False) -> None:
-        super().__init__(value, placeholder, password=password, id=id, compact=True, select_on_focus=False)
-        self.cursor_blink = False
-
-    def post_message(self, message: Message) -> bool:
-        return self.screen.post_message(message) if isinstance(message, Typed) else super().post_message(message)
-
-    def fill(self, text: str) -> None:
-        self.value = clean(text).replace("\n", " ").replace("\t", " ")
-        self.cursor_position = len(self.value)
-
-    def enter(self, text: str) -> None:
-        self.replace(self.one_line(clean(text).strip("\n")), *self.selection)
-
-    def one_line(self, text: str) -> str:
-        return text.replace("\n", " ")
-
-
-class Body(TextArea):
-    def __init__(self) -> None:
-        super().__init__(id="body", soft_wrap=True, compact=True, highlight_cursor_line=False)
-        self.cursor_blink = False
-
-    def post_message(self, message: Message) -> bool:
-        return self.screen.post_message(message) if isinstance(message, Typed) else super().post_message(message)
-
-    def enter(self, text: str) -> None:
-        self.replace(clean(text), *self.selection, maintain_selection_offset=False)
-
-
-class LineList(OptionList):
-    """One line to an option. Where colour cannot mark the cursor, reverse video does, which CSS cannot ask of it."""
-
-    DEFAULT_CSS = """
-    LineList, LineList:focus {
-        text-wrap: nowrap; text-overflow: ellipsis; scrollbar-size-vertical: 1; background-tint: transparent;
-        & > .option-list--option-highlighted { color: $foreground; background: $primary 30%; text-style: bold; }
-        &:ansi > .option-list--option-highlighted { background: transparent; }
-        & > .option-list--option-disabled { color: $foreground; }
-    }
-    """
-
-    def render_line(self, y: int) -> Strip:
-        strip = super().render_line(y)
-        colourless = self.app.no_color or self.app.current_theme.ansi
-        if colourless and self.scroll_offset.y + y == self.highlighted and (self.has_focus or not self.can_focus):
-            return Strip([Segment(part.text, (part.style or Style()).without_color + _REVERSE) for part in strip])
-        return strip
 
 
 class OrderedScreen(ModalScreen[R], Generic[R]):
@@ -91,12 +34,19 @@ class OrderedScreen(ModalScreen[R], Generic[R]):
     OrderedScreen, OrderedScreen:ansi { background: $background; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [Binding("tab", "step(1)"), Binding("shift+tab", "step(-1)")]
+    PLACE = "question"  # Whose keys apply, of the registry's places.
+    TITLES: ClassVar[dict[str, str]] = {}  # What the mail screen's commands do here, where that differs.
 
     def __init__(self) -> None:
         super().__init__()
         self._typed: deque[Typed] = deque()
+        self._chord: Chord = ()
         self.left = False
         self._leave_with: tuple[R | None] | None = None
+
+    @property
+    def host(self) -> Host:
+        return cast(Host, self.app)
 
     def post_message(self, message: Message) -> bool:
         if not isinstance(message, Typed):
@@ -116,9 +66,48 @@ class OrderedScreen(ModalScreen[R], Generic[R]):
         """Whether the key was used up, before any field or binding sees it."""
         return False
 
-    def action_for(self, key: str, character: str | None) -> str | None:
-        """An action of the screen that comes before any binding."""
-        return None
+    def offers(self, name: str) -> bool:
+        """Whether this command applies just now."""
+        return True
+
+    def hint(self, name: str, label: str) -> Hint:
+        return Hint(self.host.keymap.key_for(name, self.PLACE), label, f"command({name!r})")
+
+    def bound_to(self, event: Typed) -> Steps:
+        key = key_name(event.key, event.character) if isinstance(event, events.Key) else ""
+        return self.host.keymap.places[self.PLACE].get((*self._chord, key), ())
+
+    def awaits(self, *names: str) -> bool:
+        """Whether a key that is still waiting runs one of these commands."""
+        return any(name in self.bound_to(event) for event in self._typed for name in names)
+
+    async def action_command(self, name: str | None) -> None:
+        if name and self.offers(name) and self.is_active:
+            await self.app.run_action(name.replace("-", "_"), self)
+
+    def action_quit(self) -> None:
+        self.app.exit()
+
+    def action_suspend(self) -> None:
+        self.app.action_suspend_process()
+
+    def action_help(self, everything: bool = True) -> None:
+        from shep_tui.screens.palette import CommandList
+
+        keymap = self.host.keymap
+        listed = [
+            (each.name, self.TITLES.get(each.name, each.title), " ".join(keymap.keys_for(each.name, self.PLACE)[:2]))
+            for each in sorted(keymap.commands.values(), key=lambda each: (bool(each.run), each.group == "moving"))
+            if self.PLACE in each.places and each.name not in ("help", "palette")
+            if everything or self.offers(each.name)
+        ]
+        self.app.push_screen(CommandList("Keys" if everything else "Commands", listed), self._chosen)
+
+    def action_palette(self) -> None:
+        self.action_help(everything=False)
+
+    def _chosen(self, name: str | None) -> None:
+        self.call_later(self.action_command, name)
 
     def has_typed(self, key: str) -> bool:
         return any(isinstance(event, events.Key) and event.key == key for event in self._typed)
@@ -190,14 +179,22 @@ class OrderedScreen(ModalScreen[R], Generic[R]):
         if isinstance(event, events.Paste):
             if field:
                 field.enter(event.text.replace("\r\n", "\n").replace("\r", "\n"))
-        elif self.intercept(event.key):
             return
+        steps, begun = self.bound_to(event), self._chord
+        chord, self._chord = (*begun, key_name(event.key, event.character)), ()
+        if not begun and self.intercept(event.key):
+            return
+        if field and field.selected_text and event.key == "ctrl+c":
+            self.app.copy_to_clipboard(field.selected_text)
+        elif steps:
+            for step in steps:
+                await self.action_command(step)
+        elif any(self.host.keymap.continuations(chord, self.PLACE)):
+            self._chord = chord
         elif field and event.character and event.is_printable:
             field.enter(event.character)
         elif isinstance(field, Body) and event.key == "enter":
             field.enter("\n")
-        elif action := self.action_for(event.key, event.character):
-            await self.app.run_action(action, self)
         elif (active := self.active_bindings.get(event.key)) and active.enabled:
             await self.app.run_action(active.binding.action, active.node)
 

@@ -1,7 +1,6 @@
 """Small questions over another screen."""
 
 from collections.abc import Callable, Sequence
-from datetime import datetime
 from typing import ClassVar
 
 from textual.app import App, ComposeResult
@@ -10,8 +9,10 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.widgets import Static
 
-from shep_tui.compose.inputs import Field, OrderedScreen, R
-from shep_tui.compose.keybar import Hint, KeyBar
+from shep_tui.draw.cells import long_date
+from shep_tui.screens.ordered import OrderedScreen, R
+from shep_tui.widgets.inputs import Field
+from shep_tui.widgets.keybar import Hint, KeyBar
 from store.errors import UsageError
 from store.mail.text import clean, clean_line
 
@@ -53,7 +54,7 @@ class Choice(Dialog[str]):
         with self.box(self._question):
             yield Static(Content(clean(self._text)))
             hints = [Hint(key, clean_line(label), f"choose({key!r})") for key, label in self._choices.items()]
-            yield KeyBar(hints if "n" in self._choices else [*hints, Hint("esc", "Back", "back")])
+            yield KeyBar(hints if "n" in self._choices else [*hints, Hint("Esc", "Back", "back")])
 
     def intercept(self, key: str) -> bool:
         if key in self._choices:
@@ -72,6 +73,20 @@ def confirm(app: App[object], title: str, text: str, yes: str, then: Callable[[]
     app.push_screen(Choice(title, text, [("y", yes), ("n", no)]), answered)
 
 
+def pick(app: App[object], title: str, accounts: Sequence[str], then: Callable[[str], object]) -> None:
+    """Asks which account is meant, unless there is just one."""
+    if len(accounts) == 1:
+        then(accounts[0])
+        return
+    choices = dict(zip("123456789abcdefghijklm", accounts, strict=False))
+
+    def answered(key: str | None) -> None:
+        if key:
+            then(choices[key])
+
+    app.push_screen(Choice(title, "Which account?", list(choices.items())), answered)
+
+
 class When(Dialog[float]):
     """Asks for a time to come, and shows how it is understood."""
 
@@ -87,7 +102,7 @@ class When(Dialog[float]):
             yield Static("It leaves with the first sync after this time, so Shep must be running by then.")
             yield self._field
             yield self._reading
-            yield KeyBar([Hint("enter", "Schedule", "accept"), Hint("esc", "Back", "back")])
+            yield KeyBar([Hint("Enter", "Schedule", "accept"), Hint("Esc", "Back", "back")])
 
     def on_mount(self) -> None:
         self.set_focus(self._field)
@@ -112,10 +127,5 @@ class When(Dialog[float]):
         except UsageError as error:
             self._reading.update(Content.styled(clean_line(str(error)) if complain else " ", "$error"))
             return None
-        self._reading.update(Content.styled(full_time(moment), "$success"))
+        self._reading.update(Content.styled(long_date(moment), "$success"))
         return moment
-
-
-def full_time(moment: float) -> str:
-    local = datetime.fromtimestamp(moment)
-    return f"{local:%a} {local.day} {local:%b %Y, %H:%M}"

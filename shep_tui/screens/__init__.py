@@ -1,0 +1,1 @@
+"""What the screens that open over the mail have in common."""
