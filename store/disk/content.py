@@ -7,7 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from store.disk import files, threads
+from store.actions import states
+from store.disk import files, queue, threads
 from store.disk.accounts import Account
 from store.disk.database import Database
 from store.disk.projection import withdraw
@@ -102,6 +103,8 @@ def destroy(db: Database, account: Account, messages: Sequence[int]) -> None:
     _forget(db, account, messages)
     for table, column in (("message", "id"), ("placement", "message"), ("snooze", "message"), ("arrival", "message")):
         db.run(f"DELETE FROM {table} WHERE {column} IN {EACH}", each(messages))
+    kept = queue.on_messages(db, messages, [states.KEPT])
+    queue.transition(db, [row for rows in kept.values() for row in rows], states.COMPLETE)
 
 
 def _forget(db: Database, account: Account, messages: Sequence[int]) -> None:

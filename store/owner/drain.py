@@ -205,7 +205,11 @@ def _record(session: Session, result: type[Outcome], reason: str, rows: list[Row
             session.report.parked.append(f"q{ended[0].id}{more} ({ended[0].action.kind}) {verb}: {reason}")
             log.warning("%s: %s", session.account.name, session.report.parked[-1])
         return
-    queue.requeue(db, [row for row in rows if row.state == states.RUNNING])
+    running = [row for row in rows if row.state == states.RUNNING]
+    if result is Stale:  # It may have run, so an undo of it has to go on waiting.
+        queue.transition(db, running, states.QUEUED)
+    else:
+        queue.requeue(db, running)
     if result is Later:
         session.postponed.update(row.id for row in rows)
         session.failures.setdefault("a row", TryLater(reason))

@@ -4,6 +4,7 @@ import socket
 import threading
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 
 from store.errors import ShepError
 from store.owner.session import Session, log
@@ -37,11 +38,12 @@ class Listener:
 
     def _listen(self, interrupt: socket.socket, other_end: socket.socket) -> None:
         session, settings = self._session, self._session.config.sync
+        log_in = partial(logged_in, session.account.settings.imap, timeout=settings.timeout_seconds, buffered=False)
         with interrupt, other_end:
-            while (secret := session.secret) and not session.stop.is_set():
+            while session.secret and not session.stop.is_set():
                 listening = False
                 try:
-                    wire = logged_in(session.account.settings.imap, secret, settings.timeout_seconds, buffered=False)
+                    wire = session.with_secret(log_in)  # A token can expire while the other connection stays open.
                     with closing(wire):
                         if "IDLE" not in wire.capabilities:
                             raise Refusal("the server has no IDLE")

@@ -155,7 +155,7 @@ class _Worker(threading.Thread):
                     poll_at = retry_at
                 if session.pulls and "imap" not in session.failures:
                     self._listener.ensure_running()
-                due = None if self._not_before > time.time() else next_due(session)
+                due = next_due(session)
                 self._on_report(report)
 
     def _sync(self, reach: Reach) -> Report:

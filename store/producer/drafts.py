@@ -69,8 +69,16 @@ class Drafts(Decider):
         with self._db.write():
             waiting = f"draft = ? AND kind = 'send' AND +{state_in((states.HELD, states.QUEUED))}"
             queue.abandon(self._db, queue.load(self._db, waiting, draft), states.CANCELLED)
-            self._claim(draft, revision)
-            return DraftReader(self._store).get(draft)
+            account = self._claim(draft, revision)
+            reopened = DraftReader(self._store).get(draft)
+            # Sending stopped its upload, which may have left the server with older text.
+            if self._db.value(
+                "SELECT 1 FROM draft d WHERE id = ? AND message AND revision != uploaded_revision AND NOT EXISTS "
+                f"(SELECT 1 FROM queue WHERE draft = d.id AND +{state_in(states.OPEN)})",
+                draft,
+            ):
+                self._stage_upload(account, draft, reopened.letter, None)
+            return reopened
 
     def discard(self, draft: int, revision: int | None = None) -> None:
         """For good, with its copy on the server. With `revision`, a draft that has moved on is refused."""

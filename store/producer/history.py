@@ -95,26 +95,48 @@ class History(Decider):
                 original,
                 undo,
             )
-            again, skipped = self._repeat(rows, undo)
-            result = Reversal("Redid", None, original, label, _count(again, count), dict(skipped))
+            rows, returns = self._split_returns(rows, undo)
+            again, skipped = self._repeat(rows, undo, returns.inverses)
+            called_off = self._reinstate(returns.undone)
+            done = min(count, _count(again, count) + called_off)
+            result = Reversal("Redid", None, original, label, done, dict(skipped + returns.skipped))
             if again:
                 result.group = queue.new_group(self._db, self._origin, label, result.count, step=True, redoes=original)
                 never_approved = self._db.value("SELECT held FROM decision WHERE id = ?", original)
                 queue.add(self._db, result.group, again, states.HELD if never_approved else states.QUEUED)
             return result
 
-    def _repeat(self, rows: list[Row], undo: int) -> tuple[list[NewRow], Counter[str]]:
+    def _split_returns(self, rows: list[Row], undo: int) -> tuple[list[Row], Undoing]:
+        """Mail gets a new id with each move between accounts, so one that was made is redone by undoing its return."""
+        theirs = self._rows(f"decision = ? AND +state NOT IN ('{states.FAILED}', '{states.CANCELLED}')", undo)
+        uploads = {row.id: row for row in theirs if isinstance(row.action, Create)}
+        removals = {row.after for row in uploads.values()}
+        moved = removals | {row.after for row in rows if row.id in removals}
+        returns = [row for row in theirs if row.id in uploads or row.after in uploads]
+        return [row for row in rows if row.id not in moved], Undoing(self._store, returns)
+
+    def _reinstate(self, returns: list[Row]) -> int:
+        """A move whose return was called off stands as it did, and can be undone again. Returns how many."""
+        ids = each(r.after or 0 for r in returns if isinstance(r.action, Create) and r.state == states.CANCELLED)
+        removals = queue.load(self._db, f"id IN {EACH}", ids)
+        halves = each(number or 0 for row in removals for number in (row.id, row.after))
+        self._db.run(f"UPDATE queue SET undone_by = NULL WHERE id IN {EACH}", halves)
+        self._db.run(f"UPDATE decision SET reversed = 0 WHERE id IN {EACH}", each({row.group for row in removals}))
+        return len(removals)
+
+    def _repeat(self, rows: list[Row], undo: int, first: list[NewRow]) -> tuple[list[NewRow], Counter[str]]:
         folders = Folders(self._store)
         newer = overridden(self._db, rows, since=undo, by_redo=False)
         now = viewed_places(self._db, (row.message for row in rows if row.message is not None))
-        again: list[NewRow] = []
+        again = list(first)
         skipped: Counter[str] = Counter()
         positions: dict[int | None, int] = {}
+        own = set(self._db.column("SELECT id FROM queue WHERE decision = ?", rows[0].group)) if rows else set()
         for row in rows:
             action = row.action
             if isinstance(action, SetFlags):
                 action = action.without(newer.get(row.id, ()))
-            if row.after is not None and row.after not in positions:
+            if row.after in own and row.after not in positions:
                 continue
             if not action.fields() if isinstance(action, SetFlags) else newer.get(row.id):
                 skipped[NEWER_WINS] += 1

@@ -82,6 +82,17 @@ def test_undo_during_an_unknown_result_waits_and_repeats_nothing(world, cut, mov
     assert (world.on_server(), world.states(), len(writes(world))) == (["one", "three", "two"], [], moves)
 
 
+def test_undo_during_an_unknown_result_is_not_dropped_by_a_uidvalidity_reset(world):
+    world.server.expunge("INBOX", world.server_message("one").uid)
+    world.producer.file_as(world.targets("two"), "archive")
+    world.relay.drop_reply("^UID MOVE")
+    world.sync(expect=75)
+    world.history.undo()
+    world.mailbox.reset_uidvalidity("INBOX")
+    world.sync()
+    assert (world.on_server(), world.on_server("archive"), world.states()) == (["three", "two"], [], [])
+
+
 @pytest.mark.parametrize("pulled", [False, True])
 def test_undoing_a_copy_whose_original_has_gone_keeps_it(world, pulled):
     world.producer.copy(world.targets("one"), "Archive")
@@ -171,6 +182,26 @@ class TestBetweenAccounts:
         assert world.history.undo().count == 1
         world.sync()
         assert (world.on_server(), self.home.client().subjects("Archive")) == (["one", "three", "two"], [])
+
+    @pytest.mark.parametrize("synced", [False, True])
+    def test_it_can_be_undone_and_redone_again_and_again(self, world, synced):
+        world.sync()
+        for _ in range(2):
+            assert world.history.undo().count == 1
+            if synced:
+                world.sync()
+                assert "one" in world.on_server()
+            assert [step().count for step in (world.history.redo, world.history.undo, world.history.redo)] == [1, 1, 1]
+            world.sync()
+            assert (world.on_server(), self.home.client().subjects("Archive")) == (["three", "two"], ["one"])
+
+    def test_a_damaged_file_does_not_replace_the_message(self, world):
+        path = world.reader.paths([world.activity.rows()[1].message])[0]
+        whole = path.read_bytes()
+        path.write_bytes(whole[:-5])
+        world.sync(expect=None)
+        path.write_bytes(whole)
+        assert (world.server_message("one").raw, self.home.client().subjects("Archive")) == (whole, [])
 
     def test_the_source_stays_while_the_target_is_offline_or_refuses(self, world):
         self.home.relay.down = True

@@ -3,6 +3,7 @@ import time
 import pytest
 
 from store.mail.compose.letter import Letter
+from store.owner.cancel import cancel
 from store.producer.drafts import StaleDraft
 from store.reader.drafts import DraftReader
 from tests.support.messages import make_message
@@ -147,3 +148,15 @@ def test_a_refused_upload_that_a_later_one_overtook_makes_no_second_copy(world):
     world.drafts.save(draft.id, draft.revision, letter("c"))
     world.sync()
     assert texts(world) == ["c"]
+
+
+@pytest.mark.parametrize("retract", ["undo", "cancel"])
+def test_a_draft_that_comes_back_from_the_outbox_reaches_the_server(world, retract):
+    draft = world.drafts.create(None, letter("a"))
+    world.sync()
+    draft = world.drafts.save(draft.id, draft.revision, letter("b"))
+    staged = world.drafts.send(draft.id, draft.revision)
+    world.history.undo() if retract == "undo" else cancel(world.store, [f"q{staged.row}"])
+    world.drafts.reopen(draft.id)
+    world.sync()
+    assert texts(world) == ["b"]

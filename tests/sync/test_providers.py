@@ -79,6 +79,9 @@ def test_microsoft_tags_stay_on_this_device_and_can_be_removed_and_undone(make_w
     world.history.undo()
     world.sync()
     assert world.entry("one").flags == "later todo"
+    world.producer.purge(world.targets("one"))
+    world.sync()
+    assert world.states() == []
 
 
 def test_microsofts_suggested_delay_holds_across_runs(make_world, monkeypatch):

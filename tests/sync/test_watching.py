@@ -166,6 +166,15 @@ class TestOAuth:
         self.world.shep("sync")
         assert len(self.world.smtp.delivered) == 1
 
+    def test_the_watcher_listens_again_after_its_token_has_expired(self):
+        self.sign_in()
+        self.world.configure({"sync.poll_seconds": 1})
+        self.world.relay.commands.clear()
+        hold = self.world.relay.hold_reply(r"BODY\.PEEK\[\]")
+        threading.Thread(target=lambda: (hold.reached.wait(20), self.issuer.expire(), hold.release())).start()
+        with watched(self.world):
+            assert idling(self.world)
+
     def test_after_revocation_rows_wait_and_sync_exits_77(self):
         self.sign_in()
         self.world.sync()
@@ -192,3 +201,12 @@ def test_mail_that_cannot_leave_does_not_keep_the_watcher_from_listening(make_wo
     world.drafts.send_letter(None, Letter(sender=world.mailbox.user, to="slow@example.org", subject="s", body="b"))
     with watched(world):
         assert idling(world)
+
+
+def test_a_send_leaves_on_time_while_the_imap_server_asks_for_a_pause(make_world):
+    world = make_world("microsoft", smtp=True)
+    world.mailbox.provider.throttle_ms = 300_000
+    letter = Letter(sender=world.mailbox.user, to="bo@example.org")
+    world.drafts.send_letter(None, letter, at=time.time() + 1)
+    with watched(world):
+        assert eventually(lambda: world.smtp.delivered)

@@ -152,10 +152,14 @@ class UploadKind(Kind):
         assert isinstance(row.action, Create)
         if row.action.original is not None:
             reader = Reader(session.store)
-            return reader.raw(row.action.original), reader.arrived(row.action.original)
-        if (raw := queue.body(session.db, row.id)) is None:
+            raw = reader.raw(row.action.original)
+            digest = session.db.value("SELECT digest FROM message WHERE id = ?", row.action.original)
+            if files.digest_of(raw) != digest and not row.action.restores_from:  # The server's is about to go.
+                raise ShepError("Its file on this device is damaged. Run `shep doctor --repair` and sync, then retry")
+            return raw, reader.arrived(row.action.original)
+        if (body := queue.body(session.db, row.id)) is None:
             raise ShepError("The message is no longer on this device")
-        return raw, None
+        return body, None
 
     def _freeze_draft(self, session: Session, row: Row, draft: int) -> bool:
         """Done once the row is claimed, so that any later save stages a row of its own."""
