@@ -224,9 +224,10 @@ class Session:
             self.tell(f"Unexpected error: {error!r}. The log has the details.", error=True)
 
     def _stuck(self, group: Group) -> None:
+        key = self.keymap.key_for("activity")
         what = "failed" if group.state == FAILED else "needs review"
         reason = f": {group.error[:200].rstrip('.')}" if group.error else ""
-        self.tell(f"{group.label} {what}{reason}. {self.keymap.key_for('activity')} shows what to do.", error=True)
+        self.tell(f"{group.label} {what}{reason}. Press {key} to see what to do.", error=True)
 
     def reversed(self, reversal: "Reversal") -> None:
         self.tell(reversal.summary())

@@ -91,6 +91,8 @@ class Detail(Vertical):
         due = max((each.not_before or 0 for each in ([row] if row else (self.sample or {}).values())), default=0)
         if state == "queued" and due > time.time():
             advice = f"Saved on this device. It leaves with the first sync after {long_date(due)}."
+        if state == "failed" and group.sends:
+            advice = "It was not sent. Retry it, or change it in the Outbox."
         self._advise(
             (advice, "dim"),
             (clean_line(error or "")[:400] or " " * inside, "$error" if state == "failed" else ""),

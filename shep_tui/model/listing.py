@@ -18,6 +18,7 @@ MIN_REACH = 80
 MAX_HIDDEN = 1500  # Rows read past those that the overlay hides. Beyond it the list waits for the writer.
 MAX_WATCHED = 1000
 SCROLL_MARGIN = 2
+PREFETCH_DELAY = 0.012  # So that the read does not compete for the GIL with painting the key that called for it.
 
 
 class NotYet(Exception):
@@ -44,7 +45,7 @@ class Listing:
         self._key = LAST_KEY
         self._message: int | None = None
         self._positions: dict[View, tuple[int, int | None]] = {}
-        self._stale = self._loading = False
+        self._stale = self._loading = self._prefetching = False
         self._rested = 0.0
         self._timer: TimerHandle | None = None
 
@@ -67,7 +68,7 @@ class Listing:
 
     @property
     def idle(self) -> bool:
-        return not (self._stale or self._loading or self.intents)
+        return not (self._stale or self._loading or self._prefetching or self.intents)
 
     def require(self) -> Entry | None:
         """The row under the cursor, once it is certain which that is."""
@@ -142,15 +143,25 @@ class Listing:
         self._load()
         return True
 
-    def _prefetch(self) -> None:
+    def _near_edge(self) -> bool:
         if self._stretch is None or self.index is None:
-            near_edge = not self.complete
-        else:
-            margin = self.height * 3 // 2
-            near_edge = (self._stretch.high < LAST_KEY and self.index < margin) or (
-                self._stretch.low > 0 and len(self.rows) - self.index < margin
-            )
-        if near_edge:
+            return not self.complete
+        margin = self.height * 3 // 2
+        return (self._stretch.high < LAST_KEY and self.index < margin) or (
+            self._stretch.low > 0 and len(self.rows) - self.index < margin
+        )
+
+    def _prefetch(self) -> None:
+        near_edge = self._near_edge()
+        if near_edge and self.index is None:
+            self._load_more()
+        elif near_edge and not self._prefetching:
+            self._prefetching = True
+            self._lanes.after(PREFETCH_DELAY, self._prefetch_now)
+
+    def _prefetch_now(self) -> None:
+        self._prefetching = False
+        if self._near_edge():
             self._load_more()
 
     def _load(self) -> None:

@@ -107,6 +107,8 @@ class OrderedScreen(ModalScreen[R], Generic[R]):
         self.action_help(everything=False)
 
     def _chosen(self, name: str | None) -> None:
+        if name and not self.offers(name):
+            self.host.tell("That does not apply just now.")
         self.call_later(self.action_command, name)
 
     def has_typed(self, key: str) -> bool:
@@ -184,8 +186,8 @@ class OrderedScreen(ModalScreen[R], Generic[R]):
         chord, self._chord = (*begun, key_name(event.key, event.character)), ()
         if not begun and self.intercept(event.key):
             return
-        if field and field.selected_text and event.key == "ctrl+c":
-            self.app.copy_to_clipboard(field.selected_text)
+        if event.key == "ctrl+c" and (selected := (field and field.selected_text) or self.get_selected_text()):
+            self.app.copy_to_clipboard(selected)
         elif steps:
             for step in steps:
                 await self.action_command(step)

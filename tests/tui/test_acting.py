@@ -277,11 +277,6 @@ async def test_the_unified_inbox_archives_in_each_account_and_the_picker_reaches
     assert (home.client().subjects("Junk"), world.on_server()) == (["Note 000"], [])
 
 
-@pytest.fixture
-def sending_world(make_world):
-    return make_world(smtp=True)
-
-
 async def test_undo_straight_after_a_send_takes_back_the_send_and_not_the_archive_before_it(sending_world):
     world = sending_world
     fill(world, 2)

@@ -109,11 +109,6 @@ def test_every_command_of_a_screen_has_an_action_there():
         assert [name for name in names if not hasattr(screen, f"action_{name.replace('-', '_')}")] == []
 
 
-@pytest.fixture
-def sending_world(make_world):
-    return make_world(smtp=True)
-
-
 async def test_the_other_screens_follow_the_keymap_and_have_help_and_a_palette(sending_world):
     world = sending_world
     fill(world, 1)

@@ -1,7 +1,5 @@
 """The Activity screen, on work that a real server refused or has yet to hear of."""
 
-import pytest
-
 from shep_tui.activity import panes
 from store.mail.compose.letter import Letter
 from store.owner.lock import owner_lock
@@ -97,11 +95,6 @@ async def test_any_earlier_group_can_be_undone_and_redone_from_history(world):
         assert (world.subjects(), offered(app)) == (["One"], ["Redo"])
         await app.do("U", see=lambda: offered(app) == [])
         assert world.subjects("archive") == ["One"]
-
-
-@pytest.fixture
-def sending_world(make_world):
-    return make_world(smtp=True)
 
 
 async def test_an_unknown_send_goes_again_only_when_a_person_says_so(sending_world):
