@@ -160,3 +160,22 @@ def test_a_draft_that_comes_back_from_the_outbox_reaches_the_server(world, retra
     world.drafts.reopen(draft.id)
     world.sync()
     assert texts(world) == ["b"]
+
+
+def test_a_save_after_a_uidvalidity_reset_replaces_the_former_copy(dovecot_world):
+    world = dovecot_world
+    draft = world.drafts.create(None, letter("a"))
+    world.sync()
+    world.mailbox.reset_uidvalidity("Drafts")
+    world.drafts.save(draft.id, draft.revision, letter("b"))
+    world.sync()
+    assert texts(world) == ["b"]
+
+
+def test_a_discarded_draft_that_gmail_leaves_in_all_mail_is_not_hidden(make_world):
+    world = make_world("gmail")
+    draft = world.drafts.create(None, letter("a"))
+    world.sync()
+    world.drafts.discard(draft.id)
+    world.sync()
+    world.assert_agrees()

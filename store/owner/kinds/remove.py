@@ -10,7 +10,7 @@ from store.actions.row import Row, behind_uploads
 from store.disk import queue
 from store.disk.confirmed import changing
 from store.disk.folders import DISCARDED
-from store.disk.sql import EXPUNGED
+from store.disk.sql import EXPUNGED, WANTED
 from store.owner.kinds import evidence
 from store.owner.kinds.base import (
     Again,
@@ -138,4 +138,7 @@ class RemoveKind(Kind):
                     sent = dispatch_of(row, Dispatch)
                     change.retire([(sent.folder, sent.uid, receipt.left_as)])
                     if sent.folder in final:
-                        change.drop((f, uid) for f, (uid, _) in placed[row.message].items() if f != sent.folder)
+                        labelled = [(f, uid) for f, (uid, _) in placed[row.message].items() if f != sent.folder]
+                        # Not dropped, since only a scan can confirm it. What a label has kept is downloaded again.
+                        change.retire((f, uid, WANTED) for f, uid in labelled if uid > 0)
+                        change.drop((f, uid) for f, uid in labelled if uid < 0)

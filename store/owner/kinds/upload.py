@@ -24,11 +24,13 @@ from store.owner.kinds.base import (
     Outcomes,
     Ready,
     Refused,
+    Stale,
     Uncertain,
     dispatch_of,
     placements,
     receipts,
     refusal,
+    was_pulled,
 )
 from store.owner.session import RemoteFolder, Session
 from store.reader.drafts import DraftReader
@@ -74,6 +76,8 @@ class UploadKind(Kind):
             assert isinstance(row.action, Create)
             if (row.action.restores_from and placed[row.message]) or self._is_filed(session, row.action):
                 outcomes[row.id] = Done()
+            elif row.draft and placed[row.message].get(folder.id, (0,))[0] < 0 and not was_pulled(session, row):
+                outcomes[row.id] = Stale()  # After a UIDVALIDITY reset, the copy to replace has to be found first.
             else:
                 held = [flag for flag in row.action.flags.split() if flag.startswith("\\") or selected.stores(flag)]
                 outcomes[row.id] = Ready(Dispatch(folder.id, selected.status.uidvalidity, uidnext, held))
