@@ -39,14 +39,14 @@ def demo(
         if report.error:
             raise typer.Exit(report.exit_code)
     notice = f"To use the demo from a second terminal: export SHEP_CONFIG={shlex.quote(str(path))}"
-    output.result({"config": str(path)}, notice)
-    output.flush()
-    if no_app:
-        output.note("Serving until Ctrl-C.")
-        with suppress(KeyboardInterrupt):
-            while True:
-                signal.pause()
-    else:
+    with suppress(*([KeyboardInterrupt] if no_app else [])):  # From the moment that a caller can know the path.
+        output.result({"config": str(path)}, notice)
+        output.flush()
+        if no_app:
+            output.note("Serving until Ctrl-C.")
+        while no_app:
+            signal.pause()
+    if not no_app:
         from shep_tui.app import run
 
         run(path, notice=notice)

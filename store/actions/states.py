@@ -12,12 +12,12 @@ CANCELLED = "cancelled"
 WAITING = "waiting"  # Derived for display from QUEUED; never stored.
 
 STEPS: dict[str, frozenset[str]] = {
-    HELD: frozenset({QUEUED, CANCELLED, FAILED}),
+    HELD: frozenset({QUEUED, CANCELLED, FAILED, NEEDS_REVIEW}),
     QUEUED: frozenset({RUNNING, COMPLETE, FAILED, KEPT, CANCELLED, NEEDS_REVIEW}),
     RUNNING: frozenset({ACKNOWLEDGED, QUEUED, FAILED, NEEDS_REVIEW, CANCELLED}),
     ACKNOWLEDGED: frozenset({COMPLETE, KEPT}),
     NEEDS_REVIEW: frozenset({QUEUED, COMPLETE, CANCELLED}),
-    FAILED: frozenset({QUEUED, KEPT, CANCELLED}),
+    FAILED: frozenset({QUEUED, KEPT, CANCELLED, NEEDS_REVIEW}),
     KEPT: frozenset({QUEUED, COMPLETE, CANCELLED}),
 }
 

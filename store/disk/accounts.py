@@ -8,6 +8,7 @@ import msgspec
 
 from store.accounts import settings
 from store.actions import states
+from store.actions.kinds import Send
 from store.disk import queue
 from store.disk.database import Database
 from store.disk.files import make_directory, sync_each
@@ -173,6 +174,9 @@ def fence_if_restored(db: Database, config: settings.Config, account: int) -> in
             if not _was_restored(db, config, account):
                 return 0
             rows = queue.in_state(db, account, (states.QUEUED, states.RUNNING))
+            # The other copy may have approved or retried these, and a second delivery cannot be taken back.
+            parked = queue.in_state(db, account, (states.HELD, states.FAILED))
+            rows += [row for row in parked if isinstance(row.action, Send) and row.undone_by is None]
             queue.transition(db, rows, states.NEEDS_REVIEW, RESTORED)
             # A new name for the mirror, so that the other copy is not fenced in turn.
             others = [n for n in db.column("SELECT id FROM account") if not _was_restored(db, config, n)]

@@ -195,7 +195,8 @@ class Drafts(Decider):
             subject=subject,
             sent_message_id=outgoing.message_id,
         )
-        following = [NewRow(account.id, filing, body=outgoing.copy), *self._retire(account, draft)]
+        following = [] if account.settings.sent_copy == "never" else [NewRow(account.id, filing, body=outgoing.copy)]
+        following += self._retire(account, draft)
         for answered, owner in self._db.rows(
             "SELECT m.id, m.account FROM draft d JOIN message m ON m.id = d.answers "
             "WHERE d.id = ? AND m.gone_at IS NULL",

@@ -109,6 +109,28 @@ def test_a_backup_taken_while_it_was_queued_does_not_send_it_again(world, how):
     assert delivered(world) == ["hello", "later"]
 
 
+def test_a_send_that_was_held_in_a_backup_cannot_simply_be_approved_again(world):
+    staged = send(world, options=Options(hold=True))
+    world.reopen()
+    shutil.copyfile(world.data_dir / "index.sqlite", world.root / "backup")
+    world.recovery.approve([f"g{staged.group}"])
+    world.sync()
+    world.reopen()
+    shutil.copyfile(world.root / "backup", world.data_dir / "index.sqlite")
+    world.recovery.approve([f"g{staged.group}"])
+    world.sync()
+    assert (delivered(world), world.states()[0]) == (["hello"], "needs-review")
+
+
+def test_with_sent_copies_turned_off_no_sent_folder_is_made(world):
+    world.server.delete("Sent")
+    world.configure({"accounts.work.sent_copy": "never"})
+    world.sync()
+    send(world)
+    world.sync()
+    assert (delivered(world), "Sent" in world.server.folders()) == (["hello"], False)
+
+
 def test_bcc_is_in_the_envelope_and_the_sent_copy_only(world):
     send(world, bcc="secret@example.org")
     world.sync()

@@ -87,7 +87,7 @@ class UploadKind(Kind):
         """Whether this is a Sent copy that the provider has made, or will."""
         account = session.account.settings
         if action.sent_message_id is None or account.sent_copy != "auto":
-            return action.sent_message_id is not None and account.sent_copy == "never"
+            return False
         if session.imap.provider.files_sent_mail or (
             account.smtp and providers.smtp_files_sent_mail(account.smtp.host)
         ):
