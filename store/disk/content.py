@@ -15,6 +15,7 @@ from store.disk.projection import withdraw
 from store.disk.sql import EACH, each
 from store.mail.summary import summarize
 from store.query.folding import EVERY_MESSAGE, KEYS_PER_SECOND, as_words, fold
+from store.query.initials import initials_of
 
 _TEXT = f"? || ' {EVERY_MESSAGE}'"
 _LISTED_RECIPIENTS = 3
@@ -32,6 +33,7 @@ class Content(NamedTuple):
     message_id: str
     words_checksum: int
     words: str
+    initials: bytes
     facets: tuple[int, bool, str, str, str, str, str]
     references: list[int]
     recipients: tuple[tuple[str, str], ...]
@@ -54,6 +56,7 @@ def read_content(account: int, raw: bytes, arrived: int) -> Content:
         summary.message_id,
         zlib.crc32(words.encode()),
         words,
+        initials_of(words),
         (len(raw), summary.has_attachment, sender, fold(summary.subject), to, cc, fold(summary.list_id)),
         [threads.reference_hash(account, each_) for each_ in (summary.message_id, *summary.references) if each_],
         summary.to + summary.cc,
@@ -113,6 +116,7 @@ def _forget(db: Database, account: Account, messages: Sequence[int]) -> None:
         f"SELECT key, digest, arrived, words_checksum FROM message WHERE id IN {EACH} ORDER BY key", each(messages)
     ):
         db.run("DELETE FROM facet WHERE key = ?", key)
+        db.run("DELETE FROM initials WHERE key = ?", key)
         # A contentless index can only drop the very words that it was given. Failing that, the key stays taken.
         with suppress(FileNotFoundError):
             raw = Path(db.data_dir, files.original_path(account.directory, digest)).read_bytes()
@@ -136,6 +140,7 @@ def _index_words(db: Database, contents: Sequence[Content]) -> list[int]:
         "INSERT INTO facet (key, size, attachment, sender, subject, recipients, copied, list_id)",
         [(keys[index], *contents[index].facets) for index in order],
     )
+    db.insert("INSERT INTO initials (key, bits)", [(keys[index], contents[index].initials) for index in order])
     return keys
 
 

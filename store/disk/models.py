@@ -102,6 +102,13 @@ class Facet(Table):
     list_id = TextField()
 
 
+class Initials(Table):
+    """See `store.query.initials`."""
+
+    key = IntegerField(primary_key=True)
+    bits = BlobField()
+
+
 class Reference(Table):
     """A hash of each Message-ID seen, also those of missing parents, and its thread."""
 

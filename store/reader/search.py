@@ -8,6 +8,7 @@ from store.disk.folders import DISCARDED, Folder, Folders
 from store.disk.sql import GONE, IS_OPEN, each
 from store.disk.store import Store
 from store.disk.threads import reference_hash
+from store.query import initials
 from store.query.folding import EVERY_MESSAGE, KEYS_PER_SECOND, as_words, fold
 from store.query.syntax import And, Field, Node, Not, Or, Range, Words
 
@@ -15,6 +16,7 @@ LAST_KEY = 1 << 62
 
 _DRIFT = 86_400 * KEYS_PER_SECOND  # How far a key may lie past its date, when very many messages share a second.
 _FIRST_WINDOW = 2000
+_COMMON_SHARE = 0.15
 _FACETS = {"from": "sender", "to": "recipients", "cc": "copied", "subject": "subject", "list": "list_id"}
 _STATES = {
     "unread": f"NOT instr(v.flags, '{flags.SEEN}')",
@@ -152,7 +154,7 @@ class Search:
     def _compile(self, node: Node) -> None:
         words: list[Node] = []
         for part in _conjuncts(node):
-            if _full_text(part):
+            if self._full_text(part):
                 words.append(part)
             elif self._named is None and (named := self._folder_ids(part)) is not None:
                 self._named = named
@@ -164,7 +166,7 @@ class Search:
                         self._high = min(self._high, part.high * KEYS_PER_SECOND + _DRIFT)
                 if isinstance(part, Field) and (part.name in ("thread", "mid") or part == Field("is", "failed")):
                     self._is_narrow = True
-        self._match = _full_text(And(tuple(words))) if words else None
+        self._match = self._full_text(And(tuple(words))) if words else None
 
     def _folder_ids(self, node: Node) -> set[int] | None:
         """The folders, if that is all that the node names."""
@@ -179,7 +181,7 @@ class Search:
         return None
 
     def _condition(self, node: Node, negated: bool = False) -> str:
-        if match := _full_text(node):
+        if match := self._full_text(node):
             self._has_subquery = True
             return (
                 f"+{{key}} IN (SELECT rowid FROM words WHERE words MATCH {self._bind(match)} "
@@ -198,10 +200,40 @@ class Search:
                 return f"NOT ({self._condition(part, not negated)})"
             case Range():
                 return self._range(node)
-            case Words(text):  # Only punctuation or emoji, which the full-text index does not keep.
-                return self._field(Field("subject", text))
+            case Words(text):  # Otherwise only punctuation or emoji, which the full-text index does not keep.
+                return self._initials_test(node) or self._field(Field("subject", text))
             case Field():
                 return self._field(node)
+
+    def _full_text(self, node: Node) -> str | None:
+        """The node in FTS5's syntax, if it is made of words alone."""
+        match node:
+            case Words() if self._initials_test(node):
+                return None
+            case Words(text, prefix) if any(character.isalnum() for character in text):
+                quoted = as_words(_storable(text)).replace('"', '""')
+                return f'"{quoted}"{"*" if prefix else ""}'
+            case Not():
+                return self._full_text(And((node,)))
+            case Or(parts) if all(matches := [self._full_text(part) or "" for part in parts]):
+                return f"({' OR '.join(matches)})"
+            case And(parts):
+                wanted = [self._full_text(part) or "" for part in parts if not isinstance(part, Not)] or [
+                    f'"{EVERY_MESSAGE}"'
+                ]
+                unwanted = [self._full_text(part.part) or "" for part in parts if isinstance(part, Not)]
+                if all(wanted + unwanted):
+                    return f"(({' AND '.join(wanted)}){''.join(f' NOT {match}' for match in unwanted)})"
+        return None
+
+    def _initials_test(self, node: Words) -> str | None:
+        """For a short prefix that the newest mail shows to be common."""
+        if not node.prefix or (place := initials.position(node.text)) is None:
+            return None
+        with_bit = bytes(byte for byte in range(256) if byte & place[1]).hex()
+        test = f"instr(x'{with_bit}', substr(bits, {place[0] + 1}, 1)) > 0"
+        share = self._store.db.value(f"SELECT avg({test}) FROM (SELECT bits FROM initials ORDER BY key DESC LIMIT 100)")
+        return f"(SELECT {test} FROM initials WHERE key = {{key}})" if (share or 0) >= _COMMON_SHARE else None
 
     def _range(self, node: Range) -> str:
         low, high = max(node.low or 0, 0), min(LAST_KEY >> 8, LAST_KEY if node.high is None else node.high)
@@ -260,21 +292,3 @@ def _conjuncts(node: Node) -> Iterator[Node]:
             yield from _conjuncts(part)
     else:
         yield node
-
-
-def _full_text(node: Node) -> str | None:
-    """The node in FTS5's syntax, if it is made of words alone."""
-    match node:
-        case Words(text, prefix) if any(character.isalnum() for character in text):
-            quoted = as_words(_storable(text)).replace('"', '""')
-            return f'"{quoted}"{"*" if prefix else ""}'
-        case Not():
-            return _full_text(And((node,)))
-        case Or(parts) if all(matches := [_full_text(part) or "" for part in parts]):
-            return f"({' OR '.join(matches)})"
-        case And(parts):
-            wanted = [_full_text(part) or "" for part in parts if not isinstance(part, Not)] or [f'"{EVERY_MESSAGE}"']
-            unwanted = [_full_text(part.part) or "" for part in parts if isinstance(part, Not)]
-            if all(wanted + unwanted):
-                return f"(({' AND '.join(wanted)}){''.join(f' NOT {match}' for match in unwanted)})"
-    return None

@@ -57,7 +57,7 @@ def _queries(reader, words):
         "Common words": ["the", "the to and", "meeting invoice"],
         "Rare words": [rare, middling, f"the {rare}", ABSENT, "会議"],
         "Phrases": ['"of the"', '"the the the"', '"holiday contract"', f'"{phrase}"'],
-        "Prefixes": ["t*", "th*", "mee*", f"{rare[:5]}*", f"{ABSENT}*"],
+        "Prefixes": ["t*", "th*", "the*", "mee*", f"{rare[:5]}*", f"{ABSENT}*"],
         "Senders": [f"from:{frequent}", f"from:{seldom}", f"from:{ABSENT}", "from:e"],
         "Recipients": ["to:robin", f"to:{words[229]}@", f"to:{ABSENT}", f"cc:{seldom}", f"list:{words[229]}"],
         "Subjects": ["subject:the", f"subject:{rare}", f"subject:{ABSENT}"],

@@ -2,6 +2,7 @@
 
 import random
 from datetime import UTC, datetime, timedelta
+from string import ascii_lowercase
 
 import pytest
 
@@ -68,6 +69,19 @@ QUERIES = {
 def test_queries_find_what_they_name(stocked):
     assert {query: "".join(subject[0] for subject in stocked.search(query)) for query in QUERIES} == QUERIES
     assert {query: stocked.reader.count(Scope(query)) for query in QUERIES} == {q: len(v) for q, v in QUERIES.items()}
+
+
+def test_short_prefixes_find_the_same_mail_by_their_bits_as_by_the_full_text_index(stocked, monkeypatch):
+    stocked.deliver("“Quoted” x9 snake_case l’été ÜBER naïve—dash")
+    stocked.sync()
+    prefixes = [*ascii_lowercase, *(first + second for first in "bcdenqsuz" for second in ascii_lowercase), "QU", "é"]
+    queries = [form.format(prefix) for prefix in prefixes for form in ("{}*", "-{}* OR fox")]
+    found = []
+    for share in (0, 2):
+        monkeypatch.setattr(search, "_COMMON_SHARE", share)
+        found.append({query: stocked.search(query) for query in queries})
+    assert found[0] == found[1]
+    assert [len(found[0][query]) for query in ("qu*", "da*", "zz*")] == [2, 1, 0]
 
 
 def test_a_thread_is_whole_across_folders_when_its_parent_is_missing_or_late(world):
