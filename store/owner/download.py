@@ -67,7 +67,8 @@ class Download:
     def _download(self, folder: RemoteFolder, flags: dict[int, str]) -> bool:
         """Returns False if it was interrupted."""
         session, imap = self._session, self._session.imap
-        if imap.select(folder.wire).status.uidvalidity != folder.status.uidvalidity:
+        is_open = imap.opened == (folder.wire, folder.status.uidvalidity)
+        if not is_open and imap.select(folder.wire).status.uidvalidity != folder.status.uidvalidity:
             raise Refusal("it was rebuilt on the server during the download, and is read again at the next sync")
         described, _ = imap.collect(imap.request(flags, f"RFC822.SIZE INTERNALDATE {imap.id_item}"), flags)
         self._stretch = min(self._stretch * 10, LONGEST_STRETCH)

@@ -48,7 +48,7 @@ class Imap:
         )
         limits = [name[13:] for name in self.capabilities if re.fullmatch(r"MESSAGELIMIT=[1-9]\d*", name)]
         self.message_limit = int(limits[0]) if limits else None  # RFC 9738
-        self._selected = False
+        self.opened: tuple[str, int] | None = None  # The open folder and its UIDVALIDITY.
         # These go out ahead of the first real command, and so cost no round trip.
         opening = ['ID ("name" "Shep")'] if "ID" in self.capabilities else []  # NetEase opens no folder without it.
         if self.condstore and "ENABLE" in self.capabilities:
@@ -72,7 +72,7 @@ class Imap:
 
     def _unselect(self) -> list[str]:
         """STATUS may be stale for the open folder (RFC 3501 §6.3.10), and some servers cannot rename or delete it."""
-        was_selected, self._selected = self._selected, False
+        was_selected, self.opened = self.opened, None
         if not was_selected:
             return []
         return ["UNSELECT" if "UNSELECT" in self.capabilities else "EXAMINE INBOX"]
@@ -117,13 +117,18 @@ class Imap:
         tags = self._send(self._opener(folder, write), *self._fetches(uids, "FLAGS"))
         opened = self.wire.receive(tags[0])
         found, refusal = self.collect(tags[1:], uids)
-        self._selected = opened.ok
-        status = responses.selected_status(opened.checked())
+        status = self._note_opened(folder, opened)
         if refusal and status.exists:
             raise refusal
         listed = opened.search(rb"\[PERMANENTFLAGS \(([^)]*)\)")
         permanent = frozenset(listed[1].decode("latin-1").lower().split()) if listed else None
         return Selected(status, permanent, {uid: each.flags for uid, each in found.items() if each.flags is not None})
+
+    def _note_opened(self, folder: str, reply: Reply) -> Status:
+        self.opened = None  # A refusal closes the former one too (RFC 3501 §6.3.1).
+        status = responses.selected_status(reply.checked())
+        self.opened = folder, status.uidvalidity
+        return status
 
     def _opener(self, folder: str, write: bool) -> str:
         parameter = " (CONDSTORE)" if self.condstore and "ENABLE" not in self.capabilities else ""
@@ -150,8 +155,7 @@ class Imap:
                     flags[fetched.uid] = fetched.flags
 
         opened, reply = self.wire.receive(tags[0]), self.wire.receive(tags[1], consume)
-        self._selected = opened.ok
-        status = responses.selected_status(opened.checked())
+        status = self._note_opened(folder, opened)
         while reply.ok and (cut := reply.search(rb"^\[MESSAGELIMIT \d+ (\d+)")) and int(cut[1]) > from_uid:
             reply = self.wire.receive(
                 self._send(f"UID FETCH {from_uid}:{int(cut[1]) - 1} (UID FLAGS){changed}")[0], consume
