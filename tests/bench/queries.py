@@ -15,13 +15,17 @@ ABSENT = "qqzzx"
 
 def first_pages(rig, table):
     reader = rig.large.shep.reader
-    worst = []
+    worst, every = [], []
     for kind, queries in _queries(reader, vocabulary(rig.seed)).items():
         for threads in (False, True):
-            seconds, query = max((_time(reader, Scope(query, threads=threads)), query) for query in queries)
+            timed = [(_time(reader, Scope(query, threads=threads)), query) for query in queries]
+            every += [seconds for seconds, _ in timed]
+            seconds, query = max(timed)
             worst.append((seconds, query))
             work = f"{kind}, {'threaded' if threads else 'flat'}" + (f": `{query}`" if query else "")
             table.add(work, seconds, target=under(0.036))
+    table.add(f"The median of all {len(every)} cases", sorted(every)[len(every) // 2])
+    table.add("Their 95th percentile", p95(every), target=under(0.036))
     table.add(f"Worst of all: `{max(worst)[1]}`", max(worst)[0], target=under(0.036))
     table.note(
         f"At {rig.large.size:,} messages, {PAGE} rows a page. Each row is the query of its kind with the worst p95, "

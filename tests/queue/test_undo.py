@@ -93,6 +93,17 @@ def test_undo_during_an_unknown_result_is_not_dropped_by_a_uidvalidity_reset(wor
     assert (world.on_server(), world.on_server("archive"), world.states()) == (["three", "two"], [], [])
 
 
+def test_undo_of_a_flag_that_reached_only_one_of_two_folders_clears_both(world):
+    world.producer.copy(world.targets("one"), "Archive")
+    world.sync()
+    world.producer.mark(world.targets("one"), "read")
+    world.relay.drop_reply("^UID STORE")
+    world.sync(expect=75)
+    world.history.undo()
+    world.sync()
+    assert world.server_message("one").flags == world.server_message("one", "archive").flags == set()
+
+
 @pytest.mark.parametrize("pulled", [False, True])
 def test_undoing_a_copy_whose_original_has_gone_keeps_it(world, pulled):
     world.producer.copy(world.targets("one"), "Archive")

@@ -51,9 +51,14 @@ class FlagsKind(Kind):
         return self._visit(session, rows, write=True)
 
     def verify(self, session: Session, rows: Sequence[Row]) -> Outcomes:
-        return self._visit(session, rows, write=False)
+        begun: set[int] = set()
+        outcomes = self._visit(session, rows, write=False, begun=begun)
+        # A row may take several commands. One that ran in part is finished, since an undo would take it for not run.
+        partial = [row for row in rows if row.id in begun and isinstance(outcomes[row.id], Again)]
+        return outcomes | (self._visit(session, partial, write=True) if partial else {})
 
-    def _visit(self, session: Session, rows: Sequence[Row], write: bool) -> Outcomes:
+    def _visit(self, session: Session, rows: Sequence[Row], write: bool, begun: set[int] | None = None) -> Outcomes:
+        """`begun` collects the rows of which the server shows some effect."""
         action = rows[0].action
         assert isinstance(action, SetFlags)
         placed = placements(session, rows)
@@ -72,6 +77,11 @@ class FlagsKind(Kind):
                 continue
             kept = tuple(tag for tag in action.add if tag not in wanted.add)
             for uid, row in in_folder.items():
+                held = placed[row.message][folder][1]
+                if begun is not None and any(
+                    flags.has(now.get(uid, held), flag) != flags.has(held, flag) for flag in action.add + action.remove
+                ):
+                    begun.add(row.id)
                 if uid not in now:
                     problems.setdefault(row.id, Stale())
                 elif flags.edit(now[uid], wanted.add, wanted.remove) != now[uid]:
