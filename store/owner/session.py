@@ -131,6 +131,10 @@ class Session:
         if self._progress:
             self._progress(self.account.name, stage, done, total)
 
+    def has_labels(self) -> bool:
+        """Whether the folders are labels, as of the last listing. Unlike `imap.provider`, it needs no connection."""
+        return bool(self.db.value("SELECT provider = 'gmail' FROM account WHERE id = ?", self.account.id))
+
     def folders(self, where: str = "1", *parameters: object) -> list[RemoteFolder]:
         """Those that the server has: the inbox first, and last the ones that repeat or discard mail."""
         rows = self.db.rows(

@@ -166,5 +166,5 @@ class FolderDeleteKind(FolderKind):
 
     def record(self, session: Session, action: FolderAction, names: Names) -> None:
         # On Gmail only the label goes, and its mail is still in All Mail.
-        labels = session.db.value("SELECT provider = 'gmail' FROM account WHERE id = ?", session.account.id)
+        labels = session.has_labels()
         tree.forget(session, session.folder(action.folder), purge=not labels)

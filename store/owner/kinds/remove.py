@@ -128,7 +128,7 @@ class RemoveKind(Kind):
     def apply(self, session: Session, rows: Sequence[Row]) -> None:
         done = receipts(rows, Receipt)
         placed = placements(session, rows)
-        labels = session.db.value("SELECT provider = 'gmail' FROM account WHERE id = ?", session.account.id)
+        labels = session.has_labels()
         # Deleting from these takes every other label along.
         final = {each.id for each in session.folders() if labels and each.role in (*DISCARDED, "drafts")}
         with changing(session.db, session.account, (row.message for row, _ in done)) as change:
