@@ -1,22 +1,43 @@
 """`shep status`."""
 
-import msgspec
+from typing import Annotated
 
-from shep_cli import output, session, shapes
+import msgspec
+from typer import Option
+
+from shep_cli import output, session, shapes, terminal
 from shep_cli.options import Account
+from store.disk.store import Store
 from store.reader.activity import AccountStatus, Activity
 
+DISMISS_ADVICE = "`shep status --dismiss` clears the alerts that you have read."
 
-def status(account: Account = None) -> None:
+
+def status(
+    dismiss: Annotated[bool, Option("--dismiss", help="Show the alerts one last time, and clear them.")] = False,
+    account: Account = None,
+) -> None:
     """Say how each account stands, without touching the network."""
-    accounts = Activity(session.open_store(account)).accounts()
+    store = session.open_store(account)
+    accounts = _dismissing(store) if dismiss else Activity(store).accounts()
     if output.wants_json():
         output.document({"accounts": [_shape(each) for each in accounts]})
         return
     for each in accounts:
         output.lines([f"{each.name}: {_summary(each)}"])
-        if each.problem:
-            output.line(f"  {each.problem}")
+        output.lines(f"  {text}" for text in (each.problem, *each.left_out, *each.alerts) if text)
+    if not dismiss and any(each.alerts for each in accounts):
+        output.note(DISMISS_ADVICE)
+
+
+def _dismissing(store: Store) -> list[AccountStatus]:
+    from store.producer.recovery import Recovery
+
+    recovery = Recovery(store, terminal.origin())
+    with store.db.write():  # So that no alert is cleared unseen.
+        accounts = Activity(store).accounts()
+        recovery.dismiss()
+    return accounts
 
 
 def _shape(account: AccountStatus) -> shapes.Json:

@@ -66,7 +66,7 @@ def _watch(store: Store, account: str | None, quiet: bool) -> None:
     def on_report(report: Report) -> None:
         with printing:
             output.status("")
-            problem = str(report.error or "")
+            problem = repr((str(report.error or ""), report.left_out, report.alerts))
             repeated = told.get(report.account) == problem
             told[report.account] = problem
             if repeated and not (_changes(report) or report.parked or report.notices):
@@ -128,10 +128,13 @@ def _tell(store: Store, report: Report, quiet: bool, dry_run: bool = False) -> N
     if not quiet and not output.wants_json():
         if dry_run and not report.error:
             _tell_plan(store, report)
-        elif _changes(report) or not (report.error or report.parked):
+        elif _changes(report) or not (report.error or report.parked or report.left_out or report.alerts):
             output.line(f"{report.account}: {_changes(report) or 'up to date'}")
-    for notice in report.notices:
+    for notice in (*report.notices, *report.alerts):
         output.note(f"{report.account}: {notice}")
+    for each in report.left_out.values():
+        if not (quiet and each.passing):
+            output.error(f"{report.account}: {each.text}")
     for reason in report.parked:
         output.error(f"{report.account}: {reason}")
     if report.parked:
@@ -163,7 +166,9 @@ def report_shape(report: Report) -> dict[str, object]:
         "updated": report.updated,
         "removed": report.removed,
         "parked": report.parked,
+        "left_out": [each.text for each in report.left_out.values()],
         "notices": report.notices,
+        "alerts": report.alerts,
         "would_apply": [f"q{row}" for row in report.would_apply],
         "error": None if report.error is None else str(report.error),
         "exit_code": report.exit_code,

@@ -8,9 +8,26 @@ from peewee import SqliteDatabase
 
 from store.errors import ShepError
 
-FORMAT = 1
+FORMAT = 2
 
-UPGRADES: dict[int, Callable[[SqliteDatabase], None]] = {}
+_TO_FORMAT_2 = (
+    "ALTER TABLE store_info ADD COLUMN unscrubbed INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE folder ADD COLUMN checked_at INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE message ADD COLUMN gone_for REAL",
+    "ALTER TABLE decision ADD COLUMN newest_message INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE queue ADD COLUMN insisted INTEGER NOT NULL DEFAULT 0",
+    "CREATE TABLE alert (account INTEGER NOT NULL, subject TEXT NOT NULL, text TEXT NOT NULL, news INTEGER NOT NULL, "
+    "PRIMARY KEY (account, subject)) STRICT, WITHOUT ROWID",
+    "UPDATE store_info SET unscrubbed = 1",  # Format 1 left purged mail in the file's free space.
+)
+
+
+def _to_format_2(database: SqliteDatabase) -> None:
+    for statement in _TO_FORMAT_2:
+        database.execute_sql(statement)
+
+
+UPGRADES: dict[int, Callable[[SqliteDatabase], None]] = {1: _to_format_2}
 """The step from each older format to the next."""
 
 

@@ -22,6 +22,7 @@ class StoreInfo(Table):
     uuid = TextField()
     revision = _zero()  # Counts write transactions.
     staged = _zero()  # Counts decisions, so that a watcher sees new work with one cheap read.
+    unscrubbed = _zero()  # Whether the file's bytes may still hold traces of purged mail.
 
 
 class Account(Table):
@@ -67,6 +68,7 @@ class Folder(Table):
     shown_path = TextField(null=True)
     total = _zero()
     unread = _zero()
+    checked_at = _zero()  # The store's revision when its UIDs were last checked against their mail.
 
 
 class Message(Table):
@@ -87,6 +89,7 @@ class Message(Table):
     words_checksum = IntegerField()
     gone_at = FloatField(null=True)
     gone_from = IntegerField(null=True)
+    gone_for = FloatField(null=True)  # Seconds of it that count towards expiry. NULL for mail that never expires.
 
 
 class Facet(Table):
@@ -160,6 +163,7 @@ class Decision(Table):
     reversed = _zero()  # Undone or, for an undo, redone.
     key = TextField(null=True)
     request = BlobField(null=True)  # A hash of what was asked under the key.
+    newest_message = _zero()  # The highest message id when it was staged, which tells older copies from newer ones.
 
 
 class Queue(Table):
@@ -181,6 +185,7 @@ class Queue(Table):
     receipt = TextField(null=True)
     error = TextField(null=True)
     undone_by = IntegerField(null=True)
+    insisted = _zero()  # A person has reviewed it, and said to run it again.
 
 
 class Body(Table):
@@ -232,6 +237,19 @@ class Arrival(Table):
     message = IntegerField(primary_key=True)
     account = IntegerField()
     first_download = IntegerField()
+
+
+class Alert(Table):
+    """See `store.disk.alerts`."""
+
+    account = IntegerField()
+    subject = TextField()
+    text = TextField()
+    news = IntegerField()
+
+    class Meta:
+        primary_key = CompositeKey("account", "subject")
+        without_rowid = True
 
 
 class FileJob(Table):

@@ -32,6 +32,13 @@ def in_state(db: Database, account: int, wanted: Iterable[str]) -> list[Row]:
     return load(db, f"account = ? AND {IS_OPEN} AND {state_in(wanted)}", account)
 
 
+def parked(db: Database, account: int) -> tuple[int, Row | None]:
+    """How many rows wait for a person because they failed or need review, and the oldest of them."""
+    where = f"account = ? AND {IS_OPEN} AND {state_in((states.FAILED, states.NEEDS_REVIEW))}"
+    count, oldest = db.rows(f"SELECT count(*), min(+id) FROM queue WHERE {where}", account)[0]
+    return count, by_id(db, [oldest])[0] if count else None
+
+
 def candidates(db: Database, account: int, wanted_kinds: Iterable[str]) -> tuple[list[Row], list[Row]]:
     """The queued rows of these kinds that are not paused, and the other active rows that may be in their way."""
     active = f"account = {account:d} AND {IS_OPEN} AND {state_in(states.ACTIVE)}"
@@ -65,6 +72,7 @@ def body(db: Database, row: int) -> bytes | None:
 
 def new_group(db: Database, origin: str, label: str, count: int, *, step: bool, **links: object) -> int:
     values = {"origin": origin, "label": label, "count": count, "created_at": time.time(), "step": step, **links}
+    values["newest_message"] = db.next_id("message") - 1
     sql = f"INSERT INTO decision ({', '.join(values)}) VALUES ({', '.join('?' * len(values))}) RETURNING id"
     return int(db.value(sql, *values.values()))
 

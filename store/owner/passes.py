@@ -4,7 +4,8 @@ import time
 from contextlib import suppress
 from enum import IntEnum
 
-from store.disk import accounts
+from store.actions import states
+from store.disk import accounts, alerts, queue
 from store.disk.database import DiskError
 from store.errors import ShepError, TryLater
 from store.owner import arrivals, collect, maildirs, orphans
@@ -58,6 +59,7 @@ def run(session: Session, reach: Reach) -> Report:
     session.close("smtp")
     with suppress(DiskError):
         _record_result(session)
+        report.alerts = _standing(session)
     return report
 
 
@@ -102,6 +104,19 @@ def _look_at_files(session: Session) -> bool:
     return more
 
 
+def _standing(session: Session) -> list[str]:
+    """The news that nobody has dismissed, and a reminder of the rows that earlier syncs parked."""
+    db, account = session.db, session.account.id
+    with db.read():
+        told = alerts.texts(db, account, news=True)
+        count, first = queue.parked(db, account)
+    if first and not session.report.parked:
+        verb = "failed" if first.state == states.FAILED else "needs review"
+        more = f" ({count - 1:,} more are parked)" if count > 1 else ""
+        told.append(f"q{first.id} ({first.action.kind}) {verb} earlier{more}: {first.error}. See `shep queue list`.")
+    return told
+
+
 def _record_result(session: Session) -> None:
     db, report, error = session.db, session.report, session.report.error
     problem = error if error is not session.failures.get("a row") else None
@@ -110,16 +125,19 @@ def _record_result(session: Session) -> None:
     elif report.applied or report.downloaded or report.updated or report.removed:
         counts = (report.applied, report.downloaded, report.updated, report.removed)
         log.info("%s: applied %d, downloaded %d, updated %d, removed %d", report.account, *counts)
-    if not (problem or session.pulls or report.applied or report.downloaded):
+    if not (problem or session.pulls or report.applied or report.downloaded or report.left_out):
         return  # The server was not heard from, so nothing is known about it.
     delay = problem.delay if isinstance(problem, TryLater) and problem is session.failures.get("imap") else None
+    whole = bool(session.pulls) and "imap" not in session.failures
     with db.write(durable=False):
+        left_out = {subject: each.text for subject, each in report.left_out.items()}
+        alerts.put_left_out(db, session.account.id, left_out, whole=whole)
         db.run(
             "UPDATE account SET problem = ?, problem_code = ?, retry_at = ?, last_sync = coalesce(?, last_sync), "
             "downloaded = 0, to_download = 0 WHERE id = ?",
             problem and str(problem),
             problem.exit_code if problem else 0,
             time.time() + delay if delay else None,
-            time.time() if session.pulls and "imap" not in session.failures else None,
+            time.time() if whole else None,
             session.account.id,
         )

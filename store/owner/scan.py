@@ -20,6 +20,8 @@ def scan_folder(session: Session, folder: RemoteFolder, status: Status | None) -
     imap, before = session.imap, folder.status
     since = before.modseq if imap.condstore else 0
     scan = imap.scan(folder.wire, since)
+    if scan.refusal:
+        raise scan.refusal
     same_uids = accept_uidvalidity(session, folder, scan.status.uidvalidity)
     if since and same_uids and scan.status.modseq >= since and not scan.whole:
         _record(session, folder, scan, _compare_changes(session, folder, scan))
@@ -43,7 +45,7 @@ def check_unsynced(session: Session) -> None:
         if not messages:
             continue
         try:
-            status, _, flags = session.imap.select(folder.wire, messages)
+            status, _, flags, _ = session.imap.select(folder.wire, messages)
         except Refusal:
             continue
         window = session.imap.provider.window

@@ -7,10 +7,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from store.accounts.secrets import Secret, get_secret
+from store.disk import alerts
 from store.disk.accounts import Account
 from store.disk.store import Store
 from store.errors import BadConfig, LoginRefused, ShepError, TryLater
-from store.owner.report import Progress, Report
+from store.owner.report import LeftOut, Progress, Report
 from store.remote.imap import Imap
 from store.remote.login import logged_in
 from store.remote.responses import Status
@@ -126,6 +127,18 @@ class Session:
         if text not in self.report.notices:
             log.warning("%s: %s", self.account.name, text)
             self.report.notices.append(text)
+
+    def leave_out(self, subject: str, text: str, passing: bool = False) -> None:
+        """Tells of one thing that the sync goes on without. Its alert lasts while each whole sync says it again."""
+        if subject not in self.report.left_out:
+            log.warning("%s: %s", self.account.name, text)
+        self.report.left_out[subject] = LeftOut(text, passing)
+
+    def alert(self, subject: str, text: str) -> None:
+        """Tells of something that has happened, in every sync and status until a person dismisses it."""
+        log.warning("%s: %s", self.account.name, text)
+        with self.db.write():
+            alerts.put_news(self.db, self.account.id, subject, text)
 
     def show_progress(self, stage: str, done: int, total: int) -> None:
         if self._progress:

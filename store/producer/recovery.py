@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from store.actions import states
 from store.actions.kinds import Move
 from store.actions.row import Row
-from store.disk import queue
+from store.disk import alerts, queue
 from store.disk.sql import EACH, IS_OPEN, each
 from store.disk.store import Store
 from store.errors import ShepError, UsageError
@@ -86,6 +86,11 @@ class Recovery(Decider):
             )
             queue.announce(self._db)
             return len(rows)
+
+    def dismiss(self) -> list[str]:
+        """Ends the alerts that only have to be seen, and returns them."""
+        with self._db.write():
+            return [text for account in self._store.accounts for text in alerts.dismiss(self._db, account)]
 
     def _set_paused(self, names: Sequence[str], paused: bool) -> int:
         with self._db.write():

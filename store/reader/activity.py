@@ -7,6 +7,7 @@ import msgspec
 
 from store.actions import kinds, states
 from store.actions.kinds import Create, FolderCreate, FolderRename, Send
+from store.disk import alerts
 from store.disk.sql import EACH, IS_OPEN, each, state_in
 from store.disk.store import Store
 from store.errors import ShepError
@@ -86,6 +87,8 @@ class AccountStatus(msgspec.Struct):
     held: int
     failed: int
     needs_review: int
+    left_out: list[str]  # What the last sync went on without.
+    alerts: list[str]  # News that stays until it is dismissed.
 
 
 class Activity:
@@ -287,6 +290,8 @@ class Activity:
             held=counts.get(states.HELD, 0),
             failed=counts.get(states.FAILED, 0),
             needs_review=counts.get(states.NEEDS_REVIEW, 0),
+            left_out=alerts.texts(self._db, number, news=False),
+            alerts=alerts.texts(self._db, number, news=True),
         )
 
 

@@ -2,18 +2,21 @@
 
 import re
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from store.remote import providers, responses
 from store.remote.responses import MAX_UID, Fetched, Listed, Status
-from store.remote.wire import Refusal, Reply, Response, Wire, quoted
+from store.remote.wire import FetchFailed, Refusal, Reply, Response, Wire, quoted
 
 MESSAGE_ID = "BODY.PEEK[HEADER.FIELDS (MESSAGE-ID)]"
 WHOLE = "BODY.PEEK[]"
+FINGERPRINT = "RFC822.SIZE BODY.PEEK[HEADER.FIELDS (MESSAGE-ID DATE SUBJECT)]"
 
 _PLAIN_FLAGS = re.compile(rb"\* \d+ FETCH \(UID (\d+) FLAGS \(([^)]*)\)")
 _VANISHED = re.compile(rb"\* VANISHED (?:\(EARLIER\) )?([\d:,]+)", re.I)
+_SEARCHED = re.compile(rb"\* SEARCH([ \d]*)", re.I)
+_TESTS_A_SEARCH, _SEARCHED_CHARACTERS = 25, 200  # Keeps a command under 8 kB.
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _PIPELINE = 100  # Commands in flight: few enough that neither side's socket buffer fills.
 
@@ -22,6 +25,7 @@ class Selected(NamedTuple):
     status: Status
     permanent: frozenset[str] | None  # The flags that it stores, in lower case; None if it did not say.
     flags: dict[int, str]  # Of the UIDs that were asked about, those that exist.
+    fingerprints: dict[int, Fetched]  # Of the UIDs to identify, those that the server could read.
 
     def stores(self, flag: str) -> bool:
         if self.permanent is None or flag.lower() in self.permanent:
@@ -34,6 +38,8 @@ class Scan(NamedTuple):
     flags: dict[int, str]
     vanished: list[range]
     whole: bool  # Every message is in `flags`, so one that is not has gone.
+    fingerprints: dict[int, Fetched]
+    refusal: Refusal | None  # Why the listing stopped short, if the server said.
 
 
 class Imap:
@@ -54,14 +60,34 @@ class Imap:
         if self.condstore and "ENABLE" in self.capabilities:
             opening.append("ENABLE QRESYNC" if self.qresync else "ENABLE CONDSTORE")
         self._opening = opening
+        self._probes: Mapping[str, Collection[int]] = {}
+        self.probed: dict[str, dict[int, Fetched]] = {}  # See `probe`.
 
     def _send(self, *commands: str) -> list[bytes]:
         opening, self._opening = self._opening, []
-        tags = self.wire.send(*opening, *commands)
-        for command, tag in zip(opening, tags, strict=False):
-            if not self.wire.receive(tag).ok and command.startswith("ENABLE"):
+        asked, self._probes = self._probes, {}
+        probes = {name: [self._opener(name, False), *self._fetches(uids, FINGERPRINT)] for name, uids in asked.items()}
+        tags = iter(self.wire.send(*opening, *(command for probe in probes.values() for command in probe), *commands))
+        for command in opening:
+            if not self.wire.receive(next(tags)).ok and command.startswith("ENABLE"):
                 self.qresync = False
-        return tags[len(opening) :]
+        for folder, probe in probes.items():
+            opened = self.wire.receive(next(tags))
+            found, refusal = self.collect([next(tags) for _ in probe[1:]], asked[folder])
+            if isinstance(refusal, FetchFailed):
+                raise refusal
+            if opened.ok and not refusal:
+                self.probed[folder] = found
+        return list(tags)
+
+    def probe(self, folders: Mapping[str, Collection[int]]) -> None:
+        """Has these UIDs' fingerprints fetched ahead of the next listing of folders, in its round trip.
+
+        Afterwards `probed` holds them, for each folder that answered.
+        """
+        self._probes, self.probed = folders, {}
+        if folders:
+            self.opened = "", 0  # One of them will be open, and has to be closed.
 
     def _run_all(self, commands: Sequence[str]) -> list[Reply]:
         batches = (commands[start : start + _PIPELINE] for start in range(0, len(commands), _PIPELINE))
@@ -112,17 +138,31 @@ class Imap:
             return status
         raise Refusal("the server gave no status for the folder")
 
-    def select(self, folder: str, uids: Collection[int] = (), *, write: bool = False) -> Selected:
+    def select(
+        self, folder: str, uids: Collection[int] = (), *, write: bool = False, identify: Collection[int] = ()
+    ) -> Selected:
         """Opens a folder afresh, and in the same round trip looks at some of its messages."""
-        tags = self._send(self._opener(folder, write), *self._fetches(uids, "FLAGS"))
+        listing, identifying = self._fetches(uids, "FLAGS"), self._fetches(identify, FINGERPRINT)
+        was_closed = self.opened is None
+        tags = self._send(self._opener(folder, write), *listing, *identifying)
         opened = self.wire.receive(tags[0])
-        found, refusal = self.collect(tags[1:], uids)
+        found, refusal = self.collect(tags[1 : 1 + len(listing)], uids)
+        fingerprints = self._fingerprints(tags[1 + len(listing) :], identify)
         status = self._note_opened(folder, opened)
+        if refusal and was_closed and status.exists:
+            return self.select(folder, uids, write=write, identify=identify)  # See `scan`.
         if refusal and status.exists:
             raise refusal
         listed = opened.search(rb"\[PERMANENTFLAGS \(([^)]*)\)")
         permanent = frozenset(listed[1].decode("latin-1").lower().split()) if listed else None
-        return Selected(status, permanent, {uid: each.flags for uid, each in found.items() if each.flags is not None})
+        flags = {uid: each.flags for uid, each in found.items() if each.flags is not None}
+        return Selected(status, permanent, flags, fingerprints)
+
+    def _fingerprints(self, tags: Sequence[bytes], uids: Collection[int]) -> dict[int, Fetched]:
+        found, refusal = self.collect(tags, uids)
+        if isinstance(refusal, FetchFailed):
+            raise refusal
+        return found
 
     def _note_opened(self, folder: str, reply: Reply) -> Status:
         self.opened = None  # A refusal closes the former one too (RFC 3501 §6.3.1).
@@ -134,12 +174,14 @@ class Imap:
         parameter = " (CONDSTORE)" if self.condstore and "ENABLE" not in self.capabilities else ""
         return f"{'SELECT' if write else 'EXAMINE'} {quoted(folder)}{parameter}"
 
-    def scan(self, folder: str, since_modseq: int = 0, from_uid: int = 1) -> Scan:
+    def scan(self, folder: str, since_modseq: int = 0, from_uid: int = 1, identify: Collection[int] = ()) -> Scan:
         """Opens a folder and lists its UIDs and flags: all, or those that changed."""
         changed = f" (CHANGEDSINCE {since_modseq}{' VANISHED' if self.qresync else ''})" if since_modseq else ""
         # "*" would stop at the highest UID that still exists, and miss those that vanished above it.
         top = MAX_UID if "VANISHED" in changed else "*"
-        tags = self._send(self._opener(folder, False), f"UID FETCH {from_uid}:{top} (UID FLAGS){changed}")
+        listing = f"UID FETCH {from_uid}:{top} (UID FLAGS){changed}"
+        was_closed = self.opened is None
+        tags = self._send(self._opener(folder, False), listing, *self._fetches(identify, FINGERPRINT))
         flags: dict[int, str] = {}
         vanished: list[range] = []
         others: dict[int, Fetched] = {}
@@ -155,33 +197,42 @@ class Imap:
                     flags[fetched.uid] = fetched.flags
 
         opened, reply = self.wire.receive(tags[0]), self.wire.receive(tags[1], consume)
+        fingerprints = self._fingerprints(tags[2:], identify)
         status = self._note_opened(folder, opened)
+        if not reply.ok and was_closed and status.exists:
+            # Stalwart refuses a FETCH that shares its packet with the command that opens the first folder.
+            return self.scan(folder, since_modseq, from_uid, identify)
         while reply.ok and (cut := reply.search(rb"^\[MESSAGELIMIT \d+ (\d+)")) and int(cut[1]) > from_uid:
             reply = self.wire.receive(
                 self._send(f"UID FETCH {from_uid}:{int(cut[1]) - 1} (UID FLAGS){changed}")[0], consume
             )
         if since_modseq and not reply.ok:
-            return self.scan(folder)  # The folder answered NOMODSEQ.
-        if status.exists:
-            reply.checked()
+            return self.scan(folder, identify=identify)  # The folder answered NOMODSEQ.
+        refusal = Refusal(reply.text) if status.exists and not reply.ok else None
         if from_uid > 1:  # "n:*" always includes the last message (RFC 3501 §6.4.8).
             flags = {uid: held for uid, held in flags.items() if uid >= from_uid}
-        return Scan(status, flags, vanished, not since_modseq and len(flags) >= status.exists)
+        whole = not since_modseq and len(flags) >= status.exists
+        return Scan(status, flags, vanished, whole, fingerprints, refusal)
 
     def _fetches(self, uids: Iterable[int], items: str) -> list[str]:
-        return [
-            f"UID FETCH {uid_set} (UID {items.strip()})" for uid_set in responses.uid_sets(uids, self.message_limit)
-        ]
+        listed = " ".join(["UID", *items.split()])  # An item may be empty, and gluon refuses a double space.
+        return [f"UID FETCH {uid_set} ({listed})" for uid_set in responses.uid_sets(uids, self.message_limit)]
 
     def request(self, uids: Iterable[int], items: str) -> list[bytes]:
         """Starts a fetch, which `collect` finishes."""
         return self._send(*self._fetches(uids, items))
 
-    def collect(self, tags: Sequence[bytes], uids: Iterable[int]) -> tuple[dict[int, Fetched], Refusal | None]:
-        """What came, and the refusal if there was one: a fetch can fail for one message and deliver the rest."""
+    def collect(
+        self, tags: Sequence[bytes], uids: Iterable[int]
+    ) -> tuple[dict[int, Fetched], Refusal | FetchFailed | None]:
+        """What came, and why the rest did not: a fetch can fail for one message and deliver the others."""
         found: dict[int, Fetched] = {}
-        replies = [self.wire.receive(tag, lambda response: responses.merge_fetch(response, found)) for tag in tags]
-        refusal = next((Refusal(reply.text) for reply in replies if not reply.ok), None)
+        refusal: Refusal | FetchFailed | None
+        try:
+            replies = [self.wire.receive(tag, lambda response: responses.merge_fetch(response, found)) for tag in tags]
+            refusal = next((Refusal(reply.text) for reply in replies if not reply.ok), None)
+        except FetchFailed as failure:
+            refusal = failure
         return {uid: found[uid] for uid in uids if uid in found}, refusal
 
     def fetch(self, uids: Collection[int], items: str) -> dict[int, Fetched]:
@@ -197,6 +248,19 @@ class Imap:
         if not message_id.isascii():
             return False
         return bool(self._run(f"UID SEARCH UNDELETED HEADER Message-ID {quoted(message_id)}").search(rb"^\* SEARCH \d"))
+
+    def with_message_ids(self, message_ids: Collection[str], from_uid: int) -> set[int]:
+        """The UIDs in the open folder that may have one of these Message-IDs, where "" stands for none."""
+        tests = []
+        for message_id in message_ids:
+            # The test is for a substring, so the longest part that can be quoted will do.
+            part = max(re.split(r"[^!-~]", message_id), key=len)[:_SEARCHED_CHARACTERS]
+            tests.append(f"HEADER Message-ID {quoted(part)}" if part else 'NOT HEADER Message-ID "@"')
+        groups = (tests[start : start + _TESTS_A_SEARCH] for start in range(0, len(tests), _TESTS_A_SEARCH))
+        replies = self._run_all([f"UID SEARCH UID {from_uid}:* {'OR ' * (len(g) - 1)}{' '.join(g)}" for g in groups])
+        lines = [response.line for reply in replies for response in reply.checked().untagged]
+        listed = (found[1] for line in lines if (found := _SEARCHED.match(line)))
+        return {int(uid) for uids in listed for uid in uids.split()}
 
     def _on_uids(self, verb: str, uids: Iterable[int], rest: str = "") -> Reply:
         """One reply for all the commands that the UIDs need. It stops at the first refusal."""

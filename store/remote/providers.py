@@ -63,6 +63,11 @@ def is_passing(refusal: str) -> bool:
     return bool(_PASSING.search(refusal)) and not is_folder_wide(refusal)
 
 
+def is_failed_fetch(farewell: str) -> bool:
+    """Of a BYE."""
+    return "FETCH failed" in farewell
+
+
 def is_fault(refusal: str) -> bool:
     """It may pass, but nothing says that it will."""
     return refusal.upper().startswith("[SERVERBUG]")

@@ -28,6 +28,10 @@ class ConnectionLost(TryLater):
     """A command in flight may or may not have run."""
 
 
+class FetchFailed(ConnectionLost):
+    """The server hung up because it could not read a message, as Dovecot does. A new connection will work."""
+
+
 class Refusal(ShepError):
     """The server said NO or BAD. The message is its own text."""
 
@@ -134,7 +138,8 @@ class Wire:
             raise ConnectionLost(f"{self._host} closed the connection")
         if line.startswith(b"* BYE"):
             text = clean_line(line[5:].decode(errors="replace"))
-            raise ConnectionLost(f"{self._host} closed the connection: {text}", providers.suggested_delay(text))
+            lost = FetchFailed if providers.is_failed_fetch(text) else ConnectionLost
+            raise lost(f"{self._host} closed the connection: {text}", providers.suggested_delay(text))
         return Response(line, literals)
 
     def _read_exactly(self, size: int) -> bytes:

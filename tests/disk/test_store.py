@@ -15,7 +15,13 @@ SAMPLES = Path(__file__).parent / "formats"
 
 
 def schema(store):
-    return sorted(store.db.column("SELECT sql FROM sqlite_schema WHERE sql IS NOT NULL"))
+    """Tables by their columns, since ALTER TABLE words them differently from CREATE TABLE."""
+    db = store.db
+    tables = {
+        (name, without_rowid, strict): sorted(column[1:] for column in db.rows(f"PRAGMA table_xinfo({name})"))
+        for _, name, _, _, without_rowid, strict in db.rows("PRAGMA main.table_list")
+    }
+    return tables, sorted(db.column("SELECT sql FROM sqlite_schema WHERE type != 'table' AND sql IS NOT NULL"))
 
 
 @pytest.mark.parametrize("version", range(1, migrations.FORMAT + 1))

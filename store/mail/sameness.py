@@ -1,0 +1,29 @@
+"""Whether two copies of a message say the same, although a server or a maildir program has handled one."""
+
+import re
+from collections import Counter
+
+# Notes that maildir programs and mbox servers keep in a message, and change as they please.
+_BOOKKEEPING = re.compile(rb"(content-length|lines|status|x-(status|tuid|uid|keywords|imapbase)):", re.I)
+_LINE_END = re.compile(rb"\r+\n")
+_FOLD = re.compile(rb"[ \t]*\n[ \t]+|[ \t]+")
+
+
+def says_the_same(original: bytes, copy: bytes) -> bool:
+    """Whether `copy` has every header and the whole body of `original`. Added headers and line ends do not count."""
+    if original == copy:
+        return True
+    (fields, body), (copied_fields, copied_body) = _split(original), _split(copy)
+    return body == copied_body and fields <= copied_fields
+
+
+def has_fields(message: bytes, fields: bytes) -> bool:
+    """Whether each of these header fields is one of the message's."""
+    return _split(fields)[0] <= _split(message)[0]
+
+
+def _split(raw: bytes) -> tuple[Counter[bytes], bytes]:
+    head, _, body = (b"\n" + _LINE_END.sub(b"\n", raw)).partition(b"\n\n")
+    fields = (field.partition(b":") for field in _FOLD.sub(b" ", head).split(b"\n") if field)
+    named = (name.strip().lower() + b":" + value.strip() for name, _, value in fields)
+    return Counter(field for field in named if not _BOOKKEEPING.match(field)), body.rstrip(b"\n")
