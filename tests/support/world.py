@@ -5,9 +5,12 @@ import os
 import shlex
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import ExitStack
 from datetime import timedelta
 from itertools import count
+from pathlib import Path
 
 from store.accounts.config import load
 from store.accounts.editing import patch
@@ -42,11 +45,13 @@ class World:
         self.root = root
         self.config_path = root / "config.toml"
         self.data_dir = root / "data"
+        self.state_dir = root / "state"
         self.config_path.write_text(
-            f'data_dir = "{self.data_dir}"\nstate_dir = "{root / "state"}"\n\n[sync]\nnotify = false\n'
+            f'data_dir = "{self.data_dir}"\nstate_dir = "{self.state_dir}"\n\n[sync]\nnotify = false\n'
         )
         self.mailbox = self.smtp = self._store = None
         self._minutes = count()
+        self._other_installs = ExitStack()
 
     def add_account(self, name, mailbox, smtp=None, settings=""):
         lines = [
@@ -69,6 +74,19 @@ class World:
             self.server, self.relay, self.roles = mailbox.client(), mailbox.relay, mailbox.roles
         self.reopen()
 
+    def second_install(self):
+        """Shep on another machine, not yet synced, with the accounts and settings that this one has now.
+
+        Both reach a server through the same relay. It is checked and closed with this one.
+        """
+        other = World(Path(tempfile.mkdtemp(prefix="install-", dir=self.root.parent)))
+        other.config_path.write_text(self.config_path.read_text())
+        other.configure({"data_dir": str(other.data_dir), "state_dir": str(other.state_dir)})
+        for shared in ("mailbox", "smtp", "server", "relay", "roles", "_minutes"):
+            setattr(other, shared, getattr(self, shared))
+        self._other_installs.callback(other.close)
+        return other
+
     def configure(self, changes):
         """Dotted keys to values."""
         patch(self.config_path, changes)
@@ -80,12 +98,13 @@ class World:
         self._store = None
 
     def close(self):
-        if self._store is None and not (self.data_dir / "index.sqlite").exists():
-            return
-        try:
-            assert doctor.check(self.store) == []
-        finally:
-            self.reopen()
+        with self._other_installs:
+            if self._store is None and not (self.data_dir / "index.sqlite").exists():
+                return
+            try:
+                assert doctor.check(self.store) == []
+            finally:
+                self.reopen()
 
     @property
     def store(self):
