@@ -1,14 +1,24 @@
+import inspect
 import os
 from contextlib import ExitStack
+from functools import cache
 
 import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
-from tests.support.dovecot import require_dovecot
 from tests.support.providers import imitate
 from tests.support.smtp_server import SmtpServer
 from tests.support.world import World
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks each test that names one of REAL_SERVERS in its parameters or its body, for `-m real_server`."""
+    body = cache(inspect.getsource)
+    for item in items:
+        if "real-" in item.name or 'world("real-' in body(item.function):
+            item.add_marker("real_server")
 
 
 @pytest.fixture(autouse=True)
@@ -33,8 +43,6 @@ def imap_server():
     with ExitStack() as stack:
 
         def get(kind):
-            if kind != "pymap":
-                require_dovecot()
             if kind not in running:
                 running[kind] = stack.enter_context(imitate(kind))
             return running[kind]
@@ -44,7 +52,7 @@ def imap_server():
 
 @pytest.fixture
 def make_world(imap_server, tmp_path_factory):
-    """`make_world(kind, smtp=False, settings="")`, where `kind` is a key of `tests.support.providers.PROVIDERS`.
+    """`make_world(kind, smtp=False, settings="")`, where `kind` is a key of PROVIDERS or REAL_SERVERS.
 
     `settings` is TOML for the account. Each world's store gets the doctor's check when the test ends.
     """

@@ -33,6 +33,11 @@ class Mailbox:
     def client(self):
         return self._client
 
+    def with_role_folders(self):
+        for folder in sorted(set(self.roles.values()) - set(self._client.folders())):
+            self._client.create(folder)
+        return self
+
     def close(self):
         self._client.close()
 

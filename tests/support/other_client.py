@@ -49,7 +49,7 @@ class OtherClient:
         self._login = (user, password)
         self._prefix = prefix
         self._delimiter = delimiter
-        self._imap = None
+        self._imap = self._verbatim = None
         self._lock = threading.RLock()
 
     def __enter__(self):
@@ -61,6 +61,8 @@ class OtherClient:
     def close(self):
         """Log out. The next call logs in again."""
         with self._lock:
+            if self._verbatim:
+                self._verbatim.close()
             imap, self._imap = self._imap, None
             if imap:
                 try:
@@ -68,6 +70,16 @@ class OtherClient:
                 except (OSError, imap.error):
                     with suppress(OSError):
                         imap.shutdown()
+
+    def verbatim(self):
+        """A client that takes the server's own names for folders, so it can reach those of other namespaces."""
+        self._verbatim = self._verbatim or OtherClient(*self._address, *self._login)
+        return self._verbatim
+
+    def command(self, name, *words):
+        """Any other command, such as SETACL."""
+        with self._session() as imap:
+            _ok(imap.xatom(name, *words))
 
     def folders(self):
         """The folders that can hold mail, sorted."""
@@ -133,12 +145,15 @@ class OtherClient:
             _ok(imap.uid("COPY", str(uid), self._wire(destination)))
 
     def move(self, folder, uid, destination):
-        # Dovecot obeys MOVE and UID EXPUNGE even when it is set not to advertise them.
         with self._session(folder) as imap:
-            _ok(imap.uid("MOVE", str(uid), self._wire(destination)))
+            if b"MOVE" in _ok(imap.capability())[-1].split():
+                _ok(imap.uid("MOVE", str(uid), self._wire(destination)))
+            else:
+                self.copy(folder, uid, destination)
+                self.expunge(folder, uid)
 
     def expunge(self, folder, uid):
-        """Remove this message for good, and no other."""
+        """Remove this message for good, and no other. Dovecot obeys UID EXPUNGE even when it does not offer it."""
         with self._session(folder) as imap:
             _ok(imap.uid("STORE", str(uid), "+FLAGS.SILENT", "(\\Deleted)"))
             _ok(imap.uid("EXPUNGE", str(uid)))

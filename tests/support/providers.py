@@ -11,11 +11,13 @@ import re
 import threading
 from collections import defaultdict
 from contextlib import ExitStack
+from functools import partial
 
 from tests.support.dovecot import BARE, Dovecot
 from tests.support.imap_servers import HOST, ROLES, Mailbox, Server
 from tests.support.other_client import OtherClient, decode_name
 from tests.support.pymap_server import Pymap
+from tests.support.real import cyrus, others
 from tests.support.relay import Passthrough, Relay, Reply, uid_ranges, uid_set
 
 LOGINS = ("LOGIN", "AUTHENTICATE")
@@ -441,11 +443,11 @@ class RelayedMailbox(Mailbox):
 
 
 class Imitation(Server):
-    def __init__(self, provider):
-        self._provider = provider
+    def __init__(self, provider, server):
+        self._provider, self._make_server = provider, server
 
     def _start(self, stack):
-        self._server = stack.enter_context(self._provider.server())
+        self._server = stack.enter_context(self._make_server())
 
     def _add_user(self, user):
         backend = self._server.new_user()
@@ -466,7 +468,19 @@ PROVIDERS = {
     "cyrus": Cyrus,
 }
 
+# These are not imitated, and run only under SHEP_REAL_SERVERS=1.
+REAL_SERVERS = {
+    "real-cyrus": cyrus.Cyrus,
+    "real-cyrus-modern": partial(cyrus.Cyrus, modern=True),
+    "real-courier": others.Courier,
+    "real-dovecot-2.4": others.Dovecot24,
+    "real-gluon": others.Gluon,
+    "real-mailutils": others.Mailutils,
+}
+
 
 def imitate(name):
-    """A server whose every user sits behind a relay of their own. All but "pymap" need Dovecot."""
-    return Imitation(PROVIDERS[name])
+    """A server whose every user sits behind a relay of their own. All PROVIDERS but "pymap" need Dovecot 2.3."""
+    if name in REAL_SERVERS:
+        return Imitation(Provider, REAL_SERVERS[name])
+    return Imitation(PROVIDERS[name], PROVIDERS[name].server)

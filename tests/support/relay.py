@@ -265,11 +265,12 @@ class Link:
         """Run one command upstream. What the server asks on the way is put to the client."""
         if text.upper() == b"IDLE":
             return self._idle()
-        self._server.sendall(b"relay " + text + b"\r\n")
+        pieces = _at_literals(b"relay " + text + b"\r\n")
+        self._server.sendall(pieces.pop(0))
         untagged = []
         while not (response := self._read_response()).startswith(b"relay "):
             if response.startswith(b"+"):
-                self._server.sendall(self._prompt(response) + b"\r\n")
+                self._server.sendall(pieces.pop(0) if pieces else self._prompt(response) + b"\r\n")
             elif response.startswith(b"* BYE") and text.upper() != b"LOGOUT":
                 self._send(b"".join(untagged) + response)
                 self.abort()
@@ -406,6 +407,15 @@ class Link:
     def _passes(self):
         self.frozen = self.frozen or self.relay.silent
         return not self.frozen
+
+
+def _at_literals(command):
+    """Splits a command where the server has to invite a literal, since not every server has LITERAL+."""
+    pieces, start, end = [], 0, 0
+    while size := LITERAL.search(command, end, command.index(b"\n", end) + 1):
+        pieces.append(command[start : size.start()] + b"{%s}\r\n" % size[1])
+        start, end = size.end(), size.end() + int(size[1])
+    return [*pieces, command[start:]]
 
 
 def _spawn(target, *arguments):

@@ -5,10 +5,13 @@ import pytest
 from store.actions.flags import FLAGGED, SEEN
 from store.mail.compose.letter import Letter
 from tests.support.messages import make_message
-from tests.support.providers import PROVIDERS
+from tests.support.providers import PROVIDERS, REAL_SERVERS
+
+# Mailutils rewrites a message's headers as its flags and folder change, so its bytes never agree with ours.
+SERVERS = [kind for kind in (*PROVIDERS, *REAL_SERVERS) if kind != "real-mailutils"]
 
 
-@pytest.fixture(params=PROVIDERS)
+@pytest.fixture(params=SERVERS)
 def world(request, make_world):
     world = make_world(request.param)
     world.deliver("one", "two", "three", "four")

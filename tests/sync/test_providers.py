@@ -95,7 +95,8 @@ def test_microsofts_suggested_delay_holds_across_runs(make_world, monkeypatch):
     world.relay.commands.clear()
     world.reopen()
     world.sync(expect=75)
-    assert (world.relay.commands, world.states()) == ([], ["waiting"])
+    assert set(world.relay.commands) <= {"LOGOUT"}  # The first sync does not wait for its goodbye to arrive.
+    assert world.states() == ["waiting"]
     later = time.time() + 301
     monkeypatch.setattr(time, "time", lambda: later)
     world.sync()
