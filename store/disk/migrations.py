@@ -12,6 +12,8 @@ FORMAT = 2
 
 _TO_FORMAT_2 = (
     "ALTER TABLE store_info ADD COLUMN unscrubbed INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE account ADD COLUMN namespaces TEXT",
+    "ALTER TABLE account ADD COLUMN expunge_ignored_by TEXT",
     "ALTER TABLE folder ADD COLUMN checked_at INTEGER NOT NULL DEFAULT 0",
     "ALTER TABLE message ADD COLUMN gone_for REAL",
     "ALTER TABLE decision ADD COLUMN newest_message INTEGER NOT NULL DEFAULT 0",

@@ -43,6 +43,8 @@ class Account(Table):
     retry_at = FloatField(null=True)  # A delay that the server named.
     downloaded = _zero()
     to_download = _zero()
+    namespaces = TextField(null=True)  # JSON: see `store.actions.layout`. NULL until the folders have been listed.
+    expunge_ignored_by = TextField(null=True)  # The capabilities of a server that never answered UID EXPUNGE.
 
 
 class Folder(Table):

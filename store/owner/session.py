@@ -11,6 +11,7 @@ from store.disk import alerts
 from store.disk.accounts import Account
 from store.disk.store import Store
 from store.errors import BadConfig, LoginRefused, ShepError, TryLater
+from store.owner.memory import StoredMemory
 from store.owner.report import LeftOut, Progress, Report
 from store.remote.imap import Imap
 from store.remote.login import logged_in
@@ -72,7 +73,8 @@ class Session:
             if (left := until - time.time()) > 0:
                 raise TryLater(f"The server asked for a pause, of which {left:.0f} seconds are left.", left)
             server, timeout = self.account.settings.imap, self.config.sync.timeout_seconds
-            self._imap = Imap(self.with_secret(lambda secret: logged_in(server, secret, timeout)))
+            memory = StoredMemory(self.db, self.account.id)
+            self._imap = Imap(self.with_secret(lambda secret: logged_in(server, secret, timeout)), memory)
         return self._imap
 
     @property

@@ -42,9 +42,19 @@ class Scan(NamedTuple):
     refusal: Refusal | None  # Why the listing stopped short, if the server said.
 
 
+class Memory:
+    """What a connection has found out about its server. A subclass can keep it for later ones."""
+
+    expunge_ignored_by: str | None = None  # The server's capabilities then: a different server gets a new try.
+
+    def save(self) -> None:
+        pass
+
+
 class Imap:
-    def __init__(self, wire: Wire) -> None:
+    def __init__(self, wire: Wire, memory: Memory | None = None) -> None:
         self.wire = wire
+        self._memory = memory or Memory()
         self.capabilities = wire.capabilities
         self.provider = providers.recognise(self.capabilities, wire.greeting)
         self.condstore = bool(self.capabilities & {"CONDSTORE", "QRESYNC"})
@@ -282,9 +292,22 @@ class Imap:
     def copy(self, uids: Iterable[int], folder: str) -> Reply:
         return self._on_uids("COPY", uids, quoted(folder))
 
+    @property
+    def can_expunge(self) -> bool:
+        """Whether UID EXPUNGE works here. Ask again after `expunge`, which may find out that it does not."""
+        return "UIDPLUS" in self.capabilities and self._memory.expunge_ignored_by != " ".join(sorted(self.capabilities))
+
     def expunge(self, uids: Iterable[int]) -> Reply:
-        """Needs UIDPLUS."""
-        return self._on_uids("EXPUNGE", uids)
+        """Needs `can_expunge`."""
+        for uid_set in responses.uid_sets(uids, self.message_limit):
+            reply = self.wire.receive_unless_ignored(*self._send(f"UID EXPUNGE {uid_set}", "NOOP"))
+            if reply is None:  # DavMail offers UIDPLUS, and skips the command without a word.
+                self._memory.expunge_ignored_by = " ".join(sorted(self.capabilities))
+                self._memory.save()
+                return Reply(False, "the server ignores UID EXPUNGE", [])
+            if not reply.ok:
+                return reply
+        return Reply(True, "", [])
 
     def append(self, folder: str, raw: bytes, flags: Iterable[str], arrived: int | None) -> int | None:
         """Returns the new UID, if the server tells it. Call it only after some other command."""

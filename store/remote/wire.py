@@ -7,6 +7,7 @@ refused command did first, so from the login on they go through here.
 import re
 import socket
 import ssl
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
@@ -111,6 +112,22 @@ class Wire:
         if not ok and providers.is_throttled(text):
             raise TryLater(f"{self._host} asks us to wait: {text}", providers.suggested_delay(text))
         return Reply(ok, text, untagged)
+
+    def receive_unless_ignored(self, tag: bytes, noop: bytes) -> Reply | None:
+        """For a command with a NOOP sent behind it. None if the server answers only NOOPs until the timeout.
+
+        Silence alone would not tell such a server from a dead link.
+        """
+        deadline = time.monotonic() + self._timeout
+        pause = 0.01
+        self.receive(noop)
+        while tag not in self._early:
+            if time.monotonic() > deadline:
+                return None
+            time.sleep(pause)
+            pause = min(2 * pause, 2)
+            self.run("NOOP")
+        return self.receive(tag)
 
     def _note_completion(self, line: bytes) -> bytes:
         tag, status, text = [*line.split(b" ", 2), b"", b""][:3]

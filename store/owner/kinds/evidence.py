@@ -137,17 +137,16 @@ def discard(session: Session, uids: Collection[int]) -> dict[int, int | Refused 
     imap = session.imap
     if not uids:
         return {}
-    can_expunge = "UIDPLUS" in imap.capabilities
     reply = imap.store(uids, "+", [DELETED])
-    if reply.ok and can_expunge:
+    if reply.ok and imap.can_expunge:
         reply = imap.expunge(uids)
     left = imap.flags(uids)
     results: dict[int, int | Refused | Later] = {uid: EXPUNGED for uid in uids if uid not in left}
     for uid, held in left.items():
-        if DELETED in held and not can_expunge:
+        if DELETED in held and not imap.can_expunge:
             results[uid] = LEFT_BEHIND
         else:
             results[uid] = refusal("it does not allow deleting there" if reply.ok else reply.text, not reply.ok)
     # What stays must not be left for another client's EXPUNGE.
-    imap.store([uid for uid, held in left.items() if DELETED in held and can_expunge], "-", [DELETED])
+    imap.store([uid for uid, held in left.items() if DELETED in held and imap.can_expunge], "-", [DELETED])
     return results
