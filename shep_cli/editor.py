@@ -35,6 +35,16 @@ def tell_saved(draft: Draft) -> None:
     )
 
 
+def tell_effects(former_account: str, draft: Draft) -> None:
+    """What an edit has done besides changing the text."""
+    from store.mail.compose.source import what_is_lost
+
+    if draft.account != former_account:
+        output.note(f"The draft is now in the account {draft.account}, and will be sent through its server.")
+    if lost := what_is_lost(draft.letter):
+        output.note(lost)
+
+
 class Writing:
     """One letter, from its first edit until it is sent, kept or discarded."""
 
@@ -127,15 +137,15 @@ class Writing:
             return
 
     def _save(self, letter: Letter) -> None:
-        self._letter = letter
+        self._letter, saved = letter, None
         if self._draft is not None:
             try:
-                self._draft = self._drafts.save(self._draft.id, self._draft.revision, letter)
-                return
+                saved = self._drafts.save(self._draft.id, self._draft.revision, letter)
             except StaleDraft as stale:
                 output.note(f"{stale} Your text is kept as a new draft.")
-        account = self._drafts.account_of(letter, self._account)
-        self._draft = self._drafts.create(account, letter, self._answers)
+        self._draft = saved or self._drafts.create(self._account, letter, self._answers)
+        tell_effects(self._account, self._draft)
+        self._account = self._draft.account
 
 
 def _run_editor(file: Path) -> int:

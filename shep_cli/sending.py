@@ -4,6 +4,7 @@ import sys
 
 from shep_cli import output, shapes, views
 from store.actions import states
+from store.actions.kinds import Create
 from store.disk.store import Store
 from store.errors import ShepError
 from store.producer.decisions import Options, Staged
@@ -29,7 +30,7 @@ def dispatch(store: Store, staged: Staged, options: Options, *, wait: bool, sile
         if not wait and row.state in (states.QUEUED, states.WAITING):
             problem = _deliver(store, row.account)
             row = Activity(store).row(staged.row)
-        _tell(staged, options, row, row.error or problem, silent)
+        _tell(staged, options, row, row.error or problem, _unfiled_copy(store, row), silent)
         output.flush()
     except (ShepError, OSError, KeyboardInterrupt):
         output.abandon_stdout()
@@ -49,11 +50,22 @@ def _deliver(store: Store, account: str) -> str | None:
     return None if error is None else str(error)
 
 
-def _tell(staged: Staged, options: Options, row: QueueRow, problem: str | None, silent: bool) -> None:
+def _unfiled_copy(store: Store, send: QueueRow) -> QueueRow | None:
+    """The upload of a delivered message's Sent copy, if something has kept that from the server."""
+    if send.state != states.COMPLETE:
+        return None
+    rows = Activity(store).rows(group=send.group)
+    return next((row for row in rows if isinstance(row.action, Create) and row.error), None)
+
+
+def _tell(
+    staged: Staged, options: Options, row: QueueRow, problem: str | None, unfiled: QueueRow | None, silent: bool
+) -> None:
     sent = row.state in (states.COMPLETE, states.ACKNOWLEDGED)
     subject = f"“{row.subject or '(no subject)'}”"
     if output.wants_json():
         outcome = {"state": row.state, "sent": sent, "error": None if sent else problem}
+        outcome["sent_copy_error"] = unfiled.error if unfiled else None
         output.document(views.staged_shape(staged, options) | outcome | {"draft": shapes.named("d", row.draft)})
     if row.state == states.FAILED:
         output.error(
@@ -71,6 +83,13 @@ def _tell(staged: Staged, options: Options, row: QueueRow, problem: str | None, 
             output.line(text)
         elif not sent and sys.stderr.isatty():
             output.note(text)
+    if unfiled and unfiled.state != states.WAITING:
+        output.error(
+            f"{subject} was sent, but its copy is not in Sent: {unfiled.error}\n"
+            f"The copy is kept on this device as q{unfiled.id}. `shep queue list` shows what can be done."
+        )
+    elif unfiled and not silent:
+        output.note(f"Its copy is not in Sent yet, and the next sync tries again: {unfiled.error}")
 
 
 def _standing(row: QueueRow, problem: str | None) -> str:

@@ -12,7 +12,7 @@ from store.errors import UsageError
 from store.mail.compose.editing import from_text, to_text
 from store.producer.decisions import Options
 from store.producer.drafts import Drafts
-from store.reader.drafts import DraftReader
+from store.reader.drafts import Draft, DraftReader
 
 DraftName = Annotated[str, Argument(metavar="DRAFT", help="Such as d3, or the id of a message in the Drafts folder.")]
 Revision = Annotated[
@@ -54,10 +54,10 @@ def list_drafts(account: Account = None) -> None:
 def show(name: DraftName, account: Account = None) -> None:
     """Print a draft, in the form that `shep draft edit` takes."""
     store = session.open_store(account)
-    draft = DraftReader(store).get(_number(store, name))
+    draft = _look_up(store, name)
     letter = draft.letter
     shape = {
-        "id": f"d{draft.id}",
+        "id": _name(draft, name),
         "account": draft.account,
         "revision": draft.revision,
         "from": letter.sender,
@@ -71,14 +71,18 @@ def show(name: DraftName, account: Account = None) -> None:
 def edit(name: DraftName, revision: Revision = None, account: Account = None) -> None:
     """Edit a draft in $VISUAL or $EDITOR, or replace it from stdin. A queued send of it is taken back."""
     store = session.open_store(account)
-    drafts, number = Drafts(store, terminal.origin()), _number(store, name)
+    drafts = Drafts(store, terminal.origin())
     if terminal.is_interactive():
-        draft = drafts.reopen(number, revision)
+        with store.db.write():
+            draft = drafts.reopen(_stored(drafts, name), revision)
         editor.Writing(store, draft.account, draft).run(Options())
         return
-    letter = from_text(terminal.read_text(None), DraftReader(store).get(number).letter)
+    before = _look_up(store, name)
+    letter = from_text(terminal.read_text(None), before.letter)
     with store.db.write():
-        saved = drafts.save(number, drafts.reopen(number, revision).revision, letter)
+        draft = drafts.reopen(_stored(drafts, name), revision)
+        saved = drafts.save(draft.id, draft.revision, letter)
+    editor.tell_effects(before.account, saved)
     editor.tell_saved(saved)
 
 
@@ -95,21 +99,42 @@ def send(
     """Send a draft."""
     when = sending.send_time(at)
     store, options = session.open_store(account), Options(key, hold, dry_run, typed_time=at)
-    staged = Drafts(store, terminal.origin()).send(_number(store, name), revision, when, options)
+    drafts, (is_draft, number) = Drafts(store, terminal.origin()), _parse(name)
+    staged = (drafts.send if is_draft else drafts.send_message)(number, revision, when, options)
     sending.dispatch(store, staged, options, wait=queue or when is not None)
 
 
 def discard(name: DraftName, yes: Yes = False, account: Account = None) -> None:
     """Delete a draft for good, with its copy on the server."""
     store = session.open_store(account)
-    draft = DraftReader(store).get(_number(store, name))
-    terminal.confirm(f"Discard d{draft.id}, “{draft.letter.subject or '(no subject)'}”, for good?", yes)
-    Drafts(store, terminal.origin()).discard(draft.id, draft.revision)
-    output.result({"discarded": [f"d{draft.id}"]}, f"Discarded d{draft.id}.")
+    drafts, draft = Drafts(store, terminal.origin()), _look_up(store, name)
+    terminal.confirm(f"Discard {_name(draft, name)}, “{draft.letter.subject or '(no subject)'}”, for good?", yes)
+    with store.db.write():
+        number = _stored(drafts, name)
+        drafts.discard(number, draft.revision)
+    output.result({"discarded": [f"d{number}"]}, f"Discarded d{number}.")
 
 
-def _number(store: Store, name: str) -> int:
+def _parse(name: str) -> tuple[bool, int]:
+    """Whether it names a draft rather than a message, and the number."""
     found = re.fullmatch(r"(d?)([0-9]{1,18})", name.strip().lower())
     if not found:
         raise UsageError(f"{name!r} is not a draft. They look like d3 in `shep draft list`.")
-    return int(found[2]) if found[1] else Drafts(store, terminal.origin()).behind_message(int(found[2]))
+    return bool(found[1]), int(found[2])
+
+
+def _look_up(store: Store, name: str) -> Draft:
+    """Writes nothing."""
+    reader, (is_draft, number) = DraftReader(store), _parse(name)
+    draft = number if is_draft else reader.behind(number)
+    return reader.preview(number) if draft is None else reader.get(draft)
+
+
+def _stored(drafts: Drafts, name: str) -> int:
+    """Makes a draft of a message that has none."""
+    is_draft, number = _parse(name)
+    return number if is_draft else drafts.behind_message(number)
+
+
+def _name(draft: Draft, typed: str) -> str:
+    return f"d{draft.id}" if draft.id else typed.strip()

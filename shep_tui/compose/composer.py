@@ -179,12 +179,16 @@ class ComposerScreen(OrderedScreen[None]):
     def _autosave(self) -> None:
         self._save_timer = None
         if not self.left and not self._sending and self._take():
-            self.form.complain()
+            self.form.complain(self.writing.lost)
             self._save()
 
     def _save(self, then: Callable[[], object] = lambda: None) -> None:
+        told = self.writing.lost
+
         def saved() -> None:
             self._show_title("Draft saved")
+            if self.writing.lost != told:
+                self.form.complain(self.writing.lost)
             then()
 
         def failed(reason: str) -> None:

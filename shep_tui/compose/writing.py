@@ -7,6 +7,7 @@ from shep_tui.host import Host
 from shep_tui.screens.ordered import explain
 from store.errors import ShepError
 from store.mail.compose.letter import Letter
+from store.mail.compose.source import what_is_lost
 from store.producer.drafts import Drafts, StaleDraft
 from store.reader.drafts import Draft
 
@@ -28,6 +29,7 @@ class Writing:
         self.account, self.letter = account, letter
         self.place: tuple[str, tuple[int, int]] | None = None  # The focused field, and the cursor in the body.
         self.touched = False
+        self.lost = ""  # What the edits have cost of another program's draft.
         self._host, self.answers, self._draft = host, answers, draft
 
     @classmethod
@@ -41,11 +43,12 @@ class Writing:
     def save(self, *, typing: bool, then: Callable[[], None], failed: Callable[[str], None]) -> None:
         account, letter = self.account, self.letter
 
-        def job() -> bool:
+        def job() -> tuple[bool, str]:
             self._draft, forked = self._store(account, letter, typing)
-            return forked
+            return forked, what_is_lost(letter) or ""
 
-        def saved(forked: bool) -> None:
+        def saved(result: tuple[bool, str]) -> None:
+            forked, self.lost = result
             if forked:
                 self._host.tell(FORKED, error=True)
             then()
@@ -89,13 +92,11 @@ class Writing:
     def _store(self, account: str, letter: Letter, typing: bool) -> _Stored:
         drafts, known = Drafts(self._host.store, "app"), self._draft
         stale = False
-        if known and known.account == account:
+        if known:
             try:
                 return _Stored(drafts.save(known.id, known.revision, letter, typing), False)
             except StaleDraft:
                 stale = True
-        elif known:
-            stale = not self._retire(known)
         return _Stored(drafts.create(account, letter, self.answers, typing), stale)
 
     def _retire(self, draft: Draft) -> bool:

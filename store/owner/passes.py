@@ -8,7 +8,7 @@ from store.actions import states
 from store.disk import accounts, alerts, queue
 from store.disk.database import DiskError
 from store.errors import ShepError, TryLater
-from store.owner import arrivals, collect, maildirs, orphans
+from store.owner import arrivals, collect, drafts, maildirs, orphans
 from store.owner.drain import drain, has_work, recover
 from store.owner.lock import owner_lock
 from store.owner.pull import pull
@@ -71,6 +71,7 @@ def _pass(session: Session, reach: Reach) -> bool:
     if fenced := accounts.fence_if_restored(db, session.config, account.id):
         session.report.parked.append(f"{fenced:,} queued rows need review. {accounts.RESTORED}")
     collect.return_snoozed(session)
+    drafts.upload_returned(session)
     recover(session)
     drain(session)
     more = False
@@ -87,6 +88,7 @@ def _pass(session: Session, reach: Reach) -> bool:
         if reach == Reach.EVERYTHING and session.pulls and not more and "imap" not in session.failures:
             more = _look_at_files(session)
     arrivals.announce(session)
+    drafts.upload_returned(session)  # A send may have been refused just now.
     drain(session)
     if session.pulls:
         collect.collect(session)

@@ -5,19 +5,18 @@ import time
 import msgspec
 
 from store.actions import flags, states
-from store.actions.kinds import Create, Remove, Send, SetFlags, Update
+from store.actions.kinds import Create, Send, SetFlags
 from store.actions.row import NewRow
 from store.disk import queue
 from store.disk.accounts import Account
 from store.disk.folders import Folders
-from store.disk.projection import viewed_places
 from store.disk.sql import state_in
 from store.errors import BadConfig, ShepError, UsageError
 from store.mail.compose.letter import Letter, Outgoing
 from store.mail.text import clean_line
 from store.producer.decisions import PLAIN, Decider, Options, Plan, Staged
-from store.reader.drafts import IS_SENDING, Draft, DraftReader
-from store.reader.reader import Reader
+from store.producer.draft_copies import DraftCopy
+from store.reader.drafts import HAS_LEFT_DRAFTS, IS_SENDING, Bulk, Draft, DraftReader
 
 TYPING_PAUSE_SECONDS = 15
 """While a draft is being typed, its upload waits for a pause this long."""
@@ -25,6 +24,10 @@ TYPING_PAUSE_SECONDS = 15
 
 class StaleDraft(ShepError):
     """The draft has moved on. The caller still has its own text, and can save that as a new draft."""
+
+
+class LeftDrafts(ShepError):
+    """The draft's copy has left the Drafts folder, so its text may be out of date, or sent already."""
 
 
 class Drafts(Decider):
@@ -35,11 +38,11 @@ class Drafts(Decider):
             return self.save(draft, 0, letter, typing)
 
     def save(self, draft: int, revision: int, letter: Letter, typing: bool = False) -> Draft:
-        """Overwrites `revision`, and returns the new one."""
+        """Overwrites `revision`, and returns the new one. A From of another account moves the draft there."""
         with self._db.write():
-            account = self._claim(draft, revision)
+            account = self._follow_sender(self._claim(draft, revision), draft, letter)
             self._write(draft, letter)
-            self._stage_upload(account, draft, letter, time.time() + TYPING_PAUSE_SECONDS if typing else None)
+            self._copy(draft).upload(time.time() + TYPING_PAUSE_SECONDS if typing else None)
             answers = self._db.value("SELECT answers FROM draft WHERE id = ?", draft)
             return Draft(draft, account.name, revision + 1, letter, answers)
 
@@ -50,53 +53,65 @@ class Drafts(Decider):
 
     def behind_message(self, message: int) -> int:
         """Like `open_message`, but a queued send of the draft stays queued."""
-        from store.mail.compose.start import from_message
-
-        reader = Reader(self._store)
+        reader = DraftReader(self._store)
         with self._db.write():
-            draft = self._db.value("SELECT max(id) FROM draft WHERE message = ? AND NOT discarded", message)
+            draft = reader.behind(message)
             if draft is None:
-                entry = reader.message(message)
-                if entry.folder.role != "drafts":
-                    raise UsageError(f"Message {message} is not in the Drafts folder.")
-                draft = self._insert(self._store.accounts[entry.folder.account_id], message=message)
-                self._write(draft, from_message(reader.raw(message)))
+                found = reader.preview(message)
+                draft = self._insert(self._store.only(found.account), message=message)
+                self._write(draft, found.letter)
                 self._db.run("UPDATE draft SET uploaded_revision = revision WHERE id = ?", draft)
-            return int(draft)
+            return draft
 
     def reopen(self, draft: int, revision: int | None = None) -> Draft:
         """For editing. A send of it that is queued, refused or undone ends for good."""
         with self._db.write():
             waiting = f"draft = ? AND kind = 'send' AND +{state_in((states.HELD, states.QUEUED))}"
             queue.abandon(self._db, queue.load(self._db, waiting, draft), states.CANCELLED)
-            account = self._claim(draft, revision)
-            reopened = DraftReader(self._store).get(draft)
-            # Sending stopped its upload, which may have left the server with older text.
-            if self._db.value(
-                "SELECT 1 FROM draft d WHERE id = ? AND message AND revision != uploaded_revision AND NOT EXISTS "
-                f"(SELECT 1 FROM queue WHERE draft = d.id AND +{state_in(states.OPEN)})",
-                draft,
-            ):
-                self._stage_upload(account, draft, reopened.letter, None)
-            return reopened
+            self._claim(draft, revision)
+            self.upload_returned()
+            return DraftReader(self._store).get(draft)
+
+    def upload_returned(self) -> None:
+        """Stages an upload of each draft that came back from the outbox, if the server lacks its text."""
+        reader = DraftReader(self._store)
+        if not reader.returned():
+            return
+        with self._db.write():
+            for draft in reader.returned():
+                self._copy(draft).call_off_removal()
+            for draft in reader.returned():
+                copy = self._copy(draft)
+                copy.upload()
+                copy.remove_if_retried()
 
     def discard(self, draft: int, revision: int | None = None) -> None:
         """For good, with its copy on the server. With `revision`, a draft that has moved on is refused."""
         with self._db.write():
-            account = self._claim(draft, revision)
+            self._claim(draft, revision)
             self._db.run("UPDATE draft SET discarded = 1 WHERE id = ?", draft)
-            if rows := self._retire(account, draft):
-                queue.add(self._db, queue.new_group(self._db, self._origin, "Discard a draft", 1, step=False), rows)
+            self._copy(draft).remove("Discard a draft")
 
     def send(self, draft: int, revision: int | None, at: float | None = None, options: Options = PLAIN) -> Staged:
         """Freezes this revision, or with None the newest. It leaves no earlier than `at`."""
-        from store.mail.compose.build import build
+        request = ("send", draft, revision, options.typed_time)
+        return self._decide(request, options, lambda: self._plan_draft(draft, revision, at, options))
+
+    def send_message(self, message: int, revision: int | None, at: float | None, options: Options) -> Staged:
+        """Like `send`, for a message in the Drafts folder. Only a send that is staged makes a draft of it."""
 
         def plan() -> Plan:
-            account = self._claim(draft, revision)
-            return self._plan_send(account, draft, build(DraftReader(self._store).get(draft).letter, at), at)
+            return self._plan_draft(self.behind_message(message), revision, at, options)
 
-        return self._decide(("send", draft, revision, options.typed_time), options, plan)
+        return self._decide(("send message", message, revision, options.typed_time), options, plan)
+
+    def removal_for_redo(self, send: NewRow) -> list[NewRow]:
+        """For a send that is being redone: the row that removes the copy that its draft has now."""
+        assert send.draft is not None
+        self._refuse_if_left(send.draft)
+        copy = self._copy(send.draft)
+        copy.call_off_removal()
+        return copy.removal_for_send(send.not_before)
 
     def send_letter(
         self,
@@ -116,7 +131,8 @@ class Drafts(Decider):
             self._write(draft, letter)
             return self._plan_send(owner, draft, outgoing, at)
 
-        return self._decide(("send", owner.id, letter, options.typed_time or at), options, plan)
+        typed = {name: value for name, value in msgspec.structs.asdict(letter).items() if name != "source"}
+        return self._decide(("send", owner.id, typed, options.typed_time or at), options, plan)
 
     def send_bytes(
         self,
@@ -182,7 +198,47 @@ class Drafts(Decider):
         owners = [each.name for each in self._store.named(None) if mailbox and owns(each.settings, mailbox.address)]
         return owners[0] if owners and usual not in owners else usual
 
-    def _plan_send(self, account: Account, draft: int, outgoing: Outgoing, at: float | None) -> Plan:
+    def _follow_sender(self, account: Account, draft: int, letter: Letter) -> Account:
+        """Moves the draft to the account that its From belongs to, and returns that."""
+        owner = self._store.only(self.account_of(letter, account.name))
+        if owner.id != account.id:
+            self._copy(draft).leave_for(owner.id)
+        return owner
+
+    def _plan_draft(self, draft: int, revision: int | None, at: float | None, options: Options) -> Plan:
+        from store.mail.compose.build import build
+
+        account = self._claim(draft, revision)
+        self._refuse_if_left(draft)
+        letter = DraftReader(self._store).get(draft).letter
+        if not letter.source:
+            account = self._follow_sender(account, draft, letter)
+        # Some programs give a draft the Message-ID of the mail that it was made from, and recipients drop a repeat.
+        taken = self._db.value(
+            "SELECT 1 FROM draft d CROSS JOIN message m ON m.id = d.message CROSS JOIN message other "
+            "ON other.thread = m.thread WHERE d.id = ? AND other.message_id = m.message_id AND other.id != m.id",
+            draft,
+        )
+        outgoing = build(letter, at, fresh_id=bool(taken))
+        return self._plan_send(account, draft, outgoing, at, timed=options.typed_time is not None)
+
+    def _refuse_if_left(self, draft: int) -> None:
+        sql = f"SELECT revision != uploaded_revision FROM draft d WHERE id = ? AND {HAS_LEFT_DRAFTS}"
+        for has_newer_text in self._db.column(sql, draft):
+            remedy = (
+                "Your newer text is kept, and can be sent once a sync has put it in Drafts."
+                if has_newer_text
+                else f"`shep draft show d{draft}` prints the text here, and changing it with `shep draft edit "
+                f"d{draft}` makes it a draft again."
+            )
+            raise LeftDrafts(
+                f"Draft d{draft} has left the Drafts folder: another device may have changed, sent or deleted it. "
+                f"Nothing was sent. Look in Drafts and Sent. {remedy}"
+            )
+
+    def _plan_send(
+        self, account: Account, draft: int, outgoing: Outgoing, at: float | None, timed: bool = False
+    ) -> Plan:
         if account.settings.smtp is None:
             raise BadConfig(f"The account {account.name} cannot send: it has no `smtp` in {self._store.config.path}.")
         subject = clean_line(outgoing.subject)
@@ -196,7 +252,6 @@ class Drafts(Decider):
             sent_message_id=outgoing.message_id,
         )
         following = [] if account.settings.sent_copy == "never" else [NewRow(account.id, filing, body=outgoing.copy)]
-        following += self._retire(account, draft)
         for answered, owner in self._db.rows(
             "SELECT m.id, m.account FROM draft d JOIN message m ON m.id = d.answers "
             "WHERE d.id = ? AND m.gone_at IS NULL",
@@ -205,44 +260,12 @@ class Drafts(Decider):
             following.append(NewRow(owner, SetFlags(add=(flags.ANSWERED,)), answered))
         for row in following:
             row.after_index = 0
+        following += self._copy(draft).removal_for_send(at, timed)
         first = NewRow(account.id, send, draft=draft, not_before=at, body=outgoing.wire)
         return Plan(f"Send “{subject or '(no subject)'}”", 1, [first, *following])
 
-    def _retire(self, account: Account, draft: int) -> list[NewRow]:
-        """Stops uploading the draft. Returns the row that removes its copy on the server, if there may be one."""
-        unsent = f"draft = ? AND kind IN ('create', 'update') AND +{state_in((states.QUEUED, states.FAILED))}"
-        queue.abandon(self._db, queue.load(self._db, unsent, draft), states.CANCELLED)
-        message = self._db.value("SELECT message FROM draft WHERE id = ?", draft)
-        folder = self._role_folder(account, "drafts")
-        if not self._uploading(draft) and (
-            not message or folder not in viewed_places(self._db, [message]).get(message, ())
-        ):
-            return []
-        return [NewRow(account.id, Remove(folder), message, draft)]
-
-    def _uploading(self, draft: int) -> bool:
-        sql = f"SELECT 1 FROM queue WHERE draft = ? AND kind IN ('create', 'update') AND +{state_in(states.IN_FLIGHT)}"
-        return bool(self._db.value(sql, draft))
-
-    def _stage_upload(self, account: Account, draft: int, letter: Letter, not_before: float | None) -> None:
-        message = self._db.value("SELECT message FROM draft WHERE id = ?", draft)
-        action = (Update if message or self._uploading(draft) else Create)(
-            self._role_folder(account, "drafts"),
-            role="drafts",
-            flags=flags.normalise((flags.DRAFT, flags.SEEN)),
-            sender=account.settings.address,
-            subject=clean_line(letter.subject),
-        )
-        waiting = f"draft = ? AND kind IN ('create', 'update') AND +{state_in((states.QUEUED, states.FAILED))}"
-        for row in queue.load(self._db, waiting, draft):
-            queue.rewrite(self._db, row, action)
-            self._db.run("UPDATE queue SET not_before = ?, kind = ? WHERE id = ?", not_before, action.kind, row.id)
-            if row.state == states.FAILED:
-                queue.transition(self._db, [row], states.QUEUED)
-            queue.announce(self._db)
-            return
-        group = queue.new_group(self._db, self._origin, "Save a draft", 1, step=False)
-        queue.add(self._db, group, [NewRow(account.id, action, message, draft, not_before=not_before)])
+    def _copy(self, draft: int) -> DraftCopy:
+        return DraftCopy(self._store, self._origin, draft)
 
     def _role_folder(self, account: Account, role: str) -> int | None:
         folder = Folders(self._store).with_role(account.id, role)
@@ -276,10 +299,10 @@ class Drafts(Decider):
             time.time(),
             clean_line(letter.subject),
             clean_line(letter.to or letter.cc or letter.bcc),
-            msgspec.msgpack.encode(msgspec.structs.replace(letter, enclosures=())),
+            msgspec.msgpack.encode(msgspec.structs.replace(letter, enclosures=(), source=b"")),
             draft,
         )
-        bulk = msgspec.msgpack.encode(letter.enclosures)
+        bulk = msgspec.msgpack.encode(Bulk(letter.enclosures, letter.source) if letter.source else letter.enclosures)
         self._db.run("UPDATE draft_bulk SET data = ?1 WHERE draft = ?2 AND data != ?1", bulk, draft)
 
     def _claim(self, draft: int, revision: int | None) -> Account:
@@ -294,6 +317,7 @@ class Drafts(Decider):
             raise StaleDraft(f"Draft d{draft} has changed: it is at revision {current}, not {revision}.")
         refused = queue.load(self._db, f"draft = ? AND kind = 'send' AND +state = '{states.FAILED}'", draft)
         queue.abandon(self._db, refused, states.CANCELLED)
+        self._copy(draft).call_off_removal()
         self._db.run(
             "DELETE FROM body WHERE row IN (SELECT id FROM queue WHERE decision IN "
             "(SELECT decision FROM queue WHERE draft = ? AND kind = 'send'))",

@@ -96,7 +96,13 @@ class History(Decider):
                 undo,
             )
             rows, returns = self._split_returns(rows, undo)
+            if rows and isinstance(rows[0].action, Send):  # Its draft may have another copy by now.
+                rows = [row for row in rows if row.action.kind != "remove"]
             again, skipped = self._repeat(rows, undo, returns.inverses)
+            if again and isinstance(again[0].action, Send):
+                from store.producer.drafts import Drafts
+
+                again += Drafts(self._store, self._origin).removal_for_redo(again[0])
             called_off = self._reinstate(returns.undone)
             done = min(count, _count(again, count) + called_off)
             result = Reversal("Redid", None, original, label, done, dict(skipped + returns.skipped))

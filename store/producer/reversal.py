@@ -5,7 +5,7 @@ from collections import Counter
 import msgspec
 
 from store.actions import states
-from store.actions.kinds import Copy, Create, FolderCreate, FolderDelete, FolderRename, Places, Remove, SetFlags
+from store.actions.kinds import Copy, Create, FolderCreate, FolderDelete, FolderRename, Places, Remove, Send, SetFlags
 from store.actions.row import NewRow, Row
 from store.disk import queue
 from store.disk.folders import DISCARDED, Folders
@@ -29,6 +29,7 @@ class Undoing:
         self.skipped: Counter[str] = Counter()
         self.waiting = 0
         self._db = store.db
+        self._is_send = any(isinstance(row.action, Send) for row in rows)
         self._newer = overridden(store.db, rows)
         self._removals = {row.after: row for row in rows if isinstance(row.action, Remove) and row.after}
 
@@ -99,6 +100,8 @@ class Undoing:
                 return self._return_to_account(row, action)
             case Create():
                 return LAST_COPY
+            case Remove() if self._is_send:
+                return []  # The draft of a send that is undone is uploaded again.
             case SetFlags():
                 action = action.without(self._newer.get(row.id, ()))
         if not action.reversible or row.message is None:

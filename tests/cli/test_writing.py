@@ -41,7 +41,7 @@ def test_compose_sends_once_under_a_key_and_keeps_bcc_from_the_recipients(cli, t
     words = ("compose", "bo@example.org", "--bcc", "cy@example.org", "-s", "Café", "--attach", tmp_path / "plän.pdf")
     results = [cli.json(*words, "--markdown", "--key", "k", stdin="\ufeff*Hi*\r\n") for _ in range(2)]
     expected = {"group": "g1", "count": 1, "row": "q1", "state": "complete", "sent": True, "error": None, "draft": "d1"}
-    assert results == [expected, expected]
+    assert results == [expected | {"sent_copy_error": None}] * 2
     [(recipients, message)] = delivered(cli)
     assert (recipients, message["Bcc"], message["Subject"]) == (["bo@example.org", "cy@example.org"], None, "Café")
     assert message.get_body("plain").get_content() == "*Hi*\n"

@@ -193,7 +193,7 @@ def test_one_refused_recipient_stops_it_all_and_gives_the_draft_back(world):
     assert world.drafts.reopen(DraftReader(world.store).list()[0].id).letter.cc == "typo@example.org"
     with pytest.raises(ShepError):
         world.recovery.retry([f"q{staged.row}"])
-    assert world.states() == []
+    assert [row.kind for row in world.activity.rows()] == ["create"]  # Its way to the Drafts folder.
 
 
 def test_a_4xx_waits_and_keeps_the_order(world):

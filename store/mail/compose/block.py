@@ -1,6 +1,7 @@
 """Adds and removes header fields of a finished message, and leaves every other byte alone."""
 
 import re
+from collections.abc import Callable
 from typing import Self
 
 from store.mail.compose.encode import crlf
@@ -28,6 +29,13 @@ class HeaderBlock:
     def without(self, *names: str) -> Self:
         return type(self)([field for field in self.fields if _name(field) not in names], self.rest)
 
+    def only(self, wanted: Callable[[str], bool]) -> Self:
+        """Of the well-formed fields, those whose lower-case name is wanted. A stray line may be the rest of a Bcc."""
+        return type(self)([field for field in self.fields if is_field(field) and wanted(_name(field))], self.rest)
+
+    def head(self) -> bytes:
+        return b"".join(self.fields)
+
     def plus(self, field: bytes) -> Self:
         return type(self)([*self.fields, field], self.rest)
 
@@ -38,6 +46,10 @@ class HeaderBlock:
 def without_bcc(message: bytes) -> bytes:
     block = HeaderBlock.read(message)
     return bytes(block.without(*BLIND_FIELDS)) if block.values(*BLIND_FIELDS) else message
+
+
+def is_field(line: bytes) -> bool:
+    return bool(re.match(rb"[!-9;-~]+[ \t]*:", line))
 
 
 def _name(field: bytes) -> str:

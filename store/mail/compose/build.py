@@ -2,7 +2,6 @@
 
 import base64
 import os
-import re
 import secrets
 from collections.abc import Iterable, Sequence
 from email.utils import formatdate
@@ -12,9 +11,10 @@ from msgspec.structs import replace
 from store.errors import UsageError
 from store.mail.compose import encode
 from store.mail.compose.addresses import Mailbox, address_key, entries, read_mailbox, read_mailboxes, split_entry
-from store.mail.compose.block import BLIND_FIELDS, HeaderBlock, without_bcc
+from store.mail.compose.block import BLIND_FIELDS, HeaderBlock, is_field, without_bcc
 from store.mail.compose.identity import owns
 from store.mail.compose.letter import Letter, Outgoing
+from store.mail.compose.source import Source
 from store.mail.headers import decode_header, message_id
 from store.mail.incoming import prepare_message
 from store.mail.mime import MESSAGE_TYPES, Part, read_message
@@ -26,25 +26,36 @@ __all__ = ["build", "build_draft", "freeze", "owns", "sender_of"]
 _NO_RECIPIENT = "the message has no recipient; give an address in To, Cc or Bcc"
 
 
-def build(letter: Letter, now: float | None = None) -> Outgoing:
-    """Raises UsageError, naming the address, if one is bad or missing."""
+def build(letter: Letter, now: float | None = None, *, fresh_id: bool = False) -> Outgoing:
+    """Raises UsageError, naming the address, if one is bad or missing.
+
+    A letter that is still as it was opened keeps its Message-ID, unless a `fresh_id` is asked for.
+    """
     sender = _one_sender(letter.sender)
     to, cc, bcc = read_mailboxes(letter.to, "To"), read_mailboxes(letter.cc, "Cc"), read_mailboxes(letter.bcc, "Bcc")
     if not (to or cc or bcc):
         raise UsageError(_NO_RECIPIENT)
+    # A Sent copy that is attached as a file must not give its Bcc away either.
+    enclosures = tuple(
+        replace(each, data=without_bcc(each.data)) if each.type in MESSAGE_TYPES else each for each in letter.enclosures
+    )
+    letter = replace(letter, enclosures=enclosures)
+    source = Source(letter) if letter.source else None
     identifier = _new_id(sender.address)
-    head = encode.address_field("From", [sender]) + encode.address_field("To", to) + encode.address_field("Cc", cc)
+    if source and source.unedited and not fresh_id and encode.ids_field("Message-ID", [source.mail.message_id]):
+        identifier = source.mail.message_id
+
+    def addresses(name: str, header: str, mailboxes: list[Mailbox]) -> bytes:
+        return (source and mailboxes and source.field(name)) or encode.address_field(header, mailboxes)
+
+    head = addresses("sender", "From", [sender]) + addresses("to", "To", to) + addresses("cc", "Cc", cc)
     if not (to or cc):
         head += encode.field("To", "undisclosed-recipients:;")  # Some relays would fill the gap from the envelope.
     text = letter.body if letter.body.endswith("\n") else letter.body + "\n"
     body = encode.text_part(text, _text_type(letter))
     if letter.markdown:
         body = encode.multipart("alternative", [body, encode.text_part(_html(text), "text/html")])
-    # A Sent copy that is attached as a file must not give its Bcc away either.
-    enclosures = tuple(
-        replace(each, data=without_bcc(each.data)) if each.type in MESSAGE_TYPES else each for each in letter.enclosures
-    )
-    rest = _after_addresses(replace(letter, enclosures=enclosures), identifier, body, now)
+    rest = _after_addresses(letter, source, identifier, body, now)
     return Outgoing(
         wire=head + rest,
         copy=head + encode.address_field("Bcc", bcc) + rest,
@@ -57,11 +68,14 @@ def build(letter: Letter, now: float | None = None) -> Outgoing:
 
 def build_draft(letter: Letter, now: float | None = None) -> bytes:
     """The letter as it stands, for the Drafts folder. `start.from_message` reads it back."""
+    source = Source(letter) if letter.source else None
+    if source and source.unedited:
+        return bytes(source.block)
     typed = {"From": letter.sender, "To": letter.to, "Cc": letter.cc, "Bcc": letter.bcc}
     head = b"".join(encode.field(name, _draft_addresses(text)) for name, text in typed.items())
     sender = read_mailbox(encode.one_line(letter.sender))
     identifier = _new_id(sender.address if sender else "draft.invalid")
-    return head + _after_addresses(letter, identifier, encode.text_part(letter.body, _text_type(letter)), now)
+    return head + _after_addresses(letter, source, identifier, encode.text_part(letter.body, _text_type(letter)), now)
 
 
 def sender_of(data: bytes) -> str:
@@ -86,7 +100,7 @@ def freeze(
     """
     block = HeaderBlock.read(prepare_message(data))
     for line in block.fields:
-        if not re.match(rb"[!-9;-~]+[ \t]*:", line):  # It may be the rest of a Bcc, which would then show.
+        if not is_field(line):  # It may be the rest of a Bcc, which would then show.
             stray = line[:60].decode(errors="replace").strip()
             raise UsageError(f"{stray!r} is not a header; indent it if it continues the line above")
     root, _ = read_message(bytes(block))
@@ -215,15 +229,19 @@ def _text_type(letter: Letter) -> str:
     return "text/plain; markup=markdown" if letter.markdown else "text/plain"
 
 
-def _after_addresses(letter: Letter, identifier: str, body: bytes, now: float | None) -> bytes:
-    if letter.enclosures:
+def _after_addresses(letter: Letter, source: Source | None, identifier: str, body: bytes, now: float | None) -> bytes:
+    if source and (kept := source.body()):
+        block = HeaderBlock.read(encode.field("MIME-Version", "1.0") + kept)
+        body = bytes(_carriable(block, read_message(bytes(block))[0]).without("mime-version"))
+    elif letter.enclosures:
         body = encode.multipart("mixed", [body, *map(encode.enclosure_part, letter.enclosures)])
     fields = [
-        encode.text_field("Subject", letter.subject),
+        (source and source.field("subject")) or encode.text_field("Subject", letter.subject),
         _date(now),
         encode.ids_field("Message-ID", [identifier]),
         encode.ids_field("In-Reply-To", [letter.in_reply_to]),
         encode.ids_field("References", letter.references),
+        source.other_fields() if source else b"",
         encode.field("MIME-Version", "1.0"),
     ]
     return b"".join([*fields, body])

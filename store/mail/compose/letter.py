@@ -30,6 +30,7 @@ class Letter(Struct, frozen=True):
     in_reply_to: str = ""
     references: tuple[str, ...] = ()
     markdown: bool = False
+    source: bytes = b""  # The message that it was opened from. What the edits leave of that is sent as it was.
 
 
 class Outgoing(Struct, frozen=True):

@@ -122,6 +122,7 @@ def from_message(raw: bytes) -> Letter:
         body = clean("\n".join(texts))
     else:
         body = _text(mail)
+    markdown = any(part.parameters.get("markup") == "markdown" for part in written)
     subject = "".join(block.values("subject")[:1])
     return Letter(
         sender=_as_typed(mail, "from"),
@@ -129,11 +130,12 @@ def from_message(raw: bytes) -> Letter:
         cc=_as_typed(mail, "cc"),
         bcc=_as_typed(mail, "bcc"),
         subject=one_line(subject) if subject.isascii() and "=?" not in subject else mail.subject,
-        body=body,
+        body=body if markdown else _with_links(mail, body),
         enclosures=tuple(_enclosures(mail)),
         in_reply_to="".join(message_ids(mail.root.values.get("in-reply-to", ""))[:1]),
         references=tuple(message_ids(mail.root.values.get("references", ""))),
-        markdown=any(part.parameters.get("markup") == "markdown" for part in written),
+        markdown=markdown,
+        source=raw,
     )
 
 
@@ -164,6 +166,17 @@ def _text(mail: Mail, links: bool = True) -> str:
     from store.mail.render import render
 
     return render(mail).text(links=links).strip("\n")
+
+
+def _with_links(mail: Mail, text: str) -> str:
+    """The text, or that of the HTML version if only that says where its links lead."""
+    if not any(part.type == "text/html" for part in contents(mail.root, prefer_html=True).shown):
+        return text
+    from store.mail.render import render
+
+    page = render(mail, prefer_html=True)
+    targets = (re.sub(r"^\w+:(//)?|/$", "", link) for link in page.links)
+    return text if all(target in text for target in targets) else page.text().strip("\n") + "\n"
 
 
 def _quoted(text: str) -> str:
@@ -234,6 +247,12 @@ def _nested(mail: Mail) -> set[int]:
             inside.add(id(part))
         waiting += ((child, is_inside or part.type in MESSAGE_TYPES) for child in part.children)
     return inside
+
+
+def enclosed_parts(mail: Mail) -> list[Part]:
+    """The part behind each enclosure of the letter that `from_message` gives."""
+    nested = _nested(mail)
+    return [part for part in contents(mail.root).attached if id(part) not in nested]
 
 
 def _enclosures(mail: Mail) -> list[Enclosure]:

@@ -128,6 +128,10 @@ class RemoveKind(Kind):
     def apply(self, session: Session, rows: Sequence[Row]) -> None:
         done = receipts(rows, Receipt)
         placed = placements(session, rows)
+        session.db.run_many(
+            "UPDATE draft SET message = NULL, uploaded_revision = 0 WHERE id = ? AND message = ?",
+            [(row.draft, row.message) for row, _ in done if row.draft],
+        )
         labels = session.has_labels()
         # Deleting from these takes every other label along.
         final = {each.id for each in session.folders() if labels and each.role in (*DISCARDED, "drafts")}

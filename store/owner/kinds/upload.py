@@ -239,7 +239,8 @@ class UploadKind(Kind):
         """The row, its draft and the rows that waited for the message now have one to name."""
         db = session.db
         waiting = state_in((states.QUEUED, states.HELD, states.FAILED))
-        db.run("UPDATE queue SET message = ? WHERE id = ?", row.message, row.id)
+        # Read afresh: a draft that moves to another account hands its rows to a stand-in.
+        row.draft = db.value("UPDATE queue SET message = ? WHERE id = ? RETURNING draft", row.message, row.id)
         db.run(
             f"UPDATE queue SET message = ? WHERE (after = ? AND kind = 'remove' AND +message IS NULL "
             f"OR draft = ? AND kind != 'send') AND +{waiting}",

@@ -18,6 +18,10 @@ BODIES = st.lists(st.sampled_from(["a", "é", " ", "\t", "\n", ".", "=", "From "
 quick = settings(derandomize=True, deadline=None, max_examples=60)
 
 
+def reopened(raw):
+    return replace(from_message(raw), source=b"")
+
+
 def read(data):
     """What an independent parser makes of bytes that any server can carry."""
     assert data.isascii()
@@ -128,19 +132,19 @@ def test_a_draft_reopens_as_it_was(name, body, markdown):
         in_reply_to="b@x",
         references=("a@x", "b@x"),
     )
-    assert from_message(build_draft(letter)) == letter
+    assert reopened(build_draft(letter)) == letter
 
 
 @pytest.mark.parametrize(
     "typed", ["bo", "bob@", "a@b.org,c", '"Roux, A', "Zoë <zo", "Zoë <z@bücher.example>, é@", "a@b, "]
 )
 def test_a_draft_keeps_half_typed_addresses(typed):
-    assert from_message(build_draft(Letter(sender=typed, to=typed))) == Letter(sender=typed.strip(), to=typed.strip())
+    assert reopened(build_draft(Letter(sender=typed, to=typed))) == Letter(sender=typed.strip(), to=typed.strip())
 
 
 def test_a_sent_copy_reopens_with_its_bcc_and_markdown():
     letter = replace(LETTER, to="", bcc="spy@example.com", markdown=True, body="**Hi**\n")
-    assert from_message(build(letter).copy) == letter
+    assert reopened(build(letter).copy) == letter
 
 
 def test_a_file_is_attached_with_its_name_and_type(tmp_path):

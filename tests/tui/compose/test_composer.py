@@ -5,10 +5,12 @@ from email import message_from_bytes, policy
 from msgspec.structs import replace
 from textual import events
 
+from shep_tui.compose.start import edit_message
 from store.errors import ShepError
 from store.mail.compose.letter import Letter
 from store.producer.drafts import Drafts
 from store.reader.drafts import DraftReader
+from tests.sending.test_drafts_of_two_devices import FOREIGN
 from tests.tui.compose.screens import window
 
 TO_SUBJECT = ("tab", "tab", "tab")
@@ -190,3 +192,23 @@ async def test_unsubscribing_asks_first_and_shows_what_would_be_sent(world):
         await app.do("y", see="in the Outbox")
     world.sync()
     assert [(message["to"], message["subject"]) for message in received(world)] == [("leave@example.org", "stop")]
+
+
+async def test_another_programs_draft_keeps_its_html_until_its_text_is_edited(world):
+    world.configure({"compose.undo_seconds": 0})
+    for subject in (b"deed", b"lease"):
+        world.server.append("Drafts", FOREIGN.replace(b"Subject: lease", b"Subject: " + subject))
+    world.sync()
+    async with window(world.config_path) as app:
+        edit_message(app.app, world.entry("deed"))
+        await app.until("Please sign")
+        await app.back_to_mail("ctrl+s")
+        edit_message(app.app, world.entry("lease"))
+        await app.until("Please sign")
+        await app.do("+Bo, ", see="without its HTML")
+        await app.back_to_mail("ctrl+s")
+    world.sync()
+    whole, edited = received(world)
+    assert 'href="https://docs.example/lease"' in whole.get_body(("html",)).get_content()
+    assert "https://docs.example/lease" in edited.get_body(("plain",)).get_content()
+    assert whole["Reply-To"] == edited["Reply-To"] == "desk@lab.example"

@@ -1,0 +1,116 @@
+"""What a letter keeps of the message that it was opened from: its other headers, and its formatting."""
+
+import re
+from email.policy import default as strict
+
+from store.mail.compose import encode
+from store.mail.compose.block import HeaderBlock
+from store.mail.compose.letter import Letter
+from store.mail.compose.start import enclosed_parts, from_message
+from store.mail.contents import contents
+from store.mail.incoming import prepare_message
+from store.mail.mime import Part
+from store.mail.parse import parse
+
+_PRIVATE = re.compile(
+    # Notes that a mail program leaves for itself in a draft. Some name folders, identities or blind recipients.
+    r".*(draft|bcc|fcc).*|gcc|x-unsent|x-(identity|account)(-key)?|x-universally-unique-identifier"
+    r"|x-uniform-type-identifier|(x-)?mutt-.*|x-(mozilla|enigmail|evolution|kmail|claws|sylpheed|k9mail|apple"
+    r"|notmuch|gm|gmail|ms-exchange)(-.*)?"
+    r"|af|nf|ps|srh|sfn|dsr|mid|cfg|pt|s|rq|ssv|nsv|ssh|r|ng|maid|naid|scf|rmid|fmid"  # Claws Mail's.
+    # What mailboxes and earlier deliveries have added.
+    r"|status|lines|content-length|x-(status|keywords|label|uid|tuid|imapbase|original-to)"
+    r"|return-path|received|delivered-to|authentication-results|dkim-signature|(arc|resent)-.*"
+)
+_SHOWN = {"sender": "from", "to": "to", "cc": "cc", "bcc": "bcc", "subject": "subject"}
+_WRITTEN = (*_SHOWN.values(), "date", "message-id", "in-reply-to", "references", "mime-version")
+_ABOUT = {
+    "sender": ("sender", "autocrypt"),
+    "to": ("mail-followup-to", "autocrypt-gossip"),
+    "cc": ("mail-followup-to", "autocrypt-gossip"),
+}
+"""Fields that repeat an address of the letter, and so are wrong once that has been changed."""
+
+
+class Source:
+    """Compares a letter with its `source`."""
+
+    def __init__(self, letter: Letter) -> None:
+        self._letter = letter
+        self._opened = from_message(letter.source)
+        self.block = HeaderBlock.read(prepare_message(letter.source))
+        self.mail = parse(bytes(self.block))
+        self._changed = {name for name in _SHOWN if getattr(letter, name) != getattr(self._opened, name)}
+        # The HTML of a letter in Markdown is made when it is sent.
+        self._same_text = letter.body.rstrip() == self._opened.body.rstrip() and not (
+            letter.markdown or self._opened.markdown
+        )
+        self.same_content = self._same_text and letter.enclosures == self._opened.enclosures
+        self.unedited = self.same_content and not self._changed
+
+    def other_fields(self) -> bytes:
+        """The fields that a letter has no place for, such as Reply-To."""
+        outdated = [name for changed in self._changed for name in _ABOUT.get(changed, ())]
+        others = self.block.without(*_WRITTEN, *outdated)
+        return others.only(lambda name: not (name.startswith("content-") or _PRIVATE.fullmatch(name))).head()
+
+    def field(self, name: str) -> bytes | None:
+        """The header for this attribute of the letter as it was written, if it is unchanged and fit to send."""
+        header = _SHOWN[name]
+        values = self.block.values(header)
+        if name in self._changed or len(values) != 1 or not (values[0] and values[0].isascii()):
+            return None
+        try:
+            sound = not strict.header_factory(header, values[0]).defects and not values[0].endswith(",")
+        except (ValueError, IndexError, AttributeError):  # How the parser meets some malformed lists.
+            sound = False
+        return self.block.only(header.__eq__).head() if sound else None
+
+    def body(self) -> bytes | None:
+        """The content as a MIME part, with the text as it was formatted. None if that cannot be kept."""
+        if self.same_content:
+            return _entity(self.block)
+        if not self._same_text:
+            return None
+        texts = _text_parts(self.mail.root)
+        added = list(self._letter.enclosures)
+        for part, enclosure in zip(enclosed_parts(self.mail), self._opened.enclosures, strict=True):
+            if any(_holds(text, part) for text in texts):
+                if enclosure not in added:
+                    return None  # The file that was removed is part of the formatted text.
+                added.remove(enclosure)
+        parts = [_entity(HeaderBlock.read(text.raw[text.head : text.end])) for text in texts if text.fields]
+        if not parts or len(parts) < len(texts):
+            return None
+        parts += map(encode.enclosure_part, added)
+        return parts[0] if len(parts) == 1 else encode.multipart("mixed", parts)
+
+
+def what_is_lost(letter: Letter) -> str | None:
+    """A sentence on what the edits to a letter have cost of the message that it was opened from."""
+    if not letter.source or (source := Source(letter)).same_content:
+        return None
+    root, lost = source.mail.root, []
+    formatted = any(part.type == "text/html" for part in contents(root, prefer_html=True).shown)
+    if formatted and not letter.markdown and source.body() is None:
+        lost.append("HTML formatting")
+    if root.type == "multipart/signed":
+        lost.append("digital signature")
+    return f"With this edit, the draft goes without its {' and its '.join(lost)}." if lost else None
+
+
+def _entity(block: HeaderBlock) -> bytes:
+    described = block.only(lambda name: name.startswith("content-") and name != "content-length")
+    return described.head() + (block.rest or b"\r\n")
+
+
+def _text_parts(part: Part) -> list[Part]:
+    """The parts that make up the text, each with its alternatives and pictures."""
+    if part.type in ("multipart/mixed", "multipart/signed"):
+        return [text for child in part.children for text in _text_parts(child)]
+    is_container = part.type.startswith("multipart/")
+    return [part] if is_container or not contents(part).attached else []
+
+
+def _holds(outer: Part, part: Part) -> bool:
+    return outer is part or any(_holds(child, part) for child in outer.children)
