@@ -9,7 +9,7 @@ import msgspec
 from store.accounts import settings
 from store.actions import states
 from store.actions.kinds import Send
-from store.disk import queue
+from store.disk import moments, queue
 from store.disk.database import Database
 from store.disk.files import make_directory, sync_each
 from store.disk.sql import GONE
@@ -178,6 +178,8 @@ def fence_if_restored(db: Database, config: settings.Config, account: int) -> in
             parked = queue.in_state(db, account, (states.HELD, states.FAILED))
             rows += [row for row in parked if isinstance(row.action, Send) and row.undone_by is None]
             queue.transition(db, rows, states.NEEDS_REVIEW, RESTORED)
+            moments.doubt_all(db, account)
+            db.run("UPDATE account SET swept = 0 WHERE id = ?", account)  # The files may be newer than the index.
             # A new name for the mirror, so that the other copy is not fenced in turn.
             others = [n for n in db.column("SELECT id FROM account") if not _was_restored(db, config, n)]
             db.run("UPDATE store_info SET uuid = ?", os.urandom(8).hex())

@@ -1,7 +1,7 @@
 """Where mail is kept on disk, and how it is made durable.
 
 Each message has one *original*, named by its digest, which is never renamed. Its files in the maildirs are hard
-links to that. So a reader never races a rename, and no other program can take away the last copy.
+links to that, or else copies. So a reader never races a rename, and no other program can take away the last copy.
 """
 
 import hashlib
@@ -9,6 +9,7 @@ import os
 import re
 import sys
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from store.actions import flags
@@ -42,6 +43,11 @@ def letters_of(name: str) -> str:
     return name.partition(":2,")[2]
 
 
+def as_text(path: str | Path) -> str:
+    """Another program's file name need not be UTF-8, which the index and the terminal insist on."""
+    return os.fsencode(path).decode(errors="replace")
+
+
 def directory_for(path: str, taken: Collection[str]) -> str:
     """A safe directory for a folder, different from the `taken` ones even where the disk ignores case."""
     import unicodedata
@@ -72,31 +78,64 @@ def make_directory(path: Path) -> None:
 
 
 def make_maildir(path: Path) -> None:
-    for part in MAILDIR_PARTS:
-        make_directory(path / part)
+    """As far as it can be made. What is in the way shows when the maildir is used, and must stop nothing else."""
+    with suppress(OSError):
+        for part in MAILDIR_PARTS:
+            make_directory(path / part)
 
 
-def write_original(path: str, raw: bytes) -> bool:
+def write_original(path: str, raw: bytes, arrived: int) -> bool:
     """Returns whether the file is new. It is not durable before `make_durable`."""
     try:
-        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        _write_new(path, raw, arrived * 10**9)
     except FileNotFoundError:
         make_directory(Path(path).parent)
-        return write_original(path, raw)
+        _write_new(path, raw, arrived * 10**9)
     except FileExistsError:
-        if Path(path).read_bytes() == raw:
-            return False
-        descriptor = os.open(path, os.O_WRONLY | os.O_TRUNC)  # Cut short or damaged; this mends its links too.
+        return _replace_original(Path(path), raw, arrived)
+    return True
+
+
+def _replace_original(path: Path, raw: bytes, arrived: int) -> bool:
+    from store.disk import edits
+
+    try:
+        found = path.read_bytes()
+    except PermissionError:
+        edits.suspect(path)
+        return False
+    if found == raw:
+        return False
+    cut_short_by_a_crash = path.stat().st_nlink == 1 and raw.startswith(found.rstrip(b"\0"))
+    if not cut_short_by_a_crash:
+        edits.set_aside(found, path)
+    write_whole(path, raw, path.with_name(f".unfinished-{os.getpid()}"), arrived * 10**9)
+    return True
+
+
+def write_whole(path: Path, raw: bytes, draft: Path, mtime_ns: int | None = None, durable: bool = True) -> None:
+    """Writes `draft` and renames it, so that nobody sees a part of the file."""
+    draft.unlink(missing_ok=True)
+    _write_new(str(draft), raw, mtime_ns)
+    if durable:
+        sync_each([draft])
+    os.replace(draft, path)
+
+
+def _write_new(path: str, raw: bytes, mtime_ns: int | None) -> None:
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     try:
         unwritten = memoryview(raw)
         while unwritten:
             unwritten = unwritten[os.write(descriptor, unwritten) :]
+        if mtime_ns is not None:
+            os.utime(descriptor, ns=(mtime_ns, mtime_ns))
     except OSError as error:
+        os.unlink(path)
         error.filename = path
         raise
     finally:
         os.close(descriptor)
-    return True
 
 
 def make_durable(paths: Collection[str]) -> None:

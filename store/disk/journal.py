@@ -1,4 +1,8 @@
-"""Changes to the maildirs. They are committed with the index, and then carried out, again after a crash."""
+"""Changes to the maildirs. They are committed with the index, and then carried out, again after a crash.
+
+The index moves on whether or not a file can follow it. So the names that files had are kept as *former names* until
+the next look at the maildirs, which measures other programs' changes from them and makes up for the jobs that failed.
+"""
 
 import os
 from collections.abc import Iterable
@@ -6,95 +10,184 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from store.disk import files, stamps
+from store.disk import files, links, moments, stamps
 from store.disk.database import Database
+from store.disk.sql import EACH, each
 
 Job = tuple[str | None, str | None, str | None]
 """(old, new, original), relative to the data folder: a rename, a new link (no old) or a removal (no new)."""
+
+# former_name.fate: what became of the file when Shep came to change it.
+RENAMED = 0  # Shep gave it other flags.
+TAKEN = 1  # Another program had moved or deleted it.
+STUCK = 2  # It could not be changed, and is still there.
 
 
 def add(db: Database, account: int, jobs: Iterable[Job]) -> None:
     db.run_many(f"INSERT INTO file_job (account, old, new, original) VALUES ({account:d}, ?, ?, ?)", jobs)
 
 
+def note_former(db: Database, account: int, paths: Iterable[str], fate: int) -> None:
+    db.run_many(
+        "INSERT INTO former_name (account, path, fate) VALUES (?, ?, ?) "
+        "ON CONFLICT DO UPDATE SET fate = max(fate, excluded.fate)",
+        [(account, path, fate) for path in paths],
+    )
+
+
 def flush(db: Database, account: int) -> None:
-    """Needs the account's owner lock."""
-    jobs = db.rows("SELECT old, new, original FROM file_job WHERE account = ? ORDER BY id", account)
-    if not jobs:
-        return
-    root = f"{db.data_dir}/"
-    listing = cache(_by_stem)
-    untouched = stamps.untouched(db, account)
-    for old, new, original in jobs:
-        if new is None:
-            _remove(root + old, original and root + original)
-        elif old is None:
-            link(root + original, root + new)
-        elif original is None:
-            _move_directory(Path(root + old), Path(root + new))
-        elif not _rename(root + old, root + new):
-            _follow_foreign_change(root + old, root + new, root + original, listing(os.path.dirname(root + old)))
-    # A rename that a power cut took back would look like another program's change.
-    touched = {root + path.rpartition("/")[0] for job in jobs for path in job[:2] if path}
-    files.sync_each(filter(os.path.isdir, touched))
-    with db.write(durable=False):
-        db.run("DELETE FROM file_job WHERE account = ?", account)
-        if not listing.cache_info().currsize:  # Every file was where it should be.
-            stamps.carry(db, untouched)
+    """Needs the account's owner lock. A job that fails stops no other."""
+    if jobs := db.rows("SELECT old, new, original FROM file_job WHERE account = ? ORDER BY id", account):
+        _Flush(db, account, jobs).run()
 
 
-def link(original: str, path: str) -> bool:
-    """Returns False if the original is missing."""
-    try:
-        os.link(original, path)
-    except FileExistsError:
-        pass
-    except FileNotFoundError:
-        if not os.path.exists(original):
-            return False
-        files.make_maildir(Path(path).parent.parent)
-        os.link(original, path)
-    return True
+class _Flush:
+    def __init__(self, db: Database, account: int, jobs: list[Job]) -> None:
+        self._db = db
+        self._account = account
+        self._jobs = jobs
+        self._root = f"{db.data_dir}/"
+        self._directory: str = db.value("SELECT directory FROM account WHERE id = ?", account)
+        self._listing = cache(_by_stem)
+        self._next_name = {old: new for old, new, _ in jobs if old and new}
+        self._renamed: list[str] = []
+        self._copies: list[str] = []
+        self._as_planned = True
 
+    def run(self) -> None:
+        db, account = self._db, self._account
+        touched = {self._root + path.rpartition("/")[0] for job in self._jobs for path in job[:2] if path}
+        maildirs = {
+            folder: maildir
+            for folder, name in db.rows("SELECT id, directory FROM folder WHERE account = ? AND wire NOTNULL", account)
+            if f"{(maildir := self._root + files.maildir_path(self._directory, name))}/cur" in touched
+        }
+        doubted, _ = moments.check(db, maildirs)
+        untouched = stamps.untouched(db, account)
+        for job in self._jobs:
+            try:
+                self._carry_out(*job)
+            except OSError:
+                self._give_up(*job)
+        # A rename that a power cut took back would look like another program's change.
+        files.make_durable([path for path in self._copies if os.path.exists(path)])
+        files.sync_each(path for path in touched if os.path.isdir(path) and os.access(path, os.R_OK))
+        trusted = {folder: maildir for folder, maildir in maildirs.items() if folder not in doubted}
+        with db.write(durable=False):
+            db.run("DELETE FROM file_job WHERE account = ?", account)
+            note_former(db, account, self._renamed, RENAMED)
+            moments.forget(db, trusted)
+            if self._as_planned:
+                stamps.carry(db, untouched)
+            else:
+                db.run(f"UPDATE folder SET disk_stamp = NULL WHERE id IN {EACH}", each(maildirs))
+        moments.renew(db, trusted)
 
-def keep_original(path: str, original: str) -> None:
-    """If the original was deleted, this file becomes it."""
-    if not os.path.exists(original):
-        files.make_directory(Path(original).parent)
-        os.link(path, original)
-
-
-def _remove(path: str, original: str | None) -> None:
-    with suppress(FileNotFoundError):
-        if original:
-            keep_original(path, original)
-        if path.rpartition("/")[2] in files.MAILDIR_PARTS:
-            _prune(Path(path))
+    def _carry_out(self, old: str | None, new: str | None, original: str | None) -> None:
+        root = self._root
+        if old is None:
+            self._as_planned &= links.link(f"{root}{original}", f"{root}{new}", self._copies)
+        elif old.rpartition("/")[2] in files.MAILDIR_PARTS:
+            self._move_directory(old, new) if new else _prune(Path(root + old))
+        elif new is None:
+            try:
+                links.remove(root + old, self._original_of(old), keep=original is not None)
+            except FileNotFoundError:
+                if original:
+                    self._note(old, TAKEN)
         else:
-            os.unlink(path)
+            self._rename(old, new, f"{root}{original}")
 
+    def _rename(self, old: str, new: str, original: str) -> None:
+        root = self._root
+        if files.letters_of(old) != files.letters_of(new):
+            self._renamed.append(old)
+        try:
+            links.rename(root + old, root + new, original)
+        except FileNotFoundError:
+            if os.path.exists(root + old):
+                raise
+            if not self._was_done(new) and not self._follow_foreign_flags(root + old, root + new, original):
+                self._note(old, TAKEN)
+                links.link(original, root + new)
 
-def _rename(old: str, new: str) -> bool:
-    try:
-        os.rename(old, new)
-    except FileNotFoundError:
-        if not os.path.exists(old):
-            return os.path.exists(new)
-        files.make_maildir(Path(new).parent.parent)
-        os.rename(old, new)
-    return True
+    def _was_done(self, new: str | None) -> bool:
+        """Whether the file is under this name or a later one, as when jobs run again after a crash."""
+        seen = set()
+        while new and new not in seen:
+            if os.path.exists(self._root + new):
+                return True
+            seen.add(new)
+            new = self._next_name.get(new)
+        return False
 
+    def _follow_foreign_flags(self, old: str, new: str, original: str) -> bool:
+        """If another program has changed the file's flags, its change stays, for the next look at the maildir."""
+        self._as_planned = False
+        found = self._listing(os.path.dirname(old)).pop(os.path.basename(old).partition(":")[0], None)
+        if found is None:
+            return False
+        theirs, before, after = (set(files.letters_of(os.path.basename(path))) for path in (found, old, new))
+        letters = (theirs | (after - before)) - (before - after)
+        merged = f"{new.rpartition(':2,')[0]}:2,{''.join(sorted(letters))}"
+        if merged != found:
+            links.rename(found, merged, original)
+        self._listing(os.path.dirname(new))[os.path.basename(new).partition(":")[0]] = merged
+        return True
 
-def _follow_foreign_change(old: str, new: str, original: str, present: dict[str, str]) -> None:
-    """Another program has renamed or moved the file. Its change stays, for the next look at the maildir to find."""
-    found = present.pop(os.path.basename(old).partition(":")[0], None)
-    if found is None:
-        if os.path.dirname(old) != os.path.dirname(new):
-            link(original, new)
-        return
-    theirs, before, after = (set(files.letters_of(os.path.basename(path))) for path in (found, old, new))
-    letters = (theirs | (after - before)) - (before - after)
-    _rename(found, f"{new.rpartition(':2,')[0]}:2,{''.join(sorted(letters))}")
+    def _move_directory(self, old: str, new: str) -> None:
+        """One of a maildir's three, so that subfolders are not carried along."""
+        with self._db.write(durable=False):
+            self._db.run(
+                "UPDATE OR REPLACE former_name SET path = ?3 || substr(path, length(?2) + 1) "
+                "WHERE account = ?1 AND substr(path, 1, length(?2)) = ?2",
+                self._account,
+                f"{old}/",
+                f"{new}/",
+            )
+        source, target = Path(self._root + old), Path(self._root + new)
+        files.make_maildir(target.parent)
+        if not source.is_dir():
+            return
+        try:
+            os.rename(source, target)
+        except OSError:
+            for name in os.listdir(source):
+                with suppress(OSError):
+                    self._move_file(f"{old}/{name}", target / name)
+        _prune(source)
+
+    def _move_file(self, old: str, new: Path) -> None:
+        """One of Shep's own that cannot go there is removed, to come back from its original."""
+        import shutil
+
+        if new.parent.is_dir() and not os.path.lexists(new):
+            shutil.move(self._root + old, new)
+        elif files.MARKED_NAME.match(new.name):
+            links.remove(self._root + old, self._original_of(old), keep=True)
+
+    def _give_up(self, old: str | None, new: str | None, original: str | None) -> None:
+        self._as_planned = False
+        if old and files.MARKED_NAME.match(os.path.basename(old)):
+            with suppress(OSError):  # It may be the new name that cannot be made.
+                links.remove(self._root + old, self._original_of(old), keep=original is not None)
+                old = None
+            if old:
+                self._note(old, STUCK)
+        if new and original:
+            with suppress(OSError):
+                links.link(self._root + original, self._root + new)
+
+    def _note(self, path: str, fate: int) -> None:
+        """At once: when the job runs again after a crash, this can no longer be seen."""
+        self._as_planned = False
+        with self._db.write(durable=False):
+            note_former(self._db, self._account, [path], fate)
+
+    def _original_of(self, path: str) -> str:
+        name = os.path.basename(path)
+        marked = files.MARKED_NAME.match(name)
+        return self._root + files.original_path(self._directory, bytes.fromhex(marked["digest"] if marked else name))
 
 
 def _by_stem(cur: str) -> dict[str, str]:
@@ -104,22 +197,11 @@ def _by_stem(cur: str) -> dict[str, str]:
     }
 
 
-def _move_directory(old: Path, new: Path) -> None:
-    """One of a maildir's three, so that subfolders are not carried along."""
-    files.make_directory(new.parent)
-    if not old.is_dir():
-        return
-    try:
-        os.rename(old, new)
-    except OSError:
-        for name in os.listdir(old):
-            os.rename(old / name, new / name)
-    _prune(old)
-
-
 def _prune(directory: Path) -> None:
     """Removes it and then its parents, as far as they are empty. The inbox keeps the account's own from going."""
     with suppress(OSError):
+        if directory.name == "tmp":
+            (directory.parent / moments.MARK).unlink(missing_ok=True)
         directory.rmdir()
     with suppress(OSError):
         os.removedirs(directory.parent)

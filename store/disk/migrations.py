@@ -18,6 +18,10 @@ _TO_FORMAT_2 = (
     "ALTER TABLE message ADD COLUMN gone_for REAL",
     "ALTER TABLE decision ADD COLUMN newest_message INTEGER NOT NULL DEFAULT 0",
     "ALTER TABLE queue ADD COLUMN insisted INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE account ADD COLUMN audited INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE folder ADD COLUMN disk_mark INTEGER",
+    "CREATE TABLE former_name (account INTEGER NOT NULL, path TEXT NOT NULL, fate INTEGER NOT NULL, "
+    "PRIMARY KEY (account, path)) STRICT, WITHOUT ROWID",
     "CREATE TABLE alert (account INTEGER NOT NULL, subject TEXT NOT NULL, text TEXT NOT NULL, news INTEGER NOT NULL, "
     "PRIMARY KEY (account, subject)) STRICT, WITHOUT ROWID",
     "UPDATE store_info SET unscrubbed = 1",  # Format 1 left purged mail in the file's free space.

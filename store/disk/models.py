@@ -45,6 +45,7 @@ class Account(Table):
     to_download = _zero()
     namespaces = TextField(null=True)  # JSON: see `store.actions.layout`. NULL until the folders have been listed.
     expunge_ignored_by = TextField(null=True)  # The capabilities of a server that never answered UID EXPUNGE.
+    audited = _zero()  # The message id down to which files have been checked for edits, in this round.
 
 
 class Folder(Table):
@@ -66,6 +67,7 @@ class Folder(Table):
     filled = _zero()  # Whether its first download has finished.
     disk_stamp = TextField(null=True)  # The maildir's, when it was last known to match the index.
     stamp_carried_at = FloatField(null=True)  # Since when that has been taken on trust, across Shep's own changes.
+    disk_mark = IntegerField(null=True)  # See `store.disk.moments`.
     # The view:
     shown_path = TextField(null=True)
     total = _zero()
@@ -262,6 +264,18 @@ class FileJob(Table):
     old = TextField(null=True)
     new = TextField(null=True)
     original = TextField(null=True)
+
+
+class FormerName(Table):
+    """A name that a file has had since the last look at the maildirs. See `store.disk.journal`."""
+
+    account = IntegerField()
+    path = TextField()
+    fate = IntegerField()
+
+    class Meta:
+        primary_key = CompositeKey("account", "path")
+        without_rowid = True
 
 
 _STATEMENTS = (

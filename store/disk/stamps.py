@@ -14,7 +14,7 @@ TRUST_SECONDS = 600
 def read(maildir: str) -> str | None:
     try:
         return " ".join(str(os.stat(f"{maildir}/{part}").st_ctime_ns) for part in ("cur", "new"))
-    except FileNotFoundError:
+    except OSError:
         return None
 
 
@@ -29,7 +29,7 @@ def trusted(db: Database, account: int) -> dict[int, str]:
     return dict(db.rows(sql, account, time.time() - TRUST_SECONDS, time.time()))
 
 
-def record(db: Database, compared: Iterable[tuple[str, int]]) -> None:
+def record(db: Database, compared: Iterable[tuple[str | None, int]]) -> None:
     """(stamp, folder)"""
     db.run_many("UPDATE folder SET disk_stamp = ?, stamp_carried_at = NULL WHERE id = ?", compared)
 
@@ -47,7 +47,7 @@ def untouched(db: Database, account: int) -> dict[int, tuple[str, str]]:
 
 
 def carry(db: Database, folders: dict[int, tuple[str, str]]) -> None:
-    """Afterwards. A change that another program made in those very moments is found once the trust runs out."""
+    """Notes each stamp after Shep's own changes. Another program's in the same instant waits for a full comparison."""
     db.run_many(
         "UPDATE folder SET disk_stamp = ?, stamp_carried_at = coalesce(stamp_carried_at, ?) WHERE id = ?",
         [(now, time.time(), folder) for folder, (maildir, was) in folders.items() if (now := read(maildir)) != was],

@@ -1,19 +1,19 @@
 """Checks the view against a fresh fold and the files against the index, and mends both."""
 
+import os
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 from store.actions.flags import SEEN
-from store.disk import files, journal, projection
-from store.disk.confirmed import placed_files, unbind
+from store.disk import edits, files, journal, projection
+from store.disk.confirmed import placed_files
 from store.disk.database import Database
 from store.disk.sql import chunks
 from store.disk.store import Store
 from store.errors import TryLater
-from store.owner import maildirs, orphans
+from store.owner import audit, maildirs, orphans, strays
 from store.owner.lock import owner_lock
 from store.owner.session import Session
 
@@ -45,11 +45,12 @@ def check(store: Store) -> list[str]:
             if session.db.value("SELECT 1 FROM file_job WHERE account = ?", session.account.id):
                 problems.append(f"{session.account.name}: a sync was stopped before it had changed the files")
                 continue
-            missing = _missing_files(session)
+            missing = _missing_files(session, maildirs.Differences())
             found = {
                 f"mail files are missing, such as {missing[0].path}" if missing else "": len(missing),
-                "messages have a missing or damaged original": len(_bad_originals(session)),
+                "messages have a missing or damaged original, or an edited file": len(_damaged(session)),
             }
+            problems += [f"{session.account.name}: {each.text}" for each in session.report.left_out.values()]
             problems += [f"{session.account.name}: {count:,} {text}" for text, count in found.items() if count]
         return problems
 
@@ -73,7 +74,7 @@ def repair(store: Store) -> list[str]:
             _repair_files(session)
     after = check(store)
     later = [
-        f"{problem} (the next sync downloads them again)"
+        f"{problem} (the next sync downloads them again, and any edit is kept)"
         for problem in after
         if "mail files" in problem or "original" in problem
     ]
@@ -115,42 +116,42 @@ def _wrong_in_view(db: Database) -> set[int]:
     return wrong
 
 
-def _missing_files(session: Session) -> list[maildirs.Expected]:
-    """Not those that another program has renamed or moved, which the next sync takes up."""
-    differences = maildirs.Differences({}, [])
+def _missing_files(session: Session, differences: maildirs.Differences) -> list[maildirs.Expected]:
+    """Not those that another program has renamed, moved or written out again, which the next sync takes up."""
     for folder in session.folders():
-        maildirs.compare(session, folder, differences)
+        with differences.or_left_out(session, folder, f"{maildirs.maildir_of(session, folder)}/cur"):
+            maildirs.compare(session, folder, differences)
     present = {maildirs.stem_of(path.name) for _, path in differences.strays}
-    return [expected for (_, stem), expected in differences.missing.items() if stem not in present]
+    missing = [expected for (_, stem), expected in differences.missing.items() if stem not in present]
+    likely, rewritten = {expected.message for expected in missing}, set()
+    for folder, path in differences.strays if missing else ():
+        with differences.or_left_out(session, folder, path):
+            if path.is_file() and not files.MARKED_NAME.match(path.name):
+                rewritten.add(strays.by_content(session, strays.read(path), likely))
+    return [expected for expected in missing if expected.message not in rewritten]
 
 
-def _is_whole(path: Path, digest: bytes) -> bool:
-    return path.is_file() and files.digest_of(path.read_bytes()) == digest
-
-
-def _bad_originals(session: Session) -> dict[int, bytes]:
-    db, account = session.db, session.account
-    return {
-        message: digest
-        for message, digest in db.run("SELECT id, digest FROM message WHERE account = ?", account.id)
-        if not _is_whole(db.data_dir / files.original_path(account.directory, digest), digest)
-    }
+def _damaged(session: Session) -> list[int]:
+    """The messages whose original is missing, or that have a file without the true bytes. Reads all mail."""
+    db, damaged = session.db, []
+    for part in chunks(db.column("SELECT id FROM message WHERE account = ?", session.account.id), projection.CHUNK):
+        for message, places in placed_files(db, session.account, part).items():
+            original = db.data_dir / next(iter(places.values()))[1]
+            paths = [db.data_dir / path for path, _, _ in places.values() if path]
+            try:
+                copies = [path for path in paths if os.path.isfile(path) and not path.samefile(original)]
+                if not all(edits.is_true(path.read_bytes(), original) for path in (original, *copies)):
+                    damaged.append(message)
+            except OSError:
+                damaged.append(message)
+    return damaged
 
 
 def _repair_files(session: Session) -> None:
     db, account = session.db, session.account
     journal.flush(db, account.id)
-    bad = _bad_originals(session)
-    for message, places in placed_files(db, account, bad).items():
-        paths = [db.data_dir / path for path, _, _ in places.values() if path]
-        original = db.data_dir / files.original_path(account.directory, bad[message])
-        if good := next((path for path in paths if _is_whole(path, bad[message])), None):
-            original.unlink(missing_ok=True)
-            journal.keep_original(str(good), str(original))
-        elif paths:  # Damaged files stay until the download replaces them: the server may no longer have the mail.
-            with db.write():
-                for folder, uid in db.rows("SELECT folder, uid FROM placement WHERE message = ? AND uid > 0", message):
-                    unbind(db, folder, [uid])
-    maildirs.restore(session, _missing_files(session))
+    audit.mend(session, _damaged(session))
+    differences = maildirs.Differences()
+    maildirs.restore(session, _missing_files(session, differences), differences)
     if db.value("SELECT swept FROM account WHERE id = ?", account.id):
         orphans.adopt(session, orphans.unknown_originals(session))

@@ -1,176 +1,198 @@
-"""Works out what neomutt, notmuch or a script meant by a change to the files, and stages that."""
+"""Works out what neomutt, notmuch or a script meant by a change to the files, and stages that.
 
-import re
+A change is a difference from the name that Shep last gave the file. The index may have moved on since, so that name
+is taken from the journal's former names where it has one.
+"""
+
+import os
+from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from store.actions import flags
 from store.actions.kinds import SetFlags
-from store.disk import files, journal
+from store.disk import files, journal, links
 from store.disk.confirmed import placed_files
 from store.disk.projection import viewed_places
-from store.disk.threads import reference_hash
-from store.errors import ShepError
-from store.mail.limits import MAX_MESSAGE_BYTES
-from store.mail.summary import summarize
-from store.owner.maildirs import Differences, Expected
+from store.owner import strays
+from store.owner.maildirs import Differences, Expected, stem_of
 from store.owner.orphans import adopt
 from store.owner.session import RemoteFolder, Session
-from store.producer.decisions import Options
 from store.producer.messages import Producer
 from store.producer.targets import Target
 from store.reader.reader import Reader
 
-ORIGIN = "maildir"
 
-# What maildir programs add, and may change, when they write a message out again.
-_LOCAL_HEADERS = re.compile(rb"^(content-length|lines|status|x-status|x-tuid):.*\n", re.I | re.M)
+class _Spent(NamedTuple):
+    """A stray to remove once its meaning is durable."""
+
+    folder: RemoteFolder
+    path: Path
+    original: str | None  # Of a file with one of Shep's names.
+    raw: bytes = b""  # What any other was found to hold.
+    keep: bool = True
 
 
 class ForeignChanges:
-    def __init__(self, session: Session, differences: Differences) -> None:
+    def __init__(self, session: Session, differences: Differences, former: dict[str, int]) -> None:
         self._session = session
         self._db = session.db
         self._differences = differences
-        self._producer = Producer(session.store, ORIGIN)
-        self._missing: dict[int, dict[int, tuple[int, str]]] = {}  # Message to folder to its key in `missing`.
+        # Message to the folders that its file has left, each with its key in `missing` unless it is back already.
+        self._left: dict[int, dict[int, tuple[int, str] | None]] = defaultdict(dict)
+        self._last_letters: dict[int, list[tuple[int | None, str]]] = defaultdict(list)  # With the folder.
+        self._earlier_letters: dict[str, list[str]] = defaultdict(list)  # By stem.
+        self._stuck: set[tuple[str, str]] = set()  # (maildir part, stem)
+        self._read_former(former)
         for key, expected in differences.missing.items():
-            self._missing.setdefault(expected.message, {})[key[0]] = key
-        self._flags: dict[SetFlags, list[int]] = {}
-        self._moves: dict[int, list[Target]] = {}
-        self._copies: dict[int, list[Target]] = {}
+            self._left[expected.message][key[0]] = key
+            self._last_letters[expected.message].append((key[0], files.letters_of(os.path.basename(expected.path))))
+        self._flags: dict[SetFlags, list[int]] = defaultdict(list)
+        self._moves: dict[int, list[Target]] = defaultdict(list)
+        self._copies: dict[int, list[Target]] = defaultdict(list)
         self._explained: list[Expected] = []
-        self._spent: list[tuple[Path, str]] = []  # Files to remove once their meaning is durable, with the original.
+        self._spent: list[_Spent] = []
+
+    def _read_former(self, former: dict[str, int]) -> None:
+        account = self._session.account.directory
+        folders = {f"{files.maildir_path(account, each.directory)}/cur": each.id for each in self._session.folders()}
+        for path, fate in former.items():
+            part, _, name = path.rpartition("/")
+            self._earlier_letters[stem_of(name)].append(files.letters_of(name))
+            if fate == journal.STUCK:
+                self._stuck.add((f"{self._db.data_dir}/{part}", stem_of(name)))
+            marked = files.MARKED_NAME.match(name) if fate != journal.RENAMED else None
+            if marked and (message := strays.by_name(self._session, marked)):
+                self._last_letters[message].append((folders.get(part), files.letters_of(name)))
+                if fate == journal.TAKEN and part in folders:
+                    self._left[message][folders[part]] = None
 
     def stage(self) -> None:
         """Takes out of `differences.missing` whatever it can explain."""
-        for folder, path in self._differences.strays:
-            with suppress(FileNotFoundError, IsADirectoryError):
-                self._interpret(folder, path)
+        session, differences = self._session, self._differences
+        for folder, path in differences.strays:
+            with differences.or_left_out(session, folder, path), suppress(FileNotFoundError):
+                if path.is_file():
+                    self._interpret(folder, path)
         self._finish_slow_moves()
         with self._db.write():
             self._submit()
-        for path, original in self._spent:
-            with suppress(FileNotFoundError):
-                if files.MARKED_NAME.match(path.name):
-                    journal.keep_original(str(path), original)
-                if Path(original).exists():
-                    path.unlink()
+            # Until they are removed, they must not be read a second time.
+            spent = {each.path: files.as_text(each.path.relative_to(self._db.data_dir)) for each in self._spent}
+            journal.note_former(self._db, session.account.id, spent.values(), journal.STUCK)
+        for each in self._spent:
+            with differences.or_left_out(session, each.folder, each.path.parent), suppress(FileNotFoundError):
+                if each.original:
+                    links.remove(str(each.path), each.original, keep=each.keep)
+                elif strays.read(each.path) == each.raw:
+                    each.path.unlink()
         for expected in self._explained:
-            journal.link(expected.original, expected.path)
+            with differences.or_left_out(session, expected.folder, os.path.dirname(expected.path)):
+                links.link(expected.original, expected.path)
+        with self._db.write(durable=False):
+            removed = [(session.account.id, name) for path, name in spent.items() if not os.path.lexists(path)]
+            self._db.run_many("DELETE FROM former_name WHERE account = ? AND path = ?", removed)
 
     def _interpret(self, folder: RemoteFolder, path: Path) -> None:
-        marked = files.MARKED_NAME.match(path.name)
-        message = self._by_name(marked) if marked else self._by_content(path)
+        session, account = self._session, self._session.account
+        stuck = (str(path.parent), stem_of(files.as_text(path.name))) in self._stuck
+        doubted = folder.id in self._differences.doubted
+        if marked := files.MARKED_NAME.match(path.name):
+            message = strays.by_name(session, marked)
+            original = files.original_path(account.directory, bytes.fromhex(marked["digest"]))
+            spent = _Spent(folder, path, f"{self._db.data_dir}/{original}", keep=message is not None)
+        else:
+            spent = _Spent(folder, path, None, strays.read(path))
+            message = strays.by_content(session, spent.raw, self._left)
         if message is None:
-            if marked:
-                adopt(self._session, [path], folder.id)
+            if marked and not stuck:
+                adopt(session, [path], folder.id)
+            elif marked or strays.hold_new(session, folder, path, spent.raw):
+                self._spent.append(spent)
+            return
+        placed = placed_files(self._db, account, [message])[message]
+        if account.gone_folder in placed:
+            if marked and (stuck or doubted):
+                self._spent.append(spent)  # Shep's own, and kept as gone mail.
             else:
-                self._hold(folder, path)
+                strays.hold_gone(session, folder, path, message)
             return
-        placed = placed_files(self._db, self._session.account, [message])[message]
-        _, original, held = placed.get(folder.id) or next(iter(placed.values()))
-        self._spent.append((path, f"{self._db.data_dir}/{original}"))
-        missing = self._missing.get(message, {})
-        if missing and (folder.id in missing or folder.id not in placed):
-            source = folder.id if folder.id in missing else min(missing)
-            self._explained.append(self._differences.missing.pop(missing.pop(source)))
-            held = placed[source][2]
-            if source != folder.id:
-                self._moves.setdefault(folder.id, []).append(Target(message, source))
-        elif not marked and folder.id not in placed and self._session.account.gone_folder not in placed:
-            self._copies.setdefault(folder.id, []).append(Target(message, min(placed)))
+        self._spent.append(spent)
+        if not stuck:
+            self._infer(folder.id, path.name, message, placed, rewritten=not marked)
+
+    def _infer(
+        self, folder: int, name: str, message: int, placed: dict[int, tuple[str, str, str]], rewritten: bool
+    ) -> None:
+        left = self._left.get(message, {})
+        sources = [source for source in left if folder not in placed or source not in placed]
+        if folder in left or sources:
+            source, plan = (folder if folder in left else min(sources)), self._moves
+            self._explain(message, source)
+            last = self._last_letters[message]
+            had = [letters for where, letters in last if where == folder or source != folder]
+        elif rewritten and folder not in placed:
+            source, plan = min(placed), self._copies
+            had = [flags.to_letters(held) for _, _, held in placed.values()]
         else:
-            return  # A second file of a message that has its own: left by an earlier index, or by a copy of the store.
-        had, has = flags.from_letters(flags.to_letters(held)), flags.from_letters(files.letters_of(path.name))
-        change = SetFlags(tuple(f for f in has if f not in had), tuple(f for f in had if f not in has))
-        if change.fields():
-            self._flags.setdefault(change, []).append(message)
-
-    def _by_name(self, marked: re.Match[str]) -> int | None:
-        candidates = self._db.rows(
-            "SELECT id, twin FROM message WHERE digest = ? AND +account = ?",
-            bytes.fromhex(marked["digest"]),
-            self._session.account.id,
-        )
-        twin = int(marked["twin"] or 0)
-        return int(min(candidates, key=lambda each: each[1] != twin)[0]) if candidates else None
-
-    def _by_content(self, path: Path) -> int | None:
-        if path.stat().st_size > MAX_MESSAGE_BYTES:
-            return None
-        raw = path.read_bytes()
-        message_id, account = summarize(raw, 0).message_id, self._session.account.id
-        if message_id:
-            candidates = self._db.column(
-                "SELECT id FROM reference r CROSS JOIN message m ON m.thread = r.thread "
-                "WHERE hash = ? AND message_id = ?",
-                reference_hash(account, message_id),
-                message_id,
-            )
-        else:
-            candidates = [
-                entry.id for entry in Reader(self._session.store).messages(list(self._missing)) if not entry.message_id
-            ]
-        for message in sorted(candidates, key=lambda message: not self._missing.get(message)):
-            with suppress(ShepError):
-                if _essence(Reader(self._session.store).raw(message)) == _essence(raw):
-                    return int(message)
-        return None
-
-    def _hold(self, folder: RemoteFolder, path: Path) -> None:
-        """The file stays. Once it is approved and uploaded it matches a message, and gives way to that one's file."""
-        try:
-            if path.stat().st_size > MAX_MESSAGE_BYTES:
-                raise ShepError("it is too large to be a message")
-            raw = path.read_bytes()
-            key = f"{ORIGIN}:{folder.id}:{files.digest_of(raw).hex()}"
-            held = flags.normalise(flags.from_letters(files.letters_of(path.name)))
-            staged = self._producer.save(raw, folder.id, held, Options(key=key, hold=True))
-        except ShepError as error:
-            self._session.notice(f"{path} was left alone: {error}")
-            return
-        if not staged.repeated:
+            return  # A second file of a message that has its own.
+        if not self._differences.doubted.isdisjoint((folder, source)):
             self._session.notice(
-                f"Another program put a new message in {folder.path}. `shep queue approve g{staged.group}` uploads it."
+                "The maildirs are not from the same moment as the index, as after a restore. "
+                "They were brought in line with the server, and nothing was changed there."
             )
+            return
+        if source != folder:
+            plan[folder].append(Target(message, source))
+        if rewritten:  # It may have been written from any name that the file has had since the last look.
+            had += self._earlier_letters[stem_of(os.path.basename(next(iter(placed.values()))[0]))]
+        has, before = flags.from_letters(files.letters_of(name)), [flags.from_letters(letters) for letters in had]
+        added = tuple(flag for flag in has if not any(flag in held for held in before))
+        removed = tuple(flag for flag in before[0] if flag not in has and all(flag in held for held in before))
+        if added or removed:
+            self._flags[SetFlags(added, removed)].append(message)
+
+    def _explain(self, message: int, source: int) -> None:
+        if key := self._left[message].pop(source):
+            self._explained.append(self._differences.missing.pop(key))
 
     def _finish_slow_moves(self) -> None:
         """neomutt writes the new file at once, and deletes the old one only when it leaves the folder."""
-        for message, missing in self._missing.items():
-            for source in list(missing):
+        for message, left in self._left.items():
+            for source in left.keys() - self._differences.doubted:
                 target = self._db.value(
                     "SELECT target FROM queue q JOIN decision d ON d.id = q.decision WHERE origin = ?3 AND "
                     "kind = 'copy' AND folder = ?2 AND state NOT IN ('failed', 'cancelled') AND undone_by IS NULL AND "
                     "q.id = (SELECT max(id) FROM queue WHERE message = ?1 AND kind != 'set-flags')",
                     message,
                     source,
-                    ORIGIN,
+                    strays.ORIGIN,
                 )
                 # If the copy's file is missing too, this is a maildir that was deleted.
-                if target is not None and target not in missing:
-                    self._explained.append(self._differences.missing.pop(missing.pop(source)))
-                    self._moves.setdefault(target, []).append(Target(message, source))
+                if target not in left and target in viewed_places(self._db, [message]).get(message, ()):
+                    self._explain(message, source)
+                    self._moves[target].append(Target(message, source))
 
     def _submit(self) -> None:
-        """Where a decision made in Shep has already moved the message on, that one stands."""
+        """Where Shep or another device has already moved the message on, that move stands."""
+        producer, gone = Producer(self._session.store, strays.ORIGIN), self._session.account.gone_folder
 
-        def current(targets: list[Target]) -> list[Target]:
+        def current(targets: list[Target], folder: int) -> list[Target]:
             places = viewed_places(self._db, (target.message for target in targets))
+            if any({target.folder, folder}.isdisjoint(places.get(target.message, ())) for target in targets):
+                self._session.notice(
+                    "Another program filed mail that had been moved or deleted meanwhile. That move stands."
+                )
             return [target for target in targets if target.folder in places.get(target.message, ())]
 
         for change, messages in self._flags.items():
-            targets = [Target(message) for message in viewed_places(self._db, messages)]
-            self._producer.set_flags(targets, change, "Change the flags of {} from the maildir")
+            targets = [Target(each) for each, places in viewed_places(self._db, messages).items() if gone not in places]
+            producer.set_flags(targets, change, "Change the flags of {} from the maildir")
         shown = Reader(self._session.store).folders().by_id
         for folder, targets in self._copies.items():
             if folder in shown:
-                self._producer.copy(current(targets), folder)
+                producer.copy(current(targets, folder), folder)
         for folder, targets in self._moves.items():
             if folder in shown:
-                self._producer.move(current(targets), folder)
-
-
-def _essence(raw: bytes) -> tuple[bytes, bytes]:
-    head, _, body = raw.replace(b"\r\n", b"\n").partition(b"\n\n")
-    return _LOCAL_HEADERS.sub(b"", head + b"\n"), body.rstrip(b"\n")
+                producer.move(current(targets, folder), folder)

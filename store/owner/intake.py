@@ -35,7 +35,7 @@ def write_unsynced(
     """Also returns the paths, which are not durable yet."""
     contents = [read_content(account, raw, arrived) for raw, arrived in raws]
     paths = [os.path.join(data_dir, files.original_path(directory, content.digest)) for content in contents]
-    fresh = [files.write_original(path, raw) for path, (raw, _) in zip(paths, raws, strict=True)]
+    fresh = [files.write_original(path, raw, arrived) for path, (raw, arrived) in zip(paths, raws, strict=True)]
     return list(zip(contents, fresh, strict=True)), paths
 
 

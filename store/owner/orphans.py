@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from store.actions import flags
-from store.disk import files, journal
+from store.disk import edits, files, journal
 from store.disk.confirmed import changing
 from store.owner.session import Session
 
@@ -18,10 +18,20 @@ def adopt(session: Session, paths: Sequence[Path], folder: int | None = None) ->
 
     db, account = session.db, session.account
     for path in paths:
-        raw = path.read_bytes()
+        try:
+            raw = path.read_bytes()
+        except PermissionError as error:
+            if folder is not None:
+                raise
+            session.notice(f"{path} was left alone: {error.strerror}.")
+            continue
         marked = files.MARKED_NAME.match(path.name)
-        if not marked and files.digest_of(raw).hex() != path.name:
-            path.unlink()  # An original that a crash cut short.
+        original = (
+            db.data_dir / files.original_path(account.directory, bytes.fromhex(marked["digest"])) if marked else path
+        )
+        if not edits.is_true(raw, original):
+            edits.set_aside(raw, original)
+            path.unlink()
             continue
         arrived = int(marked["arrived"]) if marked else int(path.stat().st_mtime)
         ((content, _),) = write_originals(str(db.data_dir), account.id, account.directory, [(raw, arrived)])

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from store.actions import flags, states
 from store.actions.kinds import Places
-from store.disk import files
+from store.disk import edits, files
 from store.disk.folders import DISCARDED, Folder, Folders
 from store.disk.projection import viewed_places
 from store.disk.sql import EACH, GONE, chunks, each, state_in
@@ -122,18 +122,30 @@ class Reader:
             return [entry for entry in found if entry.folder.role not in hidden]
 
     def raw(self, message: int) -> bytes:
-        """The bytes as the server sent them."""
+        """The bytes as the server sent them. Of gone mail whose file was edited, the edit is all that there is."""
         with self._db.read():
             found = self._db.rows(
-                "SELECT a.directory, digest FROM message m JOIN account a ON a.id = m.account WHERE m.id = ?", message
+                "SELECT a.directory, digest, gone_at FROM message m JOIN account a ON a.id = m.account WHERE m.id = ?",
+                message,
             )
             if not found:
                 raise NoSuchMessage(message)
-            original = self._db.data_dir / files.original_path(*found[0])
-            for path in [original] if original.exists() else self.paths([message]):
-                if path.exists():
-                    return path.read_bytes()
-        raise ShepError(f"The file of message {message} is missing. `shep sync` downloads it again.")
+            directory, digest, gone_at = found[0]
+            original = self._db.data_dir / files.original_path(directory, digest)
+            problem = "is missing. `shep sync` downloads it again"
+            for path in (original, *self.paths([message])):
+                try:
+                    raw = path.read_bytes()
+                except (FileNotFoundError, NotADirectoryError):
+                    continue
+                except OSError as error:
+                    problem = f"cannot be read: {error.strerror} ({path})"
+                else:
+                    if files.digest_of(raw) == digest or gone_at is not None:
+                        return raw
+                    problem = "was edited or damaged. `shep sync` downloads it again, and keeps the edit"
+                edits.suspect(original)
+        raise ShepError(f"The file of message {message} {problem}.")
 
     def arrived(self, message: int) -> int:
         """When the server received it: the date of a message that has none."""
