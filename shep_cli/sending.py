@@ -28,7 +28,7 @@ def dispatch(store: Store, staged: Staged, options: Options, *, wait: bool, sile
         row = Activity(store).row(staged.row)
         problem = None
         if not wait and row.state in (states.QUEUED, states.WAITING):
-            problem = _deliver(store, row.account)
+            problem = _deliver(store, row.account, None if staged.repeated else row.group)
             row = Activity(store).row(staged.row)
         _tell(staged, options, row, row.error or problem, _unfiled_copy(store, row), silent)
         output.flush()
@@ -37,14 +37,14 @@ def dispatch(store: Store, staged: Staged, options: Options, *, wait: bool, sile
         output.note(f"The message is safe as q{staged.row}. `shep outbox` lists it until it has been sent.")
 
 
-def _deliver(store: Store, account: str) -> str | None:
+def _deliver(store: Store, account: str, just_staged: int | None) -> str | None:
     from store.log import start_log
     from store.owner.sync import deliver
 
     start_log(store.config)
     output.status("Sending")
     try:
-        error = deliver(store, account).error
+        error = deliver(store, account, just_staged).error
     except Exception as unexpected:
         return f"{type(unexpected).__name__}: {unexpected}"
     return None if error is None else str(error)

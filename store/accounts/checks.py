@@ -108,7 +108,7 @@ def check_config(config: Config, table: dict[str, Any]) -> None:
             raise Mistake((section, stray), "is in the wrong place. Move it above the first [section].")
     for setting in ("poll_seconds", "timeout_seconds", "secret_timeout_seconds"):
         _check_range(getattr(config.sync, setting), 0.01, _DAY_SECONDS, ("sync", setting))
-    if config.sync.keep_gone_days != "forever":
+    if isinstance(config.sync.keep_gone_days, int):
         _check_range(config.sync.keep_gone_days, 0, _CENTURY_DAYS, ("sync", "keep_gone_days"))
     _check_range(config.compose.undo_seconds, 0, _DAY_SECONDS, ("compose", "undo_seconds"))
 

@@ -57,7 +57,7 @@ class Sync(Section, frozen=True, kw_only=True):
     poll_seconds: float = 60
     timeout_seconds: float = 60
     secret_timeout_seconds: float = 10  # For a secret command or the keyring, when nobody is there to answer.
-    keep_gone_days: int | Literal["forever"] = 30
+    keep_gone_days: int | Literal["auto", "forever"] = "auto"
     new_mail_hook: str | None = None
     notify: bool = True
 

@@ -131,17 +131,29 @@ class Remove(Action, frozen=True, tag="remove"):
 
     folder: int | None  # None: wherever the row's draft turns out to be stored.
     spare_last: bool = False  # Runs only while the server has another copy.
+    kept_in: int | None = None  # Runs only while this other account's server has a copy.
+    original: int | None = None  # The message there that this one was copied from, when the row undoes that.
+    exclusive: bool = False  # On Gmail, it goes through the trash, so that All Mail loses it too.
+    shown_in: int | None = None  # The other account's folder, until the upload there gives it a new id.
 
-    def folders(self) -> tuple[int | None, None]:
-        return self.folder, None
+    @property
+    def is_purge(self) -> bool:
+        return not self.spare_last and self.kept_in is None
+
+    def folders(self) -> tuple[int | None, int | None]:
+        return self.folder, self.shown_in
+
+    def fields(self) -> frozenset[Hashable]:
+        return frozenset({self.folder} - {None})
 
     def starting_from(self, folder: int) -> "Remove":
         return msgspec.structs.replace(self, folder=folder)
 
     def predict(self, places: Places) -> Places:
-        if self.spare_last and len(places) == 1:
+        if self.folder not in places or (self.spare_last and len(places) == 1):
             return places
-        return {folder: held for folder, held in places.items() if folder != self.folder}
+        left = {} if self.exclusive else {folder: held for folder, held in places.items() if folder != self.folder}
+        return left if self.shown_in is None else {**left, self.shown_in: places[self.folder]}
 
 
 class Create(Action, frozen=True, tag="create"):

@@ -79,19 +79,29 @@ def marks_answered(row: Row) -> bool:
     return row.after is not None and row.action == SetFlags(add=(ANSWERED,))
 
 
-def behind_uploads(rows: Iterable[Row], uploads: Sequence[Row]) -> dict[int, Row]:
-    """Each row that would destroy mail that an earlier upload takes to another account, with that upload."""
-    first = {row.action.original: row for row in reversed(uploads) if isinstance(row.action, Create)}
+def is_upload_of_stored_mail(row: Row | NewRow) -> bool:
+    """Whether the row takes a stored message to another account."""
+    return isinstance(row.action, Create) and row.action.original is not None and row.action.restores_from is None
+
+
+def is_half_of_move(row: Row) -> bool:
+    """Whether the row is the removal that follows such an upload. The two make one move."""
+    return isinstance(row.action, Remove) and row.action.kept_in is not None and row.action.original is None
+
+
+def behind_copies(rows: Iterable[Row], copies: Sequence[Row]) -> dict[int, Row]:
+    """Each row that would destroy mail of which an earlier one of `copies` has yet to make its copy, with that one."""
+    first = {getattr(row.action, "original", row.message): row for row in sorted(copies, key=lambda row: -row.id)}
     first.pop(None, None)
     return {
         row.id: first[message]
         for row in (rows if first else ())
-        for message in _destroyed(row)
+        for message in destroyed_by(row)
         if message in first and first[message].id < row.id
     }
 
 
-def _destroyed(row: Row) -> Sequence[int | None]:
+def destroyed_by(row: Row) -> Sequence[int | None]:
     if isinstance(row.action, FolderDelete):
         return row.action.reviewed
     return (row.message,) if isinstance(row.action, Remove) else ()

@@ -16,6 +16,14 @@ def texts(db: Database, account: int, *, news: bool) -> list[str]:
     return db.column("SELECT text FROM alert WHERE account = ? AND news = ? ORDER BY subject", account, news)
 
 
+def stands(db: Database, account: int, subject: str) -> bool:
+    return bool(db.value("SELECT 1 FROM alert WHERE account = ? AND subject = ?", account, subject))
+
+
+def withdraw(db: Database, account: int, subject: str) -> None:
+    db.run("DELETE FROM alert WHERE account = ? AND subject = ?", account, subject)
+
+
 def put_news(db: Database, account: int, subject: str, text: str) -> None:
     db.run(_PUT, account, subject, text, True)
 

@@ -3,12 +3,16 @@
 import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from store.disk import files, journal
 from store.disk.accounts import Account
 from store.disk.database import Database
 from store.disk.projection import project
-from store.disk.sql import EACH, each
+from store.disk.sql import EACH, PRECIOUS, each
+
+if TYPE_CHECKING:
+    from store.disk.content import Content
 
 Files = dict[int, dict[int, tuple[str, str, str]]]
 """Message to folder to (file, original, flags). Gone mail has no file."""
@@ -22,6 +26,8 @@ class Change:
         self._account = account
         self.messages = set(messages)
         self._purged: set[int] = set()
+        self._superseded: set[int] = set()
+        self._set_aside: set[int] = set()
         self._before = placed_files(db, account, self.messages)
 
     def created(self, messages: Iterable[int]) -> None:
@@ -56,6 +62,38 @@ class Change:
         """Those that end up nowhere on the server are destroyed, instead of being kept as gone."""
         self._purged.update(messages)
 
+    def supersede(self, messages: Collection[int]) -> None:
+        """Like `purge`, for those whose content lives on in another message, so that no trace has to be erased."""
+        self._purged.update(messages)
+        self._superseded.update(messages)
+
+    def set_aside(self, messages: Iterable[int]) -> None:
+        """Those that end up nowhere on the server are gone by Shep's own doing, which is no news."""
+        self._set_aside.update(messages)
+
+    def keep(self, content: "Content", flags: str, folder: int | None) -> None:
+        """Adds, as gone from that folder, a message that only this device has. Its original has to be on disk."""
+        from store.disk.content import add_messages
+
+        db, account = self._db, self._account
+        if not db.value("SELECT 1 FROM message WHERE digest = ? AND +account = ?", content.digest, account.id):
+            (message,) = add_messages(db, account.id, [(content, None, 0)])
+            self.created([message])
+            self.set_aside([message])
+            self._mark_gone(message, folder, flags)
+
+    def _mark_gone(self, message: int, folder: int | None, flags: str) -> None:
+        db, gone = self._db, self._account.gone_folder
+        db.run("INSERT INTO placement (folder, uid, message, flags) VALUES (?1, ?2, ?2, ?3)", gone, message, flags)
+        db.run(
+            "UPDATE message SET gone_at = ?, gone_from = ?, gone_as = ?, "
+            "gone_clock = (SELECT gone_clock FROM account WHERE id = message.account) WHERE id = ?",
+            time.time(),
+            folder,
+            PRECIOUS if message in self._set_aside else None,
+            message,
+        )
+
     def finish(self) -> None:
         db, gone = self._db, self._account.gone_folder
         after = placed_files(db, self._account, self.messages)
@@ -64,8 +102,7 @@ class Change:
         returned = [message for message, places in after.items() if gone in places and len(places) > 1]
         for message in lost:
             folder, (_, _, flags) = min(self._before[message].items())
-            db.run("INSERT INTO placement (folder, uid, message, flags) VALUES (?1, ?2, ?2, ?3)", gone, message, flags)
-            db.run("UPDATE message SET gone_at = ?, gone_from = ? WHERE id = ?", time.time(), folder, message)
+            self._mark_gone(message, folder, flags)
         db.run_many("DELETE FROM placement WHERE folder = ? AND uid = ?", [(gone, message) for message in returned])
         db.run(f"UPDATE message SET gone_at = NULL WHERE id IN {EACH}", each(returned))
         if doomed:

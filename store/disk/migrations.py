@@ -15,8 +15,22 @@ _TO_FORMAT_2 = (
     "ALTER TABLE account ADD COLUMN namespaces TEXT",
     "ALTER TABLE account ADD COLUMN expunge_ignored_by TEXT",
     "ALTER TABLE folder ADD COLUMN checked_at INTEGER NOT NULL DEFAULT 0",
-    "ALTER TABLE message ADD COLUMN gone_for REAL",
+    "ALTER TABLE message ADD COLUMN gone_as TEXT",
+    "ALTER TABLE message ADD COLUMN gone_clock REAL",
+    "ALTER TABLE account ADD COLUMN gone_clock REAL NOT NULL DEFAULT 0",
+    "ALTER TABLE account ADD COLUMN gone_clock_at REAL",
+    "CREATE INDEX message_gone ON message (account, gone_as, gone_clock) WHERE gone_at IS NOT NULL",
+    "UPDATE message SET gone_clock = 0, gone_as = iif(gone_from IN (SELECT id FROM folder WHERE role IN "
+    "('trash', 'junk', 'drafts')), 'disposable', 'precious') WHERE gone_at IS NOT NULL",
     "ALTER TABLE decision ADD COLUMN newest_message INTEGER NOT NULL DEFAULT 0",
+    "UPDATE decision SET newest_message = (SELECT coalesce(max(id), 0) FROM message)",
+    # A remove now names the account that it counts on: the half of a move, and then the undoing of a copy.
+    "UPDATE queue SET payload = json_set(queue.payload, '$.kept_in', upload.account) FROM queue upload WHERE "
+    "queue.kind = 'remove' AND upload.id = queue.after AND upload.kind = 'create' AND upload.account != queue.account",
+    "UPDATE queue SET payload = json_set(queue.payload, '$.kept_in', m.account, '$.original', m.id) "
+    "FROM queue upload JOIN message m ON m.id = json_extract(upload.payload, '$.original') WHERE queue.kind = 'remove' "
+    "AND json_extract(queue.payload, '$.kept_in') IS NULL AND upload.kind = 'create' AND m.account != upload.account "
+    "AND upload.undone_by = queue.decision AND (upload.id = queue.after OR upload.message = queue.message)",
     "ALTER TABLE queue ADD COLUMN insisted INTEGER NOT NULL DEFAULT 0",
     "ALTER TABLE account ADD COLUMN audited INTEGER NOT NULL DEFAULT 0",
     "ALTER TABLE folder ADD COLUMN disk_mark INTEGER",

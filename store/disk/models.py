@@ -46,6 +46,8 @@ class Account(Table):
     namespaces = TextField(null=True)  # JSON: see `store.actions.layout`. NULL until the folders have been listed.
     expunge_ignored_by = TextField(null=True)  # The capabilities of a server that never answered UID EXPUNGE.
     audited = _zero()  # The message id down to which files have been checked for edits, in this round.
+    gone_clock = FloatField(constraints=[SQL("DEFAULT 0")])  # Seconds. See `store.owner.gone`.
+    gone_clock_at = FloatField(null=True)  # When it was last advanced.
 
 
 class Folder(Table):
@@ -93,7 +95,8 @@ class Message(Table):
     words_checksum = IntegerField()
     gone_at = FloatField(null=True)
     gone_from = IntegerField(null=True)
-    gone_for = FloatField(null=True)  # Seconds of it that count towards expiry. NULL for mail that never expires.
+    gone_as = TextField(null=True)  # See `store.disk.sql`.
+    gone_clock = FloatField(null=True)  # What the account's read when it went.
 
 
 class Facet(Table):
@@ -285,6 +288,8 @@ _STATEMENTS = (
     # Identity, by bytes and by the server's id.
     "CREATE INDEX message_digest ON message (digest)",
     "CREATE INDEX message_server_id ON message (server_id) WHERE server_id IS NOT NULL",
+    # What has newly gone, and what is due to expire, however much gone mail is kept.
+    "CREATE INDEX message_gone ON message (account, gone_as, gone_clock) WHERE gone_at IS NOT NULL",
     # A thread's members, and merging two threads.
     "CREATE INDEX message_thread ON message (thread, key)",
     "CREATE INDEX reference_thread ON reference (thread)",

@@ -126,8 +126,6 @@ def project_folders(db: Database, account: int) -> None:
         elif path is not None or wire is not None:
             continue
         touched += db.column(
-            f"SELECT message FROM queue WHERE account = ? AND {IS_OPEN} AND target = ? AND message IS NOT NULL",
-            account,
-            folder,
+            f"SELECT message FROM queue WHERE {IS_OPEN} AND target = ? AND +message IS NOT NULL", folder
         )
     project(db, touched)

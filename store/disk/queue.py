@@ -3,9 +3,12 @@
 import time
 from collections.abc import Iterable, Sequence
 
+import msgspec
+
 from store.actions import kinds, states
-from store.actions.kinds import Action, Copy, Create, Move, Remove
-from store.actions.row import NewRow, Row, behind_uploads
+from store.actions.kinds import Action, Copy, Move, Remove
+from store.actions.row import NewRow, Row, behind_copies, is_half_of_move, is_upload_of_stored_mail
+from store.disk import snoozes
 from store.disk.database import Database
 from store.disk.projection import confirmed_places, project, project_folders
 from store.disk.sql import EACH, IS_OPEN, each, state_in
@@ -65,6 +68,16 @@ def uploads(db: Database, wanted: Iterable[str]) -> list[Row]:
     return load(db, f"message IS NULL AND {state_in(wanted)} AND kind = 'create'")
 
 
+def newest_message_when_staged(db: Database, row: Row) -> int:
+    """A message with a higher id came to this device after the row was staged."""
+    return int(db.value("SELECT newest_message FROM decision WHERE id = ?", row.group))
+
+
+def is_insisted_on(db: Database, row: Row) -> bool:
+    """Whether a person has reviewed the row and said to run it, so that no doubt holds it back again."""
+    return bool(db.value("SELECT insisted FROM queue WHERE id = ?", row.id))
+
+
 def body(db: Database, row: int) -> bytes | None:
     data: bytes | None = db.value("SELECT data FROM body WHERE row = ?", row)
     return data
@@ -107,20 +120,10 @@ def add(db: Database, group: int, rows: Sequence[NewRow], state: str = states.QU
         "INSERT INTO body (row, data) VALUES (?, ?)",
         [(number, row.body) for number, row in enumerate(rows, first) if row.body is not None],
     )
-    if any(isinstance(action, Move) and action.snooze_until for action in described):
-        db.run_many(
-            "INSERT INTO snooze (message, folder, returns_to, until) VALUES (?, ?, ?, ?) "
-            "ON CONFLICT DO UPDATE SET until = excluded.until, returns_to = "
-            "iif(excluded.returns_to = excluded.folder, returns_to, excluded.returns_to)",
-            [
-                (row.message, row.action.target, row.action.source, row.action.snooze_until)
-                for row in rows
-                if isinstance(row.action, Move) and row.action.snooze_until
-            ],
-        )
     if state == states.HELD:
         db.run("UPDATE decision SET held = 1 WHERE id = ?", group)
-    _refresh(db, rows)
+    else:
+        _refresh(db, rows)
     announce(db)
     return first
 
@@ -160,8 +163,20 @@ def transition(db: Database, rows: Sequence[Row], state: str, error: str | None 
         row.state, row.error = state, error
     if state == states.NEEDS_REVIEW:
         db.run(f"UPDATE decision SET paused = 1 WHERE id IN {EACH}", each({row.group for row in moved}))
-    _refresh(db, restyled)
+    if state == states.COMPLETE:
+        _end_transit(db, moved)
+    _refresh(db, restyled, snoozing=state != states.COMPLETE)
     return moved
+
+
+def _end_transit(db: Database, completed: Sequence[Row]) -> None:
+    """Mail that moves between accounts shows in its target under its old id, until the upload has made the new one."""
+    if uploaded := [row.id for row in completed if is_upload_of_stored_mail(row)]:
+        removals = load(db, f"after IN {EACH} AND kind = 'remove'", each(uploaded))
+        for row in removals:
+            if isinstance(row.action, Remove) and row.action.shown_in:
+                rewrite(db, row, msgspec.structs.replace(row.action, shown_in=None))
+        _refresh(db, removals)
 
 
 def requeue(db: Database, rows: Sequence[Row], error: str | None = None) -> None:
@@ -186,11 +201,15 @@ def abandon(db: Database, rows: Sequence[Row], state: str, reason: str | None = 
         if row.state in waiting:
             abandon(db, [row], states.FAILED, f"It depends on q{row.after}, which {outcome}")
 
-    if copies := [row for row in ended if isinstance(row.action, Create) and row.action.original]:
-        # A remove with a prerequisite is half of a move, whose own upload keeps the mail.
+    # The upload of a move between accounts would be a copy that nobody asked for.
+    if halves := [row.after for row in ended if row.after and is_half_of_move(row)]:
+        unsent = load(db, f"id IN {EACH} AND +{state_in((states.QUEUED, states.HELD))}", each(halves))
+        abandon(db, unsent, state, reason)
+
+    if copies := [row for row in ended if is_upload_of_stored_mail(row)]:
         deleting = f"{IS_OPEN} AND {state_in((states.QUEUED, states.HELD))} AND kind IN ('remove', 'folder-delete')"
-        deletions = load(db, f"{deleting} AND after IS NULL")
-        behind = behind_uploads(deletions, copies)
+        deletions = [row for row in load(db, deleting) if not is_half_of_move(row)]  # Its own upload keeps the mail.
+        behind = behind_copies(deletions, copies)
         for row in deletions:
             if row.id in behind:
                 abandon(db, [row], states.FAILED, f"An earlier copy of this mail, q{behind[row.id].id}, {outcome}")
@@ -218,7 +237,9 @@ def _rebase(db: Database, ended: Row, followers: Sequence[Row]) -> None:
             return
 
 
-def _refresh(db: Database, rows: Sequence[Row] | Sequence[NewRow]) -> None:
+def _refresh(db: Database, rows: Sequence[Row] | Sequence[NewRow], snoozing: bool = True) -> None:
+    if snoozing and (snoozed := [r.message for r in rows if isinstance(r.action, Move) and r.action.snooze_until]):
+        snoozes.refresh(db, snoozed)
     for account in {row.account for row in rows if isinstance(row.action, kinds.FolderAction)}:
         project_folders(db, account)
     project(db, [row.message for row in rows if row.message is not None])

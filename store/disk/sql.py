@@ -18,6 +18,10 @@ EXPUNGED = 4  # We removed it; remembered so that a stale listing cannot bring i
 
 GONE = "gone"  # The role of each account's hidden folder of mail that vanished from the server.
 
+# message.gone_as: how gone mail came to be so. It is NULL until a whole pull has shown that it is not elsewhere.
+DISPOSABLE = "disposable"  # It vanished from trash, junk or drafts.
+PRECIOUS = "precious"  # It vanished from another folder, or Shep took it off the server in a step that was no purge.
+
 EACH = "(SELECT value FROM json_each(?))"
 """A list of any length as one parameter: `WHERE id IN {EACH}` with `each(ids)`."""
 

@@ -17,6 +17,22 @@ def says_the_same(original: bytes, copy: bytes) -> bool:
     return body == copied_body and fields <= copied_fields
 
 
+def reads_the_same(original: bytes, copy: bytes) -> bool:
+    """Whether a reader would see no difference, for a server such as Exchange that takes all mail apart to store it."""
+    from store.mail.contents import contents
+    from store.mail.parse import parse
+    from store.mail.summary import searchable_text
+
+    def as_read(raw: bytes) -> tuple[object, ...]:
+        mail = parse(raw)
+        people = [[address.lower() for _, address in field] for field in ((mail.sender,), mail.to, mail.cc)]
+        files = sorted(attachment.data().replace(b"\r\n", b"\n") for attachment in mail.attachments)
+        words = sorted(searchable_text(contents(mail.root, prefer_html=True)).split())
+        return mail.subject, people, files, words
+
+    return as_read(original) == as_read(copy)
+
+
 def has_fields(message: bytes, fields: bytes) -> bool:
     """Whether each of these header fields is one of the message's."""
     return _split(fields)[0] <= _split(message)[0]

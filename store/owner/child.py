@@ -47,7 +47,7 @@ def main(config_path: Path) -> None:
     watcher.run(app_quit)
     sessions = [Session(watcher.store, account, terminated) for account in enabled_accounts(watcher.store, None)]
     for session in sessions:
-        session.secret = watcher.secrets.get(session.account.name)
+        session.secret, session.given_secrets = watcher.secrets.get(session.account.name), watcher.secrets
     side_by_side(sessions, _deliver_the_rest)
 
 

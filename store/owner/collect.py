@@ -3,12 +3,10 @@
 import time
 
 from store.actions import states
-from store.disk import journal
-from store.disk.confirmed import changing
-from store.disk.sql import EACH, IS_OPEN, chunks, each, state_in
+from store.disk.sql import EACH, IS_OPEN, each, state_in
+from store.owner import gone
 from store.owner.session import Session
 
-_DAY = 86_400
 _STILL_SNOOZED = "EXISTS (SELECT 1 FROM visible v WHERE v.key = m.key AND v.folder = s.folder)"
 _SNOOZES = "FROM snooze s CROSS JOIN message m ON m.id = s.message WHERE m.account = ?"
 
@@ -45,18 +43,7 @@ def next_due(session: Session) -> float | None:
 
 def collect(session: Session) -> None:
     db, account = session.db, session.account
-    days = session.config.sync.keep_gone_days
-    if days != "forever":
-        expired = db.column(
-            "SELECT m.id FROM placement p CROSS JOIN message m ON m.id = p.message WHERE folder = ? AND gone_at <= ? "
-            f"AND NOT EXISTS (SELECT 1 FROM queue WHERE message = m.id AND +{state_in((states.HELD, *states.ACTIVE))})",
-            account.gone_folder,
-            time.time() - days * _DAY,
-        )
-        for part in chunks(expired, 1000):
-            with changing(db, account, part) as change:
-                change.purge(part)
-            journal.flush(db, account.id)
+    gone.take_stock(session)
     spent = {
         "snooze WHERE message": f"SELECT s.message {_SNOOZES} AND NOT {_STILL_SNOOZED} AND NOT EXISTS "
         f"(SELECT 1 FROM queue WHERE message = m.id AND +{state_in((states.HELD, *states.ACTIVE))})",

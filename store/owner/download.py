@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 from store.disk import files, journal
 from store.disk.confirmed import changing
 from store.disk.sql import EACH, TOO_OLD, WANTED, chunks, each
+from store.owner import fetching
 from store.owner.session import RemoteFolder, Session
+from store.remote import providers
 from store.remote.imap import MESSAGE_ID, WHOLE
 from store.remote.responses import Fetched
 from store.remote.wire import Refusal
@@ -37,6 +39,7 @@ class Download:
         self._stretch = FIRST_STRETCH
         self._batch_bytes = BATCH_BYTES // 8
         self._done = self._total = 0
+        self._held_back: dict[int, dict[int, str]] = {}  # Folder to UID to what the server said.
 
     def close(self) -> None:
         if self._parser:
@@ -55,8 +58,7 @@ class Download:
                     if not self._download(folder, flags):
                         return False
             except Refusal as refusal:
-                session.bad_folders.add(folder.id)
-                session.notice(f"The folder {folder.path} could not be read: {refusal}")
+                session.leave_out_folder(folder, refusal)
         return True
 
     def _next_stretch(self, folder: RemoteFolder) -> dict[int, str]:
@@ -70,10 +72,9 @@ class Download:
         is_open = imap.opened == (folder.wire, folder.status.uidvalidity)
         if not is_open and imap.select(folder.wire).status.uidvalidity != folder.status.uidvalidity:
             raise Refusal("it was rebuilt on the server during the download, and is read again at the next sync")
-        described, _ = imap.collect(imap.request(flags, f"RFC822.SIZE INTERNALDATE {imap.id_item}"), flags)
+        described, refused = fetching.fetch(session, flags, f"RFC822.SIZE INTERNALDATE {imap.id_item}")
         self._stretch = min(self._stretch * 10, LONGEST_STRETCH)
-        # One that has gone since the scan is dropped by the next scan.
-        session.unreadable.update((folder.id, uid) for uid in flags if uid not in described)
+        self._pass_over(folder, [uid for uid in flags if uid not in described], refused)
         for uid, fetched in described.items():
             fetched.flags = flags[uid]
         self._skip_old(folder, described)
@@ -86,7 +87,7 @@ class Download:
         batches = self._batches(described)
         parsing: deque[list[Fetched]] = deque()
         batch = next(batches, None)
-        tags = imap.request((each_.uid for each_ in batch), WHOLE) if batch else []
+        tags = session.imap.request((each_.uid for each_ in batch), WHOLE) if batch else []
         while batch:
             started = time.monotonic()
             received = self._receive(folder, batch, tags)
@@ -97,7 +98,7 @@ class Download:
             )
             # The server reads the next batch while this one is parsed and the one before it is indexed.
             if batch := None if self._interrupted() else next(batches, None):
-                tags = imap.request((each_.uid for each_ in batch), WHOLE)
+                tags = session.imap.request((each_.uid for each_ in batch), WHOLE)
             self._parse(folder, received, parsing)
             while len(parsing) > (2 if batch else 0) and self._parser:
                 self._store(folder, parsing.popleft(), self._parser.result())
@@ -117,20 +118,28 @@ class Download:
 
     def _receive(self, folder: RemoteFolder, batch: list[Fetched], tags: list[bytes]) -> list[tuple[Fetched, bytes]]:
         """Oldest first, so that ids rise with UIDs."""
-        imap = self._session.imap
-        found, refusal = imap.collect(tags, (fetched.uid for fetched in batch))
-        received = []
-        for fetched in reversed(batch):
-            if refusal and fetched.uid not in found:  # One broken message can end a fetch early.
-                found |= imap.collect(imap.request([fetched.uid], WHOLE), [fetched.uid])[0]
-            body = found[fetched.uid].body if fetched.uid in found else None
-            if body or fetched.size == 0:
-                received.append((fetched, body or b""))
-            else:
-                self._session.unreadable.add((folder.id, fetched.uid))
-                if fetched.uid in found or refusal:
-                    self._session.notice(f"The server held back mail in {folder.path}. The next sync asks again.")
-        return received
+        found, refused = fetching.collect(self._session, tags, [fetched.uid for fetched in batch], WHOLE)
+        bodies = {each_.uid: found[each_.uid].body for each_ in batch if each_.uid in found}
+        whole = {each_.uid for each_ in batch if each_.uid in bodies and (bodies[each_.uid] or not each_.size)}
+        self._pass_over(folder, [fetched.uid for fetched in batch if fetched.uid not in whole], refused)
+        return [(fetched, bodies[fetched.uid] or b"") for fetched in reversed(batch) if fetched.uid in whole]
+
+    def _pass_over(self, folder: RemoteFolder, uids: list[int], refused: dict[int, str]) -> None:
+        """For those that did not come. One that has gone since the scan is dropped by the next scan."""
+        session = self._session
+        session.unreadable.update((folder.id, uid) for uid in uids)
+        silent = fetching.fetch(session, [uid for uid in uids if uid not in refused], "FLAGS")
+        held_back = self._held_back.setdefault(folder.id, {})
+        held_back |= dict.fromkeys(silent.found, "") | silent.refused | refused
+        if uids and held_back:
+            said = next(filter(None, held_back.values()), "")
+            session.leave_out(
+                f"unreadable {folder.id}",
+                f"The server would not give {len(held_back):,} message{'s' * (len(held_back) > 1)} in {folder.path} "
+                f"(UID {min(held_back)}{' and more' * (len(held_back) > 1)}){said and ': '}{said.rstrip('.')}. "
+                "The rest was downloaded, and each sync asks again.",
+                passing=not said or (providers.is_passing(said) and not providers.is_fault(said)),
+            )
 
     def _parse(
         self, folder: RemoteFolder, received: list[tuple[Fetched, bytes]], parsing: deque[list[Fetched]]
@@ -210,7 +219,7 @@ class Download:
             from store.mail.summary import summarize
 
             # Some servers make EMAILID from a weak checksum.
-            headers = session.imap.fetch(known, MESSAGE_ID)
+            headers = fetching.fetch(session, known, MESSAGE_ID).found
             known = {
                 uid: known[uid]
                 for uid, fetched in headers.items()

@@ -8,17 +8,19 @@ import msgspec
 from store.actions import states
 from store.actions.fold import fold
 from store.actions.kinds import Unknown
-from store.actions.row import Row, behind_uploads, runnable
+from store.actions.row import Row, runnable
 from store.disk import accounts, journal, queue
 from store.disk.database import DiskError
 from store.disk.projection import confirmed_places
-from store.disk.sql import EACH, chunks, each
+from store.disk.sql import EACH, IS_OPEN, chunks, each
 from store.errors import ShepError, TryLater
+from store.owner import waiting
 from store.owner.kinds.base import (
     Again,
     Done,
     Kind,
     Later,
+    NotBefore,
     Outcome,
     Outcomes,
     Ready,
@@ -35,6 +37,12 @@ from store.remote import providers
 from store.remote.wire import Refusal
 
 Batch = tuple[Kind, Sequence[Row]]
+
+# The rows that may be waiting for this account's.
+_OTHER_ACCOUNTS_WAITING = (
+    f"account IN (SELECT id FROM account WHERE id != ?) AND {IS_OPEN} AND state = '{states.QUEUED}' "
+    "AND (kind IN ('create', 'remove', 'folder-delete') OR after)"
+)
 
 
 def recover(session: Session) -> None:
@@ -77,7 +85,10 @@ def ready_rows(session: Session) -> list[Row]:
         sql = f"SELECT id FROM queue WHERE id IN {EACH} AND +state IN (?, ?)"
         # A prerequisite may be in another account, or be one that a person has yet to deal with.
         met = {None, *db.column(sql, each({row.after for row in rows if row.after}), states.COMPLETE, states.KEPT)}
-        needed = behind_uploads(rows, queue.uploads(db, states.ACTIVE))
+        needed = waiting.reasons(db, [row for row in rows if row.after in met])
+    if untold := [(needed[row.id], row.id) for row in rows if needed.get(row.id, row.error) != row.error]:
+        with db.write(durable=False):
+            db.run_many(f"UPDATE queue SET error = ? WHERE id = ? AND state = '{states.QUEUED}'", untold)
     withheld = {row.id for row in rows if row.after not in met}.union(needed, session.postponed)
     withheld.update(row for row, pulls in session.awaiting_pull.items() if pulls >= session.pulls)
     paused = {row.id for row in blockers}
@@ -171,19 +182,23 @@ def _settle(session: Session, kind: Kind, rows: Sequence[Row], outcomes: Outcome
     """Commits the receipts and the other results, and only then takes the local step."""
     db = session.db
     done: list[Row] = []
+    deferred: list[tuple[float, int]] = []
     others: dict[tuple[type[Outcome], str], list[Row]] = {}
     for row in rows:
         match outcomes.get(row.id):
             case Done(receipt):
                 row.receipt = None if receipt is None else _json(receipt)
                 done.append(row)
+            case NotBefore(moment):
+                deferred.append((moment, row.id))
             case Stale(reason) if was_pulled(session, row):
                 others.setdefault((Refused, reason), []).append(row)
             case Refused() | Later() | Stale() | Uncertain() | Again() as outcome:
                 others.setdefault((type(outcome), getattr(outcome, "reason", "")), []).append(row)
-    if not done and not others:
+    if not (done or others or deferred):
         return
     with db.write():
+        db.run_many("UPDATE queue SET not_before = ? WHERE id = ?", deferred)
         db.run_many("UPDATE queue SET receipt = ? WHERE id = ?", [(row.receipt, row.id) for row in done])
         done = queue.transition(db, done, states.ACKNOWLEDGED)
         for (result, reason), alike in others.items():
@@ -226,9 +241,7 @@ def _apply(session: Session, kind: Kind, rows: Sequence[Row]) -> None:
     with db.write():
         kind.apply(session, rows)
         queue.transition(db, [row for row in rows if row.state == states.ACKNOWLEDGED], states.COMPLETE)
-        if db.value(
-            f"SELECT 1 FROM queue WHERE after IN {EACH} AND account != ?", each(r.id for r in rows), session.account.id
-        ):
+        if db.value(f"SELECT 1 FROM queue WHERE {_OTHER_ACCOUNTS_WAITING} LIMIT 1", session.account.id):
             queue.announce(db)
     journal.flush(db, session.account.id)
     session.report.applied += len(rows)

@@ -28,9 +28,10 @@ class SyncRunning(TryLater):
         super().__init__(f"A sync of {account} is already running. It applies what is staged meanwhile, too.")
 
 
-def run(session: Session, reach: Reach) -> Report:
+def run(session: Session, reach: Reach, just_staged: int | None = None) -> Report:
     """Never raises a ShepError: the report holds it."""
     session.begin()
+    session.just_staged = just_staged
     report = session.report
     passes = 0
     try:
@@ -57,6 +58,7 @@ def run(session: Session, reach: Reach) -> Report:
         session.close()
         report.error = error
     session.close("smtp")
+    session.end_visits()
     with suppress(DiskError):
         _record_result(session)
         report.alerts = _standing(session)

@@ -1,13 +1,13 @@
 """Brings the confirmed state up to date with the server."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import closing
 
 from store.disk import journal
 from store.disk.confirmed import changing
-from store.disk.sql import chunks
-from store.owner import tree
+from store.disk.sql import EACH, chunks, each
+from store.owner import gone, tree, uids
 from store.owner.download import IS_WANTED, Download
 from store.owner.scan import scan_folder
 from store.owner.session import RemoteFolder, Session
@@ -15,22 +15,28 @@ from store.remote.responses import Status
 from store.remote.wire import Refusal
 
 PASS_SECONDS = 60
+PROBED_FOLDERS = 8
 
 
 def pull(session: Session, drain: Callable[[], None], inbox_only: bool = False) -> bool:
     """Returns False if a long download has more for another pass. `drain` runs between batches when there is work."""
     deadline = time.monotonic() + PASS_SECONDS
     if inbox_only:
-        removed = session.report.removed
+        before = session.report.removed, session.rollbacks
         for folder in session.folders("role = 'inbox' AND synced"):
             _scan(session, folder, {})
-        inbox_only = session.report.removed == removed  # What left the inbox has probably gone somewhere.
+        # What left the inbox has probably gone somewhere.
+        inbox_only = (session.report.removed, session.rollbacks) == before
     if not inbox_only:
-        statuses = tree.refresh(session)
-        for folder in session.folders("synced"):
-            if session.stop.is_set():
-                return False
-            _scan(session, folder, statuses)
+        statuses = _list_folders(session)
+        for _ in range(2):  # A folder that turns out to be restored casts doubt on those that were passed over.
+            rollbacks = session.rollbacks
+            for folder in session.folders("synced"):
+                if session.stop.is_set():
+                    return False
+                _scan(session, session.folder(folder.id), statuses)
+            if session.rollbacks == rollbacks:
+                break
 
     seen = session.db.staged()
 
@@ -50,12 +56,42 @@ def pull(session: Session, drain: Callable[[], None], inbox_only: bool = False) 
     return True
 
 
+def _list_folders(session: Session) -> dict[str, Status]:
+    """Returns the statuses that can be trusted to show a folder unchanged.
+
+    A restored folder can end up with the very figures that it had. So the anchors of the inbox, and of a few other
+    folders in turn, are fetched in the same round trip.
+    """
+    db, imap = session.db, session.imap
+    turn = db.column(
+        "SELECT id FROM folder WHERE account = ? AND synced AND modseq AND total AND wire IS NOT NULL "
+        "ORDER BY role IS NOT 'inbox', checked_at, id LIMIT ?",
+        session.account.id,
+        PROBED_FOLDERS if imap.condstore and not imap.provider.labels else 0,
+    )
+    anchors = {folder.wire: uids.anchors(session, folder.id) for folder in session.folders(f"id IN {EACH}", each(turn))}
+
+    def refresh(probed: Collection[str]) -> dict[str, Status]:
+        session.imap.probe({wire: anchors[wire] for wire in probed})
+        return tree.refresh(session)
+
+    statuses = uids.despite_unreadable(session, refresh, anchors)
+    session.has_listed = True
+    for wire, meant in anchors.items():
+        fingerprints = session.imap.probed.get(wire)
+        if fingerprints is not None and not uids.all_recognised(session, meant, fingerprints):
+            statuses.pop(wire, None)
+    if len(turn) == PROBED_FOLDERS:
+        with db.write(durable=False) as revision:
+            db.run(f"UPDATE folder SET checked_at = ? WHERE id IN {EACH}", revision, each(turn))
+    return statuses
+
+
 def _scan(session: Session, folder: RemoteFolder, statuses: dict[str, Status]) -> None:
     try:
         scan_folder(session, folder, statuses.get(folder.wire))
     except Refusal as refusal:
-        session.bad_folders.add(folder.id)
-        session.notice(f"The folder {folder.path} could not be read: {refusal}")
+        session.leave_out_folder(folder, refusal)
 
 
 def _finish(session: Session) -> None:
@@ -77,4 +113,5 @@ def _finish(session: Session) -> None:
                 change.drop((folder.id, uid) for uid, _ in part)
             journal.flush(db, session.account.id)
             session.report.removed += len(part)
+    gone.look_in_unread_places(session)
     session.pulls += 1

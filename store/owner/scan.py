@@ -4,8 +4,9 @@ from store.actions.flags import DELETED
 from store.disk import journal
 from store.disk.confirmed import changing
 from store.disk.sql import EACH, EXPUNGED, LEFT_BEHIND, MARKED_DELETED, TOO_OLD, WANTED, chunks, each
+from store.owner import uids
 from store.owner.session import RemoteFolder, Session
-from store.owner.tree import accept_uidvalidity
+from store.remote import providers
 from store.remote.imap import Scan
 from store.remote.responses import Status
 from store.remote.wire import Refusal
@@ -14,44 +15,78 @@ _STEP = 5000  # Placements a transaction.
 
 
 def scan_folder(session: Session, folder: RemoteFolder, status: Status | None) -> None:
+    """`status` is what the listing of folders gave, if that can show the folder to be unchanged."""
     _follow_window_setting(session, folder)
     if status == folder.status and status.modseq:
         return
-    imap, before = session.imap, folder.status
-    since = before.modseq if imap.condstore else 0
-    scan = imap.scan(folder.wire, since)
-    if scan.refusal:
-        raise scan.refusal
-    same_uids = accept_uidvalidity(session, folder, scan.status.uidvalidity)
-    if since and same_uids and scan.status.modseq >= since and not scan.whole:
+    since = folder.status.modseq if session.imap.condstore else 0
+    anchors = uids.anchors(session, folder.id)
+    scan, confirmed = _list(session, folder, since, anchors)
+    settled = False
+    if since and confirmed is not None and scan.status.modseq >= since and not (scan.whole or scan.refusal):
         _record(session, folder, scan, _compare_changes(session, folder, scan))
         # Only QRESYNC reports removals, and iCloud's does not always.
-        if _count(session, folder, scan.status) == scan.status.exists:
-            _advance(session, folder, scan.status, forget_expunged=True)
-            return
-    if since and not scan.whole:
-        scan = imap.scan(folder.wire)
-        accept_uidvalidity(session, session.folder(folder.id), scan.status.uidvalidity)
-    uidnext = scan.status.uidnext or max(scan.flags, default=0) + 1  # Old servers do not tell it.
-    _record(session, folder, scan, _compare_all(session, folder, scan))
-    _advance(session, folder, scan.status._replace(uidnext=uidnext) if scan.whole else Status(scan.status[0], 0, 0, 0))
+        kept = uids.anchors(session, folder.id).keys() & anchors.keys()
+        settled = kept <= confirmed and _count(session, folder, scan.status) == scan.status.exists
+    if not settled:
+        if not scan.whole:  # Also for a second try, since mail may have left while it was being listed.
+            scan, confirmed = _list(session, folder, 0, uids.anchors(session, folder.id))
+        listed = len(scan.flags)
+        _record(session, folder, scan, _compare_all(session, folder, scan))
+    # If every anchor has left, the next ones have to vouch for the rest.
+    next_anchors = uids.anchors(session, folder.id) if confirmed == set() else {}
+    if next_anchors and uids.open_folder(session, folder, next_anchors, write=False).renumbered:
+        return
+    if settled:
+        _advance(session, folder, scan.status, forget_expunged=True)
+    elif scan.whole:
+        uidnext = scan.status.uidnext or _highest(session, folder) + 1  # Old servers do not tell it.
+        # While it lists what Shep has removed, the next sync has to look again.
+        modseq = 0 if _lags(session, folder) else scan.status.modseq
+        _advance(session, folder, scan.status._replace(uidnext=uidnext, modseq=modseq))
+    else:
+        _advance(session, folder, Status(scan.status.uidvalidity, 0, 0, 0))
+        said = f" It said: {scan.refusal}" if scan.refusal else ""
+        session.leave_out(
+            f"listing {folder.id}",
+            f"The server listed only {listed:,} of the {scan.status.exists:,} messages in {folder.path}.{said}",
+            passing=not scan.refusal or providers.is_passing(str(scan.refusal)),
+        )
+
+
+def _list(session: Session, folder: RemoteFolder, since: int, anchors: uids.Meant) -> tuple[Scan, set[int] | None]:
+    """Also returns the anchors that it confirms, or None if the folder has been renumbered."""
+    scan = uids.despite_unreadable(session, lambda asked: session.imap.scan(folder.wire, since, 1, asked), anchors)
+    return scan, uids.accept(session, session.folder(folder.id), scan.status, anchors, scan.fingerprints)
+
+
+def _highest(session: Session, folder: RemoteFolder) -> int:
+    return max(0, session.db.value("SELECT max(uid) FROM placement WHERE folder = ?", folder.id) or 0)
+
+
+def _lags(session: Session, folder: RemoteFolder) -> bool:
+    sql = "SELECT 1 FROM placement WHERE message IS NULL AND skip = ? AND folder = ? LIMIT 1"
+    return bool(session.db.value(sql, EXPUNGED, folder.id))
 
 
 def check_unsynced(session: Session) -> None:
     """No scan visits these folders, so the mail of rows that wait for a pull is looked for in them here."""
     for folder in session.folders("NOT synced") if session.awaiting_pull else ():
         sql = f"SELECT uid, message FROM placement WHERE message IN (SELECT message FROM queue WHERE id IN {EACH})"
-        messages = dict(session.db.rows(f"{sql} AND +folder = ? AND uid > 0", each(session.awaiting_pull), folder.id))
+        messages = dict(session.db.rows(f"{sql} AND +folder = ?", each(session.awaiting_pull), folder.id))
         if not messages:
             continue
         try:
-            status, _, flags, _ = session.imap.select(folder.wire, messages)
+            status, flags, *_ = uids.open_folder(session, folder, messages, write=False)
         except Refusal:
             continue
         window = session.imap.provider.window
-        if accept_uidvalidity(session, folder, status.uidvalidity) and not (window and status.exists >= window):
-            with changing(session.db, session.account, messages.values()) as change:
-                change.drop((folder.id, uid) for uid in messages if DELETED in flags.get(uid, DELETED))
+        if not (window and status.exists >= window):
+            # After a renumbering they all go, and are then looked for like any mail that seems gone.
+            missing = [message for uid, message in messages.items() if DELETED in flags.get(uid, DELETED)]
+            with changing(session.db, session.account, missing) as change:
+                sql = f"SELECT folder, uid FROM placement WHERE message IN {EACH} AND +folder = ?"
+                change.drop(session.db.rows(sql, each(missing), folder.id))
             journal.flush(session.db, session.account.id)
 
 
@@ -85,7 +120,7 @@ def _compare_all(session: Session, folder: RemoteFolder, scan: Scan) -> list[Dif
         now = scan.flags.pop(uid, None)
         if now is None and not (scan.whole and lowest <= uid < beyond):
             continue
-        if now != held or (skip == LEFT_BEHIND and DELETED not in (now or "")):
+        if now != held or skip == EXPUNGED or (skip == LEFT_BEHIND and DELETED not in (now or "")):
             differences.append((uid, message, skip, now))
     return differences
 
@@ -93,27 +128,28 @@ def _compare_all(session: Session, folder: RemoteFolder, scan: Scan) -> list[Dif
 def _record(session: Session, folder: RemoteFolder, scan: Scan, differences: list[Difference]) -> None:
     db, report = session.db, session.report
     for part in chunks(differences, _STEP):
-        present = [
-            (uid, message, skip, now) for uid, message, skip, now in part if now is not None and skip != EXPUNGED
-        ]
+        # Just after a removal, a listing may lag. In a later sync the UID may be back from a backup, which the
+        # download finds out.
+        lagging = EXPUNGED if folder.id in session.written else None
+        present = [(uid, skip, now) for uid, _, skip, now in part if now is not None and skip != lagging]
         with changing(db, session.account, (difference[1] for difference in part)) as change:
             change.drop((folder.id, uid) for uid, _, _, now in part if now is None)
-            change.set_flags((folder.id, uid, now) for uid, _, _, now in present)
+            change.set_flags((folder.id, uid, now) for uid, _, now in present)
             # Mail marked \Deleted is as good as removed. If it is unmarked, it comes back with its id.
             change.retire(
                 (folder.id, uid, MARKED_DELETED if DELETED in now else WANTED)
-                for uid, _, skip, now in present
-                if (DELETED in now) != (skip in (MARKED_DELETED, LEFT_BEHIND))
+                for uid, skip, now in present
+                if skip == EXPUNGED or (DELETED in now) != (skip in (MARKED_DELETED, LEFT_BEHIND))
             )
         journal.flush(db, session.account.id)
         removed = sum(message is not None and (now is None or DELETED in now) for _, message, _, now in part)
         report.removed += removed
         report.updated += len(change.messages) - removed
-    for uids in chunks(list(scan.flags), 10 * _STEP):
+    for new in chunks(list(scan.flags), 10 * _STEP):
         with db.write(durable=False):
             db.run_many(
                 f"INSERT INTO placement (folder, uid, flags, skip) VALUES ({folder.id:d}, ?, ?, ?)",
-                [(uid, scan.flags[uid], MARKED_DELETED if DELETED in scan.flags[uid] else WANTED) for uid in uids],
+                [(uid, scan.flags[uid], MARKED_DELETED if DELETED in scan.flags[uid] else WANTED) for uid in new],
             )
 
 

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from store.accounts.secrets import Secret, get_secret
 from store.disk import alerts
-from store.disk.accounts import Account
+from store.disk.accounts import Account, require_confirmed
+from store.disk.database import DiskError
 from store.disk.store import Store
 from store.errors import BadConfig, LoginRefused, ShepError, TryLater
 from store.owner.memory import StoredMemory
 from store.owner.report import LeftOut, Progress, Report
+from store.remote import providers
 from store.remote.imap import Imap
 from store.remote.login import logged_in
 from store.remote.responses import Status
@@ -39,6 +41,10 @@ class RemoteFolder(NamedTuple):
     status: Status  # As of the last scan.
 
 
+class Unreachable(TryLater):
+    """Another account's server, on which a row depends."""
+
+
 class Session:
     def __init__(self, store: Store, account: Account, stop: threading.Event, progress: Progress | None = None) -> None:
         self.store = store
@@ -47,6 +53,9 @@ class Session:
         self.account = account
         self.stop = stop
         self.secret: Secret | None = None  # Kept, so that a password command runs once.
+        self.given_secrets: dict[str, Secret] = {}  # By account: what a person typed.
+        self.is_owner = True  # False on a visit, which only reads: see `visit`.
+        self._visits: dict[int, Session] = {}
         self._progress = progress
         self._imap: Imap | None = None
         self._smtp: Smtp | None = None
@@ -62,9 +71,44 @@ class Session:
         self.pulling = False  # A pull that has made its scans cannot find what is missed after them.
         self.looked_at = 0.0  # When the queue was last searched for rows that are due.
         self.splits_left = 60  # Commands to spend on finding the bad message in a refused batch.
+        self.retries_left = 200  # Likewise for the unreadable messages in a fetch.
+        self.checked: set[int] = set()  # Folders whose UIDs have been found to hold, over this connection.
+        self.written: set[int] = set()  # Folders that were opened for changes.
+        self.rollbacks = 0  # Folders that were found to have gone back to an earlier state.
+        self.has_listed = False  # Whether the folders have been brought up to date.
+        self.just_staged: int | None = None  # A group that this very process staged, so no other copy has run it.
         self.unreadable: set[tuple[int, int]] = set()  # (folder, UID) that the server gave no body for.
         self.bad_folders: set[int] = set()
         self.refetched = False  # Missing files have had their one download in this sync.
+        for visit in self._visits.values():
+            visit.begin()
+
+    def visit(self, account: int, look: Callable[["Session"], T]) -> T:
+        """Has `look` read another account's server, which needs no lock. Raises Unreachable if it is out of reach."""
+        if account not in self.store.accounts:
+            raise Refusal("the other account has been removed")
+        if account not in self._visits:
+            self._visits[account] = Session(self.store, self.store.accounts[account], self.stop)
+            self._visits[account].is_owner = False
+        visit = self._visits[account]
+        visit.secret = self.given_secrets.get(visit.account.name, visit.secret)
+        try:
+            if "imap" in visit.failures:
+                raise visit.failures["imap"]
+            if not visit.account.settings.enabled:
+                raise ShepError("it is disabled")
+            require_confirmed(self.db, visit.account)
+            with self.db.read():  # Its own sync may be running, and the index must not get ahead of the server.
+                return look(visit)
+        except (DiskError, Refusal):
+            raise
+        except ShepError as error:
+            visit.fail("imap", error)
+            raise Unreachable(f"The account {visit.account.name} cannot be checked now: {error}") from None
+
+    def end_visits(self) -> None:
+        for visit in self._visits.values():
+            visit.close()
 
     @property
     def imap(self) -> Imap:
@@ -117,6 +161,7 @@ class Session:
         if self._imap is not None and protocol != "smtp":
             self._imap.wire.close()
             self._imap = None
+            self.checked.clear()
         if self._smtp is not None and protocol != "imap":
             self._smtp.close()
             self._smtp = None
@@ -135,6 +180,11 @@ class Session:
         if subject not in self.report.left_out:
             log.warning("%s: %s", self.account.name, text)
         self.report.left_out[subject] = LeftOut(text, passing)
+
+    def leave_out_folder(self, folder: RemoteFolder, refusal: Refusal) -> None:
+        self.bad_folders.add(folder.id)
+        text = f"The folder {folder.path} could not be read: {refusal}"
+        self.leave_out(f"folder {folder.id}", text, providers.is_passing(str(refusal)))
 
     def alert(self, subject: str, text: str) -> None:
         """Tells of something that has happened, in every sync and status until a person dismisses it."""

@@ -52,13 +52,13 @@ def _is_late(session: Session, report: Report) -> bool:
     return report.error is None and not session.stop.is_set() and has_work(session)
 
 
-def deliver(store: Store, account: str) -> Report:
-    """Applies the account's queue, sends included, without pulling."""
+def deliver(store: Store, account: str, just_staged: int | None = None) -> Report:
+    """Applies the account's queue, sends included, without pulling. `just_staged` is a group of this process."""
     owner = store.only(account)
     if not owner.settings.enabled:
         return Report(owner.name, error=ShepError(f"The account {owner.name} is disabled."))
     with closing(Session(store, owner, threading.Event())) as session:
-        return passes.run(session, Reach.QUEUE)
+        return passes.run(session, Reach.QUEUE, just_staged)
 
 
 def side_by_side(sessions: Sequence[Session], work: Callable[[Session], Report]) -> list[Report]:

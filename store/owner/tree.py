@@ -126,22 +126,6 @@ def forget(session: Session, folder: RemoteFolder, purge: bool = False) -> None:
         project_folders(db, account.id)
 
 
-def accept_uidvalidity(session: Session, folder: RemoteFolder, uidvalidity: int) -> bool:
-    """Returns whether the stored UIDs still hold. If not, their messages stay in place until a pull finds them."""
-    if uidvalidity == folder.status.uidvalidity:
-        return True
-    db = session.db
-    with db.write():
-        db.run("DELETE FROM placement WHERE folder = ? AND message IS NULL", folder.id)
-        db.run("UPDATE placement SET uid = -message WHERE folder = ?", folder.id)
-        db.run(
-            "UPDATE folder SET (uidvalidity, uidnext, modseq, exists_count) = (?, 0, 0, 0) WHERE id = ?",
-            uidvalidity,
-            folder.id,
-        )
-    return False
-
-
 def wire_name_for(session: Session, path: str) -> str:
     delimiter, prefix = session.db.rows("SELECT delimiter, prefix FROM account WHERE id = ?", session.account.id)[0]
     return names.new_wire_name(path, {folder.path: folder.wire for folder in session.folders()}, delimiter, prefix)

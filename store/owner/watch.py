@@ -105,6 +105,7 @@ class _Worker(threading.Thread):
         super().__init__(name=f"sync {account.name}", daemon=True)
         self._secrets = watcher.secrets
         self._session = Session(watcher.store, account, threading.Event(), progress)
+        self._session.given_secrets = watcher.secrets
         self._on_report = on_report
         self._listener = Listener(self._session, lambda: self.ask(Reach.INBOX))
         self._changed = threading.Condition()

@@ -11,6 +11,8 @@ from store.disk import queue
 from store.disk.accounts import fence_if_restored
 from store.disk.store import Store
 from store.errors import ShepError, UsageError
+from store.producer import transit
+from store.producer.precedence import supersede_kept
 
 
 class Options(NamedTuple):
@@ -63,6 +65,9 @@ class Decider:
                 if earlier := self._under_key(options.key, asked):
                     return earlier
                 label, count, rows = plan()
+                transit.follow(self._db, rows)
+                if not options.hold:
+                    supersede_kept(self._store, rows)
                 if options.dry_run:
                     messages = list({row.message: None for row in rows if row.message is not None})
                     raise _Rehearsal(Staged(None, count, label, messages=messages))

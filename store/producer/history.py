@@ -7,12 +7,13 @@ import msgspec
 
 from store.actions import states
 from store.actions.kinds import Create, FolderCreate, FolderDelete, FolderRename, Move, Places, Send, SetFlags
-from store.actions.row import NewRow, Row
-from store.disk import queue
+from store.actions.row import NewRow, Row, is_half_of_move
+from store.disk import queue, snoozes
 from store.disk.folders import Folders
 from store.disk.projection import viewed_places
 from store.disk.sql import EACH, GONE, each
 from store.errors import ShepError
+from store.producer import transit
 from store.producer.decisions import Decider
 from store.producer.precedence import NEWER_WINS, NO_LONGER_SO, overridden
 from store.producer.reversal import Undoing
@@ -66,13 +67,8 @@ class History(Decider):
     def _restore_return_times(self, undone: list[Row]) -> None:
         """Mail that is snoozed again would otherwise never come back, or at a time that was undone."""
         snoozed = self._db.column("SELECT id FROM folder WHERE role = 'snoozed'")
-        messages = [row.message for row in undone if isinstance(row.action, Move) and row.action.source in snoozed]
-        for message, rows in queue.on_messages(self._db, messages, (*states.IN_VIEW, states.COMPLETE)).items():
-            moves = [row.action for row in rows if isinstance(row.action, Move) and row.undone_by is None]
-            if snoozes := [move for move in reversed(moves) if move.snooze_until]:
-                home = next((move.source for move in snoozes if move.source != move.target), snoozes[0].target)
-                sql = "INSERT OR REPLACE INTO snooze (message, folder, returns_to, until) VALUES (?, ?, ?, ?)"
-                self._db.run(sql, message, snoozes[0].target, home, snoozes[0].snooze_until)
+        moves = [row for row in undone if isinstance(row.action, Move) and row.action.source in snoozed]
+        snoozes.refresh(self._db, (row.message for row in moves))
 
     def redo(self, group: int | None = None, account: str | None = None) -> Reversal:
         """`group` is an undo, or the group that one undid."""
@@ -108,6 +104,7 @@ class History(Decider):
             result = Reversal("Redid", None, original, label, done, dict(skipped + returns.skipped))
             if again:
                 result.group = queue.new_group(self._db, self._origin, label, result.count, step=True, redoes=original)
+                transit.follow(self._db, again)
                 never_approved = self._db.value("SELECT held FROM decision WHERE id = ?", original)
                 queue.add(self._db, result.group, again, states.HELD if never_approved else states.QUEUED)
             return result
@@ -138,15 +135,20 @@ class History(Decider):
         skipped: Counter[str] = Counter()
         positions: dict[int | None, int] = {}
         own = set(self._db.column("SELECT id FROM queue WHERE decision = ?", rows[0].group)) if rows else set()
+        halves = {row.after: row for row in rows if is_half_of_move(row)}
+        uploads: dict[int | None, Row] = {row.id: row for row in rows if row.id in halves}
         for row in rows:
-            action = row.action
+            action, half = row.action, halves.get(row.id)
+            if is_half_of_move(row) and row.after in uploads:
+                action = msgspec.structs.replace(action, shown_in=uploads[row.after].action.folders()[1])
             if isinstance(action, SetFlags):
                 action = action.without(newer.get(row.id, ()))
             if row.after in own and row.after not in positions:
                 continue
-            if not action.fields() if isinstance(action, SetFlags) else newer.get(row.id):
+            # A move between accounts is redone whole, or not at all.
+            if not action.fields() if isinstance(action, SetFlags) else newer.get((half or row).id):
                 skipped[NEWER_WINS] += 1
-            elif not self._applies(row, folders, now):
+            elif not all(self._applies(each_, folders, now) for each_ in (row, half) if each_):
                 skipped[NO_LONGER_SO] += 1
             else:
                 message = None if isinstance(action, Create) and not action.restores_from else row.message
@@ -176,7 +178,8 @@ class History(Decider):
         if row.message is None:
             return True
         places = now.get(row.message, {})
-        return source in places if source else any(folders.by_id[folder].role != GONE for folder in places)
+        here = [folders.by_id[folder] for folder in places if folder in folders.by_id]
+        return source in places if source else any(f.role != GONE and f.account_id == row.account for f in here)
 
     def _rows(self, where: str, *parameters: object) -> list[Row]:
         return [row for row in queue.load(self._db, where, *parameters) if row.account in self._store.accounts]

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from functools import cache
 
-from store.actions import flags, states
+import msgspec
+
+from store.actions import flags
 from store.actions.kinds import Copy, Create, Move, Remove, SetFlags
-from store.actions.routes import move_action
+from store.actions.routes import move_action, takes_every_label
 from store.actions.row import NewRow
-from store.disk import queue
 from store.disk.folders import DISCARDED, ROLES, Folder, Folders, NoSuchFolder
-from store.disk.sql import EACH, GONE, IS_OPEN, each
+from store.disk.sql import GONE
 from store.errors import ShepError, UsageError
 from store.producer.decisions import PLAIN, Decider, Options, Plan, Staged, counted
 from store.producer.targets import Found, Targets, any_folder, locate, refuse_gone, source_of
@@ -81,9 +82,10 @@ class Producer(Decider):
             if target.account_id == source.account_id:
                 rows.append(NewRow(source.account_id, action, found.message))
             else:
+                if takes_every_label(source, map(folders.by_id.__getitem__, found.places)):
+                    action = msgspec.structs.replace(action, exclusive=True)
                 rows.append(self._upload(found, source, target))
                 rows.append(NewRow(source.account_id, action, found.message, after_index=len(rows) - 1))
-        self._supersede_kept(rows)
         if by_role:
             return Plan(f"{'Snooze' if until else str(to).capitalize()} {counted(count)}", count, rows)
         return Plan(f"Move {counted(count)} to {target.path if target else to}", count, rows)
@@ -103,7 +105,6 @@ class Producer(Decider):
                 if home is None or home == snoozed:
                     home = self._destination(folders, account, "inbox", by_role=True)
                 rows.append(NewRow(account, Move(snoozed.id, home.id), found.message))
-            self._supersede_kept(rows)
             return Plan(f"Unsnooze {counted(len(rows))}", len(rows), rows)
 
         return self._decide(("unsnooze", targets), options, plan)
@@ -137,7 +138,6 @@ class Producer(Decider):
             rows: list[NewRow] = []
             for found in locate(self._store, folders, targets):
                 rows += _membership_rows(folders, found, list(destinations(any_folder(folders, found).account_id)))
-            self._supersede_kept(rows)
             count = len({row.message for row in rows})
             names = ", ".join(folders.by_id[to].path if isinstance(to, int) else to for to in wanted)
             return Plan(f"Put {counted(count)} in {names}", count, rows)
@@ -157,7 +157,6 @@ class Producer(Decider):
                     rows.append(NewRow(source.account_id, move_action(source, trash), found.message))
                     source = trash
                 rows.append(NewRow(source.account_id, Remove(source.id), found.message))
-            self._supersede_kept(rows)
             return Plan(f"Delete {counted(len(located))} for good", len(located), rows)
 
         return self._decide(("purge", targets), options, plan)
@@ -198,7 +197,12 @@ class Producer(Decider):
         return self._decide(("save", folder, raw), options, plan)
 
     def _upload(self, found: Found, source: Folder, target: Folder) -> NewRow:
-        sender, subject = self._db.rows("SELECT from_address, subject FROM message WHERE id = ?", found.message)[0]
+        sql = "SELECT from_address, subject, account FROM message WHERE id = ?"
+        sender, subject, account = self._db.rows(sql, found.message)[0]
+        if account != source.account_id:
+            raise ShepError(
+                f"Message {found.message} is still on its way to {source.account}. Sync first, or undo that."
+            )
         held = found.places[source.id]
         return NewRow(
             target.account_id, Create(target.id, flags=held, sender=sender, subject=subject, original=found.message)
@@ -213,18 +217,6 @@ class Producer(Decider):
         if found is None:
             raise folders.missing(to, self._store.accounts[account].name)
         return found
-
-    def _supersede_kept(self, rows: list[NewRow]) -> None:
-        """A message kept in a folder on this device alone is, for the server, still where it was."""
-        kept = f"account IN {EACH} AND {IS_OPEN} AND state = '{states.KEPT}' AND kind = 'move'"
-        moves = {row.message: row for row in reversed(queue.load(self._db, kept, each(self._store.accounts)))}
-        for row in rows if moves else ():
-            earlier = moves.get(row.message)
-            if earlier is None or not isinstance(earlier.action, Move) or not isinstance(row.action, Move | Remove):
-                continue
-            if row.action.folders()[0] == earlier.action.target:
-                queue.abandon(self._db, [moves.pop(row.message)], states.CANCELLED)
-                row.action = row.action.starting_from(earlier.action.source)
 
 
 def _membership_rows(folders: Folders, found: Found, wanted: list[Folder]) -> list[NewRow]:

@@ -3,11 +3,12 @@
 from collections.abc import Hashable, Sequence
 
 from store.actions import states
-from store.actions.kinds import FolderAction
-from store.actions.row import Row
+from store.actions.kinds import FolderAction, Move, Remove
+from store.actions.row import NewRow, Row
 from store.disk import queue
 from store.disk.database import Database
-from store.disk.sql import EACH, each, state_in
+from store.disk.sql import EACH, IS_OPEN, each, state_in
+from store.disk.store import Store
 
 NEWER_WINS = "changed again by a newer action"
 NO_LONGER_SO = "changed since in some other way"
@@ -40,3 +41,22 @@ def overridden(db: Database, rows: Sequence[Row], since: int = 0, by_redo: bool 
         for row in rows
         if row.message in by_subject and (row.message is not None or isinstance(row.action, FolderAction))
     }
+
+
+def supersede_kept(store: Store, rows: Sequence[Row] | Sequence[NewRow]) -> None:
+    """A message kept in a folder on this device alone is, for the server, still where it was.
+
+    So a row that takes it out of that folder ends the kept move, and starts from the move's source.
+    """
+    db = store.db
+    kept = f"account IN {EACH} AND {IS_OPEN} AND state = '{states.KEPT}' AND kind = 'move'"
+    moves = {row.message: row for row in reversed(queue.load(db, kept, each(store.accounts)))}
+    for row in rows if moves else ():
+        earlier = moves.get(row.message)
+        if earlier is None or not isinstance(earlier.action, Move) or not isinstance(row.action, Move | Remove):
+            continue
+        if row.action.folders()[0] == earlier.action.target:
+            row.action = row.action.starting_from(earlier.action.source)
+            if isinstance(row, Row):
+                queue.rewrite(db, row, row.action)
+            queue.transition(db, [moves.pop(row.message)], states.CANCELLED)

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from store.actions import states
 from store.actions.kinds import Move
-from store.actions.row import Row
+from store.actions.row import Row, is_half_of_move
 from store.disk import alerts, queue
 from store.disk.sql import EACH, IS_OPEN, each
 from store.disk.store import Store
 from store.errors import ShepError, UsageError
 from store.producer.decisions import Decider
-from store.producer.precedence import overridden
+from store.producer.precedence import overridden, supersede_kept
 
 
 def named_rows(store: Store, names: Sequence[str], wanted: Sequence[str], verb: str) -> list[Row]:
@@ -46,6 +46,7 @@ class Recovery(Decider):
         with self._db.write():
             rows = self._with_kin(named_rows(self._store, names, [states.HELD], "approve"), states.HELD)
             self._db.run(f"UPDATE decision SET held = 0 WHERE id IN {EACH}", each({row.group for row in rows}))
+            supersede_kept(self._store, rows)
             return self._release(rows)
 
     def retry(self, names: Sequence[str]) -> int:
@@ -78,6 +79,7 @@ class Recovery(Decider):
             if done:
                 queue.transition(self._db, rows, states.COMPLETE)
             else:
+                self._db.run(f"UPDATE queue SET insisted = 1 WHERE id IN {EACH}", each(row.id for row in rows))
                 queue.requeue(self._db, rows)
             self._db.run(
                 f"UPDATE decision SET paused = 0 WHERE id IN {EACH} AND NOT EXISTS "
@@ -101,15 +103,20 @@ class Recovery(Decider):
             return int(self._db.value(f"SELECT count(*) FROM queue WHERE decision IN {EACH} AND {IS_OPEN}", groups))
 
     def _still_wanted(self, rows: list[Row], done: str) -> list[Row]:
-        newer = overridden(self._db, rows)
-        wanted = [row for row in rows if row.undone_by is None and not newer.get(row.id)]
+        halves = list(filter(is_half_of_move, queue.load(self._db, f"after IN {EACH}", each(row.id for row in rows))))
+        newer = {row for row, fields in overridden(self._db, rows + halves).items() if fields}
+        newer.update(half.after or 0 for half in halves if half.id in newer or half.state == states.CANCELLED)
+        wanted = [row for row in rows if row.undone_by is None and row.id not in newer]
         if not wanted:
             reason = "its group was undone" if rows[0].undone_by else "a newer action has changed the same thing"
             raise ShepError(f"q{rows[0].id} cannot be {done}: {reason}. `shep queue cancel q{rows[0].id}` clears it.")
         return wanted
 
     def _with_kin(self, rows: list[Row], state: str) -> list[Row]:
-        """With the rows that were parked or held behind them."""
+        """With the rows that were parked or held behind them, and both halves of a move between accounts."""
+        uploads = each(row.after for row in rows if row.after and is_half_of_move(row))
+        first_halves = queue.load(self._db, f"id IN {EACH} AND +state = ? AND undone_by IS NULL", uploads, state)
+        rows = list({row.id: row for row in first_halves + rows}.values())
         ids = {row.id for row in rows}
         kin = queue.load(self._db, f"after IN {EACH} AND +state = ? AND undone_by IS NULL", each(ids), state)
         return rows + [row for row in kin if row.id not in ids]

@@ -2,11 +2,12 @@
 
 from collections import Counter
 
-import msgspec
+from msgspec.structs import replace
 
 from store.actions import states
 from store.actions.kinds import Copy, Create, FolderCreate, FolderDelete, FolderRename, Places, Remove, Send, SetFlags
-from store.actions.row import NewRow, Row
+from store.actions.routes import takes_every_label
+from store.actions.row import NewRow, Row, is_half_of_move
 from store.disk import queue
 from store.disk.folders import DISCARDED, Folders
 from store.disk.projection import viewed_places
@@ -31,7 +32,7 @@ class Undoing:
         self._db = store.db
         self._is_send = any(isinstance(row.action, Send) for row in rows)
         self._newer = overridden(store.db, rows)
-        self._removals = {row.after: row for row in rows if isinstance(row.action, Remove) and row.after}
+        self._removals = {row.after: row for row in rows if is_half_of_move(row)}
 
         free = [row for row in rows if not self._loses_to_newer(row)]
         self.skipped[NEWER_WINS] = len(rows) - len(free)
@@ -127,16 +128,26 @@ class Undoing:
         if held is None and row.state == states.COMPLETE:
             return NO_LONGER_SO
         removal = self._removals.get(row.id)
+        target = self._folders.by_id.get(upload.folder or 0)
+        if target is None:
+            return NO_LONGER_SO
+        prior, now = row.prior_places(), self._now.get(row.message or 0, {})
+        places = [self._folders.by_id[folder] for folder in now if folder in self._folders.by_id]
+        leave = Remove(target.id, exclusive=not prior and takes_every_label(target, places))
         if removal is None or removal.state == states.CANCELLED:
             original = upload.original or 0
-            if not self._on_server(viewed_places(self._db, [original]).get(original, {})):
+            at_home = [self._folders.by_id.get(f) for f in viewed_places(self._db, [original]).get(original, {})]
+            homes = [f for f in at_home if f and f.role != GONE and f.account_id != row.account]
+            if target.id in prior:
+                return []  # It was there before, so nothing was uploaded.
+            if not homes:
                 return LAST_COPY
-            return [NewRow(row.account, Remove(upload.folder), row.message)]
+            return [NewRow(row.account, replace(leave, kept_in=homes[0].account_id, original=original), row.message)]
         home = removal.action.folders()[0]
         if held is None or home not in self._folders.by_id:
             return NO_LONGER_SO
-        back = msgspec.structs.replace(upload, folder=home, flags=held, original=row.message)
-        return [
-            NewRow(removal.account, back, after=removal.id),
-            NewRow(row.account, Remove(upload.folder), row.message, after_index=len(self.inverses)),
-        ]
+        back = NewRow(removal.account, replace(upload, folder=home, flags=held, original=row.message), after=removal.id)
+        if target.id in prior:
+            return [back]
+        leave = replace(leave, kept_in=removal.account, shown_in=home)
+        return [back, NewRow(row.account, leave, row.message, after_index=len(self.inverses))]

@@ -234,7 +234,7 @@ class Activity:
                 each(ids),
             )
         }
-        sent = set()
+        sent, undone = set(), set()
         for number, state, count, live, error, payload in self._db.run(
             "SELECT decision, state, count(*), count(*) - count(undone_by), max(error), payload FROM queue "
             f"WHERE decision IN {EACH} GROUP BY decision, state, kind ORDER BY min(id)",
@@ -243,6 +243,8 @@ class Activity:
             group = groups[number]
             action = kinds.decode(payload)
             group.states[state] = group.states.get(state, 0) + count
+            if live < count:
+                undone.add(number)
             if state in states.OPEN:
                 group.error = group.error or error
                 group.sends |= isinstance(action, Send)
@@ -260,6 +262,8 @@ class Activity:
         ):
             for number in groups.keys() & {undo, original}:
                 groups[number].can_redo = True
+        for group in groups.values():  # An undo that changed nothing only has the next one pass the group over.
+            group.undone &= group.is_undo or group.id in undone
         for number in sent:
             groups[number].can_undo = False
         return [groups[number] for number in ids if number in groups]

@@ -65,6 +65,7 @@ class Imap:
         limits = [name[13:] for name in self.capabilities if re.fullmatch(r"MESSAGELIMIT=[1-9]\d*", name)]
         self.message_limit = int(limits[0]) if limits else None  # RFC 9738
         self.opened: tuple[str, int] | None = None  # The open folder and its UIDVALIDITY.
+        self.writable = False  # Whether that was opened for changes.
         # These go out ahead of the first real command, and so cost no round trip.
         opening = ['ID ("name" "Shep")'] if "ID" in self.capabilities else []  # NetEase opens no folder without it.
         if self.condstore and "ENABLE" in self.capabilities:
@@ -158,7 +159,7 @@ class Imap:
         opened = self.wire.receive(tags[0])
         found, refusal = self.collect(tags[1 : 1 + len(listing)], uids)
         fingerprints = self._fingerprints(tags[1 + len(listing) :], identify)
-        status = self._note_opened(folder, opened)
+        status, self.writable = self._note_opened(folder, opened), write
         if refusal and was_closed and status.exists:
             return self.select(folder, uids, write=write, identify=identify)  # See `scan`.
         if refusal and status.exists:
@@ -175,8 +176,10 @@ class Imap:
         return found
 
     def _note_opened(self, folder: str, reply: Reply) -> Status:
-        self.opened = None  # A refusal closes the former one too (RFC 3501 §6.3.1).
+        self.opened, self.writable = None, False  # A refusal closes the former one too (RFC 3501 §6.3.1).
         status = responses.selected_status(reply.checked())
+        if not reply.search(rb"^\* \d+ EXISTS"):  # Or it would pass for empty.
+            raise Refusal("the server opened it without saying what it holds")
         self.opened = folder, status.uidvalidity
         return status
 
@@ -253,11 +256,6 @@ class Imap:
 
     def flags(self, uids: Collection[int]) -> dict[int, str]:
         return {uid: each.flags for uid, each in self.fetch(uids, "FLAGS").items() if each.flags is not None}
-
-    def has_message_id(self, message_id: str) -> bool:
-        if not message_id.isascii():
-            return False
-        return bool(self._run(f"UID SEARCH UNDELETED HEADER Message-ID {quoted(message_id)}").search(rb"^\* SEARCH \d"))
 
     def with_message_ids(self, message_ids: Collection[str], from_uid: int) -> set[int]:
         """The UIDs in the open folder that may have one of these Message-IDs, where "" stands for none."""

@@ -8,13 +8,13 @@ from typing import NamedTuple
 class Provider(NamedTuple):
     name: str | None = None
     labels: bool = False  # Folders are labels on one copy of each message.
-    files_sent_mail: bool = False  # Its SMTP server puts a copy in Sent.
+    rewrites: bool = False  # It encodes mail anew, so an upload or a move changes the bytes.
     window: int | None = None  # A folder shows only this many of its newest messages.
 
 
-GMAIL = Provider("gmail", labels=True, files_sent_mail=True)
-MICROSOFT = Provider("microsoft", files_sent_mail=True)
-PROTON = Provider("proton", files_sent_mail=True)
+GMAIL = Provider("gmail", labels=True)
+MICROSOFT = Provider("microsoft", rewrites=True)
+PROTON = Provider("proton")
 YAHOO = Provider("yahoo", window=10_000)
 
 _THROTTLED = re.compile(

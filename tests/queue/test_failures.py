@@ -160,7 +160,7 @@ def test_a_folder_that_cannot_be_read_blocks_no_other(world):
     world.deliver("hidden", folder="Archive")
     world.deliver("shown", folder="Sent")
     world.relay.answer('^EXAMINE "Archive"', b"NO Broken", times=9)
-    assert "Archive could not be read" in world.sync().notices[0]
+    assert "Archive could not be read" in str(world.sync(expect=1).left_out)
     assert world.subjects("sent") == ["shown"]
 
 

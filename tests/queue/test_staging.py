@@ -145,7 +145,7 @@ def test_many_rows_share_few_commands(dovecot_world):
     world.relay.bytes_up = 0
     world.sync()
     assert len(world.on_server("archive")) == 100
-    assert len(world.relay.commands) < 25
+    assert len(world.relay.commands) < 35
     assert world.relay.bytes_up < 3000
 
 

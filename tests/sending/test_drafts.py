@@ -79,7 +79,8 @@ def test_a_draft_from_another_device_opens_and_keeps_its_id(world):
     assert draft.letter.body.strip() == "phone"
     world.drafts.save(draft.id, draft.revision, letter("laptop"))
     world.sync()
-    assert (texts(world), world.entry("plan").id) == (["laptop"], message)
+    assert (texts(world), [entry.id for entry in world.entries("drafts")]) == (["laptop"], [message])
+    assert world.search("is:gone phone") == ["plan"]
     assert (world.search("phone"), world.search("laptop")) == ([], ["plan"])
     assert [draft.synced for draft in DraftReader(world.store).list()] == [True]
 

@@ -17,6 +17,7 @@ from store.owner.cancel import cancel
 from store.owner.sync import sync
 from store.producer.decisions import Options
 from store.reader.drafts import DraftReader
+from store.remote import providers
 from tests.support.crash import killed_at
 from tests.support.messages import make_message
 
@@ -145,21 +146,23 @@ def test_bcc_is_in_the_envelope_and_the_sent_copy_only(world):
     assert not any(b"secret@" in raw for _, _, raw in world.smtp.delivered)
 
 
-@pytest.mark.parametrize("server", ["gmail", "dovecot"])
-def test_there_is_one_sent_copy_where_the_provider_files_its_own(make_world, server):
-    world = make_world(server, smtp=True)
+@pytest.mark.parametrize("late", [False, True])
+def test_there_is_one_sent_copy_where_the_provider_files_its_own(make_world, monkeypatch, late):
+    world = make_world("gmail" if late else "dovecot", smtp=True)
 
     def file_it():
-        world.server.append(world.roles["sent"], world.smtp.delivered[-1][2])
+        world.server.append(world.roles["sent"], b"Received: by the provider\r\n" + world.smtp.delivered[-1][2])
 
-    # Gmail is known to, however late it does. Another server is seen to have.
-    world.smtp.on_data = None if server == "gmail" else file_it
+    # Gmail's SMTP server is known to, and is given time. Another server is seen to have.
+    monkeypatch.setattr(providers, "smtp_files_sent_mail", lambda host: late)
+    world.smtp.on_data = None if late else file_it
     send(world)
     world.sync()
-    if server == "gmail":
+    if late:
         file_it()
+        monkeypatch.setattr(time, "time", lambda now=time.time: now() + 61)
         world.sync()
-    assert world.on_server("sent") == world.subjects("sent") == ["hello"]
+    assert (world.on_server("sent"), world.subjects("sent"), world.states()) == (["hello"], ["hello"], [])
 
 
 def test_a_failure_to_file_the_copy_never_resends(world):

@@ -175,6 +175,8 @@ def assert_right_after_one_sync(world, case):
             world.server.delete(folder)
             world.configure({"sync.keep_gone_days": 0})
             world.sync()
+            world.recovery.dismiss()
+            world.sync()
             world.configure({"sync.keep_gone_days": 30})
 
 

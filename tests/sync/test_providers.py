@@ -107,7 +107,7 @@ def test_a_message_that_microsoft_gives_no_body_for_is_fetched_later(make_world)
     world = make_world("microsoft")
     world.deliver("one", "two")
     world.mailbox.provider.empty_bodies = {1}
-    world.sync()
+    world.sync(expect=75)
     assert world.subjects() == ["two"]
     world.mailbox.provider.empty_bodies = False
     world.sync()

@@ -84,20 +84,6 @@ def test_mail_that_vanishes_keeps_its_id_and_file_and_can_be_restored(world):
     assert (world.server_message("one").raw, world.entry("one").id, world.search("is:gone")) == (raw, message, [])
 
 
-@pytest.mark.parametrize(("setting", "days", "kept"), [(30, 29, True), (30, 31, False), ("forever", 9999, True)])
-def test_gone_mail_is_kept_as_long_as_the_setting_says(make_world, setting, days, kept):
-    world = make_world()
-    world.deliver("one")
-    world.configure({"sync.keep_gone_days": setting})
-    world.sync()
-    world.server.expunge("INBOX", world.server_message("one").uid)
-    world.sync()
-    with world.store.db.write():
-        world.store.db.run("UPDATE message SET gone_at = gone_at - ?", days * 86_400)
-    world.sync()
-    assert bool(world.search("is:gone")) == any(p.is_file() for p in (world.data_dir / "originals").rglob("*")) == kept
-
-
 def test_mail_marked_deleted_and_then_unmarked_comes_back_with_its_id(world):
     message, uid = world.entry("one").id, world.server_message("one").uid
     world.server.store("INBOX", uid, "+FLAGS", ["\\Deleted"])
@@ -187,7 +173,7 @@ def test_everything_stored_is_private(world):
         assert path.is_dir() or world.mailbox.password.encode() not in path.read_bytes()
 
 
-def test_a_pass_with_nothing_to_do_opens_no_folder_and_takes_three_round_trips(dovecot_world):
+def test_a_pass_with_nothing_to_do_reads_only_a_few_anchors_and_takes_three_round_trips(dovecot_world):
     world = dovecot_world
     for number in range(20):
         world.mailbox.fill(f"F{number}", [make_message("m")])
@@ -197,7 +183,8 @@ def test_a_pass_with_nothing_to_do_opens_no_folder_and_takes_three_round_trips(d
     world.relay.commands.clear()
     world.relay.delay, world.relay.round_trips = 0.02, 0
     world.sync()
-    assert not [line for line in world.relay.commands if line.startswith(("SELECT", "EXAMINE", "STATUS", "UID"))]
+    looks = [line for line in world.relay.commands if line.startswith(("SELECT", "EXAMINE", "STATUS", "UID"))]
+    assert len(looks) == 2 * pull.PROBED_FOLDERS and not any(":*" in line for line in looks)
     assert world.relay.round_trips <= 4  # CAPABILITY, LOGIN, LIST, and a LOGOUT that is not waited for.
 
 

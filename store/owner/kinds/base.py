@@ -35,6 +35,12 @@ class Later(NamedTuple):
     reason: str
 
 
+class NotBefore(NamedTuple):
+    """From `prepare`: nothing is wrong, but it is too early."""
+
+    moment: float
+
+
 class Again(NamedTuple):
     """Certainly not done, or harmless to repeat; to be tried now."""
 
@@ -49,7 +55,7 @@ class Uncertain(NamedTuple):
     reason: str
 
 
-Outcome = Ready | Done | Refused | Later | Again | Stale | Uncertain
+Outcome = Ready | Done | Refused | Later | NotBefore | Again | Stale | Uncertain
 Outcomes = dict[int, Outcome]
 
 

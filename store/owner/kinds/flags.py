@@ -23,8 +23,8 @@ from store.owner.kinds.base import (
     unopened,
     was_pulled,
 )
-from store.owner.kinds.evidence import open_folder
 from store.owner.session import Session
+from store.owner.uids import open_folder
 from store.remote.wire import Refusal
 
 KEPT_REASON = "The server cannot store this tag, so it is on this device only"

@@ -10,7 +10,7 @@ from store.actions.row import Row
 from store.disk.projection import project_folders
 from store.disk.roles import role_by_name
 from store.disk.sql import LEFT_BEHIND
-from store.owner import tree
+from store.owner import tree, uids
 from store.owner.kinds.base import (
     Again,
     Done,
@@ -26,7 +26,7 @@ from store.owner.kinds.base import (
     receipts,
     refusal,
 )
-from store.owner.kinds.remove import behind_failed_upload, behind_failure
+from store.owner.kinds.remove import behind_failures
 from store.owner.session import Session
 from store.remote.wire import Refusal
 
@@ -143,11 +143,12 @@ class FolderDeleteKind(FolderKind):
             return Stale("The folder is no longer there on the server")
         if any(wire.startswith(folder.wire + (listed[folder.wire] or "\0")) for wire in listed):
             return Refused(f"{folder.path} has a subfolder on the server")
-        failures = behind_failure(session, [row], row.action.reviewed), behind_failed_upload(session, [row])
-        for reason in (*failures[0].values(), *failures[1].values()):
+        for reason in behind_failures(session, [row]).values():
             return Refused(reason)
+        sql = "SELECT uid FROM placement WHERE folder = ? AND message"
+        opened = uids.open_folder(session, folder, session.db.column(sql, folder.id), write=False, sure=True)
         scan = session.imap.scan(folder.wire)
-        if not tree.accept_uidvalidity(session, folder, scan.status.uidvalidity) and scan.flags:
+        if scan.flags and (opened.renumbered or scan.status.uidvalidity != opened.status.uidvalidity):
             return Stale("The folder was rebuilt on the server")
         window = session.imap.provider.window
         if not scan.whole or (window and scan.status.exists >= window):
@@ -156,7 +157,9 @@ class FolderDeleteKind(FolderKind):
         for uid, message, skip in session.db.run(
             "SELECT uid, message, skip FROM placement WHERE folder = ?", folder.id
         ):
-            if message in reviewed or (skip == LEFT_BEHIND and DELETED in scan.flags.get(uid, "")):
+            if (message in reviewed and uid in opened.flags) or (
+                skip == LEFT_BEHIND and DELETED in scan.flags.get(uid, "")
+            ):
                 scan.flags.pop(uid, None)
         if scan.flags:
             return Refused(

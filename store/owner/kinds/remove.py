@@ -1,76 +1,85 @@
-"""remove: for good, and only from the placement that was named."""
+"""remove: only from the placement that was named. Only a purge destroys the bytes on this device as well."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from functools import partial
 
 import msgspec
 
-from store.actions import states
-from store.actions.kinds import Copy, Move, Remove
-from store.actions.row import Row, behind_uploads
+from store.actions import flags, states
+from store.actions.kinds import Copy, Move, Remove, Send
+from store.actions.row import Row, behind_copies, destroyed_by, is_half_of_move
 from store.disk import queue
-from store.disk.confirmed import changing
+from store.disk.confirmed import Change, changing
 from store.disk.folders import DISCARDED
 from store.disk.sql import EXPUNGED, WANTED
-from store.owner.kinds import evidence
+from store.owner import copies, uids
+from store.owner.kinds import evidence, removal
 from store.owner.kinds.base import (
     Again,
     Done,
     Kind,
+    Outcome,
     Outcomes,
     Ready,
     Refused,
     Stale,
     dispatch_of,
     placements,
-    receipts,
+    refusal,
     was_pulled,
 )
-from store.owner.session import Session
+from store.owner.kinds.drafts import DRAFT_LEFT, is_own_save
+from store.owner.session import RemoteFolder, Session
+from store.remote.wire import Refusal
+
+_LOOKS = 2  # The other account's own sync may be moving the copy at that moment.
 
 
 class Dispatch(msgspec.Struct, array_like=True):
     folder: int
     uid: int
+    trash: tuple[int, int, int] | None = None  # (folder, UIDVALIDITY, UIDNEXT), if it goes through Gmail's trash.
 
 
 class Receipt(msgspec.Struct, array_like=True):
     left_as: int | None  # The placement's `skip`; None if the server no longer had the message.
 
 
-def behind_failure(session: Session, rows: Sequence[Row], messages: Sequence[int | None]) -> dict[int | None, str]:
-    """Mail whose copy or move failed may be in no other place, so nothing staged after that may destroy it."""
-    newest = max(row.id for row in rows)
+def behind_failures(session: Session, rows: Sequence[Row]) -> dict[int, str]:
+    """Mail whose copy or move failed may be in no other place, so no row that was staged after that may destroy it."""
+    messages = (message for row in rows for message in destroyed_by(row))
+    failed = [row for each in queue.on_messages(session.db, messages, [states.FAILED]).values() for row in each]
+    placing = [row for row in failed if isinstance(row.action, Move | Copy) and row.undone_by is None]
+    uploads = [row for row in queue.uploads(session.db, [states.FAILED]) if row.undone_by is None]
+    # Half of a move has its own upload to count on.
+    behind = behind_copies((row for row in rows if not is_half_of_move(row)), uploads) | behind_copies(rows, placing)
     return {
-        message: f"An earlier {row.action.kind} of this mail failed. Retry or cancel q{row.id} first"
-        for message, failed in queue.on_messages(session.db, messages, [states.FAILED]).items()
-        for row in failed
-        if isinstance(row.action, Move | Copy) and row.id < newest and row.undone_by is None
+        row: f"An earlier {'move' if isinstance(earlier.action, Move) else 'copy'} of this mail failed. "
+        f"Retry or cancel q{earlier.id} first"
+        for row, earlier in behind.items()
     }
 
 
-def behind_failed_upload(session: Session, rows: Sequence[Row]) -> dict[int, str]:
-    """Likewise for a copy to another account, by row. Half of a move has its own upload to count on."""
-    failed = [row for row in queue.uploads(session.db, [states.FAILED]) if row.undone_by is None]
-    return {
-        row: f"An earlier copy of this mail failed. Retry or cancel q{upload.id} first"
-        for row, upload in behind_uploads((row for row in rows if row.after is None), failed).items()
-    }
+def _action(row: Row) -> Remove:
+    assert isinstance(row.action, Remove)
+    return row.action
 
 
 class RemoveKind(Kind):
+    def batch_key(self, row: Row) -> Remove:
+        return msgspec.structs.replace(_action(row), original=_action(row).original and 1)
+
     def prepare(self, session: Session, rows: Sequence[Row]) -> Outcomes:
-        action = rows[0].action
-        assert isinstance(action, Remove)
+        action = _action(rows[0])
         folder = action.folder or next((each.id for each in session.folders("role = 'drafts'")), 0)
         placed = placements(session, rows)
-        blocked = behind_failure(session, rows, [row.message for row in rows])
-        uncopied = behind_failed_upload(session, rows)
+        blocked = behind_failures(session, rows)
         outcomes: Outcomes = {}
         bound: dict[int, Row] = {}
         for row in rows:
             places = placed[row.message]
-            if reason := blocked.get(row.message) or uncopied.get(row.id):
-                outcomes[row.id] = Refused(reason)
+            if row.id in blocked:
+                outcomes[row.id] = Refused(blocked[row.id])
             elif folder in places:
                 bound[places[folder][0]] = row
             elif row.message is None or row.draft is not None or action.spare_last:
@@ -81,68 +90,156 @@ class RemoveKind(Kind):
                 outcomes[row.id] = Stale("Another device has moved the message, so it was not deleted")
         if not bound:
             return outcomes
-        spare = self._last_copies(session, list(bound.values()), folder) if action.spare_last else set()
-        here = evidence.living(evidence.open_folder(session, session.folder(folder), bound, write=True).flags)
-        for uid, row in bound.items():
-            if row.id in spare:
-                outcomes[row.id] = Done()
-                session.notice(f"Message {row.message} stays in {session.folder(folder).path}: it is the last copy.")
-            else:
-                outcomes[row.id] = Ready(Dispatch(folder, uid)) if uid in here else Stale()
-        return outcomes
-
-    def _last_copies(self, session: Session, rows: list[Row], folder: int) -> set[int]:
-        """The rows whose message the server has nowhere else at this moment."""
-        placed = placements(session, rows)
-        last = {row.id for row in rows}
-        for other in {each for places in placed.values() for each in places} - {folder}:
-            uids = {placed[row.message][other][0]: row for row in rows if other in placed[row.message]}
-            there = evidence.living(evidence.open_folder(session, session.folder(other), uids, write=False).flags)
-            one, another = session.folder(folder), session.folder(other)
-            for uid in there:
-                if evidence.are_two_copies(session, (one, placed[uids[uid].message][folder][0]), (another, uid)):
-                    last.discard(uids[uid].id)
-        return last
+        trash = None
+        for each in session.folders("role = 'trash'") if action.exclusive else ():
+            trash = each.id, *uids.open_folder(session, each, (), write=False).status[:2]
+        here = uids.living(uids.open_folder(session, session.folder(folder), bound, write=True).flags)
+        return outcomes | {
+            row.id: Ready(Dispatch(folder, uid, trash)) if uid in here else Stale() for uid, row in bound.items()
+        }
 
     def send(self, session: Session, rows: Sequence[Row]) -> Outcomes:
-        return self._discard(session, {dispatch_of(row, Dispatch).uid: row for row in rows})
-
-    def _discard(self, session: Session, rows: dict[int, Row]) -> Outcomes:
-        return {
-            rows[uid].id: Done(Receipt(result)) if isinstance(result, int) else result
-            for uid, result in evidence.discard(session, rows).items()
-        }
+        return self._take_off(session, {dispatch_of(row, Dispatch).uid: row for row in rows}, resuming=False)
 
     def verify(self, session: Session, rows: Sequence[Row]) -> Outcomes:
-        folder = session.folder(dispatch_of(rows[0], Dispatch).folder)
+        sent = dispatch_of(rows[0], Dispatch)
+        rows = [row for row in rows if dispatch_of(row, Dispatch).trash == sent.trash]  # The rest wait their turn.
         bound = {dispatch_of(row, Dispatch).uid: row for row in rows}
-        present = evidence.open_folder(session, folder, bound, write=True).flags
-        if not evidence.still_bound(session, rows, folder.id, {row.id: uid for uid, row in bound.items()}):
+        present = uids.open_folder(session, session.folder(sent.folder), bound, write=True).flags
+        if not evidence.still_bound(session, rows, sent.folder, {row.id: uid for uid, row in bound.items()}):
             return {row.id: Stale() for row in rows}
-        untouched = evidence.living(present)
-        outcomes: Outcomes = {
-            row.id: Again() if uid in untouched else Done(Receipt(EXPUNGED)) for uid, row in bound.items()
-        }
-        return outcomes | self._discard(session, {uid: bound[uid] for uid in present if uid not in untouched})
+        outcomes: Outcomes = {bound.pop(uid).id: Again() for uid in uids.living(present)}
+        if sent.trash:
+            self._clear_from_trash(session, bound)
+        return outcomes | self._take_off(session, bound, resuming=True)
+
+    def _take_off(self, session: Session, rows: dict[int, Row], resuming: bool) -> Outcomes:
+        if not rows:
+            return {}
+        first = next(iter(rows.values()))
+        action, sent = _action(first), dispatch_of(first, Dispatch)
+        folder = session.folder(sent.folder)
+        has_copy: removal.HasCopy | None = None
+        if action.kept_in is not None:
+            has_copy = partial(self._in_other_account, session, action.kept_in, rows)
+        elif action.spare_last:
+            has_copy = partial(self._in_other_folders, session, folder, rows)
+        remove = partial(self._through_trash, session, rows) if sent.trash else None
+        results = removal.take_off(session, folder, rows, has_copy, resuming=resuming, remove=remove)
+        return {rows[uid].id: self._outcome(session, folder, rows[uid], result) for uid, result in results.items()}
+
+    def _outcome(self, session: Session, folder: RemoteFolder, row: Row, result: removal.Result) -> Outcome:
+        if isinstance(result, removal.Removed):
+            return Done(Receipt(result.skip))
+        if isinstance(result, removal.Absent):
+            return Stale()
+        if not isinstance(result, removal.LastCopy):
+            return result
+        if is_half_of_move(row):
+            return Refused(f"The other account has no copy that says the same, so the original stays in {folder.path}")
+        session.notice(f"Message {row.message} stays in {folder.path}: it is the last copy.")
+        return Done()
+
+    def _in_other_folders(
+        self, session: Session, folder: RemoteFolder, rows: dict[int, Row], asked: Collection[int]
+    ) -> set[int]:
+        placed = placements(session, rows.values())
+        safe: set[int] = set()
+        for other in session.folders():
+            if other.id != folder.id and (session.imap.provider.labels or not (folder.virtual or other.virtual)):
+                ours = {
+                    placed[rows[uid].message][other.id][0]: uid
+                    for uid in asked
+                    if uid not in safe and other.id in placed[rows[uid].message]
+                }
+                meant = {theirs: rows[uid].message or 0 for theirs, uid in ours.items()}
+                safe.update(ours[theirs] for theirs in uids.holding(session, other, meant))
+        return safe
+
+    def _in_other_account(
+        self, session: Session, account: int, rows: dict[int, Row], asked: Collection[int]
+    ) -> set[int]:
+        messages = {uid: _action(rows[uid]).original or rows[uid].message for uid in asked}
+        sought = copies.stored(session.store, messages)
+
+        def look(visit: Session) -> set[int]:
+            safe: set[int] = set()
+            for _ in range(_LOOKS):
+                unseen = {uid: each for uid, each in sought.items() if uid not in safe}
+                safe.update(copies.find(visit, unseen, visit.folders(), one_will_do=True))
+            return safe
+
+        try:
+            return session.visit(account, look)
+        except Refusal:
+            return set()
+
+    def _through_trash(self, session: Session, rows: dict[int, Row], going: list[int]) -> dict[int, removal.Result]:
+        """On Gmail an expunge only takes a label off, except in the trash."""
+        if not going:
+            return {}
+        trash = dispatch_of(rows[going[0]], Dispatch).trash
+        reply = session.imap.move(going, session.folder(trash and trash[0]).wire)
+        stayed = session.imap.flags(going)
+        self._clear_from_trash(session, {uid: rows[uid] for uid in going if uid not in stayed})
+        kept = refusal("it answered OK, but left the message where it was" if reply.ok else reply.text)
+        return {uid: kept if uid in stayed else removal.Removed(EXPUNGED) for uid in going}
+
+    def _clear_from_trash(self, session: Session, rows: dict[int, Row]) -> None:
+        """What it cannot clear is in the trash, and the next pull shows it there."""
+        if rows and (trash := dispatch_of(next(iter(rows.values())), Dispatch).trash):
+            sought = copies.stored(session.store, {uid: row.message for uid, row in rows.items()})
+            folder = session.folder(trash[0])
+            arrived = list(evidence.find_arrivals(session, folder, *trash[1:], sought).uids.values())
+            if not uids.open_folder(session, folder, (), write=True).renumbered:
+                marked = session.imap.store(arrived, "+", [flags.DELETED])
+                removal.expunge_marked(session, arrived, None if marked.ok else marked.text)
 
     def apply(self, session: Session, rows: Sequence[Row]) -> None:
-        done = receipts(rows, Receipt)
+        done = [row for row in rows if row.receipt]
         placed = placements(session, rows)
-        session.db.run_many(
-            "UPDATE draft SET message = NULL, uploaded_revision = 0 WHERE id = ? AND message = ?",
-            [(row.draft, row.message) for row, _ in done if row.draft],
-        )
         labels = session.has_labels()
         # Deleting from these takes every other label along.
         final = {each.id for each in session.folders() if labels and each.role in (*DISCARDED, "drafts")}
-        with changing(session.db, session.account, (row.message for row, _ in done)) as change:
-            change.purge(change.messages)
-            for row, receipt in done:
-                if receipt.left_as is not None:
+        with changing(session.db, session.account, (row.message for row in done)) as change:
+            self._decide_about_bytes(session, change, done)
+            for row in done:
+                if (left_as := msgspec.json.decode(row.receipt or "", type=Receipt).left_as) is not None:
                     sent = dispatch_of(row, Dispatch)
-                    change.retire([(sent.folder, sent.uid, receipt.left_as)])
-                    if sent.folder in final:
+                    change.retire([(sent.folder, sent.uid, left_as)])
+                    if sent.folder in final or sent.trash:
                         labelled = [(f, uid) for f, (uid, _) in placed[row.message].items() if f != sent.folder]
                         # Not dropped, since only a scan can confirm it. What a label has kept is downloaded again.
                         change.retire((f, uid, WANTED) for f, uid in labelled if uid > 0)
                         change.drop((f, uid) for f, uid in labelled if uid < 0)
+        for row in rows:
+            if row.draft is not None:
+                self._withdraw_draft(session, row)
+
+    def _decide_about_bytes(self, session: Session, change: Change, rows: Sequence[Row]) -> None:
+        """For the messages that end up nowhere on the server. What is not destroyed is kept as gone."""
+        db = session.db
+        change.set_aside(change.messages)
+        for row in rows:
+            action, message = _action(row), row.message or 0
+            if row.draft is not None and db.value("SELECT discarded = 1 FROM draft WHERE id = ?", row.draft):
+                change.purge([message])
+            elif row.draft is not None:
+                change.supersede([message] if is_own_save(db, message) else [])
+            elif action.is_purge:
+                change.purge([message])
+            elif action.kept_in is not None and copies.lives_on(
+                session.store, message, action.kept_in, action.original
+            ):
+                change.supersede([message])
+
+    def _withdraw_draft(self, session: Session, row: Row) -> None:
+        db = session.db
+        if row.receipt:
+            sql = "UPDATE draft SET message = NULL, uploaded_revision = 0 WHERE id = ? AND message = ?"
+            db.run(sql, row.draft, row.message)
+        elif row.message is not None:
+            scheduled = queue.load(db, f"decision = ? AND +state = '{states.QUEUED}' AND NOT insisted", row.group)
+            sends = [each for each in scheduled if isinstance(each.action, Send)]
+            for send in queue.transition(db, sends, states.NEEDS_REVIEW, DRAFT_LEFT):
+                session.report.parked.append(f"q{send.id} (send) needs review: {DRAFT_LEFT}")

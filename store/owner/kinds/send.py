@@ -1,13 +1,23 @@
 """send: at most once. The dispatch is committed between the envelope and DATA."""
 
+import time
 from collections.abc import Hashable, Sequence
 
+from store.actions import states
 from store.actions.kinds import Send
 from store.actions.row import Row
 from store.disk import queue
+from store.disk.database import DiskError
+from store.errors import ShepError
+from store.owner import copies
+from store.owner.kinds import repeats
 from store.owner.kinds.base import Done, Kind, Later, Outcomes, Ready, Refused, Uncertain, all_of
-from store.owner.session import Session
+from store.owner.kinds.drafts import DRAFT_LEFT
+from store.owner.session import RemoteFolder, Session
 from store.remote.smtp import Deferred, Rejected, UnknownResult
+from store.remote.wire import Refusal
+
+MOMENTS = 120  # Seconds. A send that is no older leaves even while IMAP is out of reach.
 
 
 class SendKind(Kind):
@@ -22,6 +32,8 @@ class SendKind(Kind):
         wire = queue.body(session.db, row.id)
         if wire is None:
             return all_of(rows, Refused("It was reopened as a draft"))
+        if objection := self._objection(session, row, row.action):
+            return all_of(rows, objection)
         # A connection of its own, so that an envelope whose row was undone at the last moment is never completed.
         session.close("smtp")
         try:
@@ -31,6 +43,27 @@ class SendKind(Kind):
         except Deferred as deferral:
             return all_of(rows, Later(str(deferral)))
         return all_of(rows, Ready())
+
+    def _objection(self, session: Session, row: Row, send: Send) -> Uncertain | Later | None:
+        """Another device, or the store that this one is a backup of, may have sent it. Only the server can tell."""
+        db = session.db
+        if queue.is_insisted_on(db, row):
+            return None
+        try:
+            if "imap" in session.failures:
+                raise session.failures["imap"]
+            if _draft_has_left(session, row):
+                return Uncertain(DRAFT_LEFT)
+            if row.group != session.just_staged and (folder := _filed_since(session, row, send)):
+                return Uncertain(f"{folder.path} has this message already, so it has probably been sent")
+        except DiskError:
+            raise
+        except ShepError as error:
+            if not isinstance(error, Refusal):
+                session.fail("imap", error)
+            if not 0 <= time.time() - db.value("SELECT created_at FROM decision WHERE id = ?", row.group) < MOMENTS:
+                return Later(f"Shep cannot check that it has not been sent already: {error}")
+        return None
 
     def send(self, session: Session, rows: Sequence[Row]) -> Outcomes:
         wire = queue.body(session.db, rows[0].id)
@@ -47,3 +80,29 @@ class SendKind(Kind):
 
     def verify(self, session: Session, rows: Sequence[Row]) -> Outcomes:
         return all_of(rows, Uncertain("Shep was stopped while sending, so the message may or may not have left"))
+
+
+def _draft_has_left(session: Session, send: Row) -> bool:
+    """Whether the server copy that this send has yet to clear away is gone from Drafts."""
+    where = f"decision = ? AND kind = 'remove' AND +message AND +state = '{states.QUEUED}'"
+    sought = copies.stored(session.store, {row.id: row.message for row in queue.load(session.db, where, send.group)})
+    return bool(sought) and not copies.find(session, sought, session.folders("role = 'drafts'"), one_will_do=True)
+
+
+def _filed_since(session: Session, row: Row, send: Send) -> RemoteFolder | None:
+    """The folder with a copy that is newer than the row, and that no other row of this store accounts for."""
+    db = session.db
+    sent_before = f"message IS NULL AND state = '{states.COMPLETE}' AND kind = 'send' AND "
+    sent_before += "json_extract(payload, '$.message_id') = ?"
+    # A deliberate resend must not be held back by the first one's delivery to oneself.
+    only_sent = db.value(f"SELECT 1 FROM queue INDEXED BY queue_other WHERE {sent_before}", send.message_id)
+    folders = {
+        folder.id: folder
+        for folder in copies.every_folder(session)
+        if folder.role == "sent" or not (only_sent or folder.role == "drafts" or folder.virtual)
+    }
+    sought = {row.id: copies.Sought(send.message_id)}
+    found = repeats.here_and_elsewhere(
+        session, sought, [f for f in folders.values() if f.role == "sent"], folders.values()
+    )
+    return next((folders[copy.folder] for copy in found.get(row.id, ()) if repeats.is_new(session, row, copy)), None)

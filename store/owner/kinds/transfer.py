@@ -1,6 +1,6 @@
 """move and copy."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import msgspec
 
@@ -9,8 +9,8 @@ from store.actions.row import Row
 from store.disk.confirmed import changing
 from store.disk.folders import DISCARDED
 from store.disk.sql import EXPUNGED
-from store.owner import tree
-from store.owner.kinds import evidence
+from store.owner import copies, uids
+from store.owner.kinds import evidence, removal
 from store.owner.kinds.base import (
     Again,
     Done,
@@ -29,10 +29,12 @@ from store.owner.kinds.base import (
     was_pulled,
 )
 from store.owner.session import RemoteFolder, Session
-from store.remote.responses import copied_uids
+from store.remote.responses import Status, copied_uids
 from store.remote.wire import Reply
 
-NO_PROOF = "The reply was lost, and other mail has since passed through {}, so a copy may or may not have been made"
+SAME_MAIL = "{} and {} show the same stored mail, so moving it would delete it"
+NO_SECOND_COPY = "{} has no copy of its own that says the same, so the message stays in {}"
+VANISHED = "The server answered OK, but the message is in neither {} nor {}. Shep puts it back, unless it is elsewhere"
 
 
 class Dispatch(msgspec.Struct, array_like=True):
@@ -61,9 +63,7 @@ class TransferKind(Kind):
         by_source: dict[int, list[Row]] = {}
         for row in rows:
             places = placed[row.message]
-            if action.target in places and isinstance(action, Copy):
-                outcomes[row.id] = Done()
-            elif action.source in places or (places and isinstance(action, Copy)):
+            if action.source in places or (places and isinstance(action, Copy)):
                 by_source.setdefault(action.source if action.source in places else min(places), []).append(row)
             elif action.target in places and was_pulled(session, row):
                 outcomes[row.id] = Done()
@@ -73,34 +73,49 @@ class TransferKind(Kind):
             return outcomes
         # One source at a time: a copy whose own source is gone takes another, in a batch of its own.
         source, bound = by_source.popitem()
-        twins = [placed[row.message][target.id][0] for row in bound if target.id in placed[row.message]]
-        there = evidence.living(evidence.open_folder(session, target, twins, write=False).flags) if twins else set()
-        uids = [placed[row.message][source][0] for row in bound]
-        selected = evidence.open_folder(session, session.folder(source), uids, write=isinstance(action, Move))
-        status = session.imap.status(target.wire)
-        tree.accept_uidvalidity(session, session.folder(target.id), status.uidvalidity)
-        here = evidence.living(selected.flags)
-        origin, target = session.folder(source), session.folder(target.id)
-        for row, uid in zip(bound, uids, strict=True):
+        status, there = self._open_target(session, target, bound)
+        placed, labels = placements(session, rows), session.imap.provider.labels
+        origin = session.folder(source)
+        sources = [placed[row.message][source][0] for row in bound]
+        flags = uids.open_folder(session, origin, sources, write=isinstance(action, Move)).flags
+        here = uids.living(flags)
+        for row, uid in zip(bound, sources, strict=True):
             twin = placed[row.message].get(target.id, (None,))[0]
-            if uid not in here or (twin is not None and twin not in there and not session.imap.provider.labels):
+            if twin in there and isinstance(action, Copy):
+                outcomes[row.id] = Done()
+            elif uid not in here or (twin is not None and twin not in there and not labels):
                 outcomes[row.id] = Stale()
-            elif (twin or target.virtual) and not evidence.are_two_copies(session, (origin, uid), (target, twin or 0)):
-                outcomes[row.id] = Refused(
-                    f"{origin.path} and {target.path} show the same stored mail, so moving it would delete it"
-                )
+            elif not labels and (target.virtual or (twin and origin.virtual)):
+                outcomes[row.id] = Refused(SAME_MAIL.format(origin.path, target.path))
             else:
-                twin = twin if twin in there else None
-                outcomes[row.id] = Ready(Dispatch(source, uid, selected.flags[uid], *status[:2], twin))
+                outcomes[row.id] = Ready(
+                    Dispatch(source, uid, flags[uid], *status[:2], twin if twin in there else None)
+                )
         return outcomes
+
+    def _open_target(self, session: Session, target: RemoteFolder, rows: Sequence[Row]) -> tuple[Status, set[int]]:
+        """Returns its status, and the UIDs under which it has the rows' messages already.
+
+        Those include what another device has put there since the last pull, which is recorded now.
+        """
+        placed = placements(session, rows)
+        twins = [placed[row.message][target.id][0] for row in rows if target.id in placed[row.message]]
+        opened = uids.open_folder(session, target, twins, write=False)
+        there = uids.living(opened.flags)
+        if not session.imap.provider.labels:  # A label cannot be on a message twice.
+            wanted = [row.message for row in rows if placed[row.message].get(target.id, (0,))[0] not in there]
+            sought = copies.stored(session.store, {message or 0: message for message in wanted})
+            found = copies.among_strangers(session, target, opened.status, sought, thorough=False)
+            there |= copies.place(session, target, sought, found).keys()
+        return opened.status if opened.status.uidnext else session.imap.status(target.wire), there
 
     def send(self, session: Session, rows: Sequence[Row]) -> Outcomes:
         imap, target = session.imap, session.folder(rows[0].action.folders()[1])
         sent = {row.id: dispatch_of(row, Dispatch) for row in rows}
         # On Gmail a move cannot make a twin, while what an expunge does depends on the user's settings.
-        uids = [each.uid for each in sent.values() if each.twin_uid is None or imap.provider.labels]
+        leaving = [each.uid for each in sent.values() if each.twin_uid is None or imap.provider.labels]
         moving = isinstance(rows[0].action, Move) and "MOVE" in imap.capabilities
-        reply = imap.move(uids, target.wire) if moving else imap.copy(uids, target.wire)
+        reply = imap.move(leaving, target.wire) if moving else imap.copy(leaving, target.wire)
         return self._settle(session, rows, sent, reply)
 
     def verify(self, session: Session, rows: Sequence[Row]) -> Outcomes:
@@ -120,9 +135,9 @@ class TransferKind(Kind):
         target, source = session.folder(action.folders()[1]), session.folder(dispatch.source)
         atomic = isinstance(action, Move) and "MOVE" in imap.capabilities
         arrived, accounted = self._arrivals(session, target, rows, sent, reply)
-        uids = {row: each.uid for row, each in sent.items()}
-        in_source = evidence.open_folder(session, source, uids.values(), write=isinstance(action, Move)).flags
-        if renumbered := not evidence.still_bound(session, rows, source.id, uids):
+        bound = {row: each.uid for row, each in sent.items()}
+        in_source = uids.open_folder(session, source, bound.values(), write=isinstance(action, Move)).flags
+        if renumbered := not evidence.still_bound(session, rows, source.id, bound):
             in_source = {}
 
         outcomes: Outcomes = {}
@@ -131,29 +146,60 @@ class TransferKind(Kind):
                 continue
             if each.uid in in_source:
                 outcomes[row] = _not_arrived(reply, atomic or accounted, target)
-            elif atomic and reply and reply.ok and not renumbered and imap.provider.labels:
+            elif not (atomic and reply and reply.ok) or renumbered:
+                outcomes[row] = Stale()
+            elif imap.provider.labels:
                 arrived[row] = None  # It had that label already, in a folder that is not downloaded.
             else:
-                outcomes[row] = Stale()
+                outcomes[row] = Refused(VANISHED.format(source.path, target.path))
+        vanished = [row for row in outcomes if isinstance(outcomes[row], Refused) and sent[row].uid not in in_source]
+        removal.put_back(session, source, {sent[row].uid: EXPUNGED for row in vanished})
         # Nothing leaves Gmail's All Mail but by being thrown away.
         stays = imap.provider.labels and source.role == "all" and target.role not in DISCARDED
         if isinstance(action, Copy) or stays:
             return outcomes | {row: Done(Receipt(uid, None)) for row, uid in arrived.items()}
+        if renumbered:
+            return outcomes | dict.fromkeys(arrived, Stale())
         if imap.provider.labels and atomic:
             for row in [row for row in arrived if sent[row].uid in in_source]:
                 del arrived[row]
                 outcomes[row] = _not_arrived(reply, True, target)
-        # The step that is left of a move made by copying. It removes only what is proven to be in the target.
-        left = evidence.discard(session, [sent[row].uid for row in arrived if sent[row].uid in in_source])
-        for row, uid in arrived.items():
-            result = left.get(sent[row].uid, EXPUNGED)
-            if renumbered:
-                outcomes[row] = Stale()
-            elif isinstance(result, int):
-                outcomes[row] = Done(Receipt(uid, result))
+        outcomes |= {row: Done(Receipt(uid, EXPUNGED)) for row, uid in arrived.items()}
+        # The step that is left of a move made by copying, or into a folder that had the message.
+        by_hand = [row for row in rows if row.id in arrived and sent[row.id].uid in in_source]
+        return outcomes | self._leave_source(session, source, target, by_hand, sent, arrived)
+
+    def _leave_source(
+        self,
+        session: Session,
+        source: RemoteFolder,
+        target: RemoteFolder,
+        rows: Sequence[Row],
+        sent: Mapping[int, Dispatch],
+        arrived: Mapping[int, int | None],
+    ) -> Outcomes:
+        by_uid = {sent[row.id].uid: row for row in rows}
+
+        def has_copy(asked: Collection[int]) -> set[int]:
+            theirs = {arrived[by_uid[uid].id] or 0: uid for uid in asked}
+            meant = {copy: by_uid[uid].message or 0 for copy, uid in theirs.items()}
+            return {theirs[copy] for copy in uids.holding(session, target, meant)}
+
+        outcomes: Outcomes = {}
+        for uid, result in removal.take_off(session, source, by_uid, has_copy, resuming=True).items():
+            row = by_uid[uid]
+            if isinstance(result, removal.Removed):
+                outcomes[row.id] = Done(Receipt(arrived[row.id], result.skip))
+            elif isinstance(result, removal.Absent):
+                outcomes[row.id] = Stale()
+            elif isinstance(result, removal.LastCopy):
+                outcomes[row.id] = Refused(NO_SECOND_COPY.format(target.path, source.path))
+            elif result == removal.RACED:
+                outcomes[row.id] = result
             else:
-                outcomes[row] = Refused(f"It is in {target.path}, but could not leave {source.path}. {result.reason}")
-                self._record_copy(session, next(each for each in rows if each.id == row), target, uid, sent[row])
+                reason = f"It is in {target.path}, but could not leave {source.path}. {result.reason}"
+                outcomes[row.id] = Refused(reason)
+                self._record_copy(session, row, target, arrived[row.id], sent[row.id])
         return outcomes
 
     def _arrivals(
@@ -166,23 +212,22 @@ class TransferKind(Kind):
     ) -> tuple[dict[int, int | None], bool]:
         """The rows whose message is in the target, with its UID; and whether the others certainly are not."""
         arrived: dict[int, int | None] = {row: each.twin_uid for row, each in sent.items() if each.twin_uid}
-        if arrived and reply is None:
-            there = evidence.living(
-                evidence.open_folder(session, target, [u for u in arrived.values() if u], write=False).flags
-            )
+        if reply is None:
+            there = uids.living(uids.open_folder(session, target, filter(None, arrived.values()), write=False).flags)
             bound = evidence.still_bound(session, rows, target.id, arrived)
             arrived = {row: uid for row, uid in arrived.items() if bound and uid in there}
-        sought = evidence.identities(session, {row.id: row.message for row in rows if not sent[row.id].twin_uid})
+        sought = copies.stored(session.store, {row.id: row.message for row in rows if not sent[row.id].twin_uid})
         pairs = copied_uids(reply, len(rows)) if reply else {}
         if told := {row: identity for row, identity in sought.items() if sent[row].uid in pairs}:
-            matched = evidence.match_copies(session, target, [pairs[sent[row].uid] for row in told], told)
-            arrived |= {row: matched.get(row) for row in told}
-        if not (rest := {row: identity for row, identity in sought.items() if row not in told}):
+            matched, present = evidence.match_copies(session, target, [pairs[sent[row].uid] for row in told], told)
+            arrived |= matched
+            if session.imap.provider.labels or session.imap.provider.rewrites:  # Then the next pull tells which it is.
+                arrived |= {row: None for row in told if row not in matched and pairs[sent[row].uid] in present}
+        if not (rest := {row: each for row, each in sought.items() if row not in arrived}):
             return arrived, True
         dispatch = sent[rows[0].id]
         found = evidence.find_arrivals(session, target, dispatch.uidvalidity, dispatch.uidnext, rest)
-        rewritten = any(identity.message_id in found.lookalikes - {""} for identity in rest.values())
-        return {**arrived, **found.uids}, found.accounted and not rewritten
+        return {**arrived, **found.uids}, found.accounted and not found.lookalikes
 
     def _record_copy(self, session: Session, row: Row, target: RemoteFolder, uid: int | None, sent: Dispatch) -> None:
         """So that a retry only has the source to clear, and makes no second copy."""
@@ -218,5 +263,6 @@ def _not_arrived(reply: Reply | None, certain: bool, target: RemoteFolder) -> Ou
     if reply is not None and not reply.ok:
         return refusal(reply.text, with_others=True)
     if not certain:
-        return Uncertain(NO_PROOF.format(target.path))
+        said = "The reply was lost" if reply is None else "The server answered OK without naming the copy"
+        return Uncertain(f"{said}, and {target.path} has changed in other ways, so one may or may not have been made")
     return Again() if reply is None else refusal("it answered OK, but left the message where it was")

@@ -1,0 +1,179 @@
+"""Whether an upload has been made already (rule: look before repeating).
+
+Another device may have made the same decision, and this store may be a backup of one that has run the row.
+"""
+
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+
+from store.actions import states
+from store.actions.kinds import Create
+from store.actions.row import Row, is_half_of_move, is_upload_of_stored_mail
+from store.disk import queue
+from store.disk.sql import EACH, each
+from store.errors import ShepError
+from store.mail.sameness import reads_the_same
+from store.owner import copies
+from store.owner.copies import Copy, Sought
+from store.owner.kinds.base import Done, NotBefore, Refused, Uncertain
+from store.owner.session import RemoteFolder, Session, Unreachable
+from store.remote import providers
+from store.remote.wire import Refusal
+
+FILING_SECONDS = 60  # How long a provider that files Sent copies itself is given to do so.
+
+Finding = Copy | Done | NotBefore | Refused | Uncertain
+"""The copy that does for an upload, or else what becomes of its row."""
+
+
+def look(
+    session: Session, rows: Sequence[Row], target: RemoteFolder, sought: Mapping[int, Sought]
+) -> dict[int, Finding]:
+    """For the rows that must not upload, or not yet."""
+    restores = [row for row in rows if _create(row).restores_from]
+    rest = [row for row in rows if not _create(row).restores_from]
+    findings: dict[int, Finding] = dict(_restored(session, restores, sought)) if restores else {}
+    # Nothing but this store can have run a draft's save, or what this process has just staged, and then moved it on.
+    roaming = [row for row in rest if row.draft is None and row.group != session.just_staged]
+    found = copies.find(session, {row.id: sought[row.id] for row in rest}, [target])
+    chosen = copies.one_each({r.id: [c for c in found.get(r.id, ()) if _will_do(session, r, c)] for r in rest})
+    findings |= chosen
+    if roaming := [row for row in roaming if row.id not in chosen]:
+        others = [folder for folder in copies.every_folder(session) if folder.id != target.id]
+        found = copies.find(session, {row.id: sought[row.id] for row in roaming}, others, thorough=())
+    missing = _missing_sources(session, [row for row in rest if row.id not in chosen], sought)
+    for row in rest:
+        elsewhere = [c for c in found.get(row.id, ()) if c.folder != target.id and is_new(session, row, c)]
+        if row.id not in chosen and (finding := _without_copy(session, row, elsewhere, missing, sought[row.id])):
+            findings[row.id] = finding
+    return findings
+
+
+def here_and_elsewhere(
+    session: Session, sought: Mapping[int, Sought], here: Iterable[RemoteFolder], folders: Iterable[RemoteFolder]
+) -> dict[int, list[Copy]]:
+    """Looks thoroughly `here`, where a refusal is an error, and among the recent mail of the other folders."""
+    ids = {folder.id: folder for folder in here}
+    found = copies.find(session, sought, [folder for folder in folders if folder.id not in ids], thorough=())
+    for folder in ids.values():
+        for key, more in copies.find(session, sought, [folder]).items():
+            found[key] = more + found.get(key, [])
+    return found
+
+
+def is_new(session: Session, row: Row, copy: Copy) -> bool:
+    """Whether the copy came after the row was staged, and not through another row of this store."""
+    db = session.db
+    return copy.message is None or (
+        copy.message > queue.newest_message_when_staged(db, row) and not _makers(session, row, copy)
+    )
+
+
+def _create(row: Row) -> Create:
+    assert isinstance(row.action, Create)
+    return row.action
+
+
+def _makers(session: Session, row: Row, copy: Copy) -> list[int]:
+    """The groups of the other uploads that ended in this copy."""
+    sql = "SELECT decision FROM queue WHERE message = ? AND kind = 'create' AND +state = ? AND id != ?"
+    return session.db.column(sql, copy.message, states.COMPLETE, row.id)
+
+
+def _will_do(session: Session, row: Row, copy: Copy) -> bool:
+    """Of a copy in the row's own target."""
+    if row.draft is not None:
+        return True
+    if is_upload_of_stored_mail(row):  # As within an account, a folder that has the message gets no second one.
+        return row.group not in _makers(session, row, copy)
+    return is_new(session, row, copy)  # Saving or sending the same bytes again is deliberate.
+
+
+def _restored(session: Session, rows: Sequence[Row], sought: Mapping[int, Sought]) -> Iterable[tuple[int, Finding]]:
+    """A message that is anywhere on the server is not gone, even in a folder that is not downloaded."""
+    found = copies.find(session, {row.id: sought[row.id] for row in rows}, copies.every_folder(session))
+    yield from copies.one_each({key: [c for c in each_ if c.message is None] for key, each_ in found.items()}).items()
+    for row in rows:
+        for copy in found.get(row.id, ()):
+            # One with the very same bytes and another id is a twin, which was there beside it.
+            if copy.message == row.message or (copy.message and copy.digest != sought[row.id].digest):
+                if copy.message != row.message:
+                    session.notice(f"Message {row.message} is on the server already, as message {copy.message}.")
+                yield row.id, Done()
+
+
+def _without_copy(
+    session: Session, row: Row, elsewhere: list[Copy], missing: Mapping[int, Refused | Uncertain], sought: Sought
+) -> Finding | None:
+    if _create(row).sent_message_id is not None:
+        # Mail to oneself arrives with the same Message-ID, but never with the very same bytes.
+        return next((copy for copy in elsewhere if copy.digest == sought.digest), None) or _await_provider(session, row)
+    if elsewhere and row.id in missing:
+        return elsewhere[0]  # Another device has made this move, and filed the message since.
+    if queue.is_insisted_on(session.db, row):
+        return None
+    if elsewhere:
+        path = session.folder(elsewhere[0].folder).path
+        return Uncertain(f"This message has since turned up in {path}, so it may have been uploaded already")
+    return missing.get(row.id)
+
+
+def _await_provider(session: Session, row: Row) -> Copy | NotBefore | None:
+    """Some providers' own SMTP servers file the Sent copy. If none appears, Shep files one after all."""
+    account = session.account.settings
+    if account.sent_copy != "auto" or not account.smtp or not providers.smtp_files_sent_mail(account.smtp.host):
+        return None
+    if row.not_before is None:
+        return NotBefore(time.time() + FILING_SECONDS)
+    return _filed_under_another_id(session, row) if session.imap.provider.rewrites else None
+
+
+def _filed_under_another_id(session: Session, row: Row) -> Copy | None:
+    """Microsoft may rewrite the Message-ID. By now a pull has usually brought its copy, which has the same text."""
+    own = queue.body(session.db, row.id) or b""
+    for copy in map(
+        Copy._make,
+        session.db.rows(
+            "SELECT p.folder, uid, m.id, digest FROM message m CROSS JOIN placement p ON p.message = m.id "
+            "JOIN folder f ON f.id = p.folder WHERE m.id > ? AND f.account = ? AND role = 'sent' AND subject = ?",
+            queue.newest_message_when_staged(session.db, row),
+            session.account.id,
+            _create(row).subject,
+        ),
+    ):
+        with suppress(ShepError):
+            if is_new(session, row, copy) and reads_the_same(own, copies.read_whole(session.store, copy.message or 0)):
+                return copy
+    return None
+
+
+def _missing_sources(
+    session: Session, rows: Sequence[Row], sought: Mapping[int, Sought]
+) -> dict[int, Refused | Uncertain]:
+    """The uploads to this account whose source another device has since moved or deleted."""
+    db = session.db
+    uploads = [row for row in rows if is_upload_of_stored_mail(row)]
+    halves = queue.load(db, f"after IN {EACH}", each(row.id for row in uploads))
+    sources = {row.after: row.action.folders()[0] for row in halves if is_half_of_move(row)}
+    by_source: dict[tuple[int, int | None], dict[int, Sought]] = {}
+    for row in uploads:
+        account = copies.account_of(session.store, _create(row).original)
+        by_source.setdefault((account, sources.get(row.id)), {})[row.id] = sought[row.id]
+    missing: dict[int, Refused | Uncertain] = {}
+    for (account, folder), wanted in by_source.items():
+
+        def check(visit: Session, folder: int | None = folder, wanted: Mapping[int, Sought] = wanted) -> None:
+            in_place = copies.find(visit, wanted, visit.folders("id = ?", folder), one_will_do=True)
+            rest = {row: each_ for row, each_ in wanted.items() if row not in in_place}
+            moved = copies.find(visit, rest, visit.folders(), one_will_do=True)
+            for row in rest:
+                if row not in moved:
+                    missing[row] = Uncertain("The original has left its server, so another device may have moved it")
+                elif folder is not None:
+                    missing[row] = Refused("Another device has moved the message")
+
+        # Mail has to be able to leave a server that no longer answers. Its removal there will wait.
+        with suppress(Unreachable, Refusal):
+            session.visit(account, check)
+    return missing

@@ -1,0 +1,134 @@
+"""Records an upload that the server has been seen to hold."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from store.actions import states
+from store.actions.kinds import Create
+from store.actions.row import Row, is_upload_of_stored_mail
+from store.disk import files, queue
+from store.disk.confirmed import changing
+from store.disk.content import Content, read_content, replace_content
+from store.disk.projection import confirmed_places, project
+from store.disk.sql import WANTED, state_in
+from store.errors import ShepError
+from store.owner import copies
+from store.owner.intake import Arrived, take_in, write_originals
+from store.owner.kinds.base import dispatch_of, placements, receipts
+from store.owner.kinds.drafts import is_own_save
+from store.owner.session import Session
+
+
+class Dispatch(msgspec.Struct, array_like=True):
+    folder: int
+    uidvalidity: int
+    uidnext: int
+    flags: list[str]
+    revision: int = 0  # Of the draft.
+    found: tuple[int, int] | None = None  # (folder, UID) of a copy that the server has already, so nothing is sent.
+
+
+class Receipt(msgspec.Struct, array_like=True):
+    uid: int
+    flags: str
+    server_id: str | None
+    arrived: int
+    digest: bytes  # Of the bytes as the server keeps them, whose original is on disk by now.
+    replaced: tuple[int, int] | None  # (UID, skip) of the draft's former copy.
+    folder: int | None = None  # Where the UID is, if the dispatch does not say.
+    changed: bool = False  # The server's copy does not say the same as what it was given.
+
+
+def record(session: Session, rows: Sequence[Row]) -> None:
+    db, account = session.db, session.account
+    for row, got in receipts(rows, Receipt):
+        sent = dispatch_of(row, Dispatch)
+        folder = session.folder(got.folder or sent.folder)
+        original = db.data_dir / files.original_path(account.directory, got.digest)
+        if not original.exists():
+            continue  # Deleted since the receipt. The next pull downloads the message.
+        content = read_content(account.id, original.read_bytes(), got.arrived)
+        if got.changed and row.draft is None:
+            _keep_unchanged(session, row, folder.id, got)
+        if (got.changed and row.draft is None) or not copies.account_of(session.store, row.message):
+            message = _add(session, row, folder.id, got, content)
+        else:
+            message = _replace(session, row, folder.id, got, content)
+        _link(session, row, message, sent.revision)
+
+
+def _add(session: Session, row: Row, folder: int, got: Receipt, content: Content) -> int:
+    db = session.db
+    alike = db.column("SELECT id FROM message WHERE digest = ? AND +account = ?", got.digest, session.account.id)
+    before = confirmed_places(db, alike)
+    arrived = Arrived(got.uid, got.flags, got.server_id, content)
+    (message,), _ = take_in(db, session.account, folder, session.folder(folder).role, [arrived])
+    if message <= queue.newest_message_when_staged(db, row):  # An undo has to leave what was there before.
+        places = {each: held for each, held in before[message].items() if each != session.account.gone_folder}
+        db.run("UPDATE queue SET prior = ? WHERE id = ?", msgspec.json.encode(places).decode(), row.id)
+    return message
+
+
+def _replace(session: Session, row: Row, folder: int, got: Receipt, content: Content) -> int:
+    """A restored message, or a draft that is saved again, keeps its id."""
+    db, account, message = session.db, session.account, row.message or 0
+    digest, arrived = db.rows("SELECT digest, arrived FROM message WHERE id = ?", message)[0]
+    with changing(db, account, [message]) as change:
+        if digest != got.digest:
+            former = _former_bytes(session, row)
+            # Wherever else the old bytes are, they are no longer this message.
+            others = placements(session, [row])[message].items()
+            change.retire((each, uid, WANTED) for each, (uid, _) in others if uid > 0)
+            change.drop((each, uid) for each, (uid, _) in others if uid < 0)
+            replace_content(db, account, message, content, got.server_id)
+            if former is not None:
+                change.keep(read_content(account.id, former, arrived), got.flags, folder)
+        if got.replaced:
+            change.retire([(folder, *got.replaced)])
+        change.place([(folder, got.uid, message, got.flags)])
+    return message
+
+
+def _former_bytes(session: Session, row: Row) -> bytes | None:
+    """Those of another client's draft that this one replaces, which are kept."""
+    if row.draft is None or is_own_save(session.db, row.message or 0):
+        return None
+    try:
+        return copies.read_whole(session.store, row.message or 0)
+    except ShepError:
+        return None
+
+
+def _keep_unchanged(session: Session, row: Row, folder: int, got: Receipt) -> None:
+    """The server has damaged what it was given, so the true bytes stay on this device."""
+    db, account = session.db, session.account
+    where = "in the account that it came from" if is_upload_of_stored_mail(row) else "under `shep list is:gone`"
+    if (body := queue.body(db, row.id)) is not None:
+        ((content, _),) = write_originals(str(db.data_dir), account.id, account.directory, [(body, got.arrived)])
+        with changing(db, account, ()) as change:
+            change.keep(content, got.flags, folder)
+    path = session.folder(folder).path
+    text = f"The server changed mail that was uploaded to {path}, such as q{row.id}. The original is {where}."
+    session.alert(f"changed {folder} {where}", text)
+
+
+def _link(session: Session, row: Row, message: int, revision: int) -> None:
+    """The row, its draft and the rows that waited for the message now have one to name."""
+    assert isinstance(row.action, Create)
+    db, row.message = session.db, message
+    waiting = state_in((states.QUEUED, states.HELD, states.FAILED))
+    # Read afresh: a draft that moves to another account hands its rows to a stand-in.
+    row.draft = db.value("UPDATE queue SET message = ? WHERE id = ? RETURNING draft", message, row.id)
+    db.run(
+        f"UPDATE queue SET message = ? WHERE (after = ? AND kind = 'remove' AND +message IS NULL "
+        f"OR draft = ? AND kind != 'send') AND +{waiting}",
+        message,
+        row.id,
+        row.draft,
+    )
+    if is_upload_of_stored_mail(row):  # These were staged while it showed here under its old id.
+        sql = "UPDATE queue SET message = ? WHERE after = ? AND +account = ? AND +message = ?"
+        db.run(sql, message, row.id, row.account, row.action.original)
+    project(db, filter(None, (message, row.action.original)))
+    db.run("UPDATE draft SET message = ?, uploaded_revision = ? WHERE id = ?", message, revision, row.draft)

@@ -1,0 +1,93 @@
+"""What the server no longer has is kept, and its loss in bulk is told."""
+
+import pytest
+
+DAY = 86_400
+
+
+def vanish(world, subject, folder="INBOX"):
+    world.server.expunge(folder, world.server_message(subject, folder).uid)
+
+
+def live_through(world, pass_time, days):
+    for _ in range(days // 2):
+        pass_time(2 * DAY)
+        world.sync(expect=None)
+
+
+@pytest.fixture
+def world(make_world):
+    world = make_world()
+    world.deliver("one", "two", "three", "four")
+    world.deliver("binned", folder="Trash")
+    world.sync()
+    return world
+
+
+@pytest.mark.parametrize(
+    ("setting", "days", "kept"),
+    [("auto", 28, ["binned", "one"]), ("auto", 32, ["one"]), (30, 32, []), ("forever", 32, ["binned", "one"])],
+)
+def test_by_default_only_what_vanished_from_the_trash_expires(world, pass_time, setting, days, kept):
+    world.configure({} if setting == "auto" else {"sync.keep_gone_days": setting})
+    vanish(world, "one")
+    vanish(world, "binned", "Trash")
+    assert world.sync().alerts == []
+    live_through(world, pass_time, days)
+    assert sorted(world.search("is:gone")) == kept
+    assert sum(path.is_file() for path in (world.data_dir / "originals").rglob("*")) == 3 + len(kept)
+
+
+@pytest.mark.parametrize("jumps", [[400], [-400, 400], [400, -400, 400]])
+def test_a_jump_of_the_clock_expires_nothing(world, pass_time, jumps):
+    world.configure({"sync.keep_gone_days": 1})
+    vanish(world, "one")
+    world.sync()
+    for days in jumps:
+        pass_time(days * DAY)
+        world.sync()
+    assert world.search("is:gone") == ["one"]
+
+
+def test_a_wiped_server_is_announced_and_nothing_expires_until_that_is_seen(world):
+    world.configure({"sync.keep_gone_days": 0})
+    for folder in ("INBOX", "Trash"):
+        for subject in world.on_server(folder):
+            vanish(world, subject, folder)
+    for _ in range(2):
+        assert "5 messages vanished" in world.shep("sync", "--quiet").stderr
+    assert "5 messages vanished" in world.shep("status").stdout
+    assert len(world.search("is:gone")) == 5
+
+    assert "5 messages vanished" in world.shep("status", "--dismiss").stdout
+    assert world.shep("sync").stdout == "work: up to date\n"
+    assert world.search("is:gone") == []
+
+
+def test_the_alert_ends_once_the_mail_is_restored(world):
+    subjects = world.on_server()
+    for subject in subjects:
+        vanish(world, subject)
+    assert world.sync().alerts
+    world.producer.restore(world.targets(*subjects))
+    assert (world.sync().alerts, world.on_server()) == ([], subjects)
+
+
+def test_mail_whose_restore_failed_does_not_expire(world):
+    vanish(world, "one")
+    world.sync()
+    world.producer.restore(world.targets("one"))
+    world.relay.answer("^APPEND", b"NO [OVERQUOTA] Full")
+    world.configure({"sync.keep_gone_days": 0})
+    world.sync(expect=1)
+    world.sync()
+    assert world.search("is:gone") == ["one"]
+
+
+def test_mail_filed_into_an_excluded_folder_is_not_gone(world):
+    message = world.entry("one").id
+    world.configure({"accounts.work.exclude_folders": ["Archive"]})
+    world.deliver("unwanted", folder="Archive")
+    world.server.move("INBOX", world.server_message("one").uid, "Archive")
+    world.sync()
+    assert (world.search("is:gone"), [entry.id for entry in world.entries("Archive")]) == ([], [message])
