@@ -4,6 +4,7 @@ import fcntl
 import logging
 import os
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +12,9 @@ from store.accounts.settings import Config
 
 MAX_BYTES = 1024 * 1024
 OLD_FILES = 3
+
+_ROUTINE = re.compile(rb"\S+ \d+ INFO [^:]+: applied ")
+_ADDRESS = re.compile(rb"(?<![\w.+=%\x80-\xff-])[\w.+=%\x80-\xff-]++@[\w\x80-\xff-]++(?:\.[\w\x80-\xff-]++)*+")
 
 
 def log_path(config: Config) -> Path:
@@ -26,6 +30,32 @@ def start_log(config: Config) -> None:
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     logger.propagate = False
+
+
+def redact(config: Config, phrases: Collection[str], addresses: Collection[str]) -> None:
+    """Overwrites these in place, so that no record that is being added meanwhile is lost. Addresses are lower-case."""
+    for path in config.state_dir.glob(f"{log_path(config).name}*"):
+        with suppress(FileNotFoundError), path.open("r+b") as stream:
+            before = stream.read()
+            lines = before.split(b"\n")
+            told = {line: _without(line, phrases, addresses) for line in lines if not _ROUTINE.match(line)}
+            if (after := b"\n".join(told.get(line, line) for line in lines)) != before:
+                stream.seek(0)
+                stream.write(after)
+                stream.flush()
+                os.fsync(stream.fileno())
+
+
+def _without(line: bytes, phrases: Collection[str], addresses: Collection[str]) -> bytes:
+    def stars(found: re.Match[bytes]) -> bytes:
+        return b"*" * len(found[0])
+
+    text = line.decode(errors="replace")
+    for part in sorted((part for phrase in phrases for part in phrase.split("\n") if part and part in text), key=len)[
+        ::-1
+    ]:
+        line = re.sub(rb"(?<!\w)%b(?!\w)" % re.escape(part.encode()), stars, line)
+    return _ADDRESS.sub(lambda it: stars(it) if it[0].decode(errors="replace").lower() in addresses else it[0], line)
 
 
 class _SharedFile(logging.Handler):

@@ -75,7 +75,7 @@ def _record(db: Database, config: settings.Config, name: str, account: settings.
         if other_name != name and other_name in config.accounts:
             directory = f"{name}.{number}"
         else:
-            _set_aside(db, other, old)
+            set_aside(db, other, old)
     db.run(
         "INSERT INTO account (id, name, config_id, directory, servers) VALUES (?, ?, ?, ?, ?)",
         number,
@@ -88,7 +88,7 @@ def _record(db: Database, config: settings.Config, name: str, account: settings.
     write_mirror(db, config, number)
 
 
-def _set_aside(db: Database, account: int, directory: str) -> None:
+def set_aside(db: Database, account: int, directory: str) -> None:
     """A new account must not take a former one's files for its own."""
     aside = f"{directory}.removed-{account}"
     for area in (db.data_dir / "mail", db.data_dir / "originals"):

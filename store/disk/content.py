@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from store.actions import states
-from store.disk import files, queue, threads
+from store.disk import files, queue, threads, unscrubbed
 from store.disk.accounts import Account
 from store.disk.database import Database
 from store.disk.projection import withdraw
@@ -101,8 +101,24 @@ def replace_content(db: Database, account: Account, message: int, content: Conte
     )
 
 
-def destroy(db: Database, account: Account, messages: Sequence[int]) -> None:
-    """The caller has dealt with their placements, and deals with their files."""
+def destroy(db: Database, account: Account, messages: Sequence[int], *, erase: bool = True) -> None:
+    """The caller has dealt with their placements, and deals with their files.
+
+    `erase` has the next scrub clear every trace of them, which is costly. A copy that another replaces needs none.
+    """
+    if erase:
+        unscrubbed.note(db, words=True)
+        # A Sent copy that the provider filed is known to no row. This lets the scrub find the send that made it.
+        ids = dict(
+            db.rows(f"SELECT message_id, id FROM message WHERE id IN {EACH} AND message_id != ''", each(messages))
+        )
+        sends = db.rows(
+            "SELECT id, json_extract(payload, '$.message_id') FROM queue "
+            "WHERE message IS NULL AND state = 'complete' AND kind = 'send'"
+        )
+        db.run_many(
+            "UPDATE queue SET message = ? WHERE id = ?", [(ids[sent], row) for row, sent in sends if sent in ids]
+        )
     _forget(db, account, messages)
     for table, column in (("message", "id"), ("placement", "message"), ("snooze", "message"), ("arrival", "message")):
         db.run(f"DELETE FROM {table} WHERE {column} IN {EACH}", each(messages))
@@ -117,8 +133,8 @@ def _forget(db: Database, account: Account, messages: Sequence[int]) -> None:
     ):
         db.run("DELETE FROM facet WHERE key = ?", key)
         db.run("DELETE FROM initials WHERE key = ?", key)
-        # A contentless index can only drop the very words that it was given. Failing that, the key stays taken.
-        with suppress(FileNotFoundError):
+        # A contentless index can only drop the very words that it was given. Failing that, the next scrub does.
+        with suppress(OSError):
             raw = Path(db.data_dir, files.original_path(account.directory, digest)).read_bytes()
             content = read_content(account.id, raw, arrived)
             if content.words_checksum == checksum:

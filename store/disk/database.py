@@ -25,6 +25,7 @@ _PRAGMAS = {
     "wal_autocheckpoint": 6000,
     "journal_size_limit": 32 << 20,
     "temp_store": "MEMORY",
+    "secure_delete": 1,  # Some builds of SQLite would carry purged text over into the pages that they reuse.
 }
 
 

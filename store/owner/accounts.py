@@ -1,15 +1,18 @@
 """What removing an account, or pointing it at another server, means for the store."""
 
 import shutil
+from collections.abc import Iterator
 
 from store.accounts import manage
 from store.actions import states
-from store.disk import accounts, queue
+from store.disk import accounts, queue, unscrubbed
 from store.disk.content import destroy
 from store.disk.sql import chunks
 from store.disk.store import Store
+from store.disk.traces import PURGED, PURGING
 from store.owner.cancel import CANCELLABLE
 from store.owner.lock import owner_lock
+from store.owner.scrub import NotScrubbed, scrub
 
 
 def pending_change(store: Store, name: str) -> str | None:
@@ -28,17 +31,37 @@ def remove_account(store: Store, name: str, *, purge: bool) -> list[str]:
         db.run("UPDATE account SET removed = 1 WHERE id = ?", account.id)
         queue.abandon(db, queue.in_state(db, account.id, CANCELLABLE), states.CANCELLED)
         config = manage.remove_account(store.config, account.name)
+    problems = manage.delete_pending_secrets(config)
     if purge:
-        with owner_lock(store, account, wait=True):
-            for part in chunks(db.column("SELECT id FROM message WHERE account = ?", account.id), 2000):
-                with db.write():
-                    destroy(db, account, part)
+        # From here on any scrub finishes the work, so a kill leaves nothing behind for good.
+        with owner_lock(store, account, wait=True), db.write():
+            accounts.set_aside(db, account.id, account.directory)
+            db.run("UPDATE account SET removed = ? WHERE id = ?", PURGING, account.id)
+            unscrubbed.note(db, words=True)
+        try:
+            scrub(store)
+        except NotScrubbed as problem:
+            problems.append(str(problem))
+    return problems
+
+
+def finish_purges(store: Store) -> Iterator[None]:
+    """Deletes the mail of accounts that were removed with it. Yields between transactions."""
+    db = store.db
+    for number, directory in db.rows("SELECT id, directory FROM account WHERE removed = ?", PURGING):
+        # Its settings are gone, and destroying mail needs none.
+        account = next(iter(store.accounts.values()))._replace(id=number, directory=directory)
+        for part in chunks(db.column("SELECT id FROM message WHERE account = ? ORDER BY key", number), 200):
             with db.write():
-                db.run("DELETE FROM file_job WHERE account = ?", account.id)
-                db.run("DELETE FROM body WHERE row IN (SELECT id FROM queue WHERE account = ?)", account.id)
-                db.run("DELETE FROM draft_bulk WHERE draft IN (SELECT id FROM draft WHERE account = ?)", account.id)
-                db.run("DELETE FROM draft WHERE account = ?", account.id)
+                destroy(db, account, part, erase=True)
+            yield
+        with db.explained():
             for area in ("mail", "originals"):
-                if (directory := db.data_dir / area / account.directory).exists():
-                    shutil.rmtree(directory)
-    return manage.delete_pending_secrets(config)
+                if (path := db.data_dir / area / directory).exists():
+                    shutil.rmtree(path)
+        with db.write():
+            db.run("DELETE FROM body WHERE row IN (SELECT id FROM queue WHERE account = ?)", number)
+            db.run("DELETE FROM draft_bulk WHERE draft IN (SELECT id FROM draft WHERE account = ?)", number)
+            for table in ("draft", "file_job", "alert"):
+                db.run(f"DELETE FROM {table} WHERE account = ?", number)
+            db.run("UPDATE account SET removed = ?, servers = '{}', problem = NULL WHERE id = ?", PURGED, number)

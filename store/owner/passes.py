@@ -8,7 +8,7 @@ from store.actions import states
 from store.disk import accounts, alerts, queue
 from store.disk.database import DiskError
 from store.errors import ShepError, TryLater
-from store.owner import arrivals, collect, drafts, maildirs, orphans
+from store.owner import arrivals, collect, drafts, maildirs, orphans, scrub
 from store.owner.drain import drain, has_work, recover
 from store.owner.lock import owner_lock
 from store.owner.pull import pull
@@ -43,7 +43,8 @@ def run(session: Session, reach: Reach, just_staged: int | None = None) -> Repor
                     report.error = SyncRunning(session.account.name)
                     return report
                 passes += 1
-                more = _pass(session, reach)
+                with scrub.afterwards(session, pulling=bool(reach)):
+                    more = _pass(session, reach)
             # A look after letting go: whoever staged a row during the pass may have found the lock taken.
             waiting = any(pulls >= session.pulls for pulls in session.awaiting_pull.values())
             if session.stop.is_set() or not (more or waiting or has_work(session)):

@@ -7,7 +7,7 @@ import msgspec
 from store.actions import flags, states
 from store.actions.kinds import Create, Send, SetFlags
 from store.actions.row import NewRow
-from store.disk import queue
+from store.disk import queue, unscrubbed
 from store.disk.accounts import Account
 from store.disk.folders import Folders
 from store.disk.sql import state_in
@@ -91,6 +91,8 @@ class Drafts(Decider):
             self._claim(draft, revision)
             self._db.run("UPDATE draft SET discarded = 1 WHERE id = ?", draft)
             self._copy(draft).remove("Discard a draft")
+            uploaded = self._db.value("SELECT 1 FROM queue WHERE draft = ? AND attempts", draft)
+            unscrubbed.note(self._db, words=bool(uploaded))
 
     def send(self, draft: int, revision: int | None, at: float | None = None, options: Options = PLAIN) -> Staged:
         """Freezes this revision, or with None the newest. It leaves no earlier than `at`."""

@@ -1,0 +1,172 @@
+"""What other tables still say about mail that is no longer in the store: history, drafts and completion.
+
+Traces are found by looking at the store as it is, so that it does not matter when or how the mail went.
+"""
+
+import re
+from collections.abc import Iterator
+
+import msgspec
+
+from store.actions import states
+from store.actions.kinds import Action, Create, Send
+from store.actions.row import Row
+from store.disk import queue
+from store.disk.database import Database
+from store.disk.sql import EACH, IS_OPEN, chunks, each, state_in
+from store.query.folding import fold
+
+PURGING, PURGED = 2, 3
+"""Values of `account.removed`, for an account whose mail goes with it."""
+
+ADDRESS = re.compile(r"[^\s<>,]++")
+_ENDED = (states.COMPLETE, states.CANCELLED, states.FAILED)
+_NO_ERROR = "The message has since been deleted"
+_NO_LABEL = "Send a message that has since been deleted"
+_IN_PURGED_ACCOUNT = f"account IN (SELECT id FROM account WHERE removed >= {PURGING})"
+
+
+def _is_lost(message: str) -> str:
+    return f"({message} NOTNULL AND NOT EXISTS (SELECT 1 FROM message WHERE id = {message}))"
+
+
+def _has_row(test: str) -> str:
+    return f"EXISTS (SELECT 1 FROM queue WHERE draft = d.id AND {test})"
+
+
+_WENT_WITH_ITS_COPY = f"{_is_lost('d.message')} AND uploaded_revision = revision AND NOT {_has_row(IS_OPEN)}"
+_WAS_SENT = _has_row("kind = 'send' AND +state = 'complete'")
+_IS_UPLOADING = _has_row(f"kind IN ('create', 'update') AND {IS_OPEN}")
+_IS_OVER = f"(discarded OR {_WENT_WITH_ITS_COPY} OR {_WAS_SENT} AND NOT {_IS_UPLOADING})"
+"""Of a draft `d`: nothing needs its text any more."""
+_DRAFT_IS_OVER = f"NOT EXISTS (SELECT 1 FROM draft d WHERE id = q.draft AND NOT {_IS_OVER})"
+
+
+class Traces:
+    """Found in one snapshot, which keeps no writer waiting."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        with db.read():
+            sends = self._forgotten_sends()
+            self._groups = {row.group for row in sends}
+            self._rows = [row for row in sends + self._spent_uploads() if _blank(row.action) != row.action]
+            self._errors = dict(
+                db.rows(
+                    f"SELECT id, error FROM queue q WHERE error != ? AND ({_IN_PURGED_ACCOUNT} OR {state_in(_ENDED)} "
+                    f"AND ({_is_lost('q.message')} OR id IN {EACH}))",
+                    _NO_ERROR,
+                    each(row.id for row in self._rows),
+                )
+            )
+            self._strangers, self._misnamed = self._unknown_contacts()
+
+    def phrases(self) -> set[str]:
+        """The subjects and the servers' words that are about to go."""
+        return {*self._errors.values(), *(getattr(row.action, "subject", "") for row in self._rows)} - {""}
+
+    def addresses(self) -> set[str]:
+        sends = [row.action for row in self._rows if isinstance(row.action, Send)]
+        written = (address for send in sends for address in (send.sender, *send.recipients))
+        return {*map(str.lower, written), *(address for address, _ in self._strangers)}
+
+    def remove(self) -> Iterator[None]:
+        """Yields between transactions."""
+        db = self._db
+        with db.write():
+            db.run(f"UPDATE draft AS d SET discarded = 1 WHERE NOT discarded AND {_WENT_WITH_ITS_COPY}")
+            db.run(f"UPDATE draft AS d SET subject = '', recipients = '', letter = NULL WHERE {_IS_OVER}")
+            db.run(f"DELETE FROM draft_bulk WHERE draft NOT IN (SELECT id FROM draft d WHERE NOT {_IS_OVER})")
+            db.run("DELETE FROM body WHERE (SELECT state FROM queue WHERE id = row) = 'complete'")
+        if self._groups:
+            with db.write():
+                db.run(f"UPDATE decision SET label = ? WHERE id IN {EACH}", _NO_LABEL, each(self._groups))
+                db.run(
+                    f"UPDATE decision SET label = 'Undo g' || undoes || ': ' || ? WHERE undoes IN {EACH}",
+                    _NO_LABEL,
+                    each(self._groups),
+                )
+        for errors in chunks(list(self._errors), 2000):
+            with db.write():
+                db.run(f"UPDATE queue SET error = ? WHERE id IN {EACH}", _NO_ERROR, each(errors))
+            yield
+        for rows in chunks(self._rows, 500):
+            with db.write():
+                for row in rows:
+                    queue.rewrite(db, row, _blank(row.action))
+                ids = each(row.id for row in rows)
+                db.run(f"UPDATE queue SET dispatch = NULL, receipt = NULL WHERE id IN {EACH}", ids)
+                db.run(f"DELETE FROM body WHERE row IN {EACH}", ids)
+            yield
+        # A weight that has changed meanwhile means that new mail has the address.
+        for sql, contacts in (
+            ("DELETE FROM contact", self._strangers),
+            ("UPDATE contact SET name = '', folded = address", self._misnamed),
+        ):
+            for part in chunks(contacts, 2000):
+                with db.write():
+                    db.run_many(f"{sql} WHERE address = ? AND weight = ?", part)
+                yield
+
+    def _forgotten_sends(self) -> list[Row]:
+        """Every send, and Sent copy, of a draft that was discarded or whose Sent copy has gone."""
+        db = self._db
+        sends = queue.load(db, "kind = 'send' AND json_extract(payload, '$.message_id') != ''")
+        copy_lost = set(
+            db.column(
+                f"SELECT decision FROM queue q WHERE decision IN {EACH} AND kind IN ('send', 'create') "
+                f"AND {_is_lost('q.message')}",
+                each(row.group for row in sends if row.state == states.COMPLETE),
+            )
+        )
+        ids = {row.id: row.action.message_id for row in sends if isinstance(row.action, Send)}
+        sought = [ids[row.id] for row in sends if row.group in copy_lost]
+        sql = f"SELECT message_id FROM message WHERE message_id IN {EACH}"
+        elsewhere = set(db.column(sql, each(sought)) if sought else ())
+        remembered = {
+            row.draft
+            for row in sends
+            if row.state in states.OPEN
+            or (row.state == states.COMPLETE and (row.group not in copy_lost or ids[row.id] in elsewhere))
+        }
+        groups = db.column(
+            f"SELECT decision FROM queue q WHERE id IN {EACH} AND "
+            f"({_IN_PURGED_ACCOUNT} OR {_DRAFT_IS_OVER} AND draft NOT IN {EACH})",
+            each(ids),
+            each(draft or 0 for draft in remembered),
+        )
+        ended = f"({_IN_PURGED_ACCOUNT} OR +{state_in((states.COMPLETE, states.CANCELLED))})"
+        return queue.load(db, f"decision IN {EACH} AND kind IN ('send', 'create') AND {ended}", each(groups))
+
+    def _spent_uploads(self) -> list[Row]:
+        carried = _is_lost("coalesce(q.message, json_extract(q.payload, '$.original'))")
+        found = self._db.column(
+            "SELECT id FROM queue q WHERE kind IN ('create', 'update') AND "
+            "coalesce(json_extract(payload, '$.sender'), json_extract(payload, '$.subject')) NOTNULL AND "
+            f"({_IN_PURGED_ACCOUNT} OR {state_in(_ENDED)} AND iif(draft, {_DRAFT_IS_OVER}, {carried}))"
+        )
+        return queue.by_id(self._db, found)
+
+    def _unknown_contacts(self) -> tuple[list[tuple[str, int]], list[tuple[str, int]]]:
+        """(address, weight) of those whose address no mail has, and of those whose name none has."""
+        contacts = self._db.rows("SELECT address, weight, folded FROM contact")
+        unseen = {fold(address) for address, _, _ in contacts}
+        unnamed = {fold(address): folded for address, _, folded in contacts}
+        for people in self._db.run("SELECT sender || ', ' || recipients || ', ' || copied FROM facet"):
+            if not unnamed:
+                break
+            for address in unnamed.keys() & ADDRESS.findall(people[0]):
+                unseen.discard(address)
+                if unnamed[address] in people[0]:
+                    del unnamed[address]
+        strangers = [(address, weight) for address, weight, _ in contacts if fold(address) in unseen]
+        misnamed = unnamed.keys() - unseen
+        return strangers, [(address, weight) for address, weight, _ in contacts if fold(address) in misnamed]
+
+
+def _blank(action: Action) -> Action:
+    if isinstance(action, Send):
+        return msgspec.structs.replace(action, sender="", recipients=(), message_id="", subject="")
+    if isinstance(action, Create):
+        return msgspec.structs.replace(action, sender="", subject="", sent_message_id=None)
+    return action

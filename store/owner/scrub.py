@@ -1,0 +1,79 @@
+"""Clears the traces of purged mail from the index and the log. Each step can be cut off and done again."""
+
+import time
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+
+from store.disk import unscrubbed
+from store.disk.locks import file_lock
+from store.disk.store import Store
+from store.errors import TryLater
+from store.owner.drain import drain
+from store.owner.session import Session
+
+_PAUSE_SECONDS = 0.015  # SQLite has no queue for its write lock, so others get it only while it lies free.
+
+
+class NotScrubbed(TryLater):
+    def __init__(self, store: Store, reason: str) -> None:
+        super().__init__(f"Deleted mail may still have traces in {store.db.path}: {reason}. The next sync clears them.")
+
+
+@contextmanager
+def afterwards(session: Session, *, pulling: bool) -> Iterator[None]:
+    """Around a pass. One that only applies the queue, as for a send, scrubs only if it purged something itself."""
+    db = session.db
+    before = unscrubbed.owed(db)
+    yield
+    if unscrubbed.owed(db) in (0, 0 if pulling else before):
+        return
+    staged = db.staged()
+    try:
+        with closing(steps(session.store)) as remaining:
+            for _ in remaining:
+                if session.stop.is_set():
+                    return
+                if db.staged() != staged:  # In a large store this takes a while, and the queue must not wait for it.
+                    staged = db.staged()
+                    drain(session)
+    except NotScrubbed as problem:
+        session.leave_out("scrub", str(problem), True)
+
+
+def scrub(store: Store) -> None:
+    """Raises NotScrubbed."""
+    for _ in steps(store):
+        pass
+
+
+def steps(store: Store) -> Generator[None, None, None]:
+    """Yields between short transactions, and while another account's sync is doing the work."""
+    while unscrubbed.owed(store.db):
+        with file_lock(store.db.data_dir / "locks" / ".scrub", wait=False) as held:
+            for _ in _round(store) if held else [None]:
+                time.sleep(_PAUSE_SECONDS)
+                yield
+
+
+def _round(store: Store) -> Iterator[None]:
+    from store.disk import free_space, segments
+    from store.disk.traces import Traces
+    from store.log import redact
+    from store.owner.accounts import finish_purges
+
+    db = store.db
+    yield from finish_purges(store)
+    if not (owed := unscrubbed.owed(db)):
+        return
+    traces = Traces(db)
+    with db.explained():
+        redact(store.config, traces.phrases(), traces.addresses())  # First, since only the rows know what to look for.
+    yield from traces.remove()
+    if owed & unscrubbed.WORDS:
+        yield from segments.drop_deleted_words(db)
+        unscrubbed.settle(db, owed, owed + 1)
+        if unscrubbed.owed(db) != (owed := owed + 1):
+            return
+    if reason := free_space.wipe(db.path, free_space.PATIENCE_SECONDS):
+        raise NotScrubbed(store, reason)
+    unscrubbed.settle(db, owed, 0)
