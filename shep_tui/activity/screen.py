@@ -11,6 +11,7 @@ from textual.style import Style
 from textual.widgets import Static
 
 from shep_tui.activity import words
+from shep_tui.activity.alerts import Alert, standing
 from shep_tui.activity.panes import WIDE, Detail, Health
 from shep_tui.screens.dialogs import confirm
 from shep_tui.screens.live import LiveScreen
@@ -23,11 +24,12 @@ from store.producer.history import History
 from store.reader.activity import AccountStatus, Activity, Group, QueueRow
 
 MOST_GROUPS = 200
-TABS = ("Work", "History", "Errors")
+TABS = ("Work", "History", "Errors", "Alerts")
 _EMPTY = {
     "Work": "Nothing is waiting. Every change has reached the server.",
     "History": "Nothing has been done yet.",
     "Errors": "No errors since Shep started.",
+    "Alerts": "No alerts.",
 }
 _URGENT = (states.NEEDS_REVIEW, states.FAILED, states.HELD)
 
@@ -47,7 +49,18 @@ class ActivityScreen(LiveScreen[Overview]):
         "back": "Back",
         "cancel": "Back",
     }
-    ON_OFFER: ClassVar[set[str]] = {"open", "retry", "keep", "resolve", "release", "pause", "retract", "undo", "redo"}
+    ON_OFFER: ClassVar[set[str]] = {
+        "open",
+        "retry",
+        "keep",
+        "resolve",
+        "release",
+        "pause",
+        "retract",
+        "undo",
+        "redo",
+        "dismiss",
+    }
     AUTO_FOCUS = "#groups"
     DEFAULT_CSS = """
     ActivityScreen {
@@ -64,6 +77,7 @@ class ActivityScreen(LiveScreen[Overview]):
         self._health = Health(len(self.host.store.accounts))
         self._detail = Detail(self.host, self._sampled)
         self._labelled: object = None
+        self._alerts: dict[str, Alert] = {}
 
     def compose(self) -> ComposeResult:
         yield self._health
@@ -89,6 +103,14 @@ class ActivityScreen(LiveScreen[Overview]):
         return next((group for group in listed if f"g{group.id}" == self.groups.current), None)
 
     @property
+    def alert(self) -> Alert | None:
+        return self._alerts.get(self.groups.current or "")
+
+    @property
+    def tabs(self) -> tuple[str, ...]:
+        return TABS if self._alerts or self.tab == "Alerts" else TABS[:-1]
+
+    @property
     def cursor(self) -> Rows:
         return self._detail.rows if self.focused is self._detail.rows else self.groups
 
@@ -104,10 +126,13 @@ class ActivityScreen(LiveScreen[Overview]):
 
     def draw(self, shown: Overview) -> None:
         self._health.show(shown.accounts)
-        counts = {"Work": len(shown.work), "Errors": len(self.host.errors)}
+        self._alerts = standing(shown.accounts)
+        if self._alerts and self._labelled is None and not any(group.state in _URGENT for group in shown.work):
+            self.tab = "Alerts"
+        counts = {"Work": len(shown.work), "Errors": len(self.host.errors), "Alerts": len(self._alerts)}
         if self._labelled != (self.tab, counts):
             self._labelled = self.tab, counts
-            self._tabs.update(Content(" ").join(self._tab_label(tab, counts.get(tab, 0)) for tab in TABS))
+            self._tabs.update(Content(" ").join(self._tab_label(tab, counts.get(tab, 0)) for tab in self.tabs))
         before = self.groups.current
         self.groups.show(self._listed(shown, time.time()) or [remark(_EMPTY[self.tab])])
         if self.groups.current != before:
@@ -120,6 +145,8 @@ class ActivityScreen(LiveScreen[Overview]):
         return Content.styled(text, style).stylize(Style.from_meta({"tab": tab}))
 
     def _listed(self, shown: Overview, now: float) -> list[Line]:
+        if self.tab == "Alerts":
+            return [alert.line(name, len(shown.accounts) > 1) for name, alert in self._alerts.items()]
         if self.tab == "Errors":
             return [words.error_line(n, *error) for n, error in enumerate(self.host.errors)][: -MOST_GROUPS - 1 : -1]
         groups = shown.work if self.tab == "Work" else shown.history
@@ -135,8 +162,10 @@ class ActivityScreen(LiveScreen[Overview]):
         self._detail.display = current is not None
         if group:
             self._detail.show_group(group, inside=self.cursor is not self.groups)
+        elif alert := self.alert:
+            self._detail.show_text(alert.story())
         else:
-            self._detail.show_text(self.host.errors[int(current[1:])][1] if current else "")
+            self._detail.show_text(self.host.errors[int(current[1:])][1] if current and self.tab == "Errors" else "")
         self.show_hints()
 
     def _sampled(self) -> None:
@@ -162,6 +191,7 @@ class ActivityScreen(LiveScreen[Overview]):
             (has & {*states.UNDISPATCHED, states.WAITING, states.FAILED, states.NEEDS_REVIEW}, "retract", "Cancel"),
             (whole and whole.can_undo, "undo", "Undo"),
             (whole and whole.can_redo, "redo", "Redo"),
+            (self.alert and self.alert.is_news, "dismiss", "Dismiss"),
             (any(map(words.needs_sign_in, accounts)), "reconnect", "Reconnect"),
             (whole and sum(whole.states.values()) > 1, "open", "One by one"),
             (True, "back", "Back"),
@@ -190,11 +220,19 @@ class ActivityScreen(LiveScreen[Overview]):
     def action_errors(self) -> None:
         self._turn_to("Errors")
 
+    def action_alerts(self) -> None:
+        self._turn_to("Alerts")
+
     def action_next_tab(self) -> None:
-        self._turn_to(TABS[(TABS.index(self.tab) + 1) % len(TABS)])
+        self._turn_to(self.tabs[(self.tabs.index(self.tab) + 1) % len(self.tabs)])
 
     def action_previous_tab(self) -> None:
-        self._turn_to(TABS[TABS.index(self.tab) - 1])
+        self._turn_to(self.tabs[self.tabs.index(self.tab) - 1])
+
+    async def action_dismiss(self, result: None = None) -> None:
+        """Replaces Textual's action of this name, which would close the screen."""
+        if alert := self.alert:
+            self.recover(lambda recovery: recovery.dismiss([alert.text], alert.account))
 
     def action_open(self) -> None:
         self._draw_detail()

@@ -45,6 +45,8 @@ def health(account: AccountStatus, now: float) -> tuple[str, str, str]:
         return f"✗ {state}", "$warning" if account.problem_code == 75 else "$error", account.problem + retry
     if account.to_download:
         return "▸ Downloading", "$primary", f"{account.downloaded:,} of {account.to_download:,} messages"
+    if account.left_out:
+        return "! Not all synced", "$warning", "The Alerts tab says what was left out."
     if account.last_sync is None:
         return "· Connecting", "$primary", "Not synced yet"
     return "✓ Synced", "$success", ago(account.last_sync, now)

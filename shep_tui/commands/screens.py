@@ -28,6 +28,8 @@ _activity("previous-tab", "Previous tab", "shift+tab", "left")
 _activity("work", "Show open work", "1")
 _activity("history", "Show the history", "2")
 _activity("errors", "Show the errors", "3")
+_activity("alerts", "Show the alerts", "4")
+_activity("dismiss", "Dismiss this alert", "d")
 
 _setup = partial(declare, "setting-up", ("set-up",))
 _setup("next-step", "Continue", "enter")

@@ -64,6 +64,7 @@ def _status(session: "Session", width: int) -> Row:
         (count := status.total("held"), "activity", f"{count:,} held", "warning"),
         (count := status.total("failed"), "activity", f"{count:,} failed ({key('activity')})", "error"),
         (count := status.total("needs_review"), "activity", f"{count:,} to review ({key('activity')})", "error"),
+        (count := status.alert_count(), "activity", f"{counted(count, 'alert')} ({key('activity')})", "warning"),
         (count := session.unseen_errors, "activity", f"{counted(count, 'error')} ({key('activity')})", "error"),
     ]
     right = [

@@ -8,6 +8,7 @@ from shep_tui.model.lanes import Failed, Lanes
 from store.actions import states
 from store.disk.store import Store
 from store.errors import LoginRefused, TryLater
+from store.mail.text import clean_line
 from store.reader.activity import AccountStatus, Activity, Group
 from store.reader.reader import Reader
 from store.reader.search import Scope
@@ -33,6 +34,9 @@ class Status:
 
     def total(self, field: str) -> int:
         return sum(getattr(account, field) for account in self.accounts)
+
+    def alert_count(self) -> int:
+        return sum(len(account.alerts) + len(account.left_out) for account in self.accounts)
 
     def refresh(self, search: Scope | None) -> None:
         self._wanted = search
@@ -86,6 +90,12 @@ class Status:
                 return Notice(f"{who}Offline", detail, "warning", "sync")
             if each.problem_code:
                 return Notice(f"{who}Cannot sync", each.problem or "", "error", "activity")
+        if standing := [(each, text) for each in accounts for text in (*each.alerts, *each.left_out)]:
+            each, text = standing[0]
+            who = f"{each.name}: " if len(self.accounts) > 1 else ""
+            return Notice(
+                f"{who}{'Alert' if each.alerts else 'Not all synced'}", clean_line(text), "warning", "activity"
+            )
         if wanted := sum(each.to_download for each in enabled):
             got = sum(each.downloaded for each in enabled if each.to_download)
             return Notice(f"Downloading {got:,} of {wanted:,}", "The newest mail in the inbox comes first.", "accent")

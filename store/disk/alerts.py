@@ -5,7 +5,7 @@ One kind names something that a sync *left out*, and ends with the first whole s
 subject. These run inside the caller's transaction.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from store.disk.database import Database
 
@@ -35,6 +35,8 @@ def put_left_out(db: Database, account: int, left_out: Mapping[str, str], *, who
     db.run_many(_PUT, [(account, subject, text, False) for subject, text in left_out.items()])
 
 
-def dismiss(db: Database, account: int) -> list[str]:
-    """Ends the account's news, and returns it."""
-    return db.column("DELETE FROM alert WHERE account = ? AND news RETURNING text", account)
+def dismiss(db: Database, account: int, only: Collection[str] | None = None) -> list[str]:
+    """Ends the account's news, or `only` that with these texts, and returns it."""
+    ending = [text for text in texts(db, account, news=True) if only is None or text in only]
+    db.run_many("DELETE FROM alert WHERE account = ? AND news AND text = ?", [(account, text) for text in ending])
+    return ending

@@ -89,10 +89,10 @@ class Recovery(Decider):
             queue.announce(self._db)
             return len(rows)
 
-    def dismiss(self) -> list[str]:
-        """Ends the alerts that only have to be seen, and returns them."""
+    def dismiss(self, only: Sequence[str] | None = None, account: str | None = None) -> list[str]:
+        """Ends the alerts that only have to be seen, or `only` those with these texts, and returns them."""
         with self._db.write():
-            return [text for account in self._store.accounts for text in alerts.dismiss(self._db, account)]
+            return [text for found in self._store.named(account) for text in alerts.dismiss(self._db, found.id, only)]
 
     def _set_paused(self, names: Sequence[str], paused: bool) -> int:
         with self._db.write():

@@ -1,6 +1,7 @@
 """The Activity screen, on work that a real server refused or has yet to hear of."""
 
 from shep_tui.activity import panes
+from store.disk import alerts
 from store.mail.compose.letter import Letter
 from store.owner.lock import owner_lock
 from store.producer.decisions import Options
@@ -119,3 +120,24 @@ async def test_a_large_group_shows_its_progress_and_only_its_first_rows(world, m
     async with window(world.config_path, size=(200, 50)) as app:
         await app.do("A", see="the first 3 of 5")
         assert (app.text.count("+Seen"), "0/5" in app.text) == (3, True)
+
+
+async def test_alerts_show_until_they_are_dealt_with_and_only_the_one_that_was_read_is_dismissed(world):
+    world.sync()
+    db, account = world.store.db, world.store.only("work").id
+    with db.write():
+        alerts.put_news(db, account, "a", "[b]Forty messages\x1b[31m vanished. " + "Look into it. " * 9 + "The end.")
+        alerts.put_news(db, account, "b", "A second thing")
+        alerts.put_left_out(db, account, {"c": "Receipts cannot be opened"}, whole=True)
+    async with window(world.config_path) as app:
+        await app.until("3 alerts")
+        assert "[b]Forty" in app.text
+        await app.do("A", see="The end.")
+        await app.do("d", see="Alerts (2)")
+        assert world.activity.accounts()[0].alerts == ["A second thing"]
+        await app.do("d", see="until a sync gets past it")
+        assert offered(app) == []
+        await app.back_to_mail("q")
+        await app.until("Not all synced")
+        world.sync()
+        await app.until(lambda: "Synced" in app.text and "alert" not in app.text)
