@@ -14,7 +14,12 @@ from store.query.folding import EVERY_MESSAGE
 _PAGES_A_STEP = 200
 _STRUCTURE = 10  # The row of `words_data` that lists the segments. Its format is described in SQLite's fts5_index.c.
 _SPARE_KEY = -(1 << 62)
+_UNKNOWN = "this version of SQLite lays out its full-text index in an unknown way"
 _DELETE = "INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)"
+
+
+class UnknownLayout(Exception):
+    """The list of segments is not what this code knows, so it is left untouched."""
 
 
 def drop_deleted_words(db: Database) -> Iterator[None]:
@@ -88,6 +93,8 @@ class _Structure(NamedTuple):
             nonlocal position
             value, more = 0, True
             while more:
+                if position >= len(record):
+                    raise UnknownLayout(_UNKNOWN)
                 value, more = value << 7 | record[position] & 0x7F, record[position] > 0x7F
                 position += 1
             return value
@@ -101,7 +108,7 @@ class _Structure(NamedTuple):
                 number()
             structure.levels.append(_Level(merging, segments, record[start:position]))
         if position != len(record):
-            raise ValueError("This version of SQLite lists the segments of a full-text index in an unknown way")
+            raise UnknownLayout(_UNKNOWN)
         return structure
 
     def is_merging(self) -> bool:

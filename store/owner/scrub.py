@@ -16,7 +16,7 @@ _PAUSE_SECONDS = 0.015  # SQLite has no queue for its write lock, so others get 
 
 class NotScrubbed(TryLater):
     def __init__(self, store: Store, reason: str) -> None:
-        super().__init__(f"Deleted mail may still have traces in {store.db.path}: {reason}. The next sync clears them.")
+        super().__init__(f"Deleted mail may still have traces in {store.db.path}: {reason}. The next sync tries again.")
 
 
 @contextmanager
@@ -70,7 +70,10 @@ def _round(store: Store) -> Iterator[None]:
         redact(store.config, traces.phrases(), traces.addresses())  # First, since only the rows know what to look for.
     yield from traces.remove()
     if owed & unscrubbed.WORDS:
-        yield from segments.drop_deleted_words(db)
+        try:
+            yield from segments.drop_deleted_words(db)
+        except segments.UnknownLayout as problem:
+            raise NotScrubbed(store, str(problem)) from None
         unscrubbed.settle(db, owed, owed + 1)
         if unscrubbed.owed(db) != (owed := owed + 1):
             return

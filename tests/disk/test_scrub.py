@@ -80,6 +80,27 @@ def test_deleting_a_folder_leaves_nothing_of_its_mail(world):
     assert_clean(world)
 
 
+def test_gone_mail_that_expires_leaves_nothing(world):
+    world.configure({"sync.keep_gone_days": 0})
+    receive(world, "Trash")
+    world.server.expunge("Trash", world.server_message("ssxqsubject", "trash").uid)
+    world.sync()
+    world.sync()
+    assert_clean(world)
+
+
+def test_traces_that_nobody_noted_go_once_a_migration_asks_for_a_scrub(world, monkeypatch):
+    receive(world)
+    with monkeypatch.context() as patched:
+        patched.setattr(unscrubbed, "note", lambda db, words: None)
+        purge(world)
+        world.sync()
+    assert traces(world)
+    world.store.db.run("UPDATE store_info SET unscrubbed = 1")
+    world.sync()
+    assert_clean(world)
+
+
 def test_completion_keeps_an_address_that_other_mail_has_but_not_the_purged_name(world):
     receive(world)
     world.server.append("INBOX", b"From: aaxqaddress@example.org\r\nSubject: later\r\n\r\n")
