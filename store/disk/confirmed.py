@@ -108,7 +108,7 @@ class Change:
         if doomed:
             from store.disk.content import destroy
 
-            destroy(db, self._account, doomed)
+            destroy(db, self._account, doomed, erase=not self._superseded.issuperset(doomed))
         journal.add(db, self._account.id, self._jobs(after, set(doomed)))
         project(db, self.messages)
 

@@ -101,7 +101,7 @@ def replace_content(db: Database, account: Account, message: int, content: Conte
     )
 
 
-def destroy(db: Database, account: Account, messages: Sequence[int], *, erase: bool = True) -> None:
+def destroy(db: Database, account: Account, messages: Sequence[int], *, erase: bool) -> None:
     """The caller has dealt with their placements, and deals with their files.
 
     `erase` has the next scrub clear every trace of them, which is costly. A copy that another replaces needs none.

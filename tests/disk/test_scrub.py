@@ -175,13 +175,17 @@ def test_a_scrub_spares_drafts_and_sends_that_are_still_wanted(world):
     assert (world.on_server("sent"), world.on_server("drafts")) == (["refused", "undone"], ["draft"])
 
 
-def test_saving_a_draft_again_needs_no_scrub(world, monkeypatch):
+def test_saving_sending_and_moving_between_accounts_need_no_scrub(world, monkeypatch):
+    world.add_account("home", world.new_mailbox())
     monkeypatch.setattr("store.owner.scrub.steps", lambda store: pytest.fail("It scrubbed"))
     draft = world.drafts.create("work", letter(world))
     world.sync()
     world.drafts.save(draft.id, draft.revision, letter(world, "again"))
+    world.producer.move(world.targets("other"), world.folder("inbox", "home").id)
     world.sync()
-    assert world.search("again") == ["ssxqsubject"]
+    world.drafts.send(draft.id, None)
+    world.sync()
+    assert (world.states(), world.subjects(account="home")) == ([], ["other"])
 
 
 @pytest.mark.parametrize("killed", [False, True])

@@ -176,6 +176,7 @@ def test_a_from_of_another_account_moves_the_draft_there(world, cli, upload):
         text = cli("draft", "show", f"d{draft.id}").out.replace(world.mailbox.user, home.user)
         assert "home" in cli("draft", "edit", f"d{draft.id}", stdin=text).err
         world.sync()
+        assert world.search("is:gone") == []
         assert (world.on_server("drafts"), home.client().subjects("Drafts")) == ([], ["plan"])
         cli("draft", "send", f"d{draft.id}")
         assert (len(world.smtp.delivered), len(smtp.delivered)) == (0, 1)
