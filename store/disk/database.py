@@ -3,14 +3,15 @@
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from peewee import PeeweeException, SqliteDatabase
+from peewee import PeeweeException
 
 from store.disk import migrations
+from store.disk.connections import Connections, cannot_write, cause_of, code_of, require_sqlite
 from store.disk.files import make_directory
 from store.disk.locks import file_lock
 from store.disk.sql import chunks
@@ -39,22 +40,35 @@ class Database:
     def __init__(self, data_dir: Path) -> None:
         self.data_dir = data_dir
         self.path = data_dir / "index.sqlite"
-        self._database = SqliteDatabase(str(self.path), pragmas=_PRAGMAS, timeout=BUSY_SECONDS)
+        require_sqlite()
+        self._database = Connections(str(self.path), pragmas=_PRAGMAS, timeout=BUSY_SECONDS)
         with self.explained():
-            if not self.path.exists() or migrations.stored_format(self._database) != migrations.FORMAT:
-                self._prepare()
+            found = migrations.stored_format(self._database) if self.path.exists() else 0
+            try:
+                if found != migrations.FORMAT:
+                    self._prepare()
+            except (sqlite3.DatabaseError, PeeweeException, OSError) as error:
+                if not found or not cannot_write(error):
+                    raise
+                self._database.upgrade_in_memory()
 
     def _prepare(self) -> None:
         make_directory(self.data_dir / "locks")
         with file_lock(self.data_dir / "locks" / ".format", wait=True):
             with suppress(FileExistsError):
                 os.close(os.open(self.path, os.O_CREAT | os.O_EXCL, 0o600))
-            migrations.migrate(self._database, self.path)
+            database = Connections(str(self.path), pragmas=_PRAGMAS, timeout=BUSY_SECONDS)
+            with closing(database):
+                migrations.migrate(database, self.path)
+
+    def release(self) -> None:
+        """Ends a read of a cramped index. While its connection is open, no thread can get one that writes."""
+        if self._database.cramped and not self._database.in_transaction():
+            self.close()
 
     @property
     def connection(self) -> sqlite3.Connection:
-        connection: sqlite3.Connection = self._database.connection()
-        return connection
+        return self._database.current()
 
     def close(self) -> None:
         """Closes the calling thread's connection."""
@@ -87,17 +101,25 @@ class Database:
         return int(self.value("SELECT seq FROM sqlite_sequence WHERE name = ?", table) or 0) + 1
 
     def revision(self) -> int:
-        return int(self.value("SELECT revision FROM store_info"))
+        return self._polled("revision")
 
     def staged(self) -> int:
         """Grows whenever there may be new work for an owner."""
-        return int(self.value("SELECT staged FROM store_info"))
+        return self._polled("staged")
+
+    def _polled(self, counter: str) -> int:
+        count = int(self.value(f"SELECT {counter} FROM store_info"))
+        self.release()
+        return count
 
     @contextmanager
     def read(self) -> Iterator[int]:
         """One consistent snapshot, which waits for no writer. Yields its revision."""
-        with self.explained(), self._database.transaction():
-            yield self.revision()
+        try:
+            with self.explained(), self._database.transaction():
+                yield self.revision()
+        finally:
+            self.release()
 
     @contextmanager
     def write(self, durable: bool = True) -> Iterator[int]:
@@ -107,11 +129,15 @@ class Database:
         """
         with self.explained():
             outermost = not self._database.in_transaction()
+            if outermost and self._database.reads_a_copy:
+                self._prepare()
             if outermost:
+                self.release()
                 self.run(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             with self._database.transaction("IMMEDIATE"):
                 if outermost:
                     self.run("UPDATE store_info SET revision = revision + 1")
+                    self._database.cramped = False
                 yield self.revision()
 
     @contextmanager
@@ -122,20 +148,21 @@ class Database:
             explanation = self._explain(error)
             if explanation is None:
                 raise
+            self.release()
             raise explanation from error
 
     def _explain(self, error: Exception) -> ShepError | None:
-        while hasattr(error, "orig"):  # peewee wraps SQLite's errors, sometimes twice.
-            error = error.orig
+        error = cause_of(error)
         if isinstance(error, OSError):
             if isinstance(error, BrokenPipeError):
                 return None
-            return DiskError(f"Cannot use {error.filename or self.data_dir}: {error.strerror}. Nothing was lost.")
-        match getattr(error, "sqlite_errorcode", 0) & 0xFF:
+            reason = "it is read-only, or not yours" if isinstance(error, PermissionError) else error.strerror
+            return DiskError(f"Cannot use {error.filename or self.data_dir}: {reason}. Nothing was lost.")
+        match sqlite3.SQLITE_FULL if cannot_write(error) and self._is_full() else code_of(error):
             case sqlite3.SQLITE_BUSY:
                 return TryLater(f"Another program has held {self.path} for {BUSY_SECONDS} seconds. Try again later.")
             case sqlite3.SQLITE_FULL:
-                return DiskError(f"The disk that holds {self.data_dir} is full. Nothing was lost; free some space.")
+                return DiskError(f"The disk is full. Nothing was lost; free some space for {self.data_dir}.")
             case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_PERM:
                 return DiskError(f"{self.path} is read-only or cannot be opened. Check its permissions and its disk.")
             case sqlite3.SQLITE_IOERR:
@@ -146,3 +173,10 @@ class Database:
                     "rebuild it from the server; changes that were not yet synced are only in that file."
                 )
         return None
+
+    def _is_full(self) -> bool:
+        """SQLite often reports a full disk as a file that cannot be opened or is read-only."""
+        with suppress(OSError):
+            disk = os.statvfs(self.data_dir)
+            return disk.f_bavail * disk.f_frsize < 1 << 16 or disk.f_favail == 0 < disk.f_files
+        return False

@@ -16,6 +16,7 @@ class Store:
         self.db = Database(config.data_dir)
         with self.db.explained():
             self.accounts = accounts.register(self.db, config)
+        self.db.release()
 
     def __enter__(self) -> Self:
         return self

@@ -109,3 +109,17 @@ def test_the_doctor_finds_damage_and_mends_it(world, damage):
     world.sync()
     assert doctor.check(world.store) == []
     world.assert_agrees()
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "told"),
+    [
+        ("sqlite3.sqlite_version_info", (3, 36, 0), "SQLite 3.37 or newer"),
+        ("store.disk.connections._NEEDED_PARTS", {"FTS5": "SELECT fts99_source_id()"}, "without FTS5"),
+    ],
+)
+def test_an_sqlite_that_will_not_do_is_named_with_the_remedy(world, monkeypatch, name, value, told):
+    monkeypatch.setattr(name, value)
+    with pytest.raises(ShepError, match=f"{told}.*Install Shep again"):
+        Store(load(world.config_path))
+    assert not world.data_dir.exists()
