@@ -15,7 +15,9 @@ from store.disk.sql import EACH, each
 
 MARK = "tmp/.shep"  # Maildir programs pass over tmp/.
 
+# What folder.disk_mark holds when it is not a mark. NULL means that this index has never marked the maildir.
 _DOUBTED = -1
+_RENEWING = -2
 
 
 def doubt_all(db: Database, account: int) -> None:
@@ -25,16 +27,16 @@ def doubt_all(db: Database, account: int) -> None:
 def check(db: Database, maildirs: Mapping[int, str]) -> tuple[set[int], set[int]]:
     """From folder to maildir. Returns the folders that are doubted, and those that have no mark yet."""
     noted = dict(db.rows(f"SELECT id, disk_mark FROM folder WHERE id IN {EACH}", each(maildirs)))
-    doubted = {folder for folder, mark in noted.items() if mark is not None and mark != _read(maildirs[folder])}
+    doubted = {folder for folder, mark in noted.items() if mark not in (_RENEWING, _read(maildirs[folder]))}
     if fresh := [folder for folder in doubted if noted[folder] != _DOUBTED]:
         with db.write():
             db.run(f"UPDATE folder SET disk_mark = ? WHERE id IN {EACH}", _DOUBTED, each(fresh))
-    return doubted, {folder for folder, mark in noted.items() if mark is None}
+    return doubted, {folder for folder, mark in noted.items() if mark in (None, _RENEWING)}
 
 
 def forget(db: Database, maildirs: Mapping[int, str]) -> None:
     """Is committed before `renew`, so that a crash in that is not taken for a restore."""
-    db.run(f"UPDATE folder SET disk_mark = NULL WHERE id IN {EACH}", each(maildirs))
+    db.run(f"UPDATE folder SET disk_mark = ? WHERE id IN {EACH}", _RENEWING, each(maildirs))
 
 
 def renew(db: Database, maildirs: Mapping[int, str]) -> None:
@@ -50,7 +52,7 @@ def renew(db: Database, maildirs: Mapping[int, str]) -> None:
     if maildirs:
         with db.write(durable=False):
             marks = [(_read(maildir), folder) for folder, maildir in maildirs.items()]
-            db.run_many("UPDATE folder SET disk_mark = ? WHERE id = ? AND disk_mark IS NULL", marks)
+            db.run_many(f"UPDATE folder SET disk_mark = ? WHERE id = ? AND disk_mark = {_RENEWING}", marks)
 
 
 def _read(maildir: str) -> int | None:

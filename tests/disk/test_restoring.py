@@ -45,7 +45,9 @@ def assert_changes_nothing_and_then_follows_mutt(world):
 
 
 @pytest.mark.parametrize("who", ["shep", "phone"])
-@pytest.mark.parametrize("older", ["index", "index and state", "mail", "mail over the newer", "one maildir"])
+@pytest.mark.parametrize(
+    "older", ["index", "index and state", "index with no marks", "mail", "mail over the newer", "one maildir"]
+)
 def test_a_part_of_the_store_from_an_earlier_moment_changes_nothing(world, older, who):
     backup = back_up_home(world)
     carry_on(world, who)
@@ -55,6 +57,9 @@ def test_a_part_of_the_store_from_an_earlier_moment_changes_nothing(world, older
     world.reopen()
     if older.startswith("index"):
         shutil.copyfile(backup / "data/index.sqlite", world.data_dir / "index.sqlite")  # Keeps its inode.
+        if "no marks" in older:  # As in format 1.
+            with world.store.db.write():
+                world.store.db.run("UPDATE folder SET disk_mark = NULL")
         if "state" in older:
             shutil.copytree(backup / "state", world.state_dir, dirs_exist_ok=True)
     else:

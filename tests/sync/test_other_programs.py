@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from itertools import count
 
 import pexpect
 import pytest
@@ -10,7 +11,8 @@ import pytest
 from store.actions.flags import FLAGGED, SEEN
 from store.disk import stamps
 from store.owner import maildirs
-from store.owner.sync import deliver
+from store.owner.sync import deliver, sync
+from tests.support.crash import killed_at
 from tests.support.maildirs import as_mutt_writes, file_of, installed, uploads, with_mail
 from tests.support.messages import make_message
 from tests.support.world import eventually
@@ -53,12 +55,13 @@ def test_notmuch_tags_and_scripted_moves_reach_the_server(world, tmp_path):
     settings.write_text(f"[database]\npath={world.data_dir / 'mail'}\n[maildir]\nsynchronize_flags=true\n")
 
     def notmuch(*words):
-        return subprocess.run(
-            ["notmuch", f"--config={settings}", *words], check=True, capture_output=True, text=True
-        ).stdout
+        done = subprocess.run(["notmuch", f"--config={settings}", *words], check=True, capture_output=True, text=True)
+        assert done.stderr == ""
+        return done.stdout
 
     notmuch("new")
     assert notmuch("count", "tag:unread") == "3\n"
+    world.server.store("INBOX", world.server_message("two").uid, "+FLAGS", [FLAGGED])
     notmuch("tag", "-unread", "+flagged", "subject:one")
     shutil.move(notmuch("search", "--output=files", "subject:two").strip(), world.mail / "Archive/cur")
     world.sync()
@@ -66,7 +69,7 @@ def test_notmuch_tags_and_scripted_moves_reach_the_server(world, tmp_path):
     assert world.server_message("one").flags == {SEEN, FLAGGED}
     assert (world.on_server("archive"), uploads(world)) == (["two"], [])
     notmuch("new")
-    assert notmuch("count", "folder:work/Archive") == "1\n"
+    assert notmuch("count", "folder:work/Archive", "tag:flagged") == "1\n"
     world.assert_agrees()
 
 
@@ -311,3 +314,28 @@ def test_a_file_that_was_uploaded_and_purged_is_held_when_it_is_dropped_again(wo
         assert ("stranger" in world.on_server(), dropped.exists()) == (True, False)
         world.producer.purge(world.targets("stranger"))
         world.sync()
+
+
+def test_a_kill_at_any_boundary_loses_neither_a_move_of_the_file_nor_a_phones_flag_nor_an_edit(world):
+    for boundary in count():
+        moved, edited = f"moved{boundary}", f"edited{boundary}"
+        world.deliver(moved, edited)
+        world.sync()
+        raw = file_of(world, edited).read_bytes()
+        file_of(world, edited).write_bytes(raw + b"NOTES\r\n")
+        world.server.store("INBOX", world.server_message(moved).uid, "+FLAGS", [FLAGGED])
+        rename_into(world, file_of(world, moved), "Archive", "S")
+        killed = killed_at(world, boundary, lambda: sync(world.store))
+        world.sync()
+
+        assert (world.server_message(moved, "archive").flags, moved in world.on_server()) == ({FLAGGED, SEEN}, False)
+        (row,) = world.activity.rows()
+        assert (row.state, row.subject, file_of(world, edited).read_bytes()) == ("held", edited, raw)
+        world.recovery.approve([f"q{row.id}"])
+        world.sync()
+        world.assert_agrees()
+        for folder in ("INBOX", "Archive"):
+            world.producer.purge(world.reader.scope(folder=folder))
+        if not killed:
+            break
+    assert boundary > 8
