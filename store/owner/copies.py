@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from store.disk import files, journal
 from store.disk.confirmed import changing
-from store.disk.sql import EACH, TOO_OLD, WANTED, each
+from store.disk.sql import EACH, EXPUNGED, LEFT_BEHIND, MARKED_DELETED, TOO_OLD, WANTED, each
 from store.disk.store import Store
 from store.disk.threads import reference_hash
 from store.errors import ShepError
@@ -186,7 +186,11 @@ def _worth_opening(
     statuses = session.imap.statuses(closed) if len(closed) > 1 else {}
     for folder in rest:
         status, is_thorough = statuses.get(folder.wire), thorough is None or folder.id in thorough
-        if status is None or _first_stranger(session, session.folder(folder.id), status, is_thorough):
+        if (
+            status is None
+            or _first_stranger(session, session.folder(folder.id), status, is_thorough)
+            or _taken_for_deleted(session, folder)
+        ):
             yield folder
 
 
@@ -194,21 +198,7 @@ def among_strangers(
     session: Session, folder: RemoteFolder, status: Status, sought: Mapping[int, Sought], *, thorough: bool
 ) -> Iterator[tuple[int, Copy]]:
     """For the folder that `uids.open_folder` has just opened, with that status."""
-    folder = session.folder(folder.id)
-    if not sought or not (first := _first_stranger(session, folder, status, thorough)):
-        return
-    if min(status.exists, (status.uidnext or 1 << 62) - first) > _SEARCH_FROM and len(sought) <= _SEARCH_UP_TO:
-        matching = session.imap.with_message_ids({each_.message_id for each_ in sought.values()}, first)
-        present = session.imap.flags(matching)
-    else:
-        scan = session.imap.scan(folder.wire, from_uid=first)
-        if scan.refusal:
-            raise scan.refusal
-        present = scan.flags
-    strangers = uids.living(present)
-    if folder.id in session.checked:
-        sql = f"SELECT uid FROM placement WHERE folder = ? AND uid IN {EACH} AND +message"
-        strangers -= set(session.db.column(sql, folder.id, each(strangers)))
+    strangers = _strangers(session, session.folder(folder.id), status, sought, thorough) if sought else ()
     keys = _by_hint(sought)
     alike: dict[int, list[int]] = {}
     fingerprints = fetching.fetch(session, strangers, FINGERPRINT).found
@@ -222,6 +212,32 @@ def among_strangers(
         for key in alike[uid]:
             if sought[key].is_in(body, session.imap.provider.rewrites):
                 yield key, Copy(folder.id, uid, None, files.digest_of(body))
+
+
+def _strangers(
+    session: Session, folder: RemoteFolder, status: Status, sought: Mapping[int, Sought], thorough: bool
+) -> set[int]:
+    """Among many, only those that the server's search picks out."""
+    imap, asked, present = session.imap, set(_taken_for_deleted(session, folder)), dict[int, str]()
+    if first := _first_stranger(session, folder, status, thorough):
+        if min(status.exists, (status.uidnext or 1 << 62) - first) > _SEARCH_FROM and len(sought) <= _SEARCH_UP_TO:
+            asked |= imap.with_message_ids({each_.message_id for each_ in sought.values()}, first)
+        elif (scan := imap.scan(folder.wire, from_uid=first)).refusal:
+            raise scan.refusal
+        else:
+            present = scan.flags
+    strangers = uids.living(present | imap.flags(asked - present.keys()))
+    if folder.id not in session.checked:
+        return strangers
+    sql = f"SELECT uid FROM placement WHERE folder = ? AND uid IN {EACH} AND +message"
+    return strangers - set(session.db.column(sql, folder.id, each(strangers)))
+
+
+def _taken_for_deleted(session: Session, folder: RemoteFolder) -> list[int]:
+    """Another client can take the mark off again, and a restore can bring back what was expunged."""
+    skips = (MARKED_DELETED, LEFT_BEHIND) if folder.id in session.written else (MARKED_DELETED, LEFT_BEHIND, EXPUNGED)
+    sql = f"SELECT uid FROM placement WHERE message IS NULL AND skip IN {EACH} AND folder = ?"
+    return session.db.column(sql, each(skips), folder.id)
 
 
 def _first_stranger(session: Session, folder: RemoteFolder, now: Status, thorough: bool) -> int | None:

@@ -102,7 +102,7 @@ def _compare_changes(session: Session, folder: RemoteFolder, scan: Scan) -> list
         gone = session.db.rows(f"{select} BETWEEN ? AND ?", folder.id, span.start, span.stop - 1)
         differences += [(uid, message, skip, None) for uid, message, skip, _ in gone]
     for uid, message, skip, held in session.db.run(f"{select} IN {EACH}", folder.id, each(scan.flags)):
-        if (now := scan.flags.pop(uid)) != held:
+        if _differs(skip, held, now := scan.flags.pop(uid)):
             differences.append((uid, message, skip, now))
     return differences
 
@@ -120,9 +120,18 @@ def _compare_all(session: Session, folder: RemoteFolder, scan: Scan) -> list[Dif
         now = scan.flags.pop(uid, None)
         if now is None and not (scan.whole and lowest <= uid < beyond):
             continue
-        if now != held or skip == EXPUNGED or (skip == LEFT_BEHIND and DELETED not in (now or "")):
+        if now is None or _differs(skip, held, now):
             differences.append((uid, message, skip, now))
     return differences
+
+
+def _differs(skip: int, held: str, now: str) -> bool:
+    return now != held or _is_misjudged(skip, now)
+
+
+def _is_misjudged(skip: int, flags: str) -> bool:
+    """Whether a listed UID is taken for deleted though it is not, or the other way round."""
+    return skip == EXPUNGED or (DELETED in flags) != (skip in (MARKED_DELETED, LEFT_BEHIND))
 
 
 def _record(session: Session, folder: RemoteFolder, scan: Scan, differences: list[Difference]) -> None:
@@ -139,7 +148,7 @@ def _record(session: Session, folder: RemoteFolder, scan: Scan, differences: lis
             change.retire(
                 (folder.id, uid, MARKED_DELETED if DELETED in now else WANTED)
                 for uid, skip, now in present
-                if skip == EXPUNGED or (DELETED in now) != (skip in (MARKED_DELETED, LEFT_BEHIND))
+                if _is_misjudged(skip, now)
             )
         journal.flush(db, session.account.id)
         removed = sum(message is not None and (now is None or DELETED in now) for _, message, _, now in part)

@@ -66,6 +66,7 @@ def maildir_flag(sim, random, install):
 def maildir_rename(sim, random, install):
     subject, place, path = _in_maildir(sim, random, install)
     path.rename(_maildir_without(sim, random, install, subject, place) / "cur" / path.name)
+    sim.refiled.add(subject)
 
 
 def maildir_rewrite(sim, random, install):

@@ -49,6 +49,7 @@ class Simulation:
         self.installs = [Install("A", world, mailboxes), Install("B", world.second_install(), mailboxes)]
         self.mail, self.letters = MailOracle(self.installs), LetterOracle(smtp_servers.values())
         self.server_backups = {}
+        self.refiled = set()  # The mail whose file a maildir program has moved.
         self.census, self._census_taker = Census(), CensusTaker(mailboxes)
         # Shep's clock. It starts in the past, so that no wait takes it beyond the servers' own.
         self.now = time.time() - timedelta(days=2).total_seconds()

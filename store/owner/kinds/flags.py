@@ -82,7 +82,7 @@ class FlagsKind(Kind):
                     flags.has(now.get(uid, held), flag) != flags.has(held, flag) for flag in action.add + action.remove
                 ):
                     begun.add(row.id)
-                if uid not in now:
+                if flags.DELETED in now.get(uid, flags.DELETED):
                     problems.setdefault(row.id, Stale())
                 elif flags.edit(now[uid], wanted.add, wanted.remove) != now[uid]:
                     unchanged = refusal(said or "it does not allow changing this flag there", bool(said))

@@ -59,7 +59,11 @@ class UploadKind(Kind):
                 sought[row.id] = self._sought(session, row)
             except ShepError as error:
                 outcomes[row.id] = Done() if self._has_moved_on(session, row) else Refused(str(error))
-        rows = [row for row in rows if row.id in sought]
+        # Two decisions to upload one message take turns, so that the second can see what the first has done.
+        groups: dict[str, int] = {}
+        rows = [
+            row for row in rows if row.id in sought and groups.setdefault(sought[row.id].hint, row.group) == row.group
+        ]
         findings = repeats.look(session, rows, folder, sought)
         opened = uids.open_folder(session, folder, (), write=True)
         uidnext = opened.status.uidnext or session.imap.status(folder.wire).uidnext
