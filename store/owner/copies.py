@@ -9,11 +9,10 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from store.disk import files, journal
+from store.disk import files, journal, threads
 from store.disk.confirmed import changing
 from store.disk.sql import EACH, EXPUNGED, LEFT_BEHIND, MARKED_DELETED, TOO_OLD, WANTED, each
 from store.disk.store import Store
-from store.disk.threads import reference_hash
 from store.errors import ShepError
 from store.mail.sameness import reads_the_same, says_the_same
 from store.mail.summary import summarize
@@ -62,13 +61,10 @@ class Unreadable(Refusal):
 
 
 def read_whole(store: Store, message: int) -> bytes:
-    """A stored message's bytes, which are checked because they may be about to stand in for the server's."""
+    """A stored message's bytes. Raises ShepError if they are missing or damaged."""
     from store.reader.reader import Reader
 
-    raw = Reader(store).raw(message)
-    if files.digest_of(raw) != store.db.value("SELECT digest FROM message WHERE id = ?", message):
-        raise ShepError("Its file on this device is damaged. Run `shep doctor --repair` and sync, then retry")
-    return raw
+    return Reader(store).raw(message)
 
 
 def stored(store: Store, messages: Mapping[int, int | None]) -> dict[int, Sought]:
@@ -97,14 +93,12 @@ def every_folder(session: Session) -> list[RemoteFolder]:
 
 def listed(store: Store, account: int, sought: Mapping[int, Sought], rewritten: bool = False) -> dict[int, list[int]]:
     """The copies among an account's stored messages, gone ones too. It asks no server."""
-    select = "SELECT id, digest, message_id, subject FROM message WHERE +account = ? AND"
-    ids = {each_.message_id for each_ in sought.values()}
-    threads = f"thread IN (SELECT thread FROM reference WHERE hash IN {EACH}) AND +message_id IN {EACH}"
-    named = ids - {""}
-    rows = store.db.rows(f"{select} {threads}", account, each(reference_hash(account, i) for i in named), each(named))
+    db, ids = store.db, {each_.message_id for each_ in sought.values()}
+    alike = threads.with_message_ids(db, account, ids - {""})
     if "" in ids:
-        subjects = each(each_.subject for each_ in sought.values())
-        rows += store.db.rows(f"{select} message_id = '' AND subject IN {EACH}", account, subjects)
+        sql = f"SELECT id FROM message WHERE account = ? AND message_id = '' AND subject IN {EACH}"
+        alike += db.column(sql, account, each(each_.subject for each_ in sought.values()))
+    rows = db.rows(f"SELECT id, digest, message_id, subject FROM message WHERE id IN {EACH}", each(alike))
     keys, found = _by_hint(sought), dict[int, list[int]]()
     for message, digest, message_id, subject in sorted(rows):
         for key in keys.get(_hint(message_id, subject), ()):

@@ -1,5 +1,6 @@
 """Drafts, and handing them to the outbox."""
 
+import hashlib
 import time
 
 import msgspec
@@ -7,7 +8,7 @@ import msgspec
 from store.actions import flags, states
 from store.actions.kinds import Create, Send, SetFlags
 from store.actions.row import NewRow
-from store.disk import queue, unscrubbed
+from store.disk import queue, threads, unscrubbed
 from store.disk.accounts import Account
 from store.disk.folders import Folders
 from store.disk.sql import state_in
@@ -215,14 +216,24 @@ class Drafts(Decider):
         letter = DraftReader(self._store).get(draft).letter
         if not letter.source:
             account = self._follow_sender(account, draft, letter)
-        # Some programs give a draft the Message-ID of the mail that it was made from, and recipients drop a repeat.
-        taken = self._db.value(
-            "SELECT 1 FROM draft d CROSS JOIN message m ON m.id = d.message CROSS JOIN message other "
-            "ON other.thread = m.thread WHERE d.id = ? AND other.message_id = m.message_id AND other.id != m.id",
-            draft,
-        )
-        outgoing = build(letter, at, fresh_id=bool(taken))
+        outgoing = build(letter, at, unique=self._shared_id(draft))
+        if sent := threads.with_message_ids(self._db, account.id, [outgoing.message_id]):
+            sql = "SELECT 1 FROM queue WHERE kind = 'send' AND json_extract(payload, '$.message_id') = ?"
+            if not self._db.value(sql, outgoing.message_id):
+                raise LeftDrafts(
+                    f"Another device has sent this draft already, as message {sent[0]}. Change it to send it again."
+                )
+            outgoing = build(letter, at)  # A deliberate resend. Recipients would drop a repeated Message-ID.
         return self._plan_send(account, draft, outgoing, at, timed=options.typed_time is not None)
+
+    def _shared_id(self, draft: int) -> str | None:
+        """For a text that is on the server: the same on every device, so that each can find the others' send.
+
+        It is not the copy's own Message-ID, which some programs take from the mail that the draft was made from.
+        """
+        uploaded = "SELECT message FROM draft WHERE id = ? AND uploaded_revision = revision"
+        digest = self._db.value(f"SELECT digest FROM message WHERE id = ({uploaded})", draft)
+        return hashlib.sha256(digest).hexdigest()[:32] if digest else None
 
     def _refuse_if_left(self, draft: int) -> None:
         sql = f"SELECT revision != uploaded_revision FROM draft d WHERE id = ? AND {HAS_LEFT_DRAFTS}"

@@ -177,6 +177,27 @@ class TestADraftOnTwoDevices:
         world.sync()
         assert [b"new text" in raw for _, _, raw in world.smtp.delivered] == [True]
 
+    @pytest.mark.parametrize("pulled", [False, True])
+    def test_it_is_not_sent_here_while_its_sender_has_yet_to_clear_it_away(self, world, pulled):
+        self.other.drafts.send(self.theirs.id, None)
+        world.relay.drop_request("^UID STORE")
+        self.other.sync(expect=75)
+        if pulled:
+            world.sync()
+            with pytest.raises(ShepError, match="sent this draft already"):
+                world.drafts.send(self.draft.id, None)
+        else:
+            world.drafts.send(self.draft.id, None)
+            assert "Sent has this message already" in world.sync(expect=1).parked[0]
+        assert len(world.smtp.delivered) == 1
+
+    def test_a_change_here_to_what_was_sent_there_is_kept_and_told(self, world):
+        self.other.drafts.send(self.theirs.id, None)
+        self.other.sync()
+        world.drafts.save(self.draft.id, self.draft.revision, letter(world, "newer text"))
+        assert "another device changed, sent or deleted it" in world.sync().alerts[0]
+        assert b"newer text" in world.server_message("hello", "drafts").raw
+
     def test_scheduling_it_here_keeps_it_from_being_sent_there(self, world, pass_time):
         world.drafts.send(self.draft.id, None, time.time() + 3600, Options(typed_time="in 1h"))
         world.sync()

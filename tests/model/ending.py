@@ -51,14 +51,11 @@ def check_agreement(sim):
         listed = [(e.subject, e.place, " ".join(sorted(e.flags.split())), raw(e.message)) for e in install.listed()]
         _compare(f"listings differ: {install}", listed, served)
         files = [each for account in ACCOUNTS for each in install.files(account, FOLDERS)]
-        # A file whose upload was cancelled stays where it is: a dropped one, or one of mail that the server has lost.
-        kept = {(account, subject) for subject, (account, _), *_ in served}
-        own = [
-            (subject, place, "", path.read_bytes())
-            for subject, place, path in files
-            if is_sheps(path) and ((place.account, subject) in kept or subject not in sim.refiled)
-        ]
-        _compare(f"maildirs differ: {install}", own, [(subject, place, "", raw) for subject, place, _, raw in served])
+        wanted = [(subject, place, "", raw) for subject, place, _, raw in served]
+        own = [(subject, place, "", path.read_bytes()) for subject, place, path in files if is_sheps(path)]
+        # A file whose upload was cancelled stays where it is: a dropped one, or a refiled one of mail that had gone.
+        own = [each for each in own if each in wanted or each[0] not in sim.refiled]
+        _compare(f"maildirs differ: {install}", own, wanted)
         if problems := doctor.check(install.world.store):
             raise Fault(f"doctor: {install}: {problems}")
 

@@ -206,13 +206,16 @@ class TestBetweenAccounts:
             world.sync()
             assert (world.on_server(), self.home.client().subjects("Archive")) == (["three", "two"], ["one"])
 
-    def test_a_damaged_file_does_not_replace_the_message(self, world):
+    @pytest.mark.parametrize("first", ["work", "home"])
+    def test_a_damaged_file_does_not_replace_the_message(self, world, first):
         path = world.reader.paths([world.activity.rows()[1].message])[0]
         whole = path.read_bytes()
         path.write_bytes(whole[:-5])
+        world.sync(expect=None, account=first)
         world.sync(expect=None)
-        path.write_bytes(whole)
-        assert (world.server_message("one").raw, self.home.client().subjects("Archive")) == (whole, [])
+        # The source's sync mends the file. An upload that came before that is parked.
+        copies = [m.raw for m in world.server.messages("INBOX") + self.home.client().messages("Archive")]
+        assert [raw for raw in copies if b"Subject: one" in raw] == [whole]
 
     def test_the_source_stays_while_the_target_is_offline_or_refuses(self, world):
         self.home.relay.down = True

@@ -105,7 +105,7 @@ def test_another_programs_draft_is_sent_whole_but_for_what_is_private(world, cli
     assert body == original_body
     missing = set(original_head.split(b"\r\n")) - set(head.split(b"\r\n"))
     names = {line.partition(b":")[0] for line in missing}
-    assert names == {b"Bcc", b"Date", b"FCC", b"X-Identity-Key", b"X-Mozilla-Draft-Info"}
+    assert names == {b"Bcc", b"Date", b"FCC", b"Message-ID", b"X-Identity-Key", b"X-Mozilla-Draft-Info"}
     assert parsed(raw)["Date"].datetime.year > 2021
     assert b"Bcc: cy@three.example" in world.server_message("lease", "sent").raw
 

@@ -26,11 +26,8 @@ __all__ = ["build", "build_draft", "freeze", "owns", "sender_of"]
 _NO_RECIPIENT = "the message has no recipient; give an address in To, Cc or Bcc"
 
 
-def build(letter: Letter, now: float | None = None, *, fresh_id: bool = False) -> Outgoing:
-    """Raises UsageError, naming the address, if one is bad or missing.
-
-    A letter that is still as it was opened keeps its Message-ID, unless a `fresh_id` is asked for.
-    """
+def build(letter: Letter, now: float | None = None, *, unique: str | None = None) -> Outgoing:
+    """Raises UsageError, naming the address, if one is bad or missing. `unique` starts the Message-ID."""
     sender = _one_sender(letter.sender)
     to, cc, bcc = read_mailboxes(letter.to, "To"), read_mailboxes(letter.cc, "Cc"), read_mailboxes(letter.bcc, "Bcc")
     if not (to or cc or bcc):
@@ -41,9 +38,7 @@ def build(letter: Letter, now: float | None = None, *, fresh_id: bool = False) -
     )
     letter = replace(letter, enclosures=enclosures)
     source = Source(letter) if letter.source else None
-    identifier = _new_id(sender.address)
-    if source and source.unedited and not fresh_id and encode.ids_field("Message-ID", [source.mail.message_id]):
-        identifier = source.mail.message_id
+    identifier = _new_id(sender.address, unique)
 
     def addresses(name: str, header: str, mailboxes: list[Mailbox]) -> bytes:
         return (source and mailboxes and source.field(name)) or encode.address_field(header, mailboxes)
@@ -217,8 +212,8 @@ def _distinct(mailboxes: Iterable[Mailbox]) -> tuple[str, ...]:
     return tuple(first.values())
 
 
-def _new_id(address: str) -> str:
-    return f"{secrets.token_hex(16)}@{address.rpartition('@')[2]}"
+def _new_id(address: str, unique: str | None = None) -> str:
+    return f"{unique or secrets.token_hex(16)}@{address.rpartition('@')[2]}"
 
 
 def _date(now: float | None) -> bytes:

@@ -3,6 +3,7 @@
 import hashlib
 
 from store.actions import states
+from store.actions.row import Row
 from store.disk.database import Database
 from store.owner.session import Session
 from store.reader.drafts import DraftReader
@@ -34,3 +35,14 @@ def frozen(session: Session, draft: int, message_id: str) -> bytes:
 
     block = HeaderBlock.read(build_draft(DraftReader(session.store).get(draft).letter))
     return bytes(block.without("message-id").plus(encode.ids_field("Message-ID", [message_id])))
+
+
+def tell_if_overtaken(session: Session, upload: Row) -> None:
+    """For an upload whose draft has no copy in Drafts. If it had one, another device has been at it."""
+    sql = "SELECT 1 FROM draft WHERE id = ? AND message = ? AND uploaded_revision AND NOT discarded"
+    if session.db.value(sql, upload.draft, upload.message):
+        session.alert(
+            f"draft {upload.draft}",
+            f"While draft d{upload.draft} was being changed here, another device changed, sent or deleted it. "
+            "Your text is kept in Drafts. Look in Drafts and Sent before you send it.",
+        )

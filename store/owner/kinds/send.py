@@ -49,12 +49,15 @@ class SendKind(Kind):
         db = session.db
         if queue.is_insisted_on(db, row):
             return None
+        drafts = _server_drafts(session, row)
+        if not drafts and row.group == session.just_staged:
+            return None
         try:
             if "imap" in session.failures:
                 raise session.failures["imap"]
-            if _draft_has_left(session, row):
+            if drafts and not copies.find(session, drafts, session.folders("role = 'drafts'"), one_will_do=True):
                 return Uncertain(DRAFT_LEFT)
-            if row.group != session.just_staged and (folder := _filed_since(session, row, send)):
+            if folder := _filed_since(session, row, send):
                 return Uncertain(f"{folder.path} has this message already, so it has probably been sent")
         except DiskError:
             raise
@@ -82,11 +85,10 @@ class SendKind(Kind):
         return all_of(rows, Uncertain("Shep was stopped while sending, so the message may or may not have left"))
 
 
-def _draft_has_left(session: Session, send: Row) -> bool:
-    """Whether the server copy that this send has yet to clear away is gone from Drafts."""
+def _server_drafts(session: Session, send: Row) -> dict[int, copies.Sought]:
+    """The copy in Drafts that this send has yet to clear away, if there is one. Other devices can send that too."""
     where = f"decision = ? AND kind = 'remove' AND +message AND +state = '{states.QUEUED}'"
-    sought = copies.stored(session.store, {row.id: row.message for row in queue.load(session.db, where, send.group)})
-    return bool(sought) and not copies.find(session, sought, session.folders("role = 'drafts'"), one_will_do=True)
+    return copies.stored(session.store, {row.id: row.message for row in queue.load(session.db, where, send.group)})
 
 
 def _filed_since(session: Session, row: Row, send: Send) -> RemoteFolder | None:

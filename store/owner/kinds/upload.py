@@ -65,7 +65,8 @@ class UploadKind(Kind):
             row for row in rows if row.id in sought and groups.setdefault(sought[row.id].hint, row.group) == row.group
         ]
         findings = repeats.look(session, rows, folder, sought)
-        opened = uids.open_folder(session, folder, (), write=True)
+        former = [places[folder.id][0] for places in placements(session, rows).values() if folder.id in places]
+        opened = uids.open_folder(session, folder, former, write=True)
         uidnext = opened.status.uidnext or session.imap.status(folder.wire).uidnext
         placed = placements(session, rows)
         for row in rows:
@@ -75,6 +76,8 @@ class UploadKind(Kind):
             elif row.draft and placed[row.message].get(folder.id, (0,))[0] < 0 and not was_pulled(session, row):
                 outcomes[row.id] = Stale()  # After a UIDVALIDITY reset, the copy to replace has to be found first.
             else:
+                if finding is None and placed[row.message].get(folder.id, (0,))[0] not in uids.living(opened.flags):
+                    drafts.tell_if_overtaken(session, row)
                 held = [flag for flag in _create(row).flags.split() if flag.startswith("\\") or opened.stores(flag)]
                 revision = drafts.save_of(session, row.draft)[0] if row.draft else 0
                 found = finding and finding[:2]
@@ -161,9 +164,7 @@ class UploadKind(Kind):
     def _bytes(self, session: Session, row: Row) -> bytes:
         action = _create(row)
         if action.original is not None:
-            # What is gone has no better copy, so even a damaged file is worth putting back.
-            read = Reader(session.store).raw if action.restores_from else partial(copies.read_whole, session.store)
-            return read(action.original)
+            return Reader(session.store).raw(action.original)
         if (body := queue.body(session.db, row.id)) is None:
             raise ShepError("The message is no longer on this device")
         return body
