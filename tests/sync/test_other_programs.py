@@ -316,26 +316,26 @@ def test_a_file_that_was_uploaded_and_purged_is_held_when_it_is_dropped_again(wo
         world.sync()
 
 
-def test_a_kill_at_any_boundary_loses_neither_a_move_of_the_file_nor_a_phones_flag_nor_an_edit(world):
+def test_a_kill_at_any_boundary_loses_neither_a_move_of_the_file_nor_a_phones_flag_nor_an_edit(dovecot_world):
+    world = with_mail(dovecot_world)
+    raw, folders = file_of(world, "two").read_bytes(), ["INBOX", "Archive"]
     for boundary in count():
-        moved, edited = f"moved{boundary}", f"edited{boundary}"
-        world.deliver(moved, edited)
-        world.sync()
-        raw = file_of(world, edited).read_bytes()
-        file_of(world, edited).write_bytes(raw + b"NOTES\r\n")
-        world.server.store("INBOX", world.server_message(moved).uid, "+FLAGS", [FLAGGED])
-        rename_into(world, file_of(world, moved), "Archive", "S")
+        source, target = folders
+        flags = {FLAGGED} if source == "INBOX" else set()
+        edit = raw + b"NOTE %d\r\n" % boundary
+        file_of(world, "two").write_bytes(edit)
+        world.server.store(source, world.server_message("one", source).uid, "FLAGS", flags)
+        rename_into(world, file_of(world, "one"), target)
         killed = killed_at(world, boundary, lambda: sync(world.store))
         world.sync()
 
-        assert (world.server_message(moved, "archive").flags, moved in world.on_server()) == ({FLAGGED, SEEN}, False)
-        (row,) = world.activity.rows()
-        assert (row.state, row.subject, file_of(world, edited).read_bytes()) == ("held", edited, raw)
-        world.recovery.approve([f"q{row.id}"])
-        world.sync()
-        world.assert_agrees()
-        for folder in ("INBOX", "Archive"):
-            world.producer.purge(world.reader.scope(folder=folder))
+        assert (world.server_message("one", target).flags, "one" in world.on_server(source)) == (flags, False)
+        (kept,) = (world.mail / "INBOX/cur").glob("*.edited:*")
+        assert (kept.read_bytes(), file_of(world, "two").read_bytes()) == (edit, raw)
+        assert world.states() == ["held"] * (boundary + 1)
+        kept.unlink()
+        folders.reverse()
         if not killed:
             break
     assert boundary > 8
+    world.assert_agrees()
