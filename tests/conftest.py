@@ -54,13 +54,22 @@ def imap_server():
 def make_world(imap_server, tmp_path_factory):
     """`make_world(kind, smtp=False, settings="")`, where `kind` is a key of PROVIDERS or REAL_SERVERS.
 
-    `settings` is TOML for the account. Each world's store gets the doctor's check when the test ends.
+    `settings` is TOML for the account. When the test ends, each world's store gets the doctor's check, and every
+    command that was sent to its servers is checked against the IMAP grammar.
     """
     with ExitStack() as stack:
 
+        def new_mailbox(kind):
+            mailbox = stack.enter_context(imap_server(kind).new_user())
+            stack.callback(check_grammar, mailbox.relay)
+            return mailbox
+
+        def check_grammar(relay):
+            assert relay.malformed == []
+
         def make(kind="pymap", smtp=False, settings=""):
             world = World(tmp_path_factory.mktemp("world"))
-            world.new_mailbox = lambda kind=kind: stack.enter_context(imap_server(kind).new_user())
+            world.new_mailbox = lambda kind=kind: new_mailbox(kind)
             mailbox = world.new_mailbox()
             sender = stack.enter_context(SmtpServer(user=mailbox.user, password=mailbox.password)) if smtp else None
             world.add_account("work", mailbox, sender, settings)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlencode, urljoin, urlsplit
 
 from store.accounts.checks import is_loopback, is_safe_url, printable
+from store.accounts.tls import client_context
 from store.errors import BadConfig, TryLater
 
 MAX_BODY_BYTES = 256 * 1024
@@ -59,10 +60,7 @@ def _request(url: str, body: bytes | None, timeout: float, ca_file: str | None) 
     handlers: list[urllib.request.BaseHandler] = [_EveryStatus()]
     if is_loopback(host):
         handlers.append(urllib.request.ProxyHandler({}))  # A proxy would take plain http off this machine.
-    try:
-        handlers.append(urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=ca_file)))
-    except OSError as error:
-        raise BadConfig(f"Cannot use the certificates in {ca_file}: {error.strerror}.") from None
+    handlers.append(urllib.request.HTTPSHandler(context=client_context(ca_file, "file")))
 
     request = urllib.request.Request(url, body, {"User-Agent": "Shep", "Accept": "application/json, */*"})
     deadline = time.monotonic() + timeout

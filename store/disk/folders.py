@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 import msgspec
 
+from store.actions.layout import Layout, Namespaces
+from store.disk.database import Database
 from store.disk.sql import EACH, GONE, each
 from store.disk.store import Store
 from store.errors import ShepError, UsageError
@@ -31,20 +33,34 @@ class Folder(msgspec.Struct, frozen=True):
         return self.virtual or self.role in DISCARDED, 0 if self.role == "inbox" else self.id
 
 
+def layout_of(db: Database, account: int) -> Layout:
+    """As of the last listing of the account's folders."""
+    delimiter, prefix, stored = db.rows("SELECT delimiter, prefix, namespaces FROM account WHERE id = ?", account)[0]
+    return Layout(delimiter, prefix, msgspec.json.decode(stored, type=Namespaces) if stored else Namespaces((prefix,)))
+
+
 class Folders:
     def __init__(self, store: Store) -> None:
         self._store = store
         rows = store.db.rows(
             "SELECT f.id, f.account, coalesce(shown_path, path), role, total, unread, virtual, synced OR wire IS NULL, "
-            "role IS NOT ?1 AND (wire IS NULL OR path != shown_path), a.provider IS 'gmail' "
+            "role IS NOT ?1 AND (wire IS NULL OR path != shown_path), a.provider IS 'gmail', wire "
             "FROM folder f JOIN account a ON a.id = f.account "
             f"WHERE (shown_path IS NOT NULL OR role = ?1) AND f.account IN {EACH}",
             GONE,
             each(store.accounts),
         )
         self.by_id = {
-            row[0]: Folder(row[0], row[1], store.accounts[row[1]].name, *row[2:6], *map(bool, row[6:])) for row in rows
+            row[0]: Folder(row[0], row[1], store.accounts[row[1]].name, *row[2:6], *map(bool, row[6:10]))
+            for row in rows
         }
+        self._wires: dict[int, str | None] = {row[0]: row[10] for row in rows}
+        self.layouts = {account: layout_of(store.db, account) for account in store.accounts}
+
+    def is_shared(self, folder: Folder) -> bool:
+        """Whether it is public or another user's."""
+        wire = self._wires.get(folder.id)
+        return wire is not None and not self.layouts[folder.account_id].is_own(wire)
 
     def shown(self, account: str | None = None) -> list[Folder]:
         """By account; those with a role first, each with its subfolders, then the rest by name."""
@@ -68,7 +84,7 @@ class Folders:
         return None
 
     def lookup(self, account: int, name: str) -> Folder | None:
-        """By exact path, else by role, else by path in any letter case."""
+        """By exact path, else by role, else by path in any letter case, else by the name that it was made with."""
         name = name.strip("/")
         own = [folder for folder in self.by_id.values() if folder.account_id == account and folder.role != GONE]
         for folder in own:
@@ -77,6 +93,9 @@ class Folders:
         if name.lower() in ROLES and (by_role := self.with_role(account, name.lower())):
             return by_role
         alike = [folder for folder in own if comparable(folder.path) == comparable(name)]
+        if not alike and own:
+            placed = comparable(self.layouts[account].placed(name))
+            alike = [folder for folder in own if comparable(folder.path) == placed and not self.is_shared(folder)]
         if len(alike) > 1:
             raise UsageError(f"{name!r} could be {_listed(alike)}. Give it in its exact letter case.")
         return alike[0] if alike else None

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Set
 
 from store.accounts.settings import Account
+from store.actions.layout import Layout
 
 # RFC 6154 and RFC 9979, with Gmail's older spellings.
 _ATTRIBUTES = {
@@ -35,21 +36,30 @@ _NAMES = {
 _BY_NAME = {name: (role, rank) for role, names in _NAMES.items() for rank, name in enumerate(names.split("|"))}
 
 
-def role_by_name(path: str, account: Account) -> str | None:
-    return assign_roles({path: set()}, account).get(path)
+def role_by_name(path: str, account: Account, layout: Layout, shared: bool = False) -> str | None:
+    return assign_roles({path: set()}, account, layout, {path} if shared else set()).get(path)
 
 
-def assign_roles(attributes: Mapping[str, Set[str]], account: Account) -> dict[str, str]:
-    """Path to role. The user's setting wins, then what the server advertises, then well-known names."""
+def assign_roles(
+    attributes: Mapping[str, Set[str]], account: Account, layout: Layout, shared: Set[str]
+) -> dict[str, str]:
+    """Path to role. The user's setting wins, then what the server advertises, then well-known names.
+
+    Other users can read the `shared` folders, so one of those gets a role only from a setting that gives its path.
+    """
     claims: list[tuple[int, int, str, str]] = []
     for path, advertised in attributes.items():
         if path == "INBOX":
             claims.append((0, 0, path, "inbox"))
-        claims += [
-            (1, path != name, path, role) for role, name in account.roles.items() if name.lower() == path.lower()
-        ]
+        for named, name in account.roles.items():
+            if name.lower() == path.lower():
+                claims.append((1, path != name, path, named))
+            elif path not in shared and layout.placed(name).lower() == path.lower():
+                claims.append((1, 2, path, named))
+        if path in shared:
+            continue
         claims += [(2, 0, path, _ATTRIBUTES[attribute]) for attribute in advertised if attribute in _ATTRIBUTES]
-        if known := _BY_NAME.get(path.lower().removeprefix("inbox/")):
+        if known := _BY_NAME.get(layout.short(path).lower()):
             claims.append((3, known[1], path, known[0]))
     roles: dict[str, str] = {}
     for strength, _, path, role in sorted(claims):

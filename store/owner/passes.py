@@ -8,7 +8,7 @@ from store.actions import states
 from store.disk import accounts, alerts, queue
 from store.disk.database import DiskError
 from store.errors import ShepError, TryLater
-from store.owner import arrivals, collect, drafts, maildirs, orphans, scrub
+from store.owner import arrivals, collect, drafts, maildirs, orphans, scrub, tree
 from store.owner.drain import drain, has_work, recover
 from store.owner.lock import owner_lock
 from store.owner.pull import pull
@@ -76,6 +76,7 @@ def _pass(session: Session, reach: Reach) -> bool:
     collect.return_snoozed(session)
     drafts.upload_returned(session)
     recover(session)
+    tree.refresh_if_upgraded(session)
     drain(session)
     more = False
     if reach and "imap" not in session.failures and not session.stop.is_set():

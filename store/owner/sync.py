@@ -80,8 +80,7 @@ def side_by_side(sessions: Sequence[Session], work: Callable[[Session], Report])
 
 def _rehearse(session: Session) -> Report:
     """What a sync would apply and, from the folders' sizes, about how much it would download. Changes nothing."""
-    from store.owner.tree import is_synced
-    from store.remote.names import path_of
+    from store.owner.survey import survey
 
     db, report = session.db, session.report
     with db.read():
@@ -95,11 +94,8 @@ def _rehearse(session: Session) -> Report:
                 waiting.add(row.id)
     try:
         require_confirmed(db, session.account)
-        listed, prefix, _ = session.imap.folders()
         known = {folder.wire: folder for folder in session.folders()}
-        paths = {each.wire: path_of(each.wire, each.delimiter, prefix) for each in listed}
-        roles = {wire: folder.role for wire, folder in known.items()}
-        wanted = [wire for wire, path in paths.items() if is_synced(session.account.settings, path, roles.get(wire))]
+        wanted = [wire for wire, folder in survey(session).folders.items() if folder.synced]
         for wire, status in session.imap.statuses(wanted).items():
             sql = "SELECT count(*) FROM placement WHERE folder = ? AND uid > 0 AND (message OR skip)"
             report.downloaded += max(0, status.exists - (db.value(sql, known[wire].id) if wire in known else 0))

@@ -1,93 +1,107 @@
 """Keeps the confirmed folders the same as the server's."""
 
-import re
+import msgspec
 
-from store.accounts import settings
 from store.disk import files, journal
 from store.disk.confirmed import changing
+from store.disk.folders import layout_of
 from store.disk.projection import project_folders
-from store.disk.roles import VIRTUAL_ATTRIBUTES, assign_roles
 from store.disk.sql import GONE, chunks
-from store.errors import TryLater
+from store.errors import ShepError
+from store.owner import public_roles, renames
 from store.owner.session import RemoteFolder, Session
+from store.owner.survey import Survey, survey
 from store.remote import names
-from store.remote.imap import WHOLE
-from store.remote.responses import Listed, Status
+from store.remote.responses import Status
 from store.remote.wire import Refusal
 
 
 def refresh(session: Session) -> dict[str, Status]:
     """Returns the folders' statuses, where the server can tell from them that nothing changed."""
-    db, account, imap = session.db, session.account, session.imap
-    try:
-        listed, prefix, statuses = imap.folders(with_status=True)
-    except Refusal as refusal:
-        raise TryLater(f"The server would not list its folders: {refusal}") from None
-    inbox = next((folder for folder in listed if folder.wire == "INBOX"), None)
-    if inbox is None:  # Every account has one, so this listing is no evidence that any folder has gone.
-        raise TryLater("The server's list of folders is incomplete: it has no INBOX.")
-    paths = _paths(listed, prefix)
-    roles = assign_roles({paths[folder.wire]: folder.attributes for folder in listed}, account.settings)
-    wanted = {}
-    for folder in listed:
-        path = paths[folder.wire]
-        role = roles.get(path)
-        virtual = not folder.attributes.isdisjoint(VIRTUAL_ATTRIBUTES)
-        wanted[folder.wire] = (path, role, virtual, is_synced(account.settings, path, role))
-
+    db, account = session.db, session.account
+    layout, wanted, statuses = found = survey(session, with_status=True)
     known = {folder.wire: folder for folder in session.folders()}
-    server = (imap.provider.name, inbox.delimiter, prefix)
+    columns = "provider, delimiter, prefix, namespaces"
+    server = (
+        session.imap.provider.name,
+        layout.delimiter,
+        layout.prefix,
+        msgspec.json.encode(layout.namespaces).decode(),
+    )
     if wanted == {f.wire: (f.path, f.role, f.virtual, f.synced) for f in known.values()} and [server] == db.rows(
-        "SELECT provider, delimiter, prefix FROM account WHERE id = ?", account.id
+        f"SELECT {columns} FROM account WHERE id = ?", account.id
     ):
         return statuses
 
     vanished = [folder for wire, folder in known.items() if wire not in wanted]
-    renamed = _renames(session, vanished, [wire for wire in wanted if wire not in known])
+    renamed = renames.find(session, vanished, [wire for wire in wanted if wire not in known])
     for former in vanished:
         if former not in renamed.values():
             forget(session, former)
+    _move_shared_aside(session, found)
     with db.write():
-        db.run("UPDATE account SET (provider, delimiter, prefix) = (?, ?, ?) WHERE id = ?", *server, account.id)
+        db.run(f"UPDATE account SET ({columns}) = (?, ?, ?, ?) WHERE id = ?", *server, account.id)
+        known = {folder.wire: folder for folder in session.folders()}
         for wire, (path, role, virtual, synced) in wanted.items():
             existing = known.get(wire) or renamed.get(wire)
-            number = existing.id if existing else _row_for(session, path)
+            number = existing.id if existing else _row_for(session, path, layout.is_own(wire))
             if existing is None or (existing.wire, existing.path) != (wire, path):
                 locate(session, number, wire, path)
+            if wire in renamed and session.imap.provider.rename_renumbers:
+                distrust_uids(session, number)
             db.run("UPDATE folder SET (role, virtual, synced) = (?, ?, ?) WHERE id = ?", role, virtual, synced, number)
         project_folders(db, account.id)
     journal.flush(db, account.id)
     return statuses
 
 
-def is_synced(account: settings.Account, path: str, role: str | None) -> bool:
-    def named(patterns: tuple[str, ...]) -> bool:
-        return any(
-            pattern.lower() == role or re.fullmatch(".*".join(map(re.escape, re.split(r"\*+", pattern))), path, re.I)
-            for pattern in patterns
-        )
-
-    return named(account.folders) and not named(account.exclude_folders)
-
-
-def _paths(listed: list[Listed], prefix: str) -> dict[str, str]:
-    paths: dict[str, str] = {}
-    for folder in sorted(listed, key=lambda folder: (folder.wire != "INBOX", folder.wire)):
-        path = names.path_of(folder.wire, folder.delimiter, prefix)
-        while path in paths:  # Names that differ only in what cannot be shown.
-            path += "′"
-        paths[path] = folder.wire
-    return {wire: path for path, wire in paths.items()}
+def refresh_if_upgraded(session: Session) -> None:
+    """Goes before a drain: the roles in a store of format 1 may belong to public folders."""
+    if "imap" not in session.failures and _is_upgraded(session) and session.folders():
+        try:
+            refresh(session)
+        except ShepError as error:
+            session.fail("imap", error)
 
 
-def _row_for(session: Session, path: str) -> int:
-    """A folder that was queued for creation, or was here before, keeps its id."""
+def _is_upgraded(session: Session) -> bool:
+    return bool(session.db.value("SELECT namespaces IS NULL FROM account WHERE id = ?", session.account.id))
+
+
+def _move_shared_aside(session: Session, found: Survey) -> None:
+    """A step of its own, so that their maildirs have moved before the person's own folders take those names."""
+    shared = [each for each in session.folders() if each.wire in found.folders and not found.layout.is_own(each.wire)]
+    if not shared:
+        return
+    with session.db.write():
+        for folder in shared:
+            entry = found.folders[folder.wire]
+            if folder.role and not entry.role and _is_upgraded(session):
+                public_roles.withdraw(session, folder, entry.path)
+            session.db.run("UPDATE folder SET role = NULL WHERE id = ? AND role IS NOT ?", folder.id, entry.role)
+            if entry.path != folder.path:
+                locate(session, folder.id, folder.wire, entry.path)
+        project_folders(session.db, session.account.id)
+    journal.flush(session.db, session.account.id)
+
+
+def distrust_uids(session: Session, folder: int) -> None:
+    """Whatever UIDVALIDITY the folder shows next will count as a new one. Needs a write transaction."""
+    session.db.run("UPDATE folder SET uidvalidity = 0 WHERE id = ?", folder)
+
+
+def _row_for(session: Session, path: str, own: bool) -> int:
+    """A folder that was queued for creation, or was here before, keeps its id.
+
+    A shared one does not inherit a deleted folder's, since undo would then put private mail in it.
+    """
     number = session.db.value(
         "SELECT id FROM folder WHERE account = ? AND path = ? AND wire IS NULL AND role IS NOT ? "
-        "ORDER BY shown_path IS NULL, id DESC",
+        "AND (? OR shown_path IS NOT NULL) ORDER BY shown_path IS NULL, id DESC",
         session.account.id,
         path,
         GONE,
+        own,
     )
     sql = "INSERT INTO folder (account, path) VALUES (?, ?) RETURNING id"
     return int(number or session.db.value(sql, session.account.id, path))
@@ -127,8 +141,8 @@ def forget(session: Session, folder: RemoteFolder, purge: bool = False) -> None:
 
 
 def wire_name_for(session: Session, path: str) -> str:
-    delimiter, prefix = session.db.rows("SELECT delimiter, prefix FROM account WHERE id = ?", session.account.id)[0]
-    return names.new_wire_name(path, {folder.path: folder.wire for folder in session.folders()}, delimiter, prefix)
+    layout, existing = layout_of(session.db, session.account.id), {each.path: each.wire for each in session.folders()}
+    return names.new_wire_name(path, existing, layout.delimiter, layout.prefix)
 
 
 def role_folder(session: Session, role: str) -> RemoteFolder:
@@ -137,48 +151,11 @@ def role_folder(session: Session, role: str) -> RemoteFolder:
         refresh(session)
     if not session.folders("role = ?", role):
         named = {str(name): path for name, path in session.account.settings.roles.items()}
-        wire = wire_name_for(session, named.get(role, role.capitalize()))
+        path = layout_of(session.db, session.account.id).placed(named.get(role, role.capitalize()))
+        wire = wire_name_for(session, path)
         session.imap.change_folder("CREATE", wire)
-        session.imap.subscribe(wire)
+        session.imap.subscribe([wire])
         refresh(session)
     for folder in session.folders("role = ?", role):
         return folder
     raise Refusal(f"the account has no {role} folder")
-
-
-def _renames(session: Session, vanished: list[RemoteFolder], appeared: list[str]) -> dict[str, RemoteFolder]:
-    """Another device's renames: the same UIDVALIDITY and, since some servers use one for all, the same mail."""
-    if not vanished or not appeared:
-        return {}
-    renamed: dict[str, RemoteFolder] = {}
-    statuses = session.imap.statuses(appeared)
-    for folder in vanished:
-        alike = [
-            wire
-            for wire, status in statuses.items()
-            if wire not in renamed
-            and status.uidvalidity == folder.status.uidvalidity
-            and status.uidnext >= folder.status.uidnext
-        ]
-        sample = dict(
-            session.db.rows(
-                "SELECT uid, digest FROM placement p JOIN message m ON m.id = p.message "
-                "WHERE folder = ? AND uid > 0 ORDER BY uid DESC LIMIT 3",
-                folder.id,
-            )
-        )
-        shared = len(session.folders("uidvalidity = ?", folder.status.uidvalidity)) > 1
-        for wire in alike:
-            if _holds(session, wire, sample) if sample else len(alike) == 1 and not shared:
-                renamed[wire] = folder
-                break
-    return renamed
-
-
-def _holds(session: Session, wire: str, digests: dict[int, bytes]) -> bool:
-    try:
-        session.imap.select(wire)
-        found = session.imap.fetch(digests, WHOLE)
-    except Refusal:
-        return False
-    return bool(found) and all(files.digest_of(each.body or b"") == digests[uid] for uid, each in found.items())

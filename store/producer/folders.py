@@ -23,7 +23,7 @@ class FolderProducer(Decider):
             if folders.with_role(owner.id, "inbox") is None:
                 raise ShepError(f"The folders of {owner.name} are not known yet. Run `shep sync` first.")
             checked = self._free_path(folders, owner.id, path)
-            role = role_by_name(checked, owner.settings)
+            role = role_by_name(checked, owner.settings, folders.layouts[owner.id])
             number = self._db.value(
                 "INSERT INTO folder (account, path, role) VALUES (?, ?, ?) RETURNING id",
                 owner.id,
@@ -72,7 +72,7 @@ class FolderProducer(Decider):
     def _free_path(self, folders: Folders, account: int, path: str, renamed: Folder | None = None) -> str:
         parts = [part.strip() for part in path.strip().strip("/").split("/")]
         checked = "/".join(parts)
-        delimiter = self._db.value("SELECT delimiter FROM account WHERE id = ?", account)
+        delimiter = folders.layouts[account].delimiter
         if len(checked) > MAX_PATH_LENGTH:
             raise UsageError(f"A folder's path may have up to {MAX_PATH_LENGTH} characters.")
         if any(part in ("", ".", "..") or part != clean_line(part) for part in parts):
@@ -82,6 +82,7 @@ class FolderProducer(Decider):
         for character in {"*", "%", delimiter or "/"} - {"/"}:
             if character in checked:
                 raise UsageError(f"This server does not allow {character!r} in a folder's name.")
+        checked = folders.layouts[account].placed(checked)
         for other in folders.by_id.values():
             alike = other.path == checked or (other != renamed and comparable(other.path) == comparable(checked))
             if other.account_id == account and other.role != GONE and alike:

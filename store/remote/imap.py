@@ -5,8 +5,9 @@ import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from store.actions.layout import Layout
 from store.remote import providers, responses
-from store.remote.responses import MAX_UID, Fetched, Listed, Status
+from store.remote.responses import Fetched, Listed, Status
 from store.remote.wire import FetchFailed, Refusal, Reply, Response, Wire, quoted
 
 MESSAGE_ID = "BODY.PEEK[HEADER.FIELDS (MESSAGE-ID)]"
@@ -42,6 +43,12 @@ class Scan(NamedTuple):
     refusal: Refusal | None  # Why the listing stopped short, if the server said.
 
 
+class Listing(NamedTuple):
+    folders: list[Listed]
+    layout: Layout | None  # None if the server did not tell its namespaces.
+    statuses: dict[str, Status]
+
+
 class Memory:
     """What a connection has found out about its server. A subclass can keep it for later ones."""
 
@@ -71,6 +78,8 @@ class Imap:
         if self.condstore and "ENABLE" in self.capabilities:
             opening.append("ENABLE QRESYNC" if self.qresync else "ENABLE CONDSTORE")
         self._opening = opening
+        self._list_returns = True  # Until LIST … RETURN turns out not to work.
+        self._uidnexts: dict[str, int] = {}  # The newest that this connection has heard, by folder.
         self._probes: Mapping[str, Collection[int]] = {}
         self.probed: dict[str, dict[int, Fetched]] = {}  # See `probe`.
 
@@ -117,31 +126,41 @@ class Imap:
     def _status_items(self) -> str:
         return f"(MESSAGES UIDNEXT UIDVALIDITY{' HIGHESTMODSEQ' if self.condstore else ''})"
 
-    def folders(self, with_status: bool = False) -> tuple[list[Listed], str, dict[str, Status]]:
-        """The folders, the prefix of the personal ones, and each one's status if that can show it unchanged."""
+    def folders(self, with_status: bool = False) -> Listing:
+        """The folders that can hold mail. `with_status` adds each one's status, if that can show it unchanged."""
         with_status = with_status and self.condstore
-        options = []
-        if "SPECIAL-USE" in self.capabilities and self.capabilities & {"LIST-EXTENDED", "LIST-STATUS"}:
-            options.append("SPECIAL-USE")
-        if with_status and "LIST-STATUS" in self.capabilities:
-            options.append(f"STATUS {self._status_items()}")
-        commands = [*self._unselect(), *(["NAMESPACE"] if "NAMESPACE" in self.capabilities else [])]
-        replies = self._run_all([*commands, 'LIST "" "*"' + (f" RETURN ({' '.join(options)})" if options else "")])
-        replies[-1].checked()
+        list_status = with_status and self._list_returns and "LIST-STATUS" in self.capabilities
+        options = [f"STATUS {self._status_items()}"] if list_status else []
+        extended = self._list_returns and self.capabilities & {"LIST-EXTENDED", "LIST-STATUS"}
+        if extended and "SPECIAL-USE" in self.capabilities:
+            options.insert(0, "SPECIAL-USE")
+        closing = self._unselect()
+        commands = ["NAMESPACE"] if "NAMESPACE" in self.capabilities else []
+        commands.append('LIST "" "*"' + (f" RETURN ({' '.join(options)})" if options else ""))
+        replies = self._run_all([*closing, *commands])[len(closing) :]
+        for reply in replies:
+            if not reply.ok and providers.is_passing(reply.text):
+                raise Refusal(reply.text)
         untagged = [response for reply in replies for response in reply.untagged]
-        found = {
-            folder.wire: folder
-            for folder in responses.listed_folders(untagged)
-            if not folder.attributes & {"\\noselect", "\\nonexistent"}
-        }
-        statuses = responses.statuses(untagged)
-        if with_status and "LIST-STATUS" not in self.capabilities:
-            statuses = self.statuses(found)
-        return list(found.values()), responses.personal_prefix(untagged), statuses
+        listed = {folder.wire: folder for folder in responses.listed_folders(untagged)}
+        if options and not (replies[-1].ok and "INBOX" in listed):
+            self._list_returns = False
+            return self.folders(with_status)
+        replies[-1].checked()
+        found = [folder for folder in listed.values() if not folder.attributes & {"\\noselect", "\\nonexistent"}]
+        statuses = self._heard(untagged)
+        if with_status and not list_status:
+            statuses = self.statuses(folder.wire for folder in found)
+        return Listing(found, responses.layout(untagged), statuses)
 
     def statuses(self, folders: Iterable[str]) -> dict[str, Status]:
         replies = self._run_all([f"STATUS {quoted(folder)} {self._status_items()}" for folder in folders])
-        return responses.statuses(response for reply in replies for response in reply.untagged)
+        return self._heard(response for reply in replies for response in reply.untagged)
+
+    def _heard(self, untagged: Iterable[Response]) -> dict[str, Status]:
+        statuses = responses.statuses(untagged)
+        self._uidnexts.update((folder, status.uidnext) for folder, status in statuses.items())
+        return statuses
 
     def status(self, folder: str) -> Status:
         reply = self._run(f"STATUS {quoted(folder)} {self._status_items()}").checked()
@@ -181,6 +200,7 @@ class Imap:
         if not reply.search(rb"^\* \d+ EXISTS"):  # Or it would pass for empty.
             raise Refusal("the server opened it without saying what it holds")
         self.opened = folder, status.uidvalidity
+        self._uidnexts[folder] = status.uidnext
         return status
 
     def _opener(self, folder: str, write: bool) -> str:
@@ -190,9 +210,11 @@ class Imap:
     def scan(self, folder: str, since_modseq: int = 0, from_uid: int = 1, identify: Collection[int] = ()) -> Scan:
         """Opens a folder and lists its UIDs and flags: all, or those that changed."""
         changed = f" (CHANGEDSINCE {since_modseq}{' VANISHED' if self.qresync else ''})" if since_modseq else ""
-        # "*" would stop at the highest UID that still exists, and miss those that vanished above it.
-        top = MAX_UID if "VANISHED" in changed else "*"
-        listing = f"UID FETCH {from_uid}:{top} (UID FLAGS){changed}"
+        # For Cyrus, "*" stops at the highest UID that still exists, and misses those that vanished above it.
+        # The highest possible UID will not do either, because Stalwart expands the range in memory.
+        known = self._uidnexts.get(folder, 0) if "VANISHED" in changed else 0
+        uids = f"{from_uid}:{known},{known}:*" if known > from_uid else f"{from_uid}:*"
+        listing = f"UID FETCH {uids} (UID FLAGS){changed}"
         was_closed = self.opened is None
         tags = self._send(self._opener(folder, False), listing, *self._fetches(identify, FINGERPRINT))
         flags: dict[int, str] = {}
@@ -323,8 +345,13 @@ class Imap:
         """CREATE, RENAME or DELETE."""
         self._run_all([*self._unselect(), f"{verb} {' '.join(map(quoted, folders))}"])[-1].checked()
 
-    def subscribe(self, folder: str) -> None:
-        self._run(f"SUBSCRIBE {quoted(folder)}")
+    def subscriptions(self) -> list[str]:
+        untagged = self._run('LSUB "" "*"').untagged
+        return [each.wire for each in responses.listed_folders(untagged) if "\\noselect" not in each.attributes]
+
+    def subscribe(self, add: Iterable[str], drop: Iterable[str] = ()) -> None:
+        """For the sake of other clients, which may show only these folders. A refusal does no harm to the mail."""
+        self._run_all([*(f"SUBSCRIBE {quoted(name)}" for name in add), *(f"UNSUBSCRIBE {quoted(n)}" for n in drop)])
 
     def ping(self, timeout: float | None = None) -> None:
         usual = self.wire.socket.gettimeout()

@@ -1,12 +1,13 @@
 """Logging in, and checking that a login works."""
 
 import base64
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 from store.accounts.settings import Account, Server
 from store.errors import LoginRefused, TryLater
 from store.remote import providers
-from store.remote.wire import Reply, Wire, quoted
+from store.remote.wire import NotConnected, Reply, Wire, quoted
 
 if TYPE_CHECKING:
     from store.accounts.secrets import Secret
@@ -48,7 +49,11 @@ def _authenticate(wire: Wire, server: Server, secret: "Secret") -> Reply:
 
 
 def check_imap(account: Account, secret: "Secret") -> None:
-    logged_in(account.imap, secret, CHECK_TIMEOUT).close()
+    try:
+        with closing(logged_in(account.imap, secret, CHECK_TIMEOUT)) as wire:
+            wire.run('LIST "" "INBOX"')  # Microsoft may accept the login, and then refuse every command.
+    except NotConnected as error:
+        raise LoginRefused(str(error)) from None
 
 
 def check_smtp(account: Account, secret: "Secret") -> None:

@@ -10,25 +10,48 @@ class Provider(NamedTuple):
     labels: bool = False  # Folders are labels on one copy of each message.
     rewrites: bool = False  # It encodes mail anew, so an upload or a move changes the bytes.
     window: int | None = None  # A folder shows only this many of its newest messages.
+    parents: tuple[str, ...] = ()  # Folders can be made only inside these, and by default in the first.
+    rename_renumbers: bool = False  # A renamed folder gets new UIDs, and not always a new UIDVALIDITY.
+    stubs: tuple[str, ...] = ()  # For each language, the folders that list a calendar or the like instead of mail.
 
+    def stubs_among(self, paths: Set[str]) -> set[str]:
+        """Only a language's whole set counts, since one such name alone may be a folder of mail."""
+        tops = {name for names in self.stubs if set(names.split("|")) <= paths for name in names.split("|")}
+        return {path for path in paths if path.partition("/")[0] in tops}
+
+
+_EXCHANGE_STUBS = (
+    "Calendar|Contacts|Tasks",
+    "Kalender|Kontakte|Aufgaben",
+    "Calendrier|Contacts|Tâches",
+    "Calendario|Contactos|Tareas",
+    "Calendario|Contatti|Attività",
+    "Calendário|Contatos|Tarefas",
+    "Agenda|Contactpersonen|Taken",
+    "Kalender|Kontakter|Uppgifter",
+    "Kalendarz|Kontakty|Zadania",
+    "Календарь|Контакты|Задачи",
+    "予定表|連絡先|タスク",
+    "日历|联系人|任务",
+)
 
 GMAIL = Provider("gmail", labels=True)
-MICROSOFT = Provider("microsoft", rewrites=True)
-PROTON = Provider("proton")
+MICROSOFT = Provider("microsoft", rewrites=True, stubs=_EXCHANGE_STUBS)
+PROTON = Provider("proton", parents=("Folders", "Labels"))
+COURIER = Provider("courier", rename_renumbers=True)
 YAHOO = Provider("yahoo", window=10_000)
 
-_THROTTLED = re.compile(
-    r"throttled|backoff time|bandwidth limit|too many (simultaneous )?connections|authenticated but not connected", re.I
-)
+_THROTTLED = re.compile(r"throttled|backoff time|bandwidth limit|too many (simultaneous )?connections", re.I)
 _SUGGESTED_DELAY = re.compile(r"backoff time: (\d{1,12}) milliseconds", re.I)
 _LONGEST_DELAY = 3600
 
 # RFC 5530. Refusals quote folder names, so no single word is enough.
 _PASSING = re.compile(
     r"^\[(UNAVAILABLE|INUSE|SERVERBUG|EXPUNGEISSUED)\]|try again|rate limit|temporarily|"
-    r"temporary (\w+ ){0,2}(failure|error|problem|issue)",
+    r"temporary (\w+ ){0,2}(failure|error|problem|issue)|^(\[\w+\] )?(server unavailable|system error)",
     re.I,
 )
+_FAULT = re.compile(r"^\[SERVERBUG\]|^(\[\w+\] )?system error", re.I)  # Gmail says that of a damaged message, too.
 _FOLDER_WIDE = re.compile(r"^\[(NOPERM|TRYCREATE|NONEXISTENT|READ-ONLY|OVERQUOTA)\]", re.I)
 
 
@@ -41,6 +64,8 @@ def recognise(capabilities: Set[str], greeting: str) -> Provider:
         return MICROSOFT
     if re.search(r"Proton ?Mail Bridge", greeting):
         return PROTON
+    if "Courier-IMAP" in greeting:
+        return COURIER
     return Provider()
 
 
@@ -51,6 +76,10 @@ def smtp_files_sent_mail(host: str) -> bool:
 def is_throttled(refusal: str) -> bool:
     """The whole account has to wait."""
     return bool(_THROTTLED.search(refusal))
+
+
+def is_not_connected(refusal: str) -> bool:
+    return "authenticated but not connected" in refusal.lower()
 
 
 def suggested_delay(refusal: str) -> float | None:
@@ -70,7 +99,7 @@ def is_failed_fetch(farewell: str) -> bool:
 
 def is_fault(refusal: str) -> bool:
     """It may pass, but nothing says that it will."""
-    return refusal.upper().startswith("[SERVERBUG]")
+    return bool(_FAULT.search(refusal))
 
 
 def is_folder_wide(refusal: str) -> bool:

@@ -11,19 +11,22 @@ from typing import NamedTuple
 import msgspec
 
 from store.actions.flags import normalise
+from store.actions.layout import Layout, Namespaces
 from store.remote.wire import Reply, Response
 
-MAX_UID = 4_294_967_295
 MAX_SET_CHARACTERS = 7000  # Keeps a command under the 8,192 bytes that every server takes (RFC 7162 §4).
 
 _FETCH = re.compile(rb"\* \d+ FETCH \(", re.I)
+_QUOTED = rb'"([^"\\]*(?:\\.[^"\\]*)*)"'
+# One item of a FETCH: its name, its section, and its value as a number, a list of atoms, a string or a literal.
 _ITEM = re.compile(
-    rb'([A-Z][A-Z0-9.-]*)(?:\[[^\]]*\])? (?:(\d+)|\(([^)]*)\)|"([^"\\]*(?:\\.[^"\\]*)*)"|(\{\d+\})|NIL)', re.I
+    rb' *([^\s()\[]+)(\[[^\]]*\])?(?:<\d+>)? +(?:(\d+)\b|\(([^()"{]*)\)|' + _QUOTED + rb"|~?(\{\d+\})|[^\s()]*)"
 )
+_NESTED_TOKEN = re.compile(_QUOTED + rb"|\{\d+\}|[()]")
 _STRING = rb'(?:"((?:[^"\\]|\\.)*)"|(\{\d+\})|([^ \r\n]+))'
-_LIST = re.compile(rb'\* LIST \(([^)]*)\) +(?:"\\?(.)"|NIL) +' + _STRING, re.I)
-_STATUS = re.compile(rb"\* STATUS " + _STRING + rb" *\(([^)]*)\)", re.I)
-_NAMESPACE = re.compile(rb'\* NAMESPACE \(\("((?:[^"\\]|\\.)*)"', re.I)
+_LIST = re.compile(rb'\* (?:LIST|LSUB) \(([^)]*)\) +(?:"\\?(.)"|""|NIL) +' + _STRING, re.I)
+# Mailutils leaves the quotes off a name with spaces.
+_STATUS = re.compile(rb"\* STATUS (?:" + _QUOTED + rb"|(\{\d+\})|(.+?)) *\(([^()]*)\)\s*\Z", re.I)
 _MONTHS = {name: b"%02d" % n for n, name in enumerate(b"jan feb mar apr may jun jul aug sep oct nov dec".split(), 1)}
 
 
@@ -68,25 +71,62 @@ def merge_fetch(response: Response, found: dict[int, Fetched]) -> None:
     start = _FETCH.match(response.line)
     if not start:
         return
-    items = _ITEM.findall(response.line, start.end())
-    uid = next((int(item[1]) for item in items if item[0].upper() == b"UID" and item[1]), None)
-    if uid is None:
+    items = _fetch_items(response, start.end())
+    if not items.get(b"UID", b"").isdigit():
         return
+    uid = int(items[b"UID"])
     fetched = found.get(uid) or found.setdefault(uid, Fetched(uid))
-    literals = iter(response.literals)
-    for name, number, listed, text, literal in items:
-        value = next(literals, b"") if literal else text
-        match name.upper():
+    for name, value in items.items():
+        match name:
             case b"FLAGS":
-                fetched.flags = flag_set(listed)
+                fetched.flags = flag_set(value)
             case b"RFC822.SIZE":
-                fetched.size = int(number or 0)
+                fetched.size = int(value) if value.isdigit() else 0
             case b"INTERNALDATE":
                 fetched.internal_date = value
             case b"X-GM-MSGID" | b"EMAILID":
-                fetched.server_id = (number or listed).decode("latin-1") or None
-            case b"BODY":
-                fetched.body = value if literal else _unescaped(text) or None
+                fetched.server_id = value.decode("latin-1") or None
+            case _ if name == b"BODY[]" or (name.startswith(b"BODY[") and fetched.body is None):
+                fetched.body = value
+
+
+def _fetch_items(response: Response, position: int) -> dict[bytes, bytes]:
+    """Name to value. NIL, an empty string and nested lists are left out.
+
+    Not imapclient's parser, which is slow for a whole mailbox and gives up on a keyword with a bracket in it.
+    """
+    line, literals = response.line, iter(response.literals)
+    items: dict[bytes, bytes] = {}
+    while item := _ITEM.match(line, position):
+        name, section, number, atoms, text, literal = item.groups()
+        position = item.end()
+        if section:
+            name += section
+            for _ in range(section.count(b"{")):
+                next(literals, None)
+        if literal:
+            items[name.upper()] = next(literals, b"")
+        elif text:
+            items[name.upper()] = _unescaped(text)
+        elif number or atoms is not None:
+            items[name.upper()] = number or atoms
+        elif line.startswith(b"(", position):
+            opened, position = position, _skip_list(line, position, literals)
+            if name.upper() == b"FLAGS":  # A keyword with a character that the grammar does not allow.
+                items[b"FLAGS"] = line[opened + 1 : position - 1]
+    return items
+
+
+def _skip_list(line: bytes, position: int, literals: Iterator[bytes]) -> int:
+    """Passes over a list such as an ENVELOPE, and over the literals in it. Returns where it ends."""
+    depth = 0
+    for token in _NESTED_TOKEN.finditer(line, position):
+        if token[0].startswith(b"{"):
+            next(literals, None)
+        depth += (token[0] == b"(") - (token[0] == b")")
+        if not depth:
+            return token.end()
+    return len(line)
 
 
 def listed_folders(responses: Iterable[Response]) -> Iterator[Listed]:
@@ -112,9 +152,23 @@ def selected_status(reply: Reply) -> Status:
     return Status(*(_stored(int(found[1])) if (found := reply.search(pattern)) else 0 for pattern in patterns))
 
 
-def personal_prefix(responses: Iterable[Response]) -> str:
-    found = next((found for response in responses if (found := _NAMESPACE.match(response.line))), None)
-    return _unescaped(found[1]).decode("latin-1") if found else ""
+def layout(responses: Iterable[Response]) -> Layout | None:
+    """From the answer to NAMESPACE (RFC 2342), if there is one that can be read."""
+    from imapclient.exceptions import ProtocolError
+    from imapclient.response_parser import parse_response
+
+    for response in responses:
+        if response.line.upper().startswith(b"* NAMESPACE "):
+            pieces = re.split(rb"(?<=\d\})", response.line[12:].rstrip(), maxsplit=len(response.literals) or -1)
+            try:
+                own, others, public = parse_response([*zip(pieces, response.literals, strict=False), pieces[-1]])
+                prefixes = [tuple(each[0].decode("latin-1") for each in kind or ()) for kind in (own, others, public)]
+                delimiter = own[0][1].decode("latin-1") if own and own[0][1] else None
+            except (ProtocolError, ValueError, TypeError, IndexError, AttributeError):
+                return None
+            personal = prefixes[0] or ("",)
+            return Layout(delimiter, personal[0], Namespaces(personal, prefixes[1] + prefixes[2]))
+    return None
 
 
 def copied_uids(reply: Reply, most: int) -> dict[int, int]:

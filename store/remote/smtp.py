@@ -8,10 +8,10 @@ import ssl
 import threading
 from collections.abc import Coroutine, Sequence
 from contextlib import suppress
-from os.path import expanduser
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from store.accounts.settings import Server
+from store.accounts.tls import client_context
 from store.errors import BadConfig, LoginRefused, ShepError, TryLater
 from store.mail.compose.addresses import read_mailbox
 from store.mail.text import clean
@@ -50,12 +50,13 @@ class Smtp:
     def __enter__(self) -> Self:
         import aiosmtplib
 
+        ca_file = self._server.ca_file
         self._client = aiosmtplib.SMTP(
             hostname=self._server.host,
             port=self._server.port or {"tls": 465, "starttls": 587, "none": 25}[self._server.security],
             use_tls=self._server.security == "tls",
             start_tls=False,
-            tls_context=None if self._server.security == "none" else _tls_context(self._server.ca_file),
+            tls_context=None if self._server.security == "none" else client_context(ca_file, "smtp ca_file"),
             # The machine's name would end up in every recipient's Received header.
             local_hostname="[127.0.0.1]",
             timeout=self._timeout,
@@ -253,13 +254,6 @@ def _checked(address: str) -> str:
     if mailbox is None:
         raise Rejected(f"{address!r} is not an address")
     return mailbox.address
-
-
-def _tls_context(ca_file: str | None) -> ssl.SSLContext:
-    try:
-        return ssl.create_default_context(cafile=expanduser(ca_file) if ca_file else None)
-    except OSError as problem:
-        raise BadConfig(f"cannot read certificates from the smtp ca_file {ca_file}: {problem.strerror}") from None
 
 
 def _told(reply: "SMTPResponseException") -> str:

@@ -14,6 +14,7 @@ from itertools import count
 from typing import NamedTuple
 
 from store.accounts.settings import Server
+from store.accounts.tls import client_context
 from store.errors import BadConfig, ShepError, TryLater
 from store.mail.text import clean_line
 from store.remote import providers
@@ -31,6 +32,10 @@ class ConnectionLost(TryLater):
 
 class FetchFailed(ConnectionLost):
     """The server hung up because it could not read a message, as Dovecot does. A new connection will work."""
+
+
+class NotConnected(TryLater):
+    """Microsoft's answer to a good login that has no mailbox behind it. It may pass, but often needs a person."""
 
 
 class Refusal(ShepError):
@@ -102,13 +107,19 @@ class Wire:
         consume = consume or untagged.append
         while tag not in self._early:
             response = self.read()
-            if response.line.startswith(b"*"):
+            if response.line.startswith((b"*", b"[")):  # Exchange sends COPYUID on a line with no "* OK".
                 consume(response)
             elif response.line.startswith(b"+"):
                 self.write(b"\r\n")  # XOAUTH2 sends its error as a challenge.
             else:
                 self._note_completion(response.line)
         ok, text = self._early.pop(tag)
+        if not ok and providers.is_not_connected(text):
+            raise NotConnected(
+                f"{self._host} accepted the login but opens no mailbox ({text}). If that lasts, check that the login "
+                "is the mailbox's own address, that the token has the IMAP.AccessAsUser.All scope, and that IMAP is "
+                "turned on for the mailbox and this user may open it."
+            )
         if not ok and providers.is_throttled(text):
             raise TryLater(f"{self._host} asks us to wait: {text}", providers.suggested_delay(text))
         return Reply(ok, text, untagged)
@@ -195,12 +206,7 @@ def _open(server: Server, timeout: float) -> tuple[socket.socket, str, set[str]]
     from imapclient.exceptions import IMAPClientError
 
     where = f"{server.host}:{server.port}"
-    context = None
-    if server.security != "none":
-        try:
-            context = ssl.create_default_context(cafile=server.ca_file)
-        except OSError as error:
-            raise BadConfig(f"Cannot read certificates from the imap ca_file {server.ca_file}: {error}") from None
+    context = None if server.security == "none" else client_context(server.ca_file, "imap ca_file")
     try:
         client = IMAPClient(
             server.host, server.port, ssl=server.security == "tls", ssl_context=context, timeout=timeout

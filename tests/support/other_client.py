@@ -84,7 +84,14 @@ class OtherClient:
     def folders(self):
         """The folders that can hold mail, sorted."""
         with self._session() as imap:
-            rows = _ok(imap.list())
+            return self._names(_ok(imap.list()), skip="\\noselect")
+
+    def subscriptions(self):
+        """Also those of folders that no longer exist."""
+        with self._session() as imap:
+            return self._names(_ok(imap.lsub()))
+
+    def _names(self, rows, skip=None):
         names = []
         for row in filter(None, rows):
             line, literal = row if isinstance(row, tuple) else (row, None)
@@ -93,7 +100,7 @@ class OtherClient:
                 name = literal.decode()
             elif name.startswith('"'):
                 name = re.sub(r"\\(.)", r"\1", name[1:-1])
-            if "\\noselect" not in attributes.lower():
+            if skip not in attributes.lower().split():
                 names.append(decode_name(name).removeprefix(self._prefix).replace(self._delimiter, "/"))
         return sorted(names)
 

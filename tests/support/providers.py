@@ -49,6 +49,11 @@ class Provider(Passthrough):
 
     def __init__(self, backend):
         self.backend = backend
+        self._rewrites = []
+
+    def rewrite(self, pattern, replacement):
+        """From now on, change the first line of every response to the client under test."""
+        self._rewrites.append((pattern, replacement))
 
     @classmethod
     def server(cls):
@@ -57,6 +62,12 @@ class Provider(Passthrough):
         )
 
     def handle(self, link, command):
+        reply = self._as_offered(link, command)
+        for pattern, replacement in self._rewrites:
+            reply = reply.sub(pattern, replacement)
+        return reply
+
+    def _as_offered(self, link, command):
         if not self.offers:
             return self.misbehave(link, command)
         offered = self.offers.split()
@@ -109,6 +120,12 @@ class NetEase(Provider):
 
 class Proton(Provider):
     offers = "IMAP4rev1 ID IDLE MOVE UIDPLUS UNSELECT"
+    signature = b" Proton Mail Bridge 03.21.02 - gluon session ID 1"
+
+    def misbehave(self, link, command):
+        if command.name in ("CREATE", "RENAME") and not re.search(r' "(Folders|Labels)/[^"]+"\Z', command.line):
+            return Reply(b"NO invalid mailbox name: operation not allowed")
+        return self.behave(link, command)
 
     def behave(self, link, command):
         if command.name != "UID COPY":
@@ -127,13 +144,37 @@ class Cyrus(Provider):
         reply = self.behave(link, command)
         if command.name == "UID FETCH" and b"*" in command.uids and "VANISHED" in command.line.upper():
             # "*" is taken as the highest UID that still exists, against RFC 7162 §3.2.6.
-            top = max(_search(link, b"ALL"), default=0)
+            spans = uid_ranges(command.uids, star=max(_search(link, b"ALL"), default=0))
 
-            def below_top(match):
-                return match[1] + uid_set(uid for uid in _expand(match[2]) if uid < top)
+            def asked_for(match):
+                return match[1] + uid_set(uid for uid in _expand(match[2]) if any(uid in span for span in spans))
 
-            return reply.sub(rb"\A(\* VANISHED \(EARLIER\) )(\S+)", below_top).without(rb"\* VANISHED \S+ \r")
+            return reply.sub(rb"\A(\* VANISHED \(EARLIER\) )(\S+)", asked_for).without(rb"\* VANISHED \S+ \r")
         return reply
+
+
+class Stalwart(Provider):
+    """Checks that a folder is open for every command in a packet, before it runs any of them."""
+
+    def misbehave(self, link, command):
+        notes = link.notes
+        if notes.get("packet") != link.packets:
+            notes["packet"], notes["was open"] = link.packets, notes.get("open")
+        if (command.name.startswith("UID ") or command.name == "UNSELECT") and not notes["was open"]:
+            return Reply(b"BAD No mailbox is selected.")
+        if "VANISHED" in command.line.upper() and sum(map(len, uid_ranges(command.uids, star=1))) > 10**8:
+            link.abort()  # Before 0.12.3 it lists the whole range in memory.
+        reply = self.behave(link, command)
+        if command.name in (*OPENS, "UNSELECT"):
+            notes["open"] = reply.ok and command.name in OPENS
+        return reply
+
+
+class DavMail(Provider):
+    offers = "IMAP4rev1 IDLE MOVE SPECIAL-USE UIDPLUS"
+
+    def handle(self, link, command):
+        return None if command.name == "UID EXPUNGE" else super().handle(link, command)
 
 
 class ICloud(Provider):
@@ -152,7 +193,9 @@ class ICloud(Provider):
 class Microsoft(Provider):
     offers = "IMAP4rev1 SASL-IR LITERAL+ ID IDLE NAMESPACE CHILDREN UIDPLUS MOVE UNSELECT"
     roles = ROLES | {"sent": "Sent Items", "trash": "Deleted Items", "junk": "Junk Email"}
+    signature = b" The Microsoft Exchange IMAP4 service is ready."
 
+    connected = True  # If not, a login works and no command after it does.
     throttle_ms = None  # While set, commands after login are refused, suggesting this delay.
     empty_bodies = False  # True, or some UIDs: FETCH answers OK without their bodies.
     oauth_only = False  # Refuse passwords; give the relay an `xoauth2` as well.
@@ -162,7 +205,9 @@ class Microsoft(Provider):
             return Reply(b"NO LOGIN failed.")
         if self.throttle_ms and command.name not in (*LOGINS, "CAPABILITY", "ID", "LOGOUT"):
             return Reply(b"BAD Request is throttled. Suggested Backoff Time: %d milliseconds" % self.throttle_ms)
-        reply = self.behave(link, command)
+        if not self.connected and command.name not in (*LOGINS, "CAPABILITY", "LOGOUT"):
+            return Reply(b"BAD User is authenticated but not connected.")
+        reply = self.behave(link, command).sub(rb"\A\* OK (\[COPYUID .*\]).*", rb"\1")
         if self.empty_bodies and command.name == "UID FETCH":
             return Reply(reply.status, tuple(map(self._drop_body, reply.untagged)))
         return reply
@@ -466,6 +511,8 @@ PROVIDERS = {
     "netease": NetEase,
     "proton": Proton,
     "cyrus": Cyrus,
+    "stalwart": Stalwart,
+    "davmail": DavMail,
 }
 
 # These are not imitated, and run only under SHEP_REAL_SERVERS=1.

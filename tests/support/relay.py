@@ -13,6 +13,7 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
+from tests.support.grammar import is_well_formed
 from tests.support.imap_servers import HOST
 
 LITERAL = re.compile(rb"\{(\d+)(\+?)\}\r\n\Z")
@@ -85,10 +86,13 @@ class Hold:
 class Passthrough:
     """How a relay's server behaves. Imitations of providers override these."""
 
+    signature = b""  # Goes at the end of the greeting.
+
     def capabilities(self, offered):
         return offered
 
     def handle(self, link, command):
+        """Returns the reply, or None to give none."""
         return link.ask(command.text)
 
     def while_idle(self, link, response):
@@ -107,6 +111,7 @@ class Relay:
         self.xoauth2 = xoauth2
         self.provider = provider or Passthrough()
         self.commands = []
+        self.malformed = []  # Those of them that break the grammar.
         self.bytes_up = 0
         self.round_trips = 0
         self.delay = 0
@@ -233,6 +238,7 @@ class Link:
         self.relay = relay
         self.frozen = False
         self.notes = {}  # What a provider remembers about this connection.
+        self.packets = 0  # How many have been read, up to the one that the present command came in.
         self._client = client
         self._server = socket.socket()
         self._arrivals = queue.SimpleQueue()
@@ -314,12 +320,17 @@ class Link:
         for end in (self._client, self._server):
             end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         time.sleep(self.relay.delay)
-        self._send(CAPABILITIES.sub(self._advertise, self._read_response()))
+        greeting = CAPABILITIES.sub(self._advertise, self._read_response())
+        self._send(greeting.removesuffix(b"\r\n") + self.relay.provider.signature + b"\r\n")
         while True:
             tag, command = self._read_command()
             self.relay.commands.append(command.line)
+            if not is_well_formed(command.line):
+                self.relay.malformed.append(command.line)
             rule = self.relay.take_rule(command.line)
             reply = rule(self, command) if rule else self.execute(command)
+            if reply is None:
+                continue
             if command.name in ("CAPABILITY", "LOGIN", "AUTHENTICATE"):
                 reply = reply.sub(CAPABILITIES, self._advertise)
             self._send(b"".join((*reply.untagged, tag, b" ", reply.status, b"\r\n")))
@@ -386,6 +397,7 @@ class Link:
             self._arrivals.put((0, b""))
             self.abort()
         self._buffer += data
+        self.packets += 1
 
     def _receive(self):
         """Bytes are stamped as they arrive, so all that is in flight shares one delay."""

@@ -14,6 +14,9 @@ SERVERS = [kind for kind in (*PROVIDERS, *REAL_SERVERS) if kind != "real-mailuti
 @pytest.fixture(params=SERVERS)
 def world(request, make_world):
     world = make_world(request.param)
+    world.home = "Folders/" if request.param == "proton" else ""  # Where new folders go.
+    if request.param == "davmail":
+        world.configure({"sync.timeout_seconds": 3})
     world.deliver("one", "two", "three", "four")
     world.sync()
     yield world
@@ -81,14 +84,14 @@ def test_folders_are_created_filled_renamed_and_deleted(world):
     ids = {entry.id for entry in world.entries("Work [2027]")}
     world.sync()
 
-    assert world.on_server("Work [2027]") == ["one", "saved", "two"]
+    assert world.on_server(f"{world.home}Work [2027]") == ["one", "saved", "two"]
     assert ids < {entry.id for entry in world.entries("Work [2027]")}
     world.assert_agrees()
 
     folder = world.folder("Work [2027]")
     world.folder_producer.delete(folder.id, world.reader.contents(folder))
     world.sync()
-    assert "Work [2027]" not in world.server.folders()
+    assert f"{world.home}Work [2027]" not in world.server.folders()
     world.assert_agrees()
 
 

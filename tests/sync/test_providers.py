@@ -2,8 +2,13 @@
 
 import time
 
-from store.actions.flags import SEEN
+import pytest
+
+from store.accounts.secrets import Secret
+from store.actions.flags import DELETED, SEEN
+from store.errors import LoginRefused
 from store.remote import providers
+from store.remote.login import check_imap
 from tests.support.messages import make_message
 
 
@@ -151,3 +156,84 @@ def test_cyrus_gets_crlf_and_its_top_uid_vanishes(make_world):
     world.server.expunge("INBOX", world.server_message("bare").uid)
     world.sync()
     assert world.subjects() == ["one"]
+
+
+@pytest.mark.parametrize("kind", ["cyrus", "stalwart", "real-cyrus"])
+def test_vanished_is_asked_for_up_to_uidnext_and_needs_no_second_listing(make_world, kind):
+    world = make_world(kind)
+    world.deliver("one", "two", "three")
+    world.sync()
+    world.server.expunge("INBOX", world.server_message("three").uid)
+    world.relay.commands.clear()
+    world.sync()
+    assert world.subjects() == ["one", "two"]
+    assert all("VANISHED" in line for line in world.relay.commands if "(UID FLAGS)" in line)
+
+
+@pytest.mark.parametrize(
+    ("kind", "status"), [("microsoft", b"NO Server Unavailable. 15"), ("gmail", b"NO System Error (Failure)")]
+)
+def test_a_passing_refusal_is_neither_a_wrong_password_nor_a_failed_row(make_world, kind, status):
+    world = make_world(kind)
+    world.deliver("one")
+    world.relay.answer("^LOGIN", status)
+    world.sync(expect=75)
+    world.sync()
+    world.producer.file_as(world.targets("one"), "trash")
+    world.relay.answer("^UID MOVE", status)
+    world.sync(expect=None)
+    assert world.states() == ["waiting"]
+    world.sync()
+    assert world.on_server("trash") == ["one"]
+
+
+def test_a_microsoft_login_that_opens_no_mailbox_fails_the_check_and_names_the_causes(make_world):
+    world = make_world("microsoft")
+    account, secret = world.store.only(None).settings, Secret(world.mailbox.password, False)
+    world.mailbox.provider.connected = False
+    with pytest.raises(LoginRefused, match=r"own address.*scope.*turned on"):
+        check_imap(account, secret)
+    assert "scope" in str(world.sync(expect=75).error)
+    world.mailbox.provider.connected = True
+    check_imap(account, secret)
+    world.sync()
+
+
+def test_exchanges_bare_copyuid_line_is_a_receipt(make_world):
+    world = make_world("microsoft")
+    world.deliver("one", "two")
+    world.sync()
+    ids = [entry.id for entry in world.entries()]
+    world.producer.file_as(world.targets("one", "two"), "archive")
+    world.relay.commands.clear()
+    world.sync()
+    assert [entry.id for entry in world.entries("archive")] == ids
+    assert not any("BODY.PEEK[]" in line for line in world.relay.commands)
+
+
+def test_that_davmail_ignores_uid_expunge_is_learned_once_and_the_mail_left_marked(make_world):
+    world = make_world("davmail")
+    world.configure({"sync.timeout_seconds": 3})
+    world.deliver("one", "two")
+    world.sync()
+    for subject in ("one", "two"):
+        world.producer.purge(world.targets(subject))
+        world.sync()
+        world.reopen()
+    assert (world.subjects(), world.states()) == ([], [])
+    assert [message.flags for message in world.server.messages("INBOX")] == [{DELETED}, {DELETED}]
+    assert sum(line.startswith("UID EXPUNGE") for line in world.relay.commands) == 1
+
+
+def test_a_link_that_stalls_during_uid_expunge_does_not_end_expunging(dovecot_world):
+    world = dovecot_world
+    world.configure({"sync.timeout_seconds": 3})
+    world.deliver("one", "two")
+    world.sync()
+    world.producer.purge(world.targets("one"))
+    hold = world.relay.hold_reply("^UID EXPUNGE")
+    world.sync(expect=75)
+    hold.release()
+    world.producer.purge(world.targets("two"))
+    world.sync()
+    assert world.server.messages("INBOX") == []

@@ -7,6 +7,7 @@ import msgspec
 from store.actions.flags import DELETED
 from store.actions.kinds import FolderAction, FolderCreate, FolderDelete, FolderRename, within
 from store.actions.row import Row
+from store.disk.folders import layout_of
 from store.disk.projection import project_folders
 from store.disk.roles import role_by_name
 from store.disk.sql import LEFT_BEHIND
@@ -28,6 +29,7 @@ from store.owner.kinds.base import (
 )
 from store.owner.kinds.remove import behind_failures
 from store.owner.session import Session
+from store.owner.survey import is_synced
 from store.remote.wire import Refusal
 
 
@@ -36,6 +38,8 @@ class Names(msgspec.Struct, array_like=True):
 
     old: str | None
     new: str | None
+    subscribed: tuple[str, ...] = ()  # The subscriptions that a rename has to take along.
+    renumbers: bool = False  # See `Provider.rename_renumbers`.
 
 
 class FolderKind(Kind):
@@ -58,14 +62,14 @@ class FolderKind(Kind):
         except Refusal as refused:
             outcome = self.verify(session, rows)[rows[0].id]
             return all_of(rows, outcome if isinstance(outcome, Done) else refusal(str(refused)))
-        if names.new:
-            session.imap.subscribe(names.new)
+        self.follow_subscriptions(session, names)
         return all_of(rows, Done(names))
 
     def verify(self, session: Session, rows: Sequence[Row]) -> Outcomes:
         names = dispatch_of(rows[0], Names)
         present = {folder.wire for folder in session.imap.folders()[0]}
         if names.old not in present and (names.new is None or names.new in present):
+            self.follow_subscriptions(session, names)
             return all_of(rows, Done(names))
         if names.new not in present and (names.old is None or names.old in present):
             return all_of(rows, Again())
@@ -76,6 +80,10 @@ class FolderKind(Kind):
             assert isinstance(row.action, FolderAction)
             self.record(session, row.action, names)
         project_folders(session.db, session.account.id)
+
+    def follow_subscriptions(self, session: Session, names: Names) -> None:
+        """Servers leave them as they were (RFC 3501 §6.3.6)."""
+        session.imap.subscribe(filter(None, [names.new]), filter(None, [names.old]))
 
     def record(self, session: Session, action: FolderAction, names: Names) -> None:
         raise NotImplementedError
@@ -90,16 +98,19 @@ class FolderCreateKind(FolderKind):
             return Done()
         if session.folders("path = ?", row.action.path):
             return Refused(f"There is already a folder {row.action.path}")
+        wire = tree.wire_name_for(session, row.action.path)
+        if "/" not in row.action.path and not layout_of(session.db, session.account.id).is_own(wire):
+            return Refused(f"This server keeps the name {row.action.path} for shared folders")
         session.imap.ping()  # Nothing counts as dispatched while the server is out of reach.
-        return Ready(Names(None, tree.wire_name_for(session, row.action.path)))
+        return Ready(Names(None, wire))
 
     def record(self, session: Session, action: FolderAction, names: Names) -> None:
         assert isinstance(action, FolderCreate) and names.new
-        settings = session.account.settings
+        settings, layout = session.account.settings, layout_of(session.db, session.account.id)
         tree.locate(session, action.folder, names.new, action.path)
-        role = role_by_name(action.path, settings)
+        role = role_by_name(action.path, settings, layout, shared=not layout.is_own(names.new))
         role = None if session.folders("role = ? AND id != ?", role, action.folder) else role
-        synced = tree.is_synced(settings, action.path, role)
+        synced = is_synced(settings, layout, action.path, role)
         session.db.run("UPDATE folder SET role = ?, synced = ?, filled = 1 WHERE id = ?", role, synced, action.folder)
 
 
@@ -112,22 +123,32 @@ class FolderRenameKind(FolderKind):
         if folder.path == row.action.path:
             return Done()
         wire = tree.wire_name_for(session, row.action.path)
-        present = {listed.wire for listed in session.imap.folders()[0]}
+        present = {listed.wire: listed.delimiter for listed in session.imap.folders().folders}
         if folder.wire not in present:
             return Stale("Another device has deleted the folder")
-        return (
-            Refused(f"There is already a folder {row.action.path}")
-            if wire in present
-            else Ready(Names(folder.wire, wire))
+        if wire in present:
+            return Refused(f"There is already a folder {row.action.path}")
+        inside = folder.wire + (present[folder.wire] or "\0")
+        subscribed = tuple(
+            each for each in session.imap.subscriptions() if each == folder.wire or each.startswith(inside)
         )
+        return Ready(Names(folder.wire, wire, subscribed, session.imap.provider.rename_renumbers))
+
+    def follow_subscriptions(self, session: Session, names: Names) -> None:
+        assert names.old and names.new
+        session.imap.subscribe([names.new + each[len(names.old) :] for each in names.subscribed], names.subscribed)
 
     def record(self, session: Session, action: FolderAction, names: Names) -> None:
         assert isinstance(action, FolderRename) and names.old and names.new
-        old_path = session.folder(action.folder).path
+        old_path, layout = session.folder(action.folder).path, layout_of(session.db, session.account.id)
         for folder in session.folders():  # Subfolders go along (RFC 3501 §6.3.5).
             if within(folder.path, old_path) and folder.wire.startswith(names.old):
                 wire, path = names.new + folder.wire[len(names.old) :], action.path + folder.path[len(old_path) :]
                 tree.locate(session, folder.id, wire, path)
+                if names.renumbers:
+                    tree.distrust_uids(session, folder.id)
+                if not layout.is_own(wire):
+                    session.db.run("UPDATE folder SET role = NULL WHERE id = ?", folder.id)
 
 
 class FolderDeleteKind(FolderKind):

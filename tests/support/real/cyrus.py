@@ -15,6 +15,7 @@ defaultdomain: example.com
 virtdomains: userid
 admins: postmaster
 allowplaintext: yes
+delete_mode: immediate
 failedloginpause: 0
 sasl_mech_list: PLAIN
 sasl_pwcheck_method: auxprop
