@@ -15,10 +15,19 @@ from tests.support.world import World
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Marks each test that names one of REAL_SERVERS in its parameters or its body, for `-m real_server`."""
-    body = cache(inspect.getsource)
+    body = cache(lambda function: inspect.getsource(function).partition("def ")[2])
     for item in items:
-        if "real-" in item.name or 'world("real-' in body(item.function):
+        if "real-" in item.name or '"real-' in body(item.function):
             item.add_marker("real_server")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """A test that needs a real server and lacks the mark would never run in CI."""
+    report = yield
+    if report.skipped and "SHEP_REAL_SERVERS" in str(report.longrepr) and not item.get_closest_marker("real_server"):
+        report.outcome, report.longrepr = "failed", "This test needs @pytest.mark.real_server."
+    return report
 
 
 @pytest.fixture(autouse=True)
