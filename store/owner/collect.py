@@ -4,7 +4,6 @@ import time
 
 from store.actions import states
 from store.disk.sql import EACH, IS_OPEN, each, state_in
-from store.owner import gone
 from store.owner.session import Session
 
 _STILL_SNOOZED = "EXISTS (SELECT 1 FROM visible v WHERE v.key = m.key AND v.folder = s.folder)"
@@ -43,7 +42,6 @@ def next_due(session: Session) -> float | None:
 
 def collect(session: Session) -> None:
     db, account = session.db, session.account
-    gone.take_stock(session)
     spent = {
         "snooze WHERE message": f"SELECT s.message {_SNOOZES} AND NOT {_STILL_SNOOZED} AND NOT EXISTS "
         f"(SELECT 1 FROM queue WHERE message = m.id AND +{state_in((states.HELD, *states.ACTIVE))})",

@@ -5,10 +5,11 @@ from contextlib import suppress
 from enum import IntEnum
 
 from store.actions import states
+from store.actions.kinds import Create
 from store.disk import accounts, alerts, queue
 from store.disk.database import DiskError
 from store.errors import ShepError, TryLater
-from store.owner import arrivals, collect, drafts, maildirs, orphans, scrub, tree
+from store.owner import arrivals, collect, drafts, gone, maildirs, orphans, scrub, tree
 from store.owner.drain import drain, has_work, recover
 from store.owner.lock import owner_lock
 from store.owner.pull import pull
@@ -78,7 +79,7 @@ def _pass(session: Session, reach: Reach) -> bool:
     recover(session)
     tree.refresh_if_upgraded(session)
     drain(session)
-    more = False
+    more, pulls = False, session.pulls
     if reach and "imap" not in session.failures and not session.stop.is_set():
         session.pulling = True
         try:
@@ -94,6 +95,8 @@ def _pass(session: Session, reach: Reach) -> bool:
     arrivals.announce(session)
     drafts.upload_returned(session)  # A send may have been refused just now.
     drain(session)
+    if session.pulls > pulls:
+        gone.take_stock(session)
     if session.pulls:
         collect.collect(session)
     return more
@@ -118,8 +121,11 @@ def _standing(session: Session) -> list[str]:
         count, first = queue.parked(db, account)
     if first and not session.report.parked:
         verb = "failed" if first.state == states.FAILED else "needs review"
-        more = f" ({count - 1:,} more are parked)" if count > 1 else ""
-        told.append(f"q{first.id} ({first.action.kind}) {verb} earlier{more}: {first.error}. See `shep queue list`.")
+        what = (
+            "the Sent copy" if isinstance(first.action, Create) and first.action.role == "sent" else first.action.kind
+        )
+        more = f", and {count - 1:,} more rows are parked" if count > 1 else ""
+        told.append(f"q{first.id} ({what}) {verb} earlier{more}. `shep queue list` has the choices. {first.error}")
     return told
 
 

@@ -188,12 +188,13 @@ class Reader:
         raise ShepError(f"{text} names no message. `shep queue list` shows the queue; `shep queue cancel` retracts.")
 
     def queued(self, scope: Scope) -> int:
-        """How many messages wait to be uploaded into the scope's folders."""
+        """How many messages wait to be uploaded into the scope's folders, and are not listed there yet."""
         with self._db.read():
             search = Search(self._store, Folders(self._store), scope)
             waiting = self._db.column(
                 f"SELECT target FROM queue INDEXED BY queue_other WHERE message IS NULL AND {state_in(states.ACTIVE)} "
-                "AND kind = 'create'"
+                "AND kind = 'create' AND NOT EXISTS "
+                "(SELECT 1 FROM queue shown WHERE after = queue.id AND kind = 'remove' AND target NOTNULL)"
             )
             return sum(target in search.folders for target in waiting)
 

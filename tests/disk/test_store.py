@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from store.accounts.config import load
-from store.disk import migrations
+from store.actions.kinds import Remove
+from store.disk import migrations, queue
 from store.disk.store import Store
 from store.errors import ShepError
 from store.owner import doctor
@@ -41,6 +42,23 @@ def test_a_store_of_each_format_opens_whole(world, tmp_path, version):
     assert world.drafts.reopen(1).letter.body == "Half a thought\n"
     assert world.history.undo(1).count == 1
     assert "moved" in world.subjects()
+
+
+def test_format_1s_removals_come_to_count_on_the_other_account(world, tmp_path):
+    config = unpack(SAMPLES / "1.tar.xz", tmp_path)
+    rows = [  # (id, group, account, kind, payload, message, after, undone by)
+        (101, 91, 2, "create", '{"v":1,"kind":"create","folder":9,"original":1}', None, None, None),
+        (102, 91, 1, "remove", '{"v":1,"kind":"remove","folder":2}', 1, 101, None),
+        (103, 92, 2, "create", '{"v":1,"kind":"create","folder":9,"original":2}', 77, None, 93),
+        (104, 93, 2, "remove", '{"v":1,"kind":"remove","folder":9}', 77, None, None),
+        (105, 94, 2, "remove", '{"v":1,"kind":"remove","folder":9}', 77, None, None),
+    ]
+    with closing(sqlite3.connect(tmp_path / "data/index.sqlite")) as connection, connection:
+        columns = "id, decision, account, kind, payload, message, after, undone_by, state"
+        connection.executemany(f"INSERT INTO queue ({columns}) VALUES ({'?, ' * 8}'held')", rows)
+    with Store(load(config)) as store:
+        move, undone_copy, purge = (row.action for row in queue.by_id(store.db, [102, 104, 105]))
+    assert (move, undone_copy, purge) == (Remove(2, kept_in=2), Remove(9, kept_in=1, original=2), Remove(9))
 
 
 def test_an_older_format_is_upgraded_in_one_transaction(world, monkeypatch):

@@ -7,6 +7,7 @@ from store.errors import ShepError
 from store.owner.cancel import cancel
 from store.producer.decisions import Options
 from store.producer.targets import Target
+from store.remote import providers
 from tests.support.messages import make_message
 from tests.support.relay import Reply
 
@@ -218,6 +219,39 @@ def test_another_clients_draft_is_kept_when_it_is_sent(world):
     assert (world.on_server("drafts"), world.search("is:gone"), world.reader.raw(message)) == ([], ["plan"], raw)
 
 
+class TestOnAServerThatEncodesMailAnew:
+    @pytest.fixture(autouse=True)
+    def exchange(self, world, monkeypatch):
+        monkeypatch.setattr(providers, "recognise", lambda *_: providers.MICROSOFT)
+
+    @pytest.mark.parametrize(("body", "moved"), [(b"=48ello.", True), (b"=48ullo.", False)])
+    def test_a_move_there_goes_through_if_it_reads_the_same_and_keeps_the_bytes(
+        self, world, home, intercept, body, moved
+    ):
+        raw = world.server_message("one").raw
+
+        def encoding(run, command):
+            new = raw.replace(b"7bit", b"quoted-printable").replace(b"Hello.", body)
+            return run(command._replace(text=b"%s{%d+}\r\n%s" % (command.text.partition(b"{")[0], len(new), new)))
+
+        intercept(home, "APPEND", encoding)
+        (original,) = targets = world.targets("one")
+        world.producer.move(targets, home.archive)
+        world.sync(expect=0 if moved else 1)
+        assert ("one" not in world.on_server(), world.search("is:gone") == ["one"]) == (moved, moved)
+        assert world.reader.raw(original.message) == raw
+
+    def test_its_own_sent_copy_is_known_under_another_message_id(self, world, monkeypatch, pass_time):
+        monkeypatch.setattr(providers, "smtp_files_sent_mail", lambda host: True)
+        raw = make_message("hello", sender=world.mailbox.user, message_id="ours@example.org")
+        world.smtp.on_data = lambda: world.server.append("Sent", raw.replace(b"ours@", b"theirs@"))
+        world.drafts.send_bytes(raw)
+        world.sync()
+        pass_time(61)
+        world.sync()
+        assert (world.on_server("sent"), world.states()) == (["hello"], [])
+
+
 class TestInTransit:
     @pytest.fixture(autouse=True)
     def moved(self, world, home):
@@ -228,6 +262,7 @@ class TestInTransit:
             step()
             assert world.search("one") == world.subjects("Archive", "home") == ["one"]
             assert world.subjects("inbox", "work") == ["two"]
+            assert world.reader.queued(world.reader.scope(folder="Archive")) == 0
 
     def test_changes_to_it_follow_it(self, world, home):
         world.producer.mark(world.targets("one"), "read")

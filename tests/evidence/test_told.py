@@ -112,7 +112,7 @@ def test_later_syncs_remind_of_a_sent_copy_that_was_refused(world):
     world.relay.answer("^APPEND", b"NO [OVERQUOTA] Full")
     world.sync(expect=1)
     result = world.shep("sync", "--quiet")
-    assert "OVERQUOTA" in result.stderr
+    assert "the Sent copy" in result.stderr and "OVERQUOTA" in result.stderr
     assert "up to date" not in world.shep("sync").stdout
 
 
