@@ -1,11 +1,13 @@
 """What removing an account, or pointing it at another server, means for the store."""
 
+import os
 import shutil
 from collections.abc import Iterator
+from pathlib import Path
 
 from store.accounts import manage
 from store.actions import states
-from store.disk import accounts, queue, unscrubbed
+from store.disk import accounts, files, queue, unscrubbed
 from store.disk.content import destroy
 from store.disk.sql import chunks
 from store.disk.store import Store
@@ -57,11 +59,26 @@ def finish_purges(store: Store) -> Iterator[None]:
             yield
         with db.explained():
             for area in ("mail", "originals"):
-                if (path := db.data_dir / area / directory).exists():
-                    shutil.rmtree(path)
+                _delete_mail(db.data_dir / area / directory)
         with db.write():
             db.run("DELETE FROM body WHERE row IN (SELECT id FROM queue WHERE account = ?)", number)
             db.run("DELETE FROM draft_bulk WHERE draft IN (SELECT id FROM draft WHERE account = ?)", number)
             for table in ("draft", "file_job", "alert"):
                 db.run(f"DELETE FROM {table} WHERE account = ?", number)
             db.run("UPDATE account SET removed = ?, servers = '{}', problem = NULL WHERE id = ?", PURGED, number)
+
+
+def _delete_mail(directory: Path) -> None:
+    """Behind a link there may be other things too, so only Shep's own files go from there."""
+    seen = set()
+    for parent, children, names in os.walk(directory, followlinks=True):
+        if (real := os.path.realpath(parent)) in seen:
+            children.clear()
+            continue
+        seen.add(real)
+        for name in filter(files.MARKED_NAME.match, names):
+            os.unlink(os.path.join(parent, name))
+    if directory.is_symlink():
+        directory.unlink()
+    elif directory.exists():
+        shutil.rmtree(directory)

@@ -18,6 +18,7 @@ from store.mail.sameness import reads_the_same, says_the_same
 from store.mail.summary import summarize
 from store.owner import fetching, tree, uids
 from store.owner.session import RemoteFolder, Session
+from store.reader.reader import Reader
 from store.remote.imap import FINGERPRINT
 from store.remote.responses import Status
 from store.remote.wire import Refusal
@@ -60,18 +61,11 @@ class Unreadable(Refusal):
     """The server has what may be a copy, but will not show it."""
 
 
-def read_whole(store: Store, message: int) -> bytes:
-    """A stored message's bytes. Raises ShepError if they are missing or damaged."""
-    from store.reader.reader import Reader
-
-    return Reader(store).raw(message)
-
-
 def stored(store: Store, messages: Mapping[int, int | None]) -> dict[int, Sought]:
     """Takes the caller's keys to message ids. It leaves out the messages that are no longer here."""
     sql = f"SELECT id, message_id, subject, digest, server_id FROM message WHERE id IN {EACH}"
     found = {
-        number: Sought(message_id, subject, digest, partial(read_whole, store, number), server_id)
+        number: Sought(message_id, subject, digest, partial(Reader(store).raw, number), server_id)
         for number, message_id, subject, digest, server_id in store.db.run(sql, each(filter(None, messages.values())))
     }
     return {key: found[message] for key, message in messages.items() if message in found}
@@ -104,7 +98,7 @@ def listed(store: Store, account: int, sought: Mapping[int, Sought], rewritten: 
         for key in keys.get(_hint(message_id, subject), ()):
             with suppress(ShepError):
                 wanted = sought[key]
-                if not wanted.read or digest == wanted.digest or wanted.is_in(read_whole(store, message), rewritten):
+                if not wanted.read or digest == wanted.digest or wanted.is_in(Reader(store).raw(message), rewritten):
                     found.setdefault(key, []).append(message)
     return found
 

@@ -1,7 +1,6 @@
 """Shep's own files that the index does not know, as after the index was lost. They may be the only copy."""
 
 import os
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,7 +12,6 @@ from store.owner.session import Session
 
 def adopt(session: Session, paths: Sequence[Path], folder: int | None = None) -> None:
     """Keeps them as gone mail, which `shep restore` can put back. They are never uploaded unasked."""
-    from store.disk.content import add_messages
     from store.owner.intake import write_originals
 
     db, account = session.db, session.account
@@ -36,12 +34,7 @@ def adopt(session: Session, paths: Sequence[Path], folder: int | None = None) ->
         arrived = int(marked["arrived"]) if marked else int(path.stat().st_mtime)
         ((content, _),) = write_originals(str(db.data_dir), account.id, account.directory, [(raw, arrived)])
         with changing(db, account, ()) as change:
-            if not db.value("SELECT 1 FROM message WHERE digest = ? AND +account = ?", content.digest, account.id):
-                (message,) = add_messages(db, account.id, [(content, None, 0)])
-                held = flags.normalise(flags.from_letters(files.letters_of(path.name)))
-                change.created([message])
-                change.place([(account.gone_folder, message, message, held)])
-                db.run("UPDATE message SET gone_at = ?, gone_from = ? WHERE id = ?", time.time(), folder, message)
+            change.keep(content, flags.normalise(flags.from_letters(files.letters_of(path.name))), folder)
             if marked:
                 journal.add(db, account.id, [(str(path.relative_to(db.data_dir)), None, None)])
         journal.flush(db, account.id)

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from store.actions import flags, states
-from store.disk import files
-from store.disk.threads import reference_hash
+from store.disk import files, threads
+from store.disk.sql import EACH, each
 from store.errors import ShepError
 from store.mail.incoming import prepare_message
 from store.mail.limits import MAX_MESSAGE_BYTES
@@ -36,12 +36,8 @@ def by_content(session: Session, raw: bytes, likely: Collection[int]) -> int | N
     """The message that says just what `raw` does: by preference a `likely` one, then one that is on the server."""
     db, account = session.db, session.account.id
     if message_id := summarize(raw, 0).message_id:
-        candidates = db.column(
-            "SELECT id FROM reference r CROSS JOIN message m ON m.thread = r.thread "
-            "WHERE hash = ? AND message_id = ? ORDER BY gone_at NOTNULL",
-            reference_hash(account, message_id),
-            message_id,
-        )
+        alike = each(threads.with_message_ids(db, account, [message_id]))
+        candidates = db.column(f"SELECT id FROM message WHERE id IN {EACH} ORDER BY gone_at NOTNULL", alike)
     else:
         candidates = [entry.id for entry in Reader(session.store).messages(list(likely)) if not entry.message_id]
         candidates += db.column(

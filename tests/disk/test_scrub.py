@@ -254,3 +254,15 @@ def test_merging_again_and_again_adds_no_levels_to_the_index(world):
         sizes.append(db.value("SELECT length(block) FROM words_data WHERE id = 10"))
     assert max(sizes[20:]) <= max(sizes[:20])
     assert world.search("shared") == ["other"]
+
+
+@pytest.mark.parametrize("linked", ["mail/work", "mail/work/INBOX"])
+def test_removing_an_account_takes_its_mail_from_behind_a_link_and_nothing_else(world, tmp_path, linked):
+    world.deliver("one")
+    world.sync()
+    (world.data_dir / linked).rename(tmp_path / "elsewhere")
+    (world.data_dir / linked).symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "elsewhere/notes.txt").write_text("mine")
+    assert list(tmp_path.rglob("*.shep:*"))
+    assert remove_account(world.store, "work", purge=True) == []
+    assert [path.name for path in tmp_path.rglob("[!.]*") if path.is_file()] == ["notes.txt"]

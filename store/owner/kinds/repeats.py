@@ -18,6 +18,7 @@ from store.owner import copies
 from store.owner.copies import Copy, Sought
 from store.owner.kinds.base import Done, NotBefore, Refused, Uncertain
 from store.owner.session import RemoteFolder, Session, Unreachable
+from store.reader.reader import Reader
 from store.remote import providers
 from store.remote.wire import Refusal
 
@@ -143,7 +144,7 @@ def _filed_under_another_id(session: Session, row: Row) -> Copy | None:
         ),
     ):
         with suppress(ShepError):
-            if is_new(session, row, copy) and reads_the_same(own, copies.read_whole(session.store, copy.message or 0)):
+            if is_new(session, row, copy) and reads_the_same(own, Reader(session.store).raw(copy.message or 0)):
                 return copy
     return None
 

@@ -18,6 +18,7 @@ from store.owner.intake import Arrived, take_in, write_originals
 from store.owner.kinds.base import dispatch_of, placements, receipts
 from store.owner.kinds.drafts import is_own_save
 from store.owner.session import Session
+from store.reader.reader import Reader
 
 
 class Dispatch(msgspec.Struct, array_like=True):
@@ -46,9 +47,9 @@ def record(session: Session, rows: Sequence[Row]) -> None:
         sent = dispatch_of(row, Dispatch)
         folder = session.folder(got.folder or sent.folder)
         original = db.data_dir / files.original_path(account.directory, got.digest)
-        if not original.exists():
-            continue  # Deleted since the receipt. The next pull downloads the message.
-        content = read_content(account.id, original.read_bytes(), got.arrived)
+        if not original.exists() or files.digest_of(raw := original.read_bytes()) != got.digest:
+            continue  # Deleted or changed since the receipt. The next pull downloads the message.
+        content = read_content(account.id, raw, got.arrived)
         if got.changed and row.draft is None:
             _keep_unchanged(session, row, folder.id, got)
         if (got.changed and row.draft is None) or not copies.account_of(session.store, row.message):
@@ -95,7 +96,7 @@ def _former_bytes(session: Session, row: Row) -> bytes | None:
     if row.draft is None or is_own_save(session.db, row.message or 0):
         return None
     try:
-        return copies.read_whole(session.store, row.message or 0)
+        return Reader(session.store).raw(row.message or 0)
     except ShepError:
         return None
 
