@@ -219,7 +219,7 @@ def abandon(db: Database, rows: Sequence[Row], state: str, reason: str | None = 
     for row in sorted((row for row in placing if row.message in later), key=lambda row: -row.id):
         followers = [other for other in later[row.message] if other.id > row.id and other.state in waiting]
         _rebase(db, row, followers)
-        doomed = [other for other in followers if isinstance(other.action, Remove)]
+        doomed = [other for other in followers if isinstance(other.action, Remove) and other.action.is_purge]
         abandon(db, doomed, states.FAILED, f"An earlier {row.action.kind} of this message, q{row.id}, {outcome}")
     project(db, [message for message in later if message is not None])
     return ended
@@ -232,7 +232,8 @@ def _rebase(db: Database, ended: Row, followers: Sequence[Row]) -> None:
     if ended.action.target in confirmed_places(db, [ended.message]).get(ended.message, {}):
         return
     for row in followers:
-        if isinstance(row.action, Move) and row.action.source == ended.action.target:
+        moves = isinstance(row.action, Move) or is_half_of_move(row)
+        if moves and isinstance(row.action, Move | Remove) and row.action.folders()[0] == ended.action.target:
             rewrite(db, row, row.action.starting_from(ended.action.source))
             return
 

@@ -113,8 +113,8 @@ class ForeignChanges:
             return
         placed = placed_files(self._db, account, [message])[message]
         if account.gone_folder in placed:
-            if marked and (stuck or doubted):
-                self._spent.append(spent)  # Shep's own, and kept as gone mail.
+            if marked and (stuck or doubted or folder.id in self._left.get(message, ())):
+                self._spent.append(spent)  # Shep's own, at most with other flags, and kept as gone mail.
             else:
                 strays.hold_gone(session, folder, path, message)
             return

@@ -290,3 +290,30 @@ def test_without_imap_only_a_send_of_moments_ago_leaves(world, pass_time):
     world.relay.down = False
     world.sync()
     assert len(world.smtp.delivered) == 2
+
+
+def test_a_move_to_another_account_is_not_cut_in_half_by_an_earlier_refused_move(world, home):
+    world.producer.move(world.targets("one"), "Junk")
+    world.producer.move(world.targets("one"), home.archive)
+    world.relay.answer("^UID MOVE", b"NO Not there")
+    world.sync(expect=1)
+    assert (everywhere(world.server, "one"), everywhere(home.server, "one")) == ([], ["Archive"])
+
+
+def test_restore_does_not_double_a_message_that_came_back_under_another_id(world):
+    (old,) = world.targets("one")
+    world.producer.save(world.server_message("one").raw, world.folder("inbox").id)
+    world.server.expunge("INBOX", 1)
+    world.sync()
+    world.producer.restore([old])
+    assert "on the server already" in world.sync().notices[0]
+    assert world.on_server() == ["one", "two"]
+
+
+def test_a_file_that_mutt_only_marked_is_not_offered_for_upload_when_a_phone_deletes_its_mail(world):
+    (path,) = world.reader.paths([world.entry("one").id])
+    path.rename(f"{path}S")
+    world.server.expunge("INBOX", 1)
+    world.sync()
+    assert (world.states(), world.search("is:gone")) == ([], ["one"])
+    world.assert_agrees()

@@ -16,6 +16,8 @@ def cancel_row(sim, install, row):
 def approve_group(sim, install, row):
     if row.label.startswith(("Save", "Restore")):
         sim.mail.allow_copy(row.subject)  # Shep holds a file that it takes for new or gone mail, and the person agrees.
+    if row.label.startswith("Save"):
+        sim.mail.allow_twins(row.subject)  # As rewritten, it has other bytes, and so is a message of its own.
     install.world.recovery.approve([f"g{row.group}"])
 
 

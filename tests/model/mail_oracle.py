@@ -17,6 +17,9 @@ class MailOracle:
     def allow_copy(self, subject):
         self._extra[subject] += 1
 
+    def allow_twins(self, subject):
+        self._twins.add(subject)
+
     def in_doubt(self, subject):
         """People leave such mail alone, so that it is Shep that has to put it back."""
         return subject in self._to_put_back

@@ -47,12 +47,13 @@ class Receipt(msgspec.Struct, array_like=True):
 
 def behind_failures(session: Session, rows: Sequence[Row]) -> dict[int, str]:
     """Mail whose copy or move failed may be in no other place, so no row that was staged after that may destroy it."""
+    rows = [row for row in rows if not isinstance(row.action, Remove) or row.action.is_purge]  # Others leave a copy.
     messages = (message for row in rows for message in destroyed_by(row))
     failed = [row for each in queue.on_messages(session.db, messages, [states.FAILED]).values() for row in each]
-    placing = [row for row in failed if isinstance(row.action, Move | Copy) and row.undone_by is None]
-    uploads = [row for row in queue.uploads(session.db, [states.FAILED]) if row.undone_by is None]
-    # Half of a move has its own upload to count on.
-    behind = behind_copies((row for row in rows if not is_half_of_move(row)), uploads) | behind_copies(rows, placing)
+    placing = [row for row in failed if isinstance(row.action, Move | Copy)] + queue.uploads(
+        session.db, [states.FAILED]
+    )
+    behind = behind_copies(rows, [row for row in placing if row.undone_by is None])
     return {
         row: f"An earlier {'move' if isinstance(earlier.action, Move) else 'copy'} of this mail failed. "
         f"Retry or cancel q{earlier.id} first"

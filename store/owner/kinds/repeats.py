@@ -97,8 +97,8 @@ def _restored(session: Session, rows: Sequence[Row], sought: Mapping[int, Sought
     yield from copies.one_each({key: [c for c in each_ if c.message is None] for key, each_ in found.items()}).items()
     for row in rows:
         for copy in found.get(row.id, ()):
-            # One with the very same bytes and another id is a twin, which was there beside it.
-            if copy.message == row.message or (copy.message and copy.digest != sought[row.id].digest):
+            # Twins that are restored together stay two.
+            if copy.message == row.message or (copy.message and row.group not in _makers(session, row, copy)):
                 if copy.message != row.message:
                     session.notice(f"Message {row.message} is on the server already, as message {copy.message}.")
                 yield row.id, Done()
