@@ -35,6 +35,14 @@ class Change:
 
     def place(self, placements: Collection[tuple[int, int | None, int, str]]) -> None:
         """(folder, UID, message, flags). With no UID, the next pull finds it."""
+        for folder in {
+            placement[0] for placement in placements
+        }:  # A message that loses its UID has to be followed too.
+            taken = each(uid for where, uid, _, _ in placements if uid and where == folder)
+            sql = f"SELECT message FROM placement WHERE folder = ? AND uid IN {EACH} AND +message"
+            displaced = set(self._db.column(sql, folder, taken)) - self.messages
+            self._before |= placed_files(self._db, self._account, displaced) if displaced else {}
+            self.messages |= displaced
         self._db.run_many(
             "DELETE FROM placement INDEXED BY placement_message WHERE folder = ? AND message = ?",
             [(folder, message) for folder, _, message, _ in placements if folder in self._before.get(message, ())],

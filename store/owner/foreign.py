@@ -105,6 +105,9 @@ class ForeignChanges:
         else:
             spent = _Spent(folder, path, None, strays.read(path))
             message = strays.by_content(session, spent.raw, self._left)
+            if message is not None and strays.awaits_a_person(session, folder, spent.raw):
+                is_there = folder.id in placed_files(self._db, account, [message])[message]
+                message = message if is_there else None
         if message is None:
             if marked and not stuck:
                 adopt(session, [path], folder.id)

@@ -55,9 +55,19 @@ def read(path: Path) -> bytes:
         return file.read(min(path.stat().st_size, MAX_MESSAGE_BYTES) + 1)
 
 
+def awaits_a_person(session: Session, folder: RemoteFolder, raw: bytes) -> bool:
+    """Whether an upload of the file has been offered, and has not been made. Then nothing else is read into it."""
+    sql = "SELECT 1 FROM decision d CROSS JOIN queue q ON q.decision = d.id WHERE d.key = ? AND +state != ?"
+    return bool(session.db.value(sql, _key(folder, raw), states.COMPLETE))
+
+
+def _key(folder: RemoteFolder, raw: bytes) -> str:
+    return f"{ORIGIN}:{folder.id}:{files.digest_of(raw).hex()}"
+
+
 def hold_new(session: Session, folder: RemoteFolder, path: Path, raw: bytes) -> bool:
     """Holds an upload of the file, once. Returns whether that is over and the server has all that the file says."""
-    key = f"{ORIGIN}:{folder.id}:{files.digest_of(raw).hex()}"
+    key = _key(folder, raw)
     try:
         while earlier := session.db.rows(
             "SELECT q.id, state, m.id, gone_at FROM decision d CROSS JOIN queue q ON q.decision = d.id "

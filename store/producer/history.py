@@ -7,7 +7,7 @@ import msgspec
 
 from store.actions import states
 from store.actions.kinds import Create, FolderCreate, FolderDelete, FolderRename, Move, Places, Send, SetFlags
-from store.actions.row import NewRow, Row, is_half_of_move
+from store.actions.row import NewRow, Row, is_half_of_move, is_upload_of_stored_mail
 from store.disk import queue, snoozes
 from store.disk.folders import Folders
 from store.disk.projection import viewed_places
@@ -135,7 +135,10 @@ class History(Decider):
         skipped: Counter[str] = Counter()
         positions: dict[int | None, int] = {}
         own = set(self._db.column("SELECT id FROM queue WHERE decision = ?", rows[0].group)) if rows else set()
-        halves = {row.after: row for row in rows if is_half_of_move(row)}
+        # An undo may have ended one half of a move between accounts only through the other.
+        later = self._rows(f"after IN {EACH}", each(row.id for row in rows if is_upload_of_stored_mail(row)))
+        halves = {row.after: row for row in later if is_half_of_move(row)}
+        rows = sorted({row.id: row for row in (*rows, *halves.values())}.values(), key=lambda row: row.id)
         uploads: dict[int | None, Row] = {row.id: row for row in rows if row.id in halves}
         for row in rows:
             action, half = row.action, halves.get(row.id)

@@ -36,6 +36,12 @@ class TestAMoveToAnotherAccount:
         world.sync()
         assert (everywhere(world.server, "one"), everywhere(home.server, "one")) == (["Archive"], [])
 
+    def test_it_is_not_redone_as_a_copy_when_a_newer_move_overrode_its_undo(self, world, home):
+        held = world.producer.move(world.targets("one"), home.archive, Options(hold=True))
+        world.producer.file_as(world.targets("one"), "archive")
+        world.history.undo(held.group)
+        assert world.history.redo(held.group).count == 0
+
     def test_it_is_retried_whole_or_not_at_all(self, world, home):
         moved = world.producer.move(world.targets("one"), home.archive)
         home.relay.answer("^APPEND", b"NO Full")
@@ -258,6 +264,20 @@ class TestAHomeFolderCopiedBack:
         assert world.states() == []
         world.assert_agrees()
 
+    def test_a_drafts_save_that_a_pull_has_brought_back_stays_one_message(self, world, pass_time):
+        draft = world.drafts.create(None, letter(world))
+        world.sync()
+        world.drafts.save(draft.id, draft.revision, letter(world, "more"), typing=True)
+        backup = back_up_home(world)
+        pass_time(60)
+        world.sync()
+        restore_home(world, backup)
+        pass_time(-60)
+        world.sync()
+        pass_time(60)
+        assert world.sync().alerts == []
+        assert (world.on_server("drafts"), world.subjects("drafts"), world.states()) == (["hello"], ["hello"], [])
+
     def test_an_upload_that_was_filed_elsewhere_since_needs_review(self, world):
         world.producer.save(make_message("hello"), world.folder("Archive").id)
         self.run_twice(world, lambda: world.server.move("Archive", 1, "Junk"), expect=1)
@@ -317,3 +337,12 @@ def test_a_file_that_mutt_only_marked_is_not_offered_for_upload_when_a_phone_del
     world.sync()
     assert (world.states(), world.search("is:gone")) == ([], ["one"])
     world.assert_agrees()
+
+
+def test_a_held_file_is_not_filed_unasked_when_its_message_arrives_elsewhere(world):
+    raw = make_message("dropped")
+    (world.data_dir / "mail/work/Junk/new/dropped").write_bytes(raw)
+    world.sync()
+    world.server.append("INBOX", raw)
+    world.sync()
+    assert (everywhere(world.server, "dropped"), world.states()) == (["INBOX"], ["held"])

@@ -75,7 +75,9 @@ def _replace(session: Session, row: Row, folder: int, got: Receipt, content: Con
     """A restored message, or a draft that is saved again, keeps its id."""
     db, account, message = session.db, session.account, row.message or 0
     digest, arrived = db.rows("SELECT digest, arrived FROM message WHERE id = ?", message)[0]
-    with changing(db, account, [message]) as change:
+    # A pull may have brought the copy under an id of its own.
+    listed_as = db.column("SELECT message FROM placement WHERE folder = ? AND uid = ? AND message", folder, got.uid)
+    with changing(db, account, [message, *listed_as]) as change:
         if digest != got.digest:
             former = _former_bytes(session, row)
             # Wherever else the old bytes are, they are no longer this message.
@@ -88,6 +90,7 @@ def _replace(session: Session, row: Row, folder: int, got: Receipt, content: Con
         if got.replaced:
             change.retire([(folder, *got.replaced)])
         change.place([(folder, got.uid, message, got.flags)])
+        change.supersede(listed_as)
     return message
 
 
