@@ -37,10 +37,17 @@ _EXCHANGE_STUBS = (
 
 GMAIL = Provider("gmail", labels=True)
 MICROSOFT = Provider("microsoft", rewrites=True, stubs=_EXCHANGE_STUBS)
-PROTON = Provider("proton", parents=("Folders", "Labels"))
+PROTON = Provider("proton", rewrites=True, parents=("Folders", "Labels"))
 COURIER = Provider("courier", rename_renumbers=True)
 YAHOO = Provider("yahoo", window=10_000)
 
+_FILING_HOSTS = (
+    "smtp.gmail.com",
+    "smtp.googlemail.com",
+    "smtp.office365.com",
+    "smtp-mail.outlook.com",
+    "smtp.protonmail.ch",
+)
 _THROTTLED = re.compile(r"throttled|backoff time|bandwidth limit|too many (simultaneous )?connections", re.I)
 _SUGGESTED_DELAY = re.compile(r"backoff time: (\d{1,12}) milliseconds", re.I)
 _LONGEST_DELAY = 3600
@@ -70,7 +77,8 @@ def recognise(capabilities: Set[str], greeting: str) -> Provider:
 
 
 def smtp_files_sent_mail(host: str) -> bool:
-    return host.lower() in ("smtp.gmail.com", "smtp.googlemail.com", "smtp.office365.com", "smtp-mail.outlook.com")
+    """Proton Bridge does too, but has no host name to be known by. It takes a second copy for the first."""
+    return host.lower() in _FILING_HOSTS
 
 
 def is_throttled(refusal: str) -> bool:
