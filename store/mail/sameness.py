@@ -35,6 +35,9 @@ def reads_the_same(original: bytes, copy: bytes) -> bool:
 
 def has_fields(message: bytes, fields: bytes) -> bool:
     """Whether each of these header fields is one of the message's."""
+    head = b"\n" + message.partition(b"\r\n\r\n")[0] + b"\r\n"
+    if b"\n\n" not in head and all(b"\n%b\r\n" % line in head for line in fields.split(b"\r\n") if line):
+        return True  # Nearly always, and many times quicker.
     return _split(fields)[0] <= _split(message)[0]
 
 

@@ -159,19 +159,23 @@ def _identify(
 def _recognised(
     session: Session, meant: Meant, fingerprints: Mapping[int, Fetched], strict: Container[int]
 ) -> set[int]:
-    """The UIDs whose fingerprint is their message's. Unless `strict`, the Message-ID alone will do."""
-    sql = f"SELECT id, digest, message_id, size FROM message m JOIN facet f ON f.key = m.key WHERE id IN {EACH}"
+    """The UIDs whose fingerprint is their message's. Unless `strict`, the Message-ID and date will do."""
+    columns = "id, digest, size, arrived, message_id, date"
+    sql = f"SELECT {columns} FROM message m JOIN facet f ON f.key = m.key WHERE id IN {EACH}"
     stored = {row[0]: row[1:] for row in session.db.run(sql, each(meant.values()))}
     recognised = set()
     for uid, message in meant.items():
         if message not in stored or not _is_answer(fingerprints.get(uid)):
             continue
-        (digest, message_id, size), fields = stored[message], fingerprints[uid].body or b""
-        lenient = uid not in strict or session.imap.provider.rewrites
-        if (lenient and message_id and f"<{message_id}>".encode(errors="replace") in fields) or (
-            fingerprints[uid].size == size and has_fields(_read(session, digest, _HEAD_BYTES), fields)
-        ):
+        (digest, size, arrived, message_id, date), fields = stored[message], fingerprints[uid].body or b""
+        if fingerprints[uid].size == size and has_fields(_read(session, digest, _HEAD_BYTES), fields):
             recognised.add(uid)
+        elif message_id and (uid not in strict or session.imap.provider.rewrites):
+            # Some servers only estimate sizes, or spell headers anew.
+            from store.mail.summary import summarize
+
+            summary = summarize(fields, arrived)
+            recognised.update([uid] if (summary.message_id, summary.date) == (message_id, date) else ())
     return recognised
 
 

@@ -334,3 +334,19 @@ class TestOnGmail:
         world.history.undo()
         world.sync()
         assert self.labels("one") == ["[Gmail]/All Mail"]
+
+
+@pytest.mark.parametrize("its_copy", ["deleted", "filed elsewhere"])
+def test_a_half_made_move_keeps_its_source_only_if_that_is_the_last_copy(make_world, its_copy):
+    world = make_world("bare")
+    world.deliver("one")
+    world.sync()
+    world.producer.file_as(world.targets("one"), "archive")
+    world.relay.drop_reply("^UID STORE")
+    world.sync(expect=75)
+    if its_copy == "filed elsewhere":
+        world.server.copy("Archive", 1, "Junk")
+    world.server.store("Archive", 1, "+FLAGS", ["\\Deleted"])
+    world.sync(expect=None)
+    assert (world.on_server(), world.on_server("junk")) == ((["one"], []) if its_copy == "deleted" else ([], ["one"]))
+    world.assert_agrees()

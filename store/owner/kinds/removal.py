@@ -12,8 +12,8 @@ from store.actions.kinds import Create
 from store.actions.row import NewRow
 from store.disk import queue
 from store.disk.confirmed import changing
-from store.disk.sql import EXPUNGED, LEFT_BEHIND
-from store.owner import uids
+from store.disk.sql import EACH, EXPUNGED, LEFT_BEHIND, each
+from store.owner import copies, uids
 from store.owner.kinds.base import Later, Refused, refusal
 from store.owner.session import RemoteFolder, Session, Unreachable
 from store.remote.wire import Refusal
@@ -62,18 +62,23 @@ def take_off(
     if selected.renumbered:
         return dict.fromkeys(doomed, Absent())
     present = selected.flags.keys() if resuming else uids.living(selected.flags)
+    # Unmarking what an earlier try has marked would double mail whose copy has only been filed elsewhere since.
+    marked = [uid for uid in present if uid not in safe and flags.DELETED in selected.flags[uid]]
+    moved_on = _elsewhere(session, folder, marked)
+    if marked and uids.open_folder(session, folder, (), write=True).renumbered:
+        return dict.fromkeys(doomed, Absent())
     results: dict[int, Result] = {}
     for uid in doomed:
         if uid in selected.unidentified:
             results[uid] = Refused("The server cannot read the message, so Shep cannot tell that it is the right one")
         elif uid not in present:
             results[uid] = Removed(EXPUNGED) if resuming else Absent()
-        elif uid not in safe:
+        elif uid not in safe and uid not in moved_on:
             results[uid] = LastCopy()
-    _unmark(session, [u for u in present if u not in safe and flags.DELETED in selected.flags[u]])
+    _unmark(session, set(marked) - moved_on)
     going = [uid for uid in doomed if uid not in results]
-    results |= remove(going) if remove else _expunge(session, folder, going, has_copy)
-    removed = [uid for uid, result in results.items() if isinstance(result, Removed)]
+    results |= remove(going) if remove else _expunge(session, folder, going, has_copy, moved_on)
+    removed = [uid for uid, result in results.items() if isinstance(result, Removed) and uid not in moved_on]
     if has_copy and removed:
         try:
             lost = set(removed) - has_copy(removed)
@@ -84,7 +89,16 @@ def take_off(
     return results
 
 
-def _expunge(session: Session, folder: RemoteFolder, going: list[int], has_copy: HasCopy | None) -> dict[int, Result]:
+def _elsewhere(session: Session, folder: RemoteFolder, marked: list[int]) -> set[int]:
+    """Those of these UIDs, which are marked for deletion, whose message the server also has unmarked."""
+    sql = f"SELECT uid, message FROM placement WHERE folder = ? AND uid IN {EACH}"
+    sought = copies.stored(session.store, dict(session.db.rows(sql, folder.id, each(marked)))) if marked else {}
+    return set(copies.find(session, sought, session.folders("NOT virtual"), one_will_do=True))
+
+
+def _expunge(
+    session: Session, folder: RemoteFolder, going: list[int], has_copy: HasCopy | None, proven: set[int]
+) -> dict[int, Result]:
     if not going:
         return {}
     results: dict[int, Result] = {}
@@ -92,7 +106,7 @@ def _expunge(session: Session, folder: RemoteFolder, going: list[int], has_copy:
     if reply.ok and has_copy and len(session.folders("uidvalidity = ?", session.folder(folder.id).status[0])) > 1:
         # The other copy may be this very one under a second name. Then it shows the mark too.
         try:
-            safe = has_copy(going)
+            safe = has_copy(going) | proven
         except (Unreachable, Refusal):
             safe = set()
         present = uids.open_folder(session, folder, going, write=True).flags

@@ -88,6 +88,8 @@ def _will_do(session: Session, row: Row, copy: Copy) -> bool:
         return True
     if is_upload_of_stored_mail(row):  # As within an account, a folder that has the message gets no second one.
         return row.group not in _makers(session, row, copy)
+    if _create(row).sent_message_id and not session.db.value("SELECT attempts FROM queue WHERE id = ?", row.after):
+        return True  # A person has said that it was sent from elsewhere.
     return is_new(session, row, copy)  # Saving or sending the same bytes again is deliberate.
 
 
