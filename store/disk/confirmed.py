@@ -108,17 +108,40 @@ class Change:
         doomed = [message for message in self._purged if after.get(message, {}).keys() <= {gone}]
         lost = [message for message in self._before if message not in after and message not in self._purged]
         returned = [message for message, places in after.items() if gone in places and len(places) > 1]
-        for message in lost:
-            folder, (_, _, flags) = min(self._before[message].items())
-            self._mark_gone(message, folder, flags)
+        self._note_departures(after, lost)
         db.run_many("DELETE FROM placement WHERE folder = ? AND uid = ?", [(gone, message) for message in returned])
-        db.run(f"UPDATE message SET gone_at = NULL WHERE id IN {EACH}", each(returned))
+        db.run(f"UPDATE message SET gone_at = NULL, gone_from = NULL WHERE id IN {EACH}", each(returned))
         if doomed:
             from store.disk.content import destroy
 
             destroy(db, self._account, doomed, erase=not self._superseded.issuperset(doomed))
         journal.add(db, self._account.id, self._jobs(after, set(doomed)))
         project(db, self.messages)
+
+    def _note_departures(self, after: Files, lost: list[int]) -> None:
+        """Gone mail is from its last folder, unless that was the trash or the like and it had another beside it."""
+        db, before = self._db, self._before
+        thinned = [m for m in before.keys() & after.keys() if after[m].keys() < before[m].keys()]
+        if not lost and not thinned:
+            return
+        disposable = set(disposable_folders(db, self._account.id))
+
+        def main_folder(message: int) -> int:
+            return min(before[message], key=lambda folder: (folder in disposable, folder))
+
+        db.run_many(
+            "UPDATE message SET gone_from = ? WHERE id = ?",
+            [
+                (main_folder(m), m)
+                for m in thinned
+                if after[m].keys() <= disposable and main_folder(m) not in disposable
+            ],
+        )
+        earlier = dict(db.rows(f"SELECT id, gone_from FROM message WHERE id IN {EACH}", each(lost)))
+        for message in lost:
+            folder = main_folder(message)
+            origin = (earlier[message] if folder in disposable else None) or folder
+            self._mark_gone(message, origin, before[message][folder][2])
 
     def _jobs(self, after: Files, doomed: set[int]) -> Iterator[journal.Job]:
         dropped_originals = set()
@@ -155,6 +178,11 @@ def changing(db: Database, account: Account, messages: Iterable[int | None]) -> 
         change = Change(db, account, (message for message in messages if message is not None))
         yield change
         change.finish()
+
+
+def disposable_folders(db: Database, account: int) -> list[int]:
+    """Those from which mail is expected to vanish."""
+    return db.column("SELECT id FROM folder WHERE account = ? AND role IN ('trash', 'junk', 'drafts')", account)
 
 
 def placed_files(db: Database, account: Account, messages: Iterable[int]) -> Files:

@@ -107,6 +107,7 @@ def _take_turn(connection: sqlite3.Connection, path: str, patience: float) -> No
 
 def _wipe(path: str, patience: float) -> None:
     with open(path, "r+b", buffering=0) as stream, closing(sqlite3.connect(path, 0.1, isolation_level=None)) as db:
+        db.execute("PRAGMA fullfsync = 1")  # As for the store's own connections, since this one checkpoints.
         file: _File | None = None
         version, page = 0, 1
         while file is None or page <= file.pages:

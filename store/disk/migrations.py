@@ -27,10 +27,14 @@ _TO_FORMAT_2 = (
     # A remove now names the account that it counts on: the half of a move, and then the undoing of a copy.
     "UPDATE queue SET payload = json_set(queue.payload, '$.kept_in', upload.account) FROM queue upload WHERE "
     "queue.kind = 'remove' AND upload.id = queue.after AND upload.kind = 'create' AND upload.account != queue.account",
-    "UPDATE queue SET payload = json_set(queue.payload, '$.kept_in', m.account, '$.original', m.id) "
-    "FROM queue upload JOIN message m ON m.id = json_extract(upload.payload, '$.original') WHERE queue.kind = 'remove' "
-    "AND json_extract(queue.payload, '$.kept_in') IS NULL AND upload.kind = 'create' AND m.account != upload.account "
-    "AND upload.undone_by = queue.decision AND (upload.id = queue.after OR upload.message = queue.message)",
+    *(
+        "UPDATE queue SET payload = json_set(queue.payload, '$.kept_in', m.account, '$.original', m.id) FROM queue "
+        "upload JOIN message m ON m.id = json_extract(upload.payload, '$.original') WHERE queue.kind = 'remove' "
+        "AND json_extract(queue.payload, '$.kept_in') IS NULL AND upload.kind = 'create' "
+        f"AND m.account != upload.account AND +upload.undone_by = +queue.decision AND {link}"
+        for link in ("upload.id = queue.after", "upload.message = queue.message")
+    ),
+    "UPDATE message SET gone_from = NULL WHERE gone_at IS NULL AND gone_from IS NOT NULL",
     "ALTER TABLE queue ADD COLUMN insisted INTEGER NOT NULL DEFAULT 0",
     "ALTER TABLE account ADD COLUMN audited INTEGER NOT NULL DEFAULT 0",
     "ALTER TABLE folder ADD COLUMN disk_mark INTEGER",

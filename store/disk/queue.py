@@ -207,8 +207,11 @@ def abandon(db: Database, rows: Sequence[Row], state: str, reason: str | None = 
         abandon(db, unsent, state, reason)
 
     if copies := [row for row in ended if is_upload_of_stored_mail(row)]:
-        deleting = f"{IS_OPEN} AND {state_in((states.QUEUED, states.HELD))} AND kind IN ('remove', 'folder-delete')"
-        deletions = [row for row in load(db, deleting) if not is_half_of_move(row)]  # Its own upload keeps the mail.
+        undispatched = state_in((states.QUEUED, states.HELD))
+        originals = each(getattr(row.action, "original", 0) for row in copies)
+        deletions = load(db, f"message IN {EACH} AND kind = 'remove' AND +{undispatched}", originals)
+        deletions = [row for row in deletions if not is_half_of_move(row)]  # Its own upload keeps the mail.
+        deletions += load(db, f"message IS NULL AND {undispatched} AND kind = 'folder-delete'")
         behind = behind_copies(deletions, copies)
         for row in deletions:
             if row.id in behind:

@@ -52,6 +52,8 @@ def _start_merge(db: Database) -> bool:
     with db.write(durable=False):  # A lone segment would be left as it is, so this makes another.
         db.run("INSERT INTO words (rowid, text) VALUES (?, ?)", _SPARE_KEY, EVERY_MESSAGE)
         db.run(_DELETE, _SPARE_KEY, EVERY_MESSAGE)
+        # Or a step could pick a level of new segments, find it too small to merge, and make no progress.
+        db.run("INSERT INTO words (words, rank) VALUES ('usermerge', 2)")
     db.close()  # A connection remembers the list of segments, and would not notice its own change to it.
     with db.write(durable=False):
         structure = _Structure.read(db)

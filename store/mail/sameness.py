@@ -1,7 +1,8 @@
 """Whether two copies of a message say the same, although a server or a maildir program has handled one."""
 
+import hashlib
 import re
-from collections import Counter
+from typing import NamedTuple
 
 # Notes that maildir programs and mbox servers keep in a message, and change as they please.
 _BOOKKEEPING = re.compile(rb"(content-length|lines|status|x-(status|tuid|uid|keywords|imapbase)):", re.I)
@@ -9,12 +10,24 @@ _LINE_END = re.compile(rb"\r+\n")
 _FOLD = re.compile(rb"[ \t]*\n[ \t]+|[ \t]+")
 
 
+class Outline(NamedTuple):
+    """What a message says, in few enough bytes to keep for many messages."""
+
+    body: bytes
+    fields: frozenset[int]
+
+    def is_within(self, copy: "Outline") -> bool:
+        return self.body == copy.body and self.fields <= copy.fields
+
+
+def outline(raw: bytes) -> Outline:
+    fields, body = _split(raw)
+    return Outline(hashlib.sha256(body).digest(), frozenset(map(hash, fields)))
+
+
 def says_the_same(original: bytes, copy: bytes) -> bool:
     """Whether `copy` has every header and the whole body of `original`. Added headers and line ends do not count."""
-    if original == copy:
-        return True
-    (fields, body), (copied_fields, copied_body) = _split(original), _split(copy)
-    return body == copied_body and fields <= copied_fields
+    return original == copy or outline(original).is_within(outline(copy))
 
 
 def reads_the_same(original: bytes, copy: bytes) -> bool:
@@ -41,8 +54,8 @@ def has_fields(message: bytes, fields: bytes) -> bool:
     return _split(fields)[0] <= _split(message)[0]
 
 
-def _split(raw: bytes) -> tuple[Counter[bytes], bytes]:
+def _split(raw: bytes) -> tuple[set[bytes], bytes]:
     head, _, body = (b"\n" + _LINE_END.sub(b"\n", raw)).partition(b"\n\n")
     fields = (field.partition(b":") for field in _FOLD.sub(b" ", head).split(b"\n") if field)
     named = (name.strip().lower() + b":" + value.strip() for name, _, value in fields)
-    return Counter(field for field in named if not _BOOKKEEPING.match(field)), body.rstrip(b"\n")
+    return {field for field in named if not _BOOKKEEPING.match(field)}, body.rstrip(b"\n")

@@ -4,50 +4,22 @@ The index tells where a message was at the last pull, so those UIDs only have to
 *strangers* have to be read: the UIDs that the index has no message for.
 """
 
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from functools import partial
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from store.disk import files, journal, threads
+from store.disk import journal
 from store.disk.confirmed import changing
 from store.disk.sql import EACH, EXPUNGED, LEFT_BEHIND, MARKED_DELETED, TOO_OLD, WANTED, each
-from store.disk.store import Store
-from store.errors import ShepError
-from store.mail.sameness import reads_the_same, says_the_same
-from store.mail.summary import summarize
 from store.owner import fetching, tree, uids
 from store.owner.session import RemoteFolder, Session
-from store.reader.reader import Reader
+from store.owner.sought import Matcher, Sought, in_hand, listed
+from store.remote import providers
 from store.remote.imap import FINGERPRINT
 from store.remote.responses import Status
 from store.remote.wire import Refusal
 
 _SEARCH_FROM = 500  # Strangers. Among fewer, fetching every fingerprint is quick, and needs no trust in SEARCH.
-_SEARCH_UP_TO = 200  # Messages sought. For more, one fetch of every fingerprint costs the server less.
-
-
-class Sought(NamedTuple):
-    """A message to look for."""
-
-    message_id: str
-    subject: str = ""
-    digest: bytes = b""
-    read: Callable[[], bytes] | None = None  # Gives its bytes. With None, any mail with its Message-ID is a copy.
-    server_id: str | None = None
-
-    @property
-    def hint(self) -> str:
-        return _hint(self.message_id, self.subject)
-
-    def is_in(self, raw: bytes, rewritten: bool = False) -> bool:
-        """Whether these bytes are a copy of it. `rewritten` is for a server that encodes all mail anew."""
-        if self.read is None or files.digest_of(raw) == self.digest:
-            return True
-        with suppress(ShepError):
-            own = self.read()
-            return says_the_same(own, raw) or (rewritten and reads_the_same(own, raw))
-        return False
+_SEARCH_UP_TO = 200  # Messages sought. For more, unless the strangers are many more again, one fetch costs less.
 
 
 class Copy(NamedTuple):
@@ -60,21 +32,8 @@ class Copy(NamedTuple):
 class Unreadable(Refusal):
     """The server has what may be a copy, but will not show it."""
 
-
-def stored(store: Store, messages: Mapping[int, int | None]) -> dict[int, Sought]:
-    """Takes the caller's keys to message ids. It leaves out the messages that are no longer here."""
-    sql = f"SELECT id, message_id, subject, digest, server_id FROM message WHERE id IN {EACH}"
-    found = {
-        number: Sought(message_id, subject, digest, partial(Reader(store).raw, number), server_id)
-        for number, message_id, subject, digest, server_id in store.db.run(sql, each(filter(None, messages.values())))
-    }
-    return {key: found[message] for key, message in messages.items() if message in found}
-
-
-def of_bytes(read: Callable[[], bytes]) -> Sought:
-    raw = read()
-    summary = summarize(raw, 0)
-    return Sought(summary.message_id, summary.subject, files.digest_of(raw), read)
+    def __init__(self, folder: RemoteFolder) -> None:
+        super().__init__(f"it holds back a message in {folder.path} that may be this one. Try again later")
 
 
 def every_folder(session: Session) -> list[RemoteFolder]:
@@ -83,39 +42,6 @@ def every_folder(session: Session) -> list[RemoteFolder]:
         tree.refresh(session)
         session.has_listed = True
     return session.folders()
-
-
-def listed(store: Store, account: int, sought: Mapping[int, Sought], rewritten: bool = False) -> dict[int, list[int]]:
-    """The copies among an account's stored messages, gone ones too. It asks no server."""
-    db, ids = store.db, {each_.message_id for each_ in sought.values()}
-    alike = threads.with_message_ids(db, account, ids - {""})
-    if "" in ids:
-        sql = f"SELECT id FROM message WHERE account = ? AND message_id = '' AND subject IN {EACH}"
-        alike += db.column(sql, account, each(each_.subject for each_ in sought.values()))
-    rows = db.rows(f"SELECT id, digest, message_id, subject FROM message WHERE id IN {EACH}", each(alike))
-    keys, found = _by_hint(sought), dict[int, list[int]]()
-    for message, digest, message_id, subject in sorted(rows):
-        for key in keys.get(_hint(message_id, subject), ()):
-            with suppress(ShepError):
-                wanted = sought[key]
-                if not wanted.read or digest == wanted.digest or wanted.is_in(Reader(store).raw(message), rewritten):
-                    found.setdefault(key, []).append(message)
-    return found
-
-
-def lives_on(store: Store, message: int, account: int, original: int | None = None) -> bool:
-    """Whether that other account lists a copy of the message, or the `original` of which it is a copy."""
-    if original is None:
-        others = listed(store, account, stored(store, {0: message})).get(0, [])
-    else:
-        copied = listed(store, account_of(store, message), stored(store, {0: original})).get(0, [])
-        others = [original] if message in copied else []
-    return bool(store.db.value(f"SELECT 1 FROM message WHERE id IN {EACH} AND gone_at IS NULL", each(others)))
-
-
-def account_of(store: Store, message: int | None) -> int:
-    """0 for a message that is no longer here."""
-    return int(store.db.value("SELECT account FROM message WHERE id = ?", message) or 0)
 
 
 def find(
@@ -128,8 +54,10 @@ def find(
 ) -> dict[int, list[Copy]]:
     """The copies that these folders hold at this moment, for the keys that have any.
 
-    Outside the `thorough` folders (by default, all), old mail that was never downloaded is not read. A folder that
-    will not open counts as empty, unless it is the only one.
+    Outside the `thorough` folders (by default, all), old mail that was never downloaded is not read.
+
+    Not being able to look is no evidence, so that raises the refusal if any key is left without a copy. Only a
+    folder that stays shut, among others and with no copy on record, counts as empty.
     """
     if not sought or not folders:
         return {}
@@ -143,7 +71,7 @@ def find(
         known.setdefault(row[0], []).append(Copy(*row))
 
     found: dict[int, list[Copy]] = {}
-    left = dict(sought)
+    left, doubt = dict(sought), None
     for folder in _worth_opening(session, folders, known, thorough):
         try:
             here = {copy.uid: copy for copy in known.get(folder.id, ())}
@@ -155,11 +83,14 @@ def find(
             is_thorough = thorough is None or folder.id in thorough
             for key, copy in among_strangers(session, folder, selected.status, left, thorough=is_thorough):
                 found.setdefault(key, []).append(copy)
-        except Refusal:
-            if len(folders) == 1:
-                raise
+            if selected.unidentified:
+                raise Unreadable(folder)
+        except Refusal as refusal:
+            doubt = refusal if providers.will_pass(str(refusal)) or folder.id in known or len(folders) == 1 else doubt
         if one_will_do and found.keys() == sought.keys():
             break
+    if doubt and found.keys() != sought.keys():
+        raise doubt
     return found
 
 
@@ -187,19 +118,17 @@ def among_strangers(
 ) -> Iterator[tuple[int, Copy]]:
     """For the folder that `uids.open_folder` has just opened, with that status."""
     strangers = _strangers(session, session.folder(folder.id), status, sought, thorough) if sought else ()
-    keys = _by_hint(sought)
-    alike: dict[int, list[int]] = {}
-    fingerprints = fetching.fetch(session, strangers, FINGERPRINT).found
-    for uid, fingerprint in fingerprints.items():
-        summary = summarize(fingerprint.body or b"", 0)
-        if candidates := keys.get(_hint(summary.message_id, summary.subject)):
-            alike[uid] = candidates
+    matcher = Matcher(sought, session.imap.provider.rewrites)
+    fingerprints, refused = fetching.fetch(session, strangers, FINGERPRINT)
+    # One that a pull has met already is told of as left out, and must not hold up every row for good.
+    if 0 < session.folder(folder.id).status.uidnext <= max(refused, default=0):
+        raise Unreadable(folder)
+    alike = {uid: keys for uid, each_ in fingerprints.items() if (keys := matcher.alike(in_hand(each_.body or b"")))}
     for uid, body in fetching.bodies(session, {uid: fingerprints[uid].size for uid in alike}):
-        if body is None:
-            raise Unreadable(f"it holds back a message in {folder.path} that may be this one. Try again later")
-        for key in alike[uid]:
-            if sought[key].is_in(body, session.imap.provider.rewrites):
-                yield key, Copy(folder.id, uid, None, files.digest_of(body))
+        if body is None and any(sought[key].read for key in alike[uid]):
+            raise Unreadable(folder)
+        other = in_hand(body or fingerprints[uid].body or b"")
+        yield from ((key, Copy(folder.id, uid, None, other.digest)) for key in matcher.copied_by(other))
 
 
 def _strangers(
@@ -208,7 +137,8 @@ def _strangers(
     """Among many, only those that the server's search picks out."""
     imap, asked, present = session.imap, set(_taken_for_deleted(session, folder)), dict[int, str]()
     if first := _first_stranger(session, folder, status, thorough):
-        if min(status.exists, (status.uidnext or 1 << 62) - first) > _SEARCH_FROM and len(sought) <= _SEARCH_UP_TO:
+        at_most = min(status.exists, (status.uidnext or 1 << 62) - first)
+        if at_most > _SEARCH_FROM and len(sought) <= max(_SEARCH_UP_TO, at_most // _SEARCH_UP_TO):
             asked |= imap.with_message_ids({each_.message_id for each_ in sought.values()}, first)
         elif (scan := imap.scan(folder.wire, from_uid=first)).refusal:
             raise scan.refusal
@@ -273,15 +203,3 @@ def one_each(choices: Mapping[int, Iterable[Copy]]) -> dict[int, Copy]:
         if copy := next((copy for copy in copies if copy[:2] not in taken), None):
             taken[copy.folder, copy.uid] = key, copy
     return dict(taken.values())
-
-
-def _hint(message_id: str, subject: str) -> str:
-    """What two copies of a message have in common, and few other messages do."""
-    return message_id or f" {subject}"
-
-
-def _by_hint(sought: Mapping[int, Sought]) -> dict[str, list[int]]:
-    keys: dict[str, list[int]] = {}
-    for key, each_ in sought.items():
-        keys.setdefault(each_.hint, []).append(key)
-    return keys

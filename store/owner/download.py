@@ -138,7 +138,7 @@ class Download:
                 f"The server would not give {len(held_back):,} message{'s' * (len(held_back) > 1)} in {folder.path} "
                 f"(UID {min(held_back)}{' and more' * (len(held_back) > 1)}){said and ': '}{said.rstrip('.')}. "
                 "The rest was downloaded, and each sync asks again.",
-                passing=not said or (providers.is_passing(said) and not providers.is_fault(said)),
+                passing=not said or providers.will_pass(said),
             )
 
     def _parse(

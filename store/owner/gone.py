@@ -11,8 +11,7 @@ from contextlib import suppress
 from store.actions import states
 from store.actions.kinds import Create
 from store.disk import alerts, journal, queue
-from store.disk.confirmed import changing
-from store.disk.folders import DISCARDED
+from store.disk.confirmed import changing, disposable_folders
 from store.disk.sql import DISPOSABLE, EACH, PRECIOUS, chunks, each, state_in
 from store.owner import uids
 from store.owner.session import Session
@@ -34,12 +33,19 @@ def look_in_unread_places(session: Session) -> None:
     db, account = session.db, session.account
     if not (messages := db.column(f"SELECT id {_NEWLY_GONE}", account.id)):
         return
+    if len(messages) > BULK:  # Such as an emptied trash, which is not worth a search for each message.
+        messages = db.column(
+            f"SELECT id {_NEWLY_GONE} AND gone_from NOT IN {EACH}",
+            account.id,
+            each(disposable_folders(db, session.account.id)),
+        )
     windowed = account.settings.download_days is not None
     if not (folders := session.folders("1" if windowed else "NOT synced")):
         return
     from store.owner import copies
+    from store.owner.sought import stored
 
-    sought = copies.stored(session.store, {message: message for message in messages})
+    sought = stored(session.store, {message: message for message in messages})
     for folder in folders:
         with suppress(Refusal):
             status = uids.open_folder(session, folder, (), write=False).status
@@ -81,7 +87,7 @@ def _sort_newly_gone(session: Session) -> None:
     counts = Counter(dict(db.rows(f"SELECT gone_from, count(*) {_NEWLY_GONE} GROUP BY gone_from", account)))
     if not counts:
         return
-    disposable = [folder.id for folder in session.folders() if folder.role in (*DISCARDED, "drafts")]
+    disposable = disposable_folders(db, session.account.id)
     db.run(
         f"UPDATE message SET gone_as = iif(gone_from IN {EACH}, ?, ?), gone_clock = "
         f"(SELECT gone_clock FROM account WHERE id = message.account) WHERE {_GONE} AND gone_as IS NULL",

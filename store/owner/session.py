@@ -97,11 +97,17 @@ class Session:
                 raise visit.failures["imap"]
             if not visit.account.settings.enabled:
                 raise ShepError("it is disabled")
+            if self.db.value("SELECT problem_code FROM account WHERE id = ?", account) == LoginRefused.exit_code:
+                raise ShepError("it is logged out")  # Repeating a wrong password gets accounts locked.
             require_confirmed(self.db, visit.account)
             with self.db.read():  # Its own sync may be running, and the index must not get ahead of the server.
                 return look(visit)
-        except (DiskError, Refusal):
+        except DiskError:
             raise
+        except Refusal as refusal:
+            if not providers.is_passing(str(refusal)):
+                raise
+            raise Unreachable(f"The account {visit.account.name} cannot be checked now: {refusal}") from None
         except ShepError as error:
             visit.fail("imap", error)
             raise Unreachable(f"The account {visit.account.name} cannot be checked now: {error}") from None

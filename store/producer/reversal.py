@@ -34,8 +34,11 @@ class Undoing:
         self._newer = overridden(store.db, rows)
         self._removals = {row.after: row for row in rows if is_half_of_move(row)}
 
-        free = [row for row in rows if not self._loses_to_newer(row)]
-        self.skipped[NEWER_WINS] = len(rows) - len(free)
+        overridden_ids = {row.id for row in rows if self._loses_to_newer(row)} | self._moved_on(rows)
+        self.skipped[NEWER_WINS] = len(overridden_ids)
+        # A move between accounts whose copy has to stay is left whole. Ending its removal would double the message.
+        overridden_ids.update(half.id for upload, half in self._removals.items() if upload in overridden_ids)
+        free = [row for row in rows if row.id not in overridden_ids]
         # Dropping these can lose nothing, and the rest are judged by the view without them.
         self._cancel(
             [r for r in free if r.state in states.UNDISPATCHED and not isinstance(r.action, Copy | FolderCreate)]
@@ -57,6 +60,15 @@ class Undoing:
     def _loses_to_newer(self, row: Row) -> bool:
         fields = self._newer.get(row.id)
         return bool(fields) and (not isinstance(row.action, SetFlags) or row.action.fields().issubset(fields or ()))
+
+    def _moved_on(self, rows: list[Row]) -> set[int]:
+        """The uploads of unfinished moves between accounts whose copy has left its target since."""
+        unfinished = {upload for upload, half in self._removals.items() if half.state in states.UNDISPATCHED}
+        uploads = [row for row in rows if row.id in unfinished and row.state == states.COMPLETE]
+        places = viewed_places(self._db, (row.message or 0 for row in uploads))
+        live = set(self._db.column("SELECT id FROM folder WHERE role IS NOT ?", GONE)) if uploads else set()
+        filed = {row.id: places.get(row.message or 0, {}).keys() & live for row in uploads}
+        return {row.id for row in uploads if filed[row.id] and row.action.folders()[1] not in filed[row.id]}
 
     def _cancel(self, rows: list[Row]) -> None:
         queue.abandon(self._db, rows, states.CANCELLED)

@@ -237,10 +237,8 @@ class Imap:
         if not reply.ok and was_closed and status.exists:
             # Stalwart refuses a FETCH that shares its packet with the command that opens the first folder.
             return self.scan(folder, since_modseq, from_uid, identify)
-        while reply.ok and (cut := reply.search(rb"^\[MESSAGELIMIT \d+ (\d+)")) and int(cut[1]) > from_uid:
-            reply = self.wire.receive(
-                self._send(f"UID FETCH {from_uid}:{int(cut[1]) - 1} (UID FLAGS){changed}")[0], consume
-            )
+        while (cut := _cut_at(reply)) > from_uid:
+            reply = self.wire.receive(self._send(f"UID FETCH {from_uid}:{cut - 1} (UID FLAGS){changed}")[0], consume)
         if since_modseq and not reply.ok:
             return self.scan(folder, identify=identify)  # The folder answered NOMODSEQ.
         refusal = Refusal(reply.text) if status.exists and not reply.ok else None
@@ -287,10 +285,18 @@ class Imap:
             part = max(re.split(r"[^!-~]", message_id), key=len)[:_SEARCHED_CHARACTERS]
             tests.append(f"HEADER Message-ID {quoted(part)}" if part else 'NOT HEADER Message-ID "@"')
         groups = (tests[start : start + _TESTS_A_SEARCH] for start in range(0, len(tests), _TESTS_A_SEARCH))
-        replies = self._run_all([f"UID SEARCH UID {from_uid}:* {'OR ' * (len(g) - 1)}{' '.join(g)}" for g in groups])
-        lines = [response.line for reply in replies for response in reply.checked().untagged]
-        listed = (found[1] for line in lines if (found := _SEARCHED.match(line)))
-        return {int(uid) for uids in listed for uid in uids.split()}
+        criteria, uids = [f"{'OR ' * (len(group) - 1)}{' '.join(group)}" for group in groups], set[int]()
+        ranges = [f"{from_uid}:*"] * len(criteria)
+        while criteria:
+            replies = self._run_all(
+                [f"UID SEARCH UID {span} {test}" for span, test in zip(ranges, criteria, strict=True)]
+            )
+            lines = [response.line for reply in replies for response in reply.checked().untagged]
+            uids.update(int(uid) for line in lines if (found := _SEARCHED.match(line)) for uid in found[1].split())
+            cuts = [(test, _cut_at(reply)) for test, reply in zip(criteria, replies, strict=True)]
+            criteria = [test for test, cut in cuts if cut > from_uid]
+            ranges = [f"{from_uid}:{cut - 1}" for _, cut in cuts if cut > from_uid]
+        return uids
 
     def _on_uids(self, verb: str, uids: Iterable[int], rest: str = "") -> Reply:
         """One reply for all the commands that the UIDs need. It stops at the first refusal."""
@@ -358,3 +364,9 @@ class Imap:
         self.wire.socket.settimeout(timeout or usual)
         self._run("NOOP")
         self.wire.socket.settimeout(usual)
+
+
+def _cut_at(reply: Reply) -> int:
+    """The lowest UID that a command reached before the server's limit (RFC 9738), or 0 if it was not cut short."""
+    cut = reply.search(rb"^\[MESSAGELIMIT \d+ (\d+)") if reply.ok else None
+    return int(cut[1]) if cut else 0

@@ -110,6 +110,10 @@ def is_fault(refusal: str) -> bool:
     return bool(_FAULT.search(refusal))
 
 
+def will_pass(refusal: str) -> bool:
+    return is_passing(refusal) and not is_fault(refusal)
+
+
 def is_folder_wide(refusal: str) -> bool:
     """It is no use trying the messages of a refused command one by one."""
     return bool(_FOLDER_WIDE.search(refusal))

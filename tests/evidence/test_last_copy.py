@@ -98,9 +98,12 @@ def test_the_source_waits_while_its_copy_cannot_be_checked(world, home):
     assert (world.on_server(), world.states()) == (["one", "two"], ["waiting"])
 
 
-def test_mail_can_be_moved_off_a_server_that_no_longer_answers(world, home):
+def test_mail_can_be_moved_off_a_server_that_no_longer_answers(world, home, pass_time):
     world.relay.down = True
     world.producer.move(world.targets("one"), home.archive)
+    world.sync(expect=75)
+    assert home.server.subjects("Archive") == []
+    pass_time(86_401)
     world.sync(expect=75)
     assert home.server.subjects("Archive") == world.subjects("Archive", "home") == ["one"]
 

@@ -99,11 +99,14 @@ class Install:
         """The subject of each move that may have made its copy, and has yet to remove its source."""
         rows = [row for row in self.rows() if row.moves and row.state not in STOPPED]
         unsent = {row.group for row in rows if row.kind == "create" and row.state in NOT_STARTED}
+        removing = {row.group for row in rows if row.kind == "remove"}
         return [
             row.subject
             for row in rows
             if (row.kind == "move" and row.state not in NOT_STARTED)
             or (row.kind == "remove" and row.group not in unsent)
+            # Undone in flight: the row that will remove its copy has no message to name yet.
+            or (row.kind == "create" and row.state not in NOT_STARTED and row.group not in removing)
         ]
 
     def maildir(self, place):

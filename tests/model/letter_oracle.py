@@ -26,6 +26,7 @@ class LetterOracle:
         self._delivered = []  # (text, install, Message-ID)
         self._forgotten = set()  # Deliveries that their install has forgotten, with no sign left on the machine.
         self._twins = set()
+        self._withdrawn = set()  # (install, text) for each draft that an install took out of Drafts.
         self._last_pull = {}  # (install, account) to the census after its last sync, if that was undisturbed.
 
     def new_text(self, edited_from=None):
@@ -85,7 +86,8 @@ class LetterOracle:
             # a send that was staged moments ago does not look.
             request = self._requests[install, message_id]
             has_left = request.uploaded and not any(each.has_in(text, "Drafts") for each in looks)
-            if has_left and (request.warned or now - request.at > MOMENTS):
+            # A send for later takes the draft away itself. Whoever then writes on is told so, and cannot be seen.
+            if has_left and (install, text) not in self._withdrawn and (request.warned or now - request.at > MOMENTS):
                 raise Fault(f"stale draft sent: {install} delivered {text}, which had been sent and had left Drafts")
 
     def _check_arrival(self, run, after, text, place):
@@ -96,6 +98,7 @@ class LetterOracle:
             raise Fault(f"letter filed too often: {text} is {after.copies[text, place]} times in {place}")
 
     def _check_removal(self, run, after, text, place):
+        self._withdrawn.add((run.install, text))
         replaced = place.folder == "Drafts" and (self.is_superseded(text) or text in self._asked)
         if not replaced and not after.has(text, place):
             raise Fault(f"letter lost: {run.install} took {text} out of {place}")

@@ -8,9 +8,9 @@ from store.actions.row import Row
 from store.disk.sql import LEFT_BEHIND
 from store.mail.summary import summarize
 from store.owner import fetching
-from store.owner.copies import Sought
 from store.owner.kinds.base import placements
 from store.owner.session import RemoteFolder, Session
+from store.owner.sought import Matcher, Sought, in_hand
 from store.owner.uids import despite_unreadable
 from store.remote.imap import MESSAGE_ID
 
@@ -18,7 +18,8 @@ from store.remote.imap import MESSAGE_ID
 class Arrivals(NamedTuple):
     uids: dict[int, int]  # Row to the UID of its message.
     lookalikes: dict[int, int]  # Row to a UID that has its Message-ID but says something else.
-    accounted: bool  # Every UID since the dispatch has been read, so a message that is in neither never arrived.
+    readable: bool  # The server showed all that it has had since the dispatch.
+    accounted: bool = False  # And nothing has passed through, so a message that is in neither never arrived.
 
 
 def still_bound(session: Session, rows: Sequence[Row], folder: int, uids: Mapping[int, int | None]) -> bool:
@@ -40,7 +41,7 @@ def find_arrivals(
     known = set(session.db.column(sql, folder.id, uidnext, LEFT_BEHIND))
     arrivals = _match_bytes(session, scan.flags.keys() - known, sought)
     issued = max(scan.status.uidnext, max(scan.flags, default=0) + 1, uidnext) - uidnext
-    return arrivals._replace(accounted=arrivals.accounted and len(known | scan.flags.keys()) >= issued)
+    return arrivals._replace(accounted=arrivals.readable and len(known | scan.flags.keys()) >= issued)
 
 
 def match_copies(
@@ -63,7 +64,6 @@ def match_copies(
 
 
 def _match_bytes(session: Session, uids: Collection[int], sought: Mapping[int, Sought]) -> Arrivals:
-    """`accounted` says whether all of the UIDs could be read."""
     provider = session.imap.provider
     left = dict(sorted(sought.items()))
     found: dict[int, int] = {}
@@ -73,22 +73,20 @@ def _match_bytes(session: Session, uids: Collection[int], sought: Mapping[int, S
         if (row := by_server_id.pop(fetched.server_id or "", None)) is not None:
             found[row] = described.pop(uid).uid
             del left[row]
-    by_id: dict[str, list[int]] = {}
-    for row, each in left.items():
-        by_id.setdefault(each.message_id, []).append(row)
+    matcher = Matcher(left, provider.rewrites)
     lookalikes: dict[int, int] = {}
     readable = not refused
     for uid, body in fetching.bodies(session, {uid: each.size for uid, each in described.items()} if left else {}):
         if body is None:
             readable = False
             continue
-        message_id = summarize(body, 0).message_id
-        # A server may give a Message-ID to mail that has none.
-        alike = [row for key in {message_id: 0, "": 0} for row in by_id.get(key, ()) if row not in found]
-        if (row := next((row for row in alike if left[row].is_in(body, provider.rewrites)), None)) is not None:
+        other = in_hand(body)
+        if (row := next((row for row in matcher.copied_by(other) if row not in found), None)) is not None:
             found[row] = uid
-        elif (row := next((row for row in alike if left[row].message_id and row not in lookalikes), None)) is not None:
-            lookalikes[row] = uid
+        elif alike := [
+            r for r in matcher.alike(other) if left[r].message_id and r not in found and r not in lookalikes
+        ]:
+            lookalikes[alike[0]] = uid
         if len(found) == len(sought):
             break
     return Arrivals(found, {row: uid for row, uid in lookalikes.items() if row not in found}, readable)

@@ -16,6 +16,8 @@ from store.disk.sql import EACH, EXPUNGED, LEFT_BEHIND, each
 from store.owner import copies, uids
 from store.owner.kinds.base import Later, Refused, refusal
 from store.owner.session import RemoteFolder, Session, Unreachable
+from store.owner.sought import stored
+from store.remote import providers
 from store.remote.wire import Refusal
 
 HasCopy = Callable[[Collection[int]], set[int]]
@@ -54,10 +56,12 @@ def take_off(
     """
     if not doomed:
         return {}
+    staying: Result = LastCopy()
     try:
         safe = set(doomed) if has_copy is None else has_copy(doomed)
-    except Unreachable as unreachable:
-        return dict.fromkeys(doomed, Later(str(unreachable)))
+    except (Unreachable, Refusal) as error:
+        passing = isinstance(error, Unreachable) or providers.is_passing(str(error))
+        safe, staying = set(), Later(str(error)) if passing else Refused(f"Its other copy cannot be checked: {error}")
     selected = uids.open_folder(session, folder, doomed, write=True, sure=True)
     if selected.renumbered:
         return dict.fromkeys(doomed, Absent())
@@ -74,7 +78,7 @@ def take_off(
         elif uid not in present:
             results[uid] = Removed(EXPUNGED) if resuming else Absent()
         elif uid not in safe and uid not in moved_on:
-            results[uid] = LastCopy()
+            results[uid] = staying
     _unmark(session, set(marked) - moved_on)
     going = [uid for uid in doomed if uid not in results]
     results |= remove(going) if remove else _expunge(session, folder, going, has_copy, moved_on)
@@ -82,7 +86,7 @@ def take_off(
     if has_copy and removed:
         try:
             lost = set(removed) - has_copy(removed)
-        except Unreachable:
+        except (Unreachable, Refusal):
             lost = set()  # It was there a moment ago.
         put_back(session, folder, {uid: result.skip for uid in lost if isinstance(result := results[uid], Removed)})
         results |= dict.fromkeys(lost, RACED)
@@ -92,8 +96,11 @@ def take_off(
 def _elsewhere(session: Session, folder: RemoteFolder, marked: list[int]) -> set[int]:
     """Those of these UIDs, which are marked for deletion, whose message the server also has unmarked."""
     sql = f"SELECT uid, message FROM placement WHERE folder = ? AND uid IN {EACH}"
-    sought = copies.stored(session.store, dict(session.db.rows(sql, folder.id, each(marked)))) if marked else {}
-    return set(copies.find(session, sought, session.folders("NOT virtual"), one_will_do=True))
+    sought = stored(session.store, dict(session.db.rows(sql, folder.id, each(marked)))) if marked else {}
+    try:
+        return set(copies.find(session, sought, session.folders("NOT virtual"), one_will_do=True))
+    except Refusal:
+        return set()
 
 
 def _expunge(

@@ -30,7 +30,7 @@ from store.owner.kinds.base import (
 )
 from store.owner.kinds.drafts import DRAFT_LEFT, is_own_save
 from store.owner.session import RemoteFolder, Session
-from store.remote.wire import Refusal
+from store.owner.sought import copied_from_living, living_on, stored
 
 _LOOKS = 2  # The other account's own sync may be moving the copy at that moment.
 
@@ -92,15 +92,32 @@ class RemoveKind(Kind):
         if not bound:
             return outcomes
         trash = None
+        labelled = self._with_other_labels(session, folder, bound) if action.exclusive else set()
         for each in session.folders("role = 'trash'") if action.exclusive else ():
             trash = each.id, *uids.open_folder(session, each, (), write=False).status[:2]
         here = uids.living(uids.open_folder(session, session.folder(folder), bound, write=True).flags)
         return outcomes | {
-            row.id: Ready(Dispatch(folder, uid, trash)) if uid in here else Stale() for uid, row in bound.items()
+            row.id: Ready(Dispatch(folder, uid, None if uid in labelled else trash)) if uid in here else Stale()
+            for uid, row in bound.items()
         }
 
+    def _with_other_labels(self, session: Session, folder: int, rows: dict[int, Row]) -> set[int]:
+        """The UIDs whose message has a label that this device did not know of. The trash would take that off too."""
+        if session.folder(folder).virtual:
+            return set()
+        labels = [each for each in copies.every_folder(session) if each.id != folder and not each.virtual]
+        sought = stored(session.store, {uid: row.message for uid, row in rows.items()})
+        return set(copies.find(session, sought, labels, one_will_do=True))
+
     def send(self, session: Session, rows: Sequence[Row]) -> Outcomes:
-        return self._take_off(session, {dispatch_of(row, Dispatch).uid: row for row in rows}, resuming=False)
+        by_way: dict[object, dict[int, Row]] = {}
+        for row in rows:
+            sent = dispatch_of(row, Dispatch)
+            by_way.setdefault(sent.trash, {})[sent.uid] = row
+        outcomes: Outcomes = {}
+        for alike in by_way.values():
+            outcomes |= self._take_off(session, alike, resuming=False)
+        return outcomes
 
     def verify(self, session: Session, rows: Sequence[Row]) -> Outcomes:
         sent = dispatch_of(rows[0], Dispatch)
@@ -161,7 +178,7 @@ class RemoveKind(Kind):
         self, session: Session, account: int, rows: dict[int, Row], asked: Collection[int]
     ) -> set[int]:
         messages = {uid: _action(rows[uid]).original or rows[uid].message for uid in asked}
-        sought = copies.stored(session.store, messages)
+        sought = stored(session.store, messages)
 
         def look(visit: Session) -> set[int]:
             safe: set[int] = set()
@@ -170,10 +187,7 @@ class RemoveKind(Kind):
                 safe.update(copies.find(visit, unseen, visit.folders(), one_will_do=True))
             return safe
 
-        try:
-            return session.visit(account, look)
-        except Refusal:
-            return set()
+        return session.visit(account, look)
 
     def _through_trash(self, session: Session, rows: dict[int, Row], going: list[int]) -> dict[int, removal.Result]:
         """On Gmail an expunge only takes a label off, except in the trash."""
@@ -189,7 +203,7 @@ class RemoveKind(Kind):
     def _clear_from_trash(self, session: Session, rows: dict[int, Row]) -> None:
         """What it cannot clear is in the trash, and the next pull shows it there."""
         if rows and (trash := dispatch_of(next(iter(rows.values())), Dispatch).trash):
-            sought = copies.stored(session.store, {uid: row.message for uid, row in rows.items()})
+            sought = stored(session.store, {uid: row.message for uid, row in rows.items()})
             folder = session.folder(trash[0])
             arrived = list(evidence.find_arrivals(session, folder, *trash[1:], sought).uids.values())
             if not uids.open_folder(session, folder, (), write=True).renumbered:
@@ -229,10 +243,12 @@ class RemoveKind(Kind):
                 change.supersede([message] if is_own_save(db, message) else [])
             elif action.is_purge:
                 change.purge([message])
-            elif action.kept_in is not None and copies.lives_on(
-                session.store, message, action.kept_in, action.original
-            ):
-                change.supersede([message])
+        action = _action(rows[0]) if rows else Remove(None)
+        if action.original is not None:
+            originals = {row.message or 0: _action(row).original or 0 for row in rows}
+            change.supersede(copied_from_living(session.store, originals))
+        elif action.kept_in is not None:
+            change.supersede(living_on(session.store, action.kept_in, change.messages))
 
     def _withdraw_draft(self, session: Session, row: Row) -> None:
         db = session.db

@@ -15,16 +15,18 @@ from store.disk.sql import EACH, each
 from store.errors import ShepError
 from store.mail.sameness import reads_the_same
 from store.owner import copies
-from store.owner.copies import Copy, Sought
-from store.owner.kinds.base import Done, NotBefore, Refused, Uncertain
+from store.owner.copies import Copy
+from store.owner.kinds.base import Done, Later, NotBefore, Refused, Uncertain
 from store.owner.session import RemoteFolder, Session, Unreachable
+from store.owner.sought import Sought, account_of
 from store.reader.reader import Reader
 from store.remote import providers
 from store.remote.wire import Refusal
 
 FILING_SECONDS = 60  # How long a provider that files Sent copies itself is given to do so.
+SILENT_SECONDS = 86_400  # How long a move to another account waits for its source to answer.
 
-Finding = Copy | Done | NotBefore | Refused | Uncertain
+Finding = Copy | Done | Later | NotBefore | Refused | Uncertain
 """The copy that does for an upload, or else what becomes of its row."""
 
 
@@ -51,6 +53,16 @@ def look(
     return findings
 
 
+def in_all_mail(session: Session, rows: Sequence[Row], sought: Mapping[int, Sought]) -> dict[int, int]:
+    """Row to All Mail, for the mail from other accounts that Gmail has already, downloaded or not."""
+    if not session.imap.provider.labels:
+        return {}
+    wanted = {row.id: sought[row.id] for row in rows if is_upload_of_stored_mail(row)}
+    return {
+        row: found[0].folder for row, found in copies.find(session, wanted, session.folders("role = 'all'")).items()
+    }
+
+
 def here_and_elsewhere(
     session: Session, sought: Mapping[int, Sought], here: Iterable[RemoteFolder], folders: Iterable[RemoteFolder]
 ) -> dict[int, list[Copy]]:
@@ -66,6 +78,9 @@ def here_and_elsewhere(
 def is_new(session: Session, row: Row, copy: Copy) -> bool:
     """Whether the copy came after the row was staged, and not through another row of this store."""
     db = session.db
+    if copy.message is None and session.imap.provider.labels:  # It may be a listed message under another label.
+        sql = "SELECT id FROM message WHERE digest = ? AND +account = ? AND gone_at IS NULL"
+        copy = copy._replace(message=db.value(sql, copy.digest, session.account.id))
     return copy.message is None or (
         copy.message > queue.newest_message_when_staged(db, row) and not _makers(session, row, copy)
     )
@@ -82,12 +97,26 @@ def _makers(session: Session, row: Row, copy: Copy) -> list[int]:
     return session.db.column(sql, copy.message, states.COMPLETE, row.id)
 
 
+def _is_of_a_twin(session: Session, row: Row, copy: Copy) -> bool:
+    """Whether the copy was uploaded from another message that stood beside this row's, in the same account."""
+    db, original = session.db, _create(row).original or 0
+    for maker in queue.load(db, "message = ? AND kind = 'create' AND +state = ?", copy.message, states.COMPLETE):
+        if is_upload_of_stored_mail(maker) and _create(maker).original != original:
+            removed_from = db.value(
+                "SELECT account FROM queue WHERE after = ? AND account != ?", maker.id, maker.account
+            )
+            home = account_of(session.store, _create(maker).original) or removed_from
+            if original <= queue.newest_message_when_staged(db, maker) and home == account_of(session.store, original):
+                return True
+    return False
+
+
 def _will_do(session: Session, row: Row, copy: Copy) -> bool:
     """Of a copy in the row's own target."""
     if row.draft is not None:
         return True
     if is_upload_of_stored_mail(row):  # As within an account, a folder that has the message gets no second one.
-        return row.group not in _makers(session, row, copy)
+        return not _is_of_a_twin(session, row, copy)
     if _create(row).sent_message_id and not session.db.value("SELECT attempts FROM queue WHERE id = ?", row.after):
         return True  # A person has said that it was sent from elsewhere.
     return is_new(session, row, copy)  # Saving or sending the same bytes again is deliberate.
@@ -107,12 +136,16 @@ def _restored(session: Session, rows: Sequence[Row], sought: Mapping[int, Sought
 
 
 def _without_copy(
-    session: Session, row: Row, elsewhere: list[Copy], missing: Mapping[int, Refused | Uncertain], sought: Sought
+    session: Session,
+    row: Row,
+    elsewhere: list[Copy],
+    missing: Mapping[int, Refused | Uncertain | Later],
+    sought: Sought,
 ) -> Finding | None:
     if _create(row).sent_message_id is not None:
         # Mail to oneself arrives with the same Message-ID, but never with the very same bytes.
         return next((copy for copy in elsewhere if copy.digest == sought.digest), None) or _await_provider(session, row)
-    if elsewhere and row.id in missing:
+    if elsewhere and isinstance(missing.get(row.id), Refused | Uncertain):
         return elsewhere[0]  # Another device has made this move, and filed the message since.
     if queue.is_insisted_on(session.db, row):
         return None
@@ -153,7 +186,7 @@ def _filed_under_another_id(session: Session, row: Row) -> Copy | None:
 
 def _missing_sources(
     session: Session, rows: Sequence[Row], sought: Mapping[int, Sought]
-) -> dict[int, Refused | Uncertain]:
+) -> dict[int, Refused | Uncertain | Later]:
     """The uploads to this account whose source another device has since moved or deleted."""
     db = session.db
     uploads = [row for row in rows if is_upload_of_stored_mail(row)]
@@ -161,9 +194,9 @@ def _missing_sources(
     sources = {row.after: row.action.folders()[0] for row in halves if is_half_of_move(row)}
     by_source: dict[tuple[int, int | None], dict[int, Sought]] = {}
     for row in uploads:
-        account = copies.account_of(session.store, _create(row).original)
+        account = account_of(session.store, _create(row).original)
         by_source.setdefault((account, sources.get(row.id)), {})[row.id] = sought[row.id]
-    missing: dict[int, Refused | Uncertain] = {}
+    missing: dict[int, Refused | Uncertain | Later] = {}
     for (account, folder), wanted in by_source.items():
 
         def check(visit: Session, folder: int | None = folder, wanted: Mapping[int, Sought] = wanted) -> None:
@@ -176,7 +209,11 @@ def _missing_sources(
                 elif folder is not None:
                     missing[row] = Refused("Another device has moved the message")
 
-        # Mail has to be able to leave a server that no longer answers. Its removal there will wait.
-        with suppress(Unreachable, Refusal):
+        try:
             session.visit(account, check)
+        except (Unreachable, Refusal) as error:
+            # Mail has to be able to leave a server that has stopped answering for good. Its removal there will wait.
+            silent_for = time.time() - (db.value("SELECT last_sync FROM account WHERE id = ?", account) or 0)
+            if folder is not None and 0 <= silent_for < SILENT_SECONDS:
+                missing |= dict.fromkeys(wanted.keys() - missing.keys(), Later(str(error)))
     return missing

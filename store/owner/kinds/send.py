@@ -14,6 +14,8 @@ from store.owner.kinds import repeats
 from store.owner.kinds.base import Done, Kind, Later, Outcomes, Ready, Refused, Uncertain, all_of
 from store.owner.kinds.drafts import DRAFT_LEFT
 from store.owner.session import RemoteFolder, Session
+from store.owner.sought import Sought, stored
+from store.remote import providers
 from store.remote.smtp import Deferred, Rejected, UnknownResult
 from store.remote.wire import Refusal
 
@@ -65,7 +67,11 @@ class SendKind(Kind):
             if not isinstance(error, Refusal):
                 session.fail("imap", error)
             if not 0 <= time.time() - db.value("SELECT created_at FROM decision WHERE id = ?", row.group) < MOMENTS:
-                return Later(f"Shep cannot check that it has not been sent already: {error}")
+                # A refusal that may last must not hold up the outbox.
+                lasting = isinstance(error, Refusal) and not providers.will_pass(str(error))
+                return (Uncertain if lasting else Later)(
+                    f"Shep cannot check that it has not been sent already: {error}"
+                )
         return None
 
     def send(self, session: Session, rows: Sequence[Row]) -> Outcomes:
@@ -85,10 +91,10 @@ class SendKind(Kind):
         return all_of(rows, Uncertain("Shep was stopped while sending, so the message may or may not have left"))
 
 
-def _server_drafts(session: Session, send: Row) -> dict[int, copies.Sought]:
+def _server_drafts(session: Session, send: Row) -> dict[int, Sought]:
     """The copy in Drafts that this send has yet to clear away, if there is one. Other devices can send that too."""
     where = f"decision = ? AND kind = 'remove' AND +message AND +state = '{states.QUEUED}'"
-    return copies.stored(session.store, {row.id: row.message for row in queue.load(session.db, where, send.group)})
+    return stored(session.store, {row.id: row.message for row in queue.load(session.db, where, send.group)})
 
 
 def _filed_since(session: Session, row: Row, send: Send) -> RemoteFolder | None:
@@ -103,7 +109,7 @@ def _filed_since(session: Session, row: Row, send: Send) -> RemoteFolder | None:
         for folder in copies.every_folder(session)
         if folder.role == "sent" or not (only_sent or folder.role == "drafts" or folder.virtual)
     }
-    sought = {row.id: copies.Sought(send.message_id)}
+    sought = {row.id: Sought(send.message_id)}
     found = repeats.here_and_elsewhere(
         session, sought, [f for f in folders.values() if f.role == "sent"], folders.values()
     )

@@ -29,6 +29,7 @@ from store.owner.kinds.base import (
     was_pulled,
 )
 from store.owner.session import RemoteFolder, Session
+from store.owner.sought import stored
 from store.remote.responses import Status, copied_uids
 from store.remote.wire import Reply
 
@@ -104,7 +105,7 @@ class TransferKind(Kind):
         there = uids.living(opened.flags)
         if not session.imap.provider.labels:  # A label cannot be on a message twice.
             wanted = [row.message for row in rows if placed[row.message].get(target.id, (0,))[0] not in there]
-            sought = copies.stored(session.store, {message or 0: message for message in wanted})
+            sought = stored(session.store, {message or 0: message for message in wanted})
             found = copies.among_strangers(session, target, opened.status, sought, thorough=False)
             there |= copies.place(session, target, sought, found).keys()
         return opened.status if opened.status.uidnext else session.imap.status(target.wire), there
@@ -134,7 +135,7 @@ class TransferKind(Kind):
         dispatch = sent[rows[0].id]
         target, source = session.folder(action.folders()[1]), session.folder(dispatch.source)
         atomic = isinstance(action, Move) and "MOVE" in imap.capabilities
-        arrived, accounted = self._arrivals(session, target, rows, sent, reply)
+        arrived, others = self._arrivals(session, target, rows, sent, reply)
         bound = {row: each.uid for row, each in sent.items()}
         in_source = uids.open_folder(session, source, bound.values(), write=isinstance(action, Move)).flags
         if renumbered := not evidence.still_bound(session, rows, source.id, bound):
@@ -145,13 +146,15 @@ class TransferKind(Kind):
             if row in arrived:
                 continue
             if each.uid in in_source:
-                outcomes[row] = _not_arrived(reply, atomic or accounted, target)
+                outcomes[row] = _not_arrived(reply, atomic or (others.accounted and not others.lookalikes), target)
             elif not (atomic and reply and reply.ok) or renumbered:
                 outcomes[row] = Stale()
             elif imap.provider.labels:
                 arrived[row] = None  # It had that label already, in a folder that is not downloaded.
-            else:
+            elif others.readable and row not in others.lookalikes:
                 outcomes[row] = Refused(VANISHED.format(source.path, target.path))
+            else:
+                outcomes[row] = Stale(f"It has left {source.path}, but the server does not show it in {target.path}")
         vanished = [row for row in outcomes if isinstance(outcomes[row], Refused) and sent[row].uid not in in_source]
         removal.put_back(session, source, {sent[row].uid: EXPUNGED for row in vanished})
         # Nothing leaves Gmail's All Mail but by being thrown away.
@@ -209,14 +212,14 @@ class TransferKind(Kind):
         rows: Sequence[Row],
         sent: dict[int, Dispatch],
         reply: Reply | None,
-    ) -> tuple[dict[int, int | None], bool]:
-        """The rows whose message is in the target, with its UID; and whether the others certainly are not."""
+    ) -> tuple[dict[int, int | None], evidence.Arrivals]:
+        """The rows whose message is in the target, with its UID; and what was seen of the others."""
         arrived: dict[int, int | None] = {row: each.twin_uid for row, each in sent.items() if each.twin_uid}
         if reply is None:
             there = uids.living(uids.open_folder(session, target, filter(None, arrived.values()), write=False).flags)
             bound = evidence.still_bound(session, rows, target.id, arrived)
             arrived = {row: uid for row, uid in arrived.items() if bound and uid in there}
-        sought = copies.stored(session.store, {row.id: row.message for row in rows if not sent[row.id].twin_uid})
+        sought = stored(session.store, {row.id: row.message for row in rows if not sent[row.id].twin_uid})
         pairs = copied_uids(reply, len(rows)) if reply else {}
         if told := {row: identity for row, identity in sought.items() if sent[row].uid in pairs}:
             matched, present = evidence.match_copies(session, target, [pairs[sent[row].uid] for row in told], told)
@@ -224,10 +227,10 @@ class TransferKind(Kind):
             if session.imap.provider.labels or session.imap.provider.rewrites:  # Then the next pull tells which it is.
                 arrived |= {row: None for row in told if row not in matched and pairs[sent[row].uid] in present}
         if not (rest := {row: each for row, each in sought.items() if row not in arrived}):
-            return arrived, True
+            return arrived, evidence.Arrivals({}, {}, True, True)
         dispatch = sent[rows[0].id]
         found = evidence.find_arrivals(session, target, dispatch.uidvalidity, dispatch.uidnext, rest)
-        return {**arrived, **found.uids}, found.accounted and not found.lookalikes
+        return {**arrived, **found.uids}, found
 
     def _record_copy(self, session: Session, row: Row, target: RemoteFolder, uid: int | None, sent: Dispatch) -> None:
         """So that a retry only has the source to clear, and makes no second copy."""

@@ -7,12 +7,11 @@ import msgspec
 
 from store.actions.kinds import Create
 from store.actions.row import Row
-from store.disk import files, queue
+from store.disk import queue
 from store.disk.sql import WANTED
 from store.errors import ShepError
-from store.mail.summary import summarize
-from store.owner import copies, fetching, tree, uids
-from store.owner.copies import Copy, Sought
+from store.owner import fetching, tree, uids
+from store.owner.copies import Copy
 from store.owner.intake import write_originals
 from store.owner.kinds import drafts, evidence, removal, repeats, uploaded
 from store.owner.kinds.base import (
@@ -32,9 +31,11 @@ from store.owner.kinds.base import (
 )
 from store.owner.kinds.uploaded import Dispatch, Receipt
 from store.owner.session import RemoteFolder, Session
+from store.owner.sought import Matcher, Sought, account_of, in_hand, of_bytes
 from store.reader.reader import Reader
 from store.remote.wire import Refusal
 
+_WITHHELD = Later("The server has not shown the message that it was given. The next sync looks again")
 _NOT_KEPT = "The server answered OK, but the message is not in {}"
 
 
@@ -64,7 +65,14 @@ class UploadKind(Kind):
         rows = [
             row for row in rows if row.id in sought and groups.setdefault(sought[row.id].hint, row.group) == row.group
         ]
+        # What an earlier try has left there may be unreadable, and so be missed by the look for copies.
+        for row in [row for row in rows if row.dispatch and self._has_bytes(session, row)]:
+            earlier = dispatch_of(row, Dispatch)
+            if earlier.uidvalidity == folder.status.uidvalidity and not self._search(session, folder, [row]).readable:
+                outcomes[row.id] = _WITHHELD
+                rows.remove(row)
         findings = repeats.look(session, rows, folder, sought)
+        unlabelled = repeats.in_all_mail(session, rows, sought)
         former = [places[folder.id][0] for places in placements(session, rows).values() if folder.id in places]
         opened = uids.open_folder(session, folder, former, write=True)
         uidnext = opened.status.uidnext or session.imap.status(folder.wire).uidnext
@@ -81,21 +89,22 @@ class UploadKind(Kind):
                 held = [flag for flag in _create(row).flags.split() if flag.startswith("\\") or opened.stores(flag)]
                 revision = drafts.save_of(session, row.draft)[0] if row.draft else 0
                 found = finding and finding[:2]
-                outcomes[row.id] = Ready(Dispatch(folder.id, opened.status.uidvalidity, uidnext, held, revision, found))
+                where = folder.id, opened.status.uidvalidity, uidnext
+                outcomes[row.id] = Ready(Dispatch(*where, held, revision, found, unlabelled.get(row.id)))
         return outcomes
 
     def _sought(self, session: Session, row: Row) -> Sought:
         """What counts as this row's message when the server has it from elsewhere."""
         if row.draft is not None:
             return Sought(drafts.save_of(session, row.draft)[1])
-        sought = copies.of_bytes(partial(self._bytes, session, row))
+        sought = of_bytes(partial(self._bytes, session, row))
         by_id_alone = _create(row).sent_message_id and session.account.settings.sent_copy == "auto"
         return sought._replace(read=None) if by_id_alone else sought  # A provider's own Sent copy may differ.
 
     def _has_moved_on(self, session: Session, row: Row) -> bool:
         """Whether the message is no longer here because it was purged, or another row has made this same move."""
         action = _create(row)
-        if action.original is None or copies.account_of(session.store, action.original):
+        if action.original is None or account_of(session.store, action.original):
             return False
         same = "state = 'complete' AND kind = 'create' AND target = ? AND json_extract(payload, '$.original') = ?"
         return bool(action.restores_from or queue.load(session.db, same, action.folder, action.original, limit=1))
@@ -156,7 +165,7 @@ class UploadKind(Kind):
         return outcomes | self._read_back(session, folder, sent, arrivals.uids)
 
     def _search(self, session: Session, folder: RemoteFolder, rows: Sequence[Row]) -> evidence.Arrivals:
-        sought = {row.id: copies.of_bytes(partial(self._bytes, session, row)) for row in rows}
+        sought = {row.id: of_bytes(partial(self._bytes, session, row)) for row in rows}
         sent = dispatch_of(rows[0], Dispatch)
         uids.open_folder(session, folder, (), write=False)  # So that no UID of the index hides an arrival.
         return evidence.find_arrivals(session, folder, sent.uidvalidity, sent.uidnext, sought)
@@ -198,21 +207,21 @@ class UploadKind(Kind):
             return {}
         uids.open_folder(session, folder, (), write=False)
         described, refused = fetching.fetch(session, by_uid, f"FLAGS RFC822.SIZE INTERNALDATE {session.imap.id_item}")
-        withheld = Later("The server has not shown the message that it was given. The next sync looks again")
-        outcomes: Outcomes = {by_uid[uid].id: withheld for uid in (*described, *refused)}
+        outcomes: Outcomes = {by_uid[uid].id: _WITHHELD for uid in (*described, *refused)}
         receipts: dict[int, Receipt] = {}
         for uid, raw in fetching.bodies(session, {uid: each.size for uid, each in described.items()}):
             row, fetched = by_uid[uid], described[uid]
             if raw is None:
                 continue
-            own = copies.of_bytes(partial(self._bytes, session, row))
-            was_found = dispatch_of(row, Dispatch).found is not None
-            changed = not was_found and not own.is_in(raw, session.imap.provider.rewrites)
-            if changed and own.message_id and summarize(raw, 0).message_id not in (own.message_id, ""):
+            own, theirs = of_bytes(partial(self._bytes, session, row)), in_hand(raw)
+            # A server may also give it a Message-ID of its own, and keep the rest.
+            matcher = Matcher({row.id: own._replace(message_id=theirs.message_id)}, session.imap.provider.rewrites)
+            changed = dispatch_of(row, Dispatch).found is None and not matcher.copied_by(theirs)
+            if changed and theirs.message_id and own.message_id not in ("", theirs.message_id):
                 del outcomes[row.id]  # The server named some other message's UID.
                 continue
             write_originals(str(session.db.data_dir), account.id, account.directory, [(raw, fetched.arrived)])
-            held, digest = fetched.flags or "", files.digest_of(raw)
+            held, digest = fetched.flags or "", theirs.digest
             receipts[row.id] = Receipt(uid, held, fetched.server_id, fetched.arrived, digest, None, folder.id, changed)
         self._clear_former_drafts(session, folder, [row for row in rows if row.draft and row.id in receipts], receipts)
         return outcomes | {row: Done(receipt) for row, receipt in receipts.items()}

@@ -13,11 +13,11 @@ from store.disk.content import Content, read_content, replace_content
 from store.disk.projection import confirmed_places, project
 from store.disk.sql import WANTED, state_in
 from store.errors import ShepError
-from store.owner import copies
 from store.owner.intake import Arrived, take_in, write_originals
 from store.owner.kinds.base import dispatch_of, placements, receipts
 from store.owner.kinds.drafts import is_own_save
 from store.owner.session import Session
+from store.owner.sought import account_of
 from store.reader.reader import Reader
 
 
@@ -28,6 +28,7 @@ class Dispatch(msgspec.Struct, array_like=True):
     flags: list[str]
     revision: int = 0  # Of the draft.
     found: tuple[int, int] | None = None  # (folder, UID) of a copy that the server has already, so nothing is sent.
+    was_in: int | None = None  # On Gmail, All Mail if that has the message already, so that it only gains a label.
 
 
 class Receipt(msgspec.Struct, array_like=True):
@@ -52,7 +53,7 @@ def record(session: Session, rows: Sequence[Row]) -> None:
         content = read_content(account.id, raw, got.arrived)
         if got.changed and row.draft is None:
             _keep_unchanged(session, row, folder.id, got)
-        if (got.changed and row.draft is None) or not copies.account_of(session.store, row.message):
+        if (got.changed and row.draft is None) or not account_of(session.store, row.message):
             message = _add(session, row, folder.id, got, content)
         else:
             message = _replace(session, row, folder.id, got, content)
@@ -65,9 +66,12 @@ def _add(session: Session, row: Row, folder: int, got: Receipt, content: Content
     before = confirmed_places(db, alike)
     arrived = Arrived(got.uid, got.flags, got.server_id, content)
     (message,), _ = take_in(db, session.account, folder, session.folder(folder).role, [arrived])
-    if message <= queue.newest_message_when_staged(db, row):  # An undo has to leave what was there before.
-        places = {each: held for each, held in before[message].items() if each != session.account.gone_folder}
-        db.run("UPDATE queue SET prior = ? WHERE id = ?", msgspec.json.encode(places).decode(), row.id)
+    # An undo has to leave what was there before.
+    prior = before.get(message, {}) if message <= queue.newest_message_when_staged(db, row) else {}
+    prior.pop(session.account.gone_folder, None)
+    if was_in := dispatch_of(row, Dispatch).was_in:
+        prior.setdefault(was_in, got.flags)
+    db.run("UPDATE queue SET prior = ? WHERE id = ?", msgspec.json.encode(prior).decode(), row.id)
     return message
 
 
