@@ -74,7 +74,7 @@ def _tell(
         )
     elif row.state == states.NEEDS_REVIEW:
         output.error(
-            f"{subject} may or may not have gone out: {problem}\n"
+            f"{subject} {'may or may not have gone out' if row.dispatched else 'was held back'}: {problem}\n"
             f"Once you know, run `shep queue resolve q{row.id}` with --done or --again."
         )
     elif not output.wants_json():

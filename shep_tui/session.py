@@ -171,6 +171,8 @@ class Session:
                 self.conversation.show(row)
             elif row and shown and {m.message for m in row.members} & {m.message for m in shown.members}:
                 self.conversation.follow(row)
+            elif row and shown and self.listing.has_become(shown, row):
+                self.conversation.replace(shown, row)
             else:
                 self.close_reader()
         if self.focus != "reader" and self.listing.loaded:

@@ -56,6 +56,11 @@ class Conversation:
         self.expanded.add(row.id)
         self.reload()
 
+    def replace(self, old: Entry, new: Entry) -> None:
+        """The open message has a new id. The reader stays where it is."""
+        self.entries = [new if entry.id == old.id else entry for entry in self.entries]
+        self.follow(new)
+
     def reload(self) -> None:
         row = self.row
         self._stale = bool(self._lanes.outstanding("thread"))

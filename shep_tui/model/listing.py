@@ -70,6 +70,11 @@ class Listing:
     def idle(self) -> bool:
         return not (self._stale or self._loading or self._prefetching or self.intents)
 
+    def has_become(self, old: Entry, new: Entry) -> bool:
+        """Whether a move between accounts has given the message of one row the id of one in the other."""
+        new_id = self.snapshot.new_ids.get(old.id) if self.snapshot else None
+        return any(member.message == new_id for member in new.members)
+
     def require(self) -> Entry | None:
         """The row under the cursor, once it is certain which that is."""
         if self.error:
@@ -199,6 +204,7 @@ class Listing:
         if not self.loaded:
             self.index, self.top = None, 0
         self.snapshot, self.error = snapshot, None
+        self._message = snapshot.new_ids.get(self._message or 0, self._message)
         self.intents = [intent for intent in self.intents if not intent.within(snapshot.revision)]
         self._drop_vanished(snapshot)
         self.patch()

@@ -62,6 +62,7 @@ class Snapshot(NamedTuple):
     rows: list[Entry]  # Newest first.
     stretches: list[Stretch]
     watched: dict[int, Places]
+    new_ids: dict[int, int]  # By old id, of the rows that have come from another account.
 
 
 END_ROWS = 70
@@ -85,7 +86,8 @@ def load(reader: Reader, request: Request) -> Snapshot:
                 stretches.append(stretch)
         rows = sorted({row.key: row for row in rows}.values(), key=lambda row: -row.key)
         watched = reader.places(request.watched) if request.watched else {}
-        return Snapshot(request, revision, reader.folders(), scope, covered, rows, _merged(stretches), watched)
+        new_ids = reader.replaced_by(member.message for row in rows for member in row.members)
+        return Snapshot(request, revision, reader.folders(), scope, covered, rows, _merged(stretches), watched, new_ids)
 
 
 def _around(reader: Reader, scope: Scope, key: int, reach: int) -> tuple[list[Entry], Stretch]:

@@ -94,7 +94,7 @@ class Change:
         db, gone = self._db, self._account.gone_folder
         db.run("INSERT INTO placement (folder, uid, message, flags) VALUES (?1, ?2, ?2, ?3)", gone, message, flags)
         db.run(
-            "UPDATE message SET gone_at = ?, gone_from = ?, gone_as = ?, "
+            "UPDATE message SET gone_at = ?, gone_from = ?, gone_also = NULL, gone_as = ?, "
             "gone_clock = (SELECT gone_clock FROM account WHERE id = message.account) WHERE id = ?",
             time.time(),
             folder,
@@ -110,7 +110,7 @@ class Change:
         returned = [message for message, places in after.items() if gone in places and len(places) > 1]
         self._note_departures(after, lost)
         db.run_many("DELETE FROM placement WHERE folder = ? AND uid = ?", [(gone, message) for message in returned])
-        db.run(f"UPDATE message SET gone_at = NULL, gone_from = NULL WHERE id IN {EACH}", each(returned))
+        db.run(f"UPDATE message SET gone_at = NULL WHERE id IN {EACH}", each(returned))
         if doomed:
             from store.disk.content import destroy
 
@@ -119,29 +119,16 @@ class Change:
         project(db, self.messages)
 
     def _note_departures(self, after: Files, lost: list[int]) -> None:
-        """Gone mail is from its last folder, unless that was the trash or the like and it had another beside it."""
-        db, before = self._db, self._before
+        """A pull sees a message leave its folders one by one. If it ends up gone, it is from all of them."""
+        before = self._before
         thinned = [m for m in before.keys() & after.keys() if after[m].keys() < before[m].keys()]
-        if not lost and not thinned:
-            return
-        disposable = set(disposable_folders(db, self._account.id))
-
-        def main_folder(message: int) -> int:
-            return min(before[message], key=lambda folder: (folder in disposable, folder))
-
-        db.run_many(
-            "UPDATE message SET gone_from = ? WHERE id = ?",
-            [
-                (main_folder(m), m)
-                for m in thinned
-                if after[m].keys() <= disposable and main_folder(m) not in disposable
-            ],
+        self._db.insert(
+            "INSERT OR IGNORE INTO departure (account, message, folder)",
+            [(self._account.id, m, f) for m in thinned + lost for f in before[m].keys() - after.get(m, {}).keys()],
         )
-        earlier = dict(db.rows(f"SELECT id, gone_from FROM message WHERE id IN {EACH}", each(lost)))
         for message in lost:
-            folder = main_folder(message)
-            origin = (earlier[message] if folder in disposable else None) or folder
-            self._mark_gone(message, origin, before[message][folder][2])
+            folder, (_, _, flags) = min(before[message].items())
+            self._mark_gone(message, folder, flags)
 
     def _jobs(self, after: Files, doomed: set[int]) -> Iterator[journal.Job]:
         dropped_originals = set()
@@ -178,11 +165,6 @@ def changing(db: Database, account: Account, messages: Iterable[int | None]) -> 
         change = Change(db, account, (message for message in messages if message is not None))
         yield change
         change.finish()
-
-
-def disposable_folders(db: Database, account: int) -> list[int]:
-    """Those from which mail is expected to vanish."""
-    return db.column("SELECT id FROM folder WHERE account = ? AND role IN ('trash', 'junk', 'drafts')", account)
 
 
 def placed_files(db: Database, account: Account, messages: Iterable[int]) -> Files:

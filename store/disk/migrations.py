@@ -15,6 +15,9 @@ _TO_FORMAT_2 = (
     "ALTER TABLE account ADD COLUMN namespaces TEXT",
     "ALTER TABLE account ADD COLUMN expunge_ignored_by TEXT",
     "ALTER TABLE folder ADD COLUMN checked_at INTEGER NOT NULL DEFAULT 0",
+    "CREATE TABLE departure (account INTEGER NOT NULL, message INTEGER NOT NULL, folder INTEGER NOT NULL, "
+    "PRIMARY KEY (account, message, folder)) STRICT, WITHOUT ROWID",
+    "ALTER TABLE message ADD COLUMN gone_also TEXT",
     "ALTER TABLE message ADD COLUMN gone_as TEXT",
     "ALTER TABLE message ADD COLUMN gone_clock REAL",
     "ALTER TABLE account ADD COLUMN gone_clock REAL NOT NULL DEFAULT 0",
@@ -34,7 +37,6 @@ _TO_FORMAT_2 = (
         f"AND m.account != upload.account AND +upload.undone_by = +queue.decision AND {link}"
         for link in ("upload.id = queue.after", "upload.message = queue.message")
     ),
-    "UPDATE message SET gone_from = NULL WHERE gone_at IS NULL AND gone_from IS NOT NULL",
     "ALTER TABLE queue ADD COLUMN insisted INTEGER NOT NULL DEFAULT 0",
     "ALTER TABLE account ADD COLUMN audited INTEGER NOT NULL DEFAULT 0",
     "ALTER TABLE folder ADD COLUMN disk_mark INTEGER",

@@ -95,8 +95,9 @@ class Message(Table):
     words_checksum = IntegerField()
     gone_at = FloatField(null=True)
     gone_from = IntegerField(null=True)
+    gone_also = TextField(null=True)  # JSON: the other folders that it vanished from at the same time.
     gone_as = TextField(null=True)  # See `store.disk.sql`.
-    gone_clock = FloatField(null=True)  # What the account's read when it went.
+    gone_clock = FloatField(null=True)  # What the account's read when it went. NULL while it is announced.
 
 
 class Facet(Table):
@@ -244,6 +245,18 @@ class Arrival(Table):
     message = IntegerField(primary_key=True)
     account = IntegerField()
     first_download = IntegerField()
+
+
+class Departure(Table):
+    """The folders that messages have left since the last whole pull."""
+
+    account = IntegerField()
+    message = IntegerField()
+    folder = IntegerField()
+
+    class Meta:
+        primary_key = CompositeKey("account", "message", "folder")
+        without_rowid = True
 
 
 class Alert(Table):

@@ -38,6 +38,7 @@ def in_state(db: Database, account: int, wanted: Iterable[str]) -> list[Row]:
 def parked(db: Database, account: int) -> tuple[int, Row | None]:
     """How many rows wait for a person because they failed or need review, and the oldest of them."""
     where = f"account = ? AND {IS_OPEN} AND {state_in((states.FAILED, states.NEEDS_REVIEW))}"
+    where += f" AND (undone_by IS NULL OR state != '{states.FAILED}')"
     count, oldest = db.rows(f"SELECT count(*), min(+id) FROM queue WHERE {where}", account)[0]
     return count, by_id(db, [oldest])[0] if count else None
 

@@ -5,13 +5,12 @@ gap. So a jump of the system's clock expires nothing.
 """
 
 import time
-from collections import Counter
 from contextlib import suppress
 
 from store.actions import states
 from store.actions.kinds import Create
 from store.disk import alerts, journal, queue
-from store.disk.confirmed import changing, disposable_folders
+from store.disk.confirmed import changing
 from store.disk.sql import DISPOSABLE, EACH, PRECIOUS, chunks, each, state_in
 from store.owner import uids
 from store.owner.session import Session
@@ -25,6 +24,8 @@ _DAY = 86_400
 _FEWEST_GAPS = 10  # That it takes to use up the time for which mail is kept.
 _VANISHED = "vanished"  # The subject of the alert.
 _GONE = "account = ? AND gone_at IS NOT NULL"
+_ANNOUNCED = f"{_GONE} AND gone_as IN ('{DISPOSABLE}', '{PRECIOUS}') AND gone_clock IS NULL"
+_DISPOSABLE_FOLDERS = "SELECT id FROM folder WHERE role IN ('trash', 'junk', 'drafts')"
 _NEWLY_GONE = f"FROM message WHERE {_GONE} AND gone_as IS NULL"
 
 
@@ -33,12 +34,8 @@ def look_in_unread_places(session: Session) -> None:
     db, account = session.db, session.account
     if not (messages := db.column(f"SELECT id {_NEWLY_GONE}", account.id)):
         return
-    if len(messages) > BULK:  # Such as an emptied trash, which is not worth a search for each message.
-        messages = db.column(
-            f"SELECT id {_NEWLY_GONE} AND gone_from NOT IN {EACH}",
-            account.id,
-            each(disposable_folders(db, session.account.id)),
-        )
+    if len(messages) > BULK:  # An emptied trash is not worth a search for each message.
+        messages = db.column(f"SELECT id {_NEWLY_GONE} AND gone_from NOT IN ({_DISPOSABLE_FOLDERS})", account.id)
     windowed = account.settings.download_days is not None
     if not (folders := session.folders("1" if windowed else "NOT synced")):
         return
@@ -56,57 +53,87 @@ def look_in_unread_places(session: Session) -> None:
                 session.report.updated += 1
 
 
+def revise_alert(session: Session) -> None:
+    """Once other accounts have been pulled too, which may show where the mail went. It needs no lock."""
+    if alerts.stands(session.db, session.account.id, _VANISHED):
+        with session.db.write(durable=False):
+            _announce(session)
+
+
 def take_stock(session: Session) -> None:
     """After a whole pull: advances the gone clock, sorts and announces what has newly gone, and lets mail expire."""
     db, account = session.db, session.account.id
-    if not db.value(f"SELECT 1 FROM message WHERE {_GONE} LIMIT 1", account) and not _is_announced(session):
+    any_work = f"SELECT 1 FROM message WHERE {_GONE} UNION ALL SELECT 1 FROM departure WHERE account = ?1 LIMIT 1"
+    if not db.value(any_work, account) and not alerts.stands(db, account, _VANISHED):
         return
     setting = session.config.sync.keep_gone_days
     seconds = (setting if isinstance(setting, int) else DEFAULT_DAYS) * _DAY
     with db.write(durable=False):
-        db.run(
+        announced = alerts.stands(db, account, _VANISHED)
+        clock = db.value(
             "UPDATE account SET gone_clock = gone_clock + max(0, min(?1 - coalesce(gone_clock_at, ?1), ?2)), "
-            "gone_clock_at = ?1 WHERE id = ?3",
+            "gone_clock_at = ?1 WHERE id = ?3 RETURNING gone_clock",
             time.time(),
-            0 if _is_announced(session) else seconds / _FEWEST_GAPS,
+            0 if announced else seconds / _FEWEST_GAPS,
             account,
         )
-        _sort_newly_gone(session)
-        if not db.value(f"SELECT 1 FROM message WHERE {_GONE} LIMIT 1", account):
-            alerts.withdraw(db, account, _VANISHED)  # It has all been restored or purged.
-    if setting != "forever" and not _is_announced(session):
+        if not announced:  # A person has seen what was, so its time starts to count.
+            db.run(f"UPDATE message SET gone_clock = ? WHERE {_ANNOUNCED}", clock, account)
+        announced = _sort_newly_gone(session, clock, announced) and _announce(session)
+    if setting != "forever" and not announced:
         _expire(session, [DISPOSABLE] if setting == "auto" else [DISPOSABLE, PRECIOUS], seconds)
 
 
-def _is_announced(session: Session) -> bool:
-    return alerts.stands(session.db, session.account.id, _VANISHED)
-
-
-def _sort_newly_gone(session: Session) -> None:
+def _sort_newly_gone(session: Session, clock: float, announced: bool) -> bool:
+    """Records where each is from. Returns whether an alert is due, or stands already."""
     db, account = session.db, session.account.id
-    counts = Counter(dict(db.rows(f"SELECT gone_from, count(*) {_NEWLY_GONE} GROUP BY gone_from", account)))
-    if not counts:
-        return
-    disposable = disposable_folders(db, session.account.id)
-    db.run(
-        f"UPDATE message SET gone_as = iif(gone_from IN {EACH}, ?, ?), gone_clock = "
-        f"(SELECT gone_clock FROM account WHERE id = message.account) WHERE {_GONE} AND gone_as IS NULL",
-        each(disposable),
-        DISPOSABLE,
-        PRECIOUS,
+    origins: dict[int, list[int]] = {message: [] for message in db.column(f"SELECT id {_NEWLY_GONE}", account)}
+    for message, folder in db.rows(
+        "SELECT message, folder FROM departure d JOIN folder f ON f.id = d.folder WHERE d.account = ? "
+        f"ORDER BY f.id IN ({_DISPOSABLE_FOLDERS}), virtual, role IS NOT 'inbox', f.id",
         account,
-    )
-    total = counts.total()
-    precious = total - sum(counts[folder] for folder in disposable)
+    ):
+        origins.get(message, []).append(folder)
+    db.run("DELETE FROM departure WHERE account = ?", account)
+    if not origins:
+        return announced
+    disposable = set(db.column(_DISPOSABLE_FOLDERS))
+    precious = {message for message, folders in origins.items() if not folders or folders[0] not in disposable}
     left = db.value("SELECT coalesce(sum(total), 0) FROM folder WHERE account = ? AND wire IS NOT NULL", account)
-    most_of_it = (total > 2 and total >= left) or (precious > 1 and precious >= left)
-    if total >= BULK or precious >= BULK_PRECIOUS or most_of_it or session.rollbacks:
-        session.alert(
-            _VANISHED,
-            f"{total:,} message{'s' * (total > 1)} vanished from the server at once, on {time.strftime('%Y-%m-%d')}. "
-            "Shep still has them: `shep list is:gone` shows them, and `shep restore` puts them back. "
-            "No gone mail expires until you run `shep status --dismiss`.",
-        )
+    most_of_it = len(origins) >= max(left, 3) or len(precious) >= max(left, 2)
+    bulk = len(origins) >= BULK or len(precious) >= BULK_PRECIOUS or most_of_it or bool(session.rollbacks)
+    db.run_many(
+        "UPDATE message SET (gone_from, gone_also, gone_as, gone_clock) = (coalesce(?, gone_from), ?, ?, ?) "
+        "WHERE id = ?",
+        [
+            (
+                folders[0] if folders else None,
+                each(folders[1:]) if folders[1:] else None,
+                PRECIOUS if message in precious else DISPOSABLE,
+                None if bulk or (announced and message in precious) else clock,
+                message,
+            )
+            for message, folders in origins.items()
+        ],
+    )
+    return bulk or announced
+
+
+def _announce(session: Session) -> bool:
+    """Brings the alert up to date. Returns False, and ends it, once that mail has all been restored or purged."""
+    db, account = session.db, session.account.id
+    elsewhere = "SELECT 1 FROM message o WHERE o.digest = m.digest AND o.account != m.account AND o.gone_at IS NULL"
+    count, moved = db.rows(f"SELECT count(*), sum(EXISTS ({elsewhere})) FROM message m WHERE {_ANNOUNCED}", account)[0]
+    if not count:
+        alerts.withdraw(db, account, _VANISHED)
+        return False
+    hint = f" {moved:,} of them are in your other accounts, so another device may have moved those." if moved else ""
+    session.alert(
+        _VANISHED,
+        f"{count:,} message{'s' * (count > 1)} vanished from the server.{hint} `shep list is:gone` shows what Shep has "
+        "kept, and `shep restore` puts it back. No gone mail expires until you run `shep status --dismiss`.",
+    )
+    return True
 
 
 def _expire(session: Session, classes: list[str], seconds: float) -> None:

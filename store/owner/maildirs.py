@@ -55,6 +55,7 @@ def reconcile(session: Session) -> bool:
     former = dict(db.rows("SELECT path, fate FROM former_name WHERE account = ?", session.account.id))
     clean = _compare_changed(session, folders, differences)
     _stage(session, differences, former)
+    _tell_of_mboxes(session)
     refetch = restore(session, list(differences.missing.values()), differences)
     refetch = audit.check_some(session, differences.unsealed) or refetch
     first = refetch and not session.refetched
@@ -72,6 +73,16 @@ def reconcile(session: Session) -> bool:
             _forget_names(session, former, differences)
         moments.renew(db, marked)
     return first
+
+
+def _tell_of_mboxes(session: Session) -> None:
+    """Unless told otherwise, mutt saves mail to a new folder as an mbox beside the maildirs. Shep cannot read that."""
+    with suppress(OSError), os.scandir(session.db.data_dir / "mail" / session.account.directory) as entries:
+        for path in [Path(entry.path) for entry in entries if entry.is_file()]:
+            with suppress(OSError), path.open("rb") as file:
+                if file.read(5) == b"From " and f"file {files.as_text(path)}" not in session.report.left_out:
+                    text = f"{path} is an mbox, which is not synced. Move it away, and set mutt's mbox_type to Maildir."
+                    session.leave_out(f"file {files.as_text(path)}", files.as_text(text))
 
 
 def _compare_changed(session: Session, folders: list[RemoteFolder], found: Differences) -> list[tuple[str, int]]:

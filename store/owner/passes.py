@@ -63,7 +63,7 @@ def run(session: Session, reach: Reach, just_staged: int | None = None) -> Repor
     session.end_visits()
     with suppress(DiskError):
         _record_result(session)
-        report.alerts = _standing(session)
+        report.alerts = standing(session, reminding=not report.parked)
     return report
 
 
@@ -73,7 +73,9 @@ def _pass(session: Session, reach: Reach) -> bool:
     accounts.require_confirmed(db, account)
     accounts.confirm_servers(db, account)
     if fenced := accounts.fence_if_restored(db, session.config, account.id):
-        session.report.parked.append(f"{fenced:,} queued rows need review. {accounts.RESTORED}")
+        session.report.parked.append(
+            f"{fenced:,} queued {'rows need' if fenced > 1 else 'row needs'} review. {accounts.RESTORED}"
+        )
     collect.return_snoozed(session)
     drafts.upload_returned(session)
     recover(session)
@@ -113,19 +115,19 @@ def _look_at_files(session: Session) -> bool:
     return more
 
 
-def _standing(session: Session) -> list[str]:
-    """The news that nobody has dismissed, and a reminder of the rows that earlier syncs parked."""
+def standing(session: Session, *, reminding: bool) -> list[str]:
+    """The news that nobody has dismissed and, if `reminding`, a line about the rows that earlier syncs parked."""
     db, account = session.db, session.account.id
     with db.read():
         told = alerts.texts(db, account, news=True)
         count, first = queue.parked(db, account)
-    if first and not session.report.parked:
-        verb = "failed" if first.state == states.FAILED else "needs review"
+    if first and reminding:
+        verb = "is still parked" if first.state == states.FAILED else "still needs review"
         what = (
             "the Sent copy" if isinstance(first.action, Create) and first.action.role == "sent" else first.action.kind
         )
-        more = f", and {count - 1:,} more rows are parked" if count > 1 else ""
-        told.append(f"q{first.id} ({what}) {verb} earlier{more}. `shep queue list` has the choices. {first.error}")
+        more = f", with {count - 1:,} more" if count > 1 else ""
+        told.append(f"q{first.id} ({what}) {verb}{more}; see `shep queue list`. {first.error}")
     return told
 
 

@@ -194,8 +194,9 @@ class Session:
 
     def alert(self, subject: str, text: str) -> None:
         """Tells of something that has happened, in every sync and status until a person dismisses it."""
-        log.warning("%s: %s", self.account.name, text)
         with self.db.write():
+            if text not in alerts.texts(self.db, self.account.id, news=True):
+                log.warning("%s: %s", self.account.name, text)
             alerts.put_news(self.db, self.account.id, subject, text)
 
     def show_progress(self, stage: str, done: int, total: int) -> None:

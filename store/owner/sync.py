@@ -10,7 +10,7 @@ from store.disk import queue
 from store.disk.accounts import Account, require_confirmed
 from store.disk.store import Store
 from store.errors import ShepError, UsageError
-from store.owner import passes
+from store.owner import gone, passes
 from store.owner.drain import has_work
 from store.owner.passes import Reach
 from store.owner.report import Progress, Report
@@ -40,6 +40,10 @@ def sync(
     while late := [s for s, report in zip(sessions, reports, strict=True) if len(sessions) > 1 and _is_late(s, report)]:
         for session, more in zip(late, side_by_side(late, lambda s: passes.run(s, Reach.QUEUE)), strict=True):
             reports[sessions.index(session)].add(more)
+    for session, report in zip(sessions, reports, strict=True):
+        if report.alerts and len(sessions) > 1:
+            gone.revise_alert(session)
+            report.alerts = passes.standing(session, reminding=not report.parked)
     if (store.config.state_dir / "secrets-to-delete").exists():
         from store.accounts.manage import delete_pending_secrets
 

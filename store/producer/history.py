@@ -116,7 +116,7 @@ class History(Decider):
         removals = {row.after for row in uploads.values()}
         moved = removals | {row.after for row in rows if row.id in removals}
         returns = [row for row in theirs if row.id in uploads or row.after in uploads]
-        return [row for row in rows if row.id not in moved], Undoing(self._store, returns)
+        return [row for row in rows if row.id not in moved], Undoing(self._store, returns, redoing=True)
 
     def _reinstate(self, returns: list[Row]) -> int:
         """A move whose return was called off stands as it did, and can be undone again. Returns how many."""

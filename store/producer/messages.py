@@ -8,11 +8,12 @@ import msgspec
 from store.actions import flags
 from store.actions.kinds import Copy, Create, Move, Remove, SetFlags
 from store.actions.routes import move_action, takes_every_label
-from store.actions.row import NewRow
+from store.actions.row import NewRow, is_upload_of_stored_mail
 from store.disk.folders import DISCARDED, ROLES, Folder, Folders, NoSuchFolder
 from store.disk.sql import GONE
 from store.errors import ShepError, UsageError
 from store.producer.decisions import PLAIN, Decider, Options, Plan, Staged, counted
+from store.producer.former_folders import FormerFolders
 from store.producer.targets import Found, Targets, any_folder, locate, refuse_gone, source_of
 
 MARKS = {
@@ -88,7 +89,7 @@ class Producer(Decider):
                 rows.append(NewRow(source.account_id, action, found.message, after_index=len(rows) - 1))
         if by_role:
             return Plan(f"{'Snooze' if until else str(to).capitalize()} {counted(count)}", count, rows)
-        return Plan(f"Move {counted(count)} to {target.path if target else to}", count, rows)
+        return Plan(f"Move {counted(count)} to {_named(target, to, rows)}", count, rows)
 
     def unsnooze(self, targets: Targets, options: Options = PLAIN) -> Staged:
         def plan() -> Plan:
@@ -123,7 +124,7 @@ class Producer(Decider):
                     rows.append(self._upload(found, source, target))
                 elif target.id not in found.places:
                     rows.append(NewRow(source.account_id, Copy(source.id, target.id), found.message))
-            return Plan(f"Copy {counted(len(rows))} to {target.path if target else to}", len(rows), rows)
+            return Plan(f"Copy {counted(len(rows))} to {_named(target, to, rows)}", len(rows), rows)
 
         return self._decide(("copy", to, targets), options, plan)
 
@@ -162,23 +163,28 @@ class Producer(Decider):
         return self._decide(("purge", targets), options, plan)
 
     def restore(self, targets: Targets, to: Destination | None = None, options: Options = PLAIN) -> Staged:
-        """Uploads mail that vanished from the server, by default to the folder that it was in."""
+        """Uploads mail that vanished from the server, by default to the folders that it was in."""
 
         def plan() -> Plan:
             folders = Folders(self._store)
-            rows = []
-            for found in locate(self._store, folders, targets):
+            former = FormerFolders(self._store, folders)
+            located = locate(self._store, folders, targets)
+            uploads: list[NewRow] = []
+            copies: list[NewRow] = []
+            for found in located:
                 gone = any_folder(folders, found)
                 if gone.role != GONE:
                     raise ShepError(f"Message {found.message} is not gone: it is in {gone.path}.")
-                former = self._db.value("SELECT gone_from FROM message WHERE id = ?", found.message)
-                where = to if to is not None else former if former in folders.by_id else "inbox"
-                target = self._destination(folders, gone.account_id, where)
-                if target.account_id != gone.account_id:
-                    raise UsageError("Restore a message in its own account, and then move it.")
-                action = Create(target.id, flags=found.places[gone.id], original=found.message, restores_from=gone.id)
-                rows.append(NewRow(gone.account_id, action, found.message))
-            return Plan(f"Restore {counted(len(rows))}", len(rows), rows)
+                homes = former.of(found.message, gone) if to is None else []
+                if not homes:
+                    target = self._destination(folders, gone.account_id, "inbox" if to is None else to)
+                    if target.account_id != gone.account_id:
+                        raise UsageError("Restore a message in its own account, and then move it.")
+                    homes = [target.id]
+                action = Create(homes[0], flags=found.places[gone.id], original=found.message, restores_from=gone.id)
+                uploads.append(NewRow(gone.account_id, action, found.message))
+                copies += [NewRow(gone.account_id, Copy(homes[0], other), found.message) for other in homes[1:]]
+            return Plan(f"Restore {counted(len(located))}", len(located), [*former.creations, *uploads, *copies])
 
         return self._decide(("restore", to, targets), options, plan)
 
@@ -217,6 +223,12 @@ class Producer(Decider):
         if found is None:
             raise folders.missing(to, self._store.accounts[account].name)
         return found
+
+
+def _named(target: Folder | None, to: Destination, rows: Sequence[NewRow]) -> str:
+    if target is None:
+        return str(to)
+    return f"{target.path} in {target.account}" if any(map(is_upload_of_stored_mail, rows)) else target.path
 
 
 def _membership_rows(folders: Folders, found: Found, wanted: list[Folder]) -> list[NewRow]:

@@ -24,7 +24,7 @@ NOT_EMPTY = "kept, because the folder is not empty"
 class Undoing:
     """Cancels what was never dispatched, and collects the inverses of the rest. Needs a write transaction."""
 
-    def __init__(self, store: Store, rows: list[Row]) -> None:
+    def __init__(self, store: Store, rows: list[Row], *, redoing: bool = False) -> None:
         self.undone: list[Row] = []
         self.inverses: list[NewRow] = []
         self.skipped: Counter[str] = Counter()
@@ -34,11 +34,14 @@ class Undoing:
         self._newer = overridden(store.db, rows)
         self._removals = {row.after: row for row in rows if is_half_of_move(row)}
 
-        overridden_ids = {row.id for row in rows if self._loses_to_newer(row)} | self._moved_on(rows)
-        self.skipped[NEWER_WINS] = len(overridden_ids)
+        left_alone = {row.id for row in rows if self._loses_to_newer(row)} | self._moved_on(rows)
+        self.skipped[NEWER_WINS] = len(left_alone)
         # A move between accounts whose copy has to stay is left whole. Ending its removal would double the message.
-        overridden_ids.update(half.id for upload, half in self._removals.items() if upload in overridden_ids)
-        free = [row for row in rows if row.id not in overridden_ids]
+        left_alone.update(half.id for upload, half in self._removals.items() if upload in left_alone)
+        if redoing:  # A return that has made its upload is finished and then reversed, so that undo finds a whole move.
+            uploaded = {row.id for row in rows if row.state == states.COMPLETE}
+            left_alone.update(half.id for upload, half in self._removals.items() if upload in uploaded)
+        free = [row for row in rows if row.id not in left_alone]
         # Dropping these can lose nothing, and the rest are judged by the view without them.
         self._cancel(
             [r for r in free if r.state in states.UNDISPATCHED and not isinstance(r.action, Copy | FolderCreate)]

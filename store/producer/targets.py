@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from store.actions.kinds import Places
+from store.disk import moved
 from store.disk.folders import Folder, Folders
 from store.disk.projection import viewed_places
 from store.disk.sql import GONE
@@ -36,6 +37,10 @@ def locate(store: Store, folders: Folders, targets: Targets) -> list[Found]:
         for message, named in targets:
             given.setdefault(message, [] if named is None else [named])
     places = viewed_places(store.db, given)
+    if unlisted := given.keys() - places.keys():  # It may have reached another account since the caller saw it.
+        new_ids = moved.new_ids(store.db, unlisted)
+        given = {new_ids.get(message, message): named for message, named in given.items()}
+        places |= viewed_places(store.db, new_ids.values())
     for message in given:
         if message not in places or next(iter(places[message])) not in folders.by_id:
             raise NoSuchMessage(message)

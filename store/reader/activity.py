@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import msgspec
 
 from store.actions import kinds, states
-from store.actions.kinds import Create, FolderCreate, FolderRename, Send
+from store.actions.kinds import Create, FolderCreate, FolderRename, Remove, Send
 from store.disk import alerts
 from store.disk.sql import EACH, IS_OPEN, each, state_in
 from store.disk.store import Store
@@ -30,6 +30,7 @@ class QueueRow(msgspec.Struct):
     not_before: float | None
     error: str | None  # Why it failed, needs review or waits.
     action: kinds.Action
+    dispatched: bool  # It has been sent to a server at least once.
 
 
 class Group(msgspec.Struct):
@@ -154,7 +155,7 @@ class Activity:
                 "q.draft, coalesce(m.from_name, ''), coalesce(m.from_address, ''), coalesce(m.subject, ''), "
                 "d.created_at, q.not_before, q.error, q.payload, d.paused, coalesce("
                 f"(SELECT id FROM queue WHERE id = q.after AND +{state_in(states.ACTIVE)}), (SELECT id FROM queue "
-                f"WHERE message = q.message AND id < q.id AND +{state_in(states.ACTIVE)})) "
+                f"WHERE message = q.message AND id < q.id AND +{state_in(states.ACTIVE)})), q.attempts "
                 "FROM queue q CROSS JOIN decision d ON d.id = q.decision LEFT JOIN message m ON m.id = q.message "
                 f"WHERE {where} ORDER BY +q.id LIMIT ?",
                 limit or -1,
@@ -166,8 +167,11 @@ class Activity:
                     paths.get(row[6]),
                     *row[7:15],
                     kinds.decode(row[15]),
+                    bool(row[18]),
                 )  # type: ignore[call-arg]
                 _describe(shown)
+                if isinstance(shown.action, Remove) and shown.action.kept_in in self._store.accounts and shown.target:
+                    shown.target += f" in {self._store.accounts[shown.action.kept_in].name}"
                 early = shown.not_before is not None and shown.not_before > now
                 reason = "paused" if row[16] else f"behind q{row[17]}" if row[17] else problems.get(row[4])
                 if shown.state == states.QUEUED and not early and (reason or shown.error):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from store.actions import flags, states
 from store.actions.kinds import Places
-from store.disk import edits, files
+from store.disk import edits, files, moved
 from store.disk.folders import DISCARDED, Folder, Folders
 from store.disk.projection import viewed_places
 from store.disk.sql import EACH, GONE, chunks, each, state_in
@@ -66,6 +66,11 @@ class Reader:
         """Where those of the messages that are in the view are, with their flags."""
         with self._db.read():
             return viewed_places(self._db, ids)
+
+    def replaced_by(self, ids: Iterable[int]) -> dict[int, int]:
+        """Old id to new one, for those of the messages that have come from another account."""
+        with self._db.read():
+            return moved.replaced_by(self._db, ids)
 
     def page(self, scope: Scope, limit: int | None, start: int | None = None, newest_first: bool = True) -> list[Entry]:
         """Up to `limit` rows from the key `start` (inclusive) towards older mail, or else towards newer mail."""

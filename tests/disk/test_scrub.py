@@ -4,7 +4,7 @@ import random
 import sqlite3
 import subprocess
 from contextlib import closing
-from itertools import count
+from itertools import count, islice
 
 import pytest
 
@@ -266,3 +266,19 @@ def test_removing_an_account_takes_its_mail_from_behind_a_link_and_nothing_else(
     assert list(tmp_path.rglob("*.shep:*"))
     assert remove_account(world.store, "work", purge=True) == []
     assert [path.name for path in tmp_path.rglob("[!.]*") if path.is_file()] == ["notes.txt"]
+
+
+def test_a_merge_finishes_whatever_is_written_meanwhile(world):
+    db = world.store.db
+
+    def add(keys):
+        with db.write():
+            words = [(key, " ".join(f"w{key}x{n}" for n in range(60))) for key in keys]
+            db.run_many("INSERT INTO words (rowid, text) VALUES (?, ?)", words)
+
+    add(range(1, 8000))
+    for round_ in range(2):
+        assert segments._start_merge(db)
+        for extra in range(3 * round_):
+            add([10_000 + extra])
+        assert len(list(islice(segments._finish_merge(db), 500))) < 500

@@ -9,6 +9,7 @@ from store.mail.compose.letter import Letter
 from store.owner import copies
 from store.owner.cancel import cancel
 from store.producer.decisions import Options
+from store.reader.reader import Reader
 from tests.support.backups import back_up_home, restore_home
 from tests.support.messages import make_message
 
@@ -346,3 +347,126 @@ def test_a_held_file_is_not_filed_unasked_when_its_message_arrives_elsewhere(wor
     world.server.append("INBOX", raw)
     world.sync()
     assert (everywhere(world.server, "dropped"), world.states()) == (["INBOX"], ["held"])
+
+
+class TestWhenTheServerCannotBeRead:
+    """That is no evidence that it lacks the message."""
+
+    def test_an_upload_that_it_will_not_show_is_not_repeated(self, world, home):
+        world.producer.move(world.targets("one"), home.archive)
+        home.relay.answer("^UID FETCH .*BODY", b"NO System Error (Failure)", times=None)
+        for _ in range(3):
+            world.sync(expect=None)
+        home.relay.clear_rules()
+        world.sync()
+        assert (everywhere(world.server, "one"), everywhere(home.server, "one")) == ([], ["Archive"])
+
+    def test_a_moved_message_that_it_will_not_show_is_not_put_back(self, world):
+        world.producer.move(world.targets("two"), "Archive")
+        world.relay.answer("^UID FETCH 1 .*(BODY|SIZE)", b"NO System Error (Failure)", times=None)
+        world.sync(expect=None)
+        world.relay.clear_rules()
+        world.sync(expect=None)
+        assert everywhere(world.server, "two") == ["Archive"]
+
+    @pytest.mark.parametrize("when", ["before the removal", "after the removal"])
+    def test_a_move_outlasts_a_target_that_is_busy(self, world, home, intercept, when):
+        def busy(run=None, command=None):
+            home.relay.answer("^EXAMINE", b"NO Server Unavailable. 15", times=None)
+            return run and run(command)
+
+        world.producer.move(world.targets("one"), home.archive)
+        world.sync(account="home")
+        busy() if when == "before the removal" else intercept(world.mailbox, "UID EXPUNGE", busy)
+        world.sync(expect=None, account="work")
+        home.relay.clear_rules()
+        world.sync()
+        assert (everywhere(world.server, "one"), everywhere(home.server, "one"), world.states()) == (
+            [],
+            ["Archive"],
+            [],
+        )
+
+    def test_restore_waits_for_a_busy_folder(self, world):
+        raw = world.server_message("one").raw
+        world.server.expunge("INBOX", 1)
+        world.sync()
+        world.server.append("Archive", raw)
+        world.producer.restore(world.targets("one"))
+        world.relay.answer('^EXAMINE "Archive', b"NO [UNAVAILABLE] Try again later")
+        world.sync(expect=75)
+        world.sync()
+        assert everywhere(world.server, "one") == ["Archive"]
+
+    def test_a_sent_folder_that_stays_shut_does_not_hold_up_the_outbox(self, world, pass_time):
+        world.relay.answer('^(EXAMINE|SELECT) "Sent', b"NO [NOPERM] Permission denied", times=None)
+        world.drafts.send_letter(None, letter(world))
+        pass_time(300)
+        world.drafts.send_letter(None, letter(world, "fresh"))
+        world.sync(expect=1)
+        assert (world.states()[0], [b"fresh" in raw for _, _, raw in world.smtp.delivered]) == ("needs-review", [True])
+
+
+def test_twins_that_move_to_another_account_one_by_one_stay_two(world, home):
+    world.server.append("INBOX", world.server_message("one").raw)
+    world.sync()
+    for message in world.reader.ids(world.reader.scope("subject:one")):
+        world.producer.move([(message, None)], home.archive)
+        world.sync()
+    assert (everywhere(world.server, "one"), home.server.subjects("Archive")) == ([], ["one", "one"])
+
+
+def test_a_move_onto_a_copy_that_is_there_already_keeps_its_flags(world, home):
+    targets = world.targets("one")
+    world.producer.copy(targets, home.archive)
+    world.sync()
+    world.producer.mark(targets, "flagged")
+    world.producer.tag(targets, ["todo"], [])
+    world.producer.move(targets, home.archive)
+    world.sync()
+    assert [message.flags for message in home.server.messages("Archive")] == [{"\\Flagged", "todo"}]
+
+
+@pytest.mark.parametrize("synced", [True, False])
+def test_a_move_that_is_redone_while_its_undo_is_half_done_can_be_undone_again(world, home, synced):
+    world.producer.move(world.targets("one"), home.archive)
+    world.sync()
+    world.history.undo()
+    world.sync(account="work")
+    assert world.history.redo().count == 1
+    assert world.search("one") == world.subjects("Archive", "home") == ["one"]
+    if synced:
+        world.sync()
+        assert (everywhere(world.server, "one"), everywhere(home.server, "one")) == ([], ["Archive"])
+    assert world.history.undo().skipped == {}
+    world.sync()
+    assert (everywhere(world.server, "one"), everywhere(home.server, "one")) == (["INBOX"], [])
+
+
+def test_undo_leaves_a_move_whole_once_its_copy_has_been_filed_elsewhere(world, home):
+    moved = world.producer.move(world.targets("one"), home.archive)
+    world.producer.move(world.targets("one"), "Junk")
+    world.sync(account="home")
+    assert world.history.undo(moved.group).count == 0
+    world.sync()
+    assert (everywhere(world.server, "one"), everywhere(home.server, "one")) == ([], ["Junk"])
+
+
+def test_moving_again_adds_no_second_damaged_copy(world, home, intercept):
+    intercept(home, "APPEND", lambda run, command: run(command._replace(text=command.text.replace(b"@exa", b"@XXX"))))
+    targets = world.targets("one")
+    for _ in range(2):
+        world.producer.move(targets, home.archive)
+        world.sync(expect=1)
+    assert (everywhere(world.server, "one"), everywhere(home.server, "one")) == (["INBOX"], ["Archive"])
+
+
+def test_mail_that_shares_one_message_id_is_read_a_bounded_number_of_times(world, home, monkeypatch):
+    world.mailbox.fill("Junk", [make_message("Cron", body=f"run {n}\n", message_id="x@y") for n in range(120)])
+    world.sync()
+    reads, raw = [], Reader.raw
+    monkeypatch.setattr(Reader, "raw", lambda self, message: reads.append(message) or raw(self, message))
+    world.producer.move(world.reader.scope(folder="junk", account="work"), home.archive)
+    world.sync()
+    assert len(home.server.subjects("Archive")) == 120
+    assert len(reads) < 10 * 120

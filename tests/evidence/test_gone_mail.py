@@ -2,6 +2,8 @@
 
 import pytest
 
+from store.owner import copies
+
 DAY = 86_400
 
 
@@ -91,3 +93,57 @@ def test_mail_filed_into_an_excluded_folder_is_not_gone(world):
     world.server.move("INBOX", world.server_message("one").uid, "Archive")
     world.sync()
     assert (world.search("is:gone"), [entry.id for entry in world.entries("Archive")]) == ([], [message])
+
+
+@pytest.mark.parametrize("remade", [None, "in Shep", "elsewhere"])
+def test_restore_puts_mail_back_in_every_folder_that_it_was_in_even_one_that_was_lost(world, remade):
+    world.server.create("Work")
+    world.deliver("filed", folder="Work")
+    world.server.copy("INBOX", world.server_message("one").uid, "Work")
+    world.sync()
+    before = {folder: world.on_server(folder) for folder in world.server.folders()}
+    world.server.delete("Work")
+    world.server.delete("Trash")
+    vanish(world, "one")
+    world.sync()
+    if remade:
+        world.folder_producer.create(None, "Work") if remade == "in Shep" else world.server.create("Work")
+        world.sync()
+    assert world.producer.restore(world.reader.scope("is:gone")).count == 3
+    assert world.subjects("Work") == ["filed", "one"]
+    world.sync()
+    assert {folder: world.on_server(folder) for folder in world.server.folders()} == before
+    assert (world.folder("trash").path, world.states()) == ("Trash", [])
+    world.assert_agrees()
+
+
+def test_mail_that_vanishes_from_the_trash_and_another_folder_at_once_is_kept(world, pass_time):
+    world.server.copy("Trash", world.server_message("binned", "Trash").uid, "Archive")
+    world.sync()
+    vanish(world, "binned", "Archive")
+    vanish(world, "binned", "Trash")
+    live_through(world, pass_time, 36)
+    assert world.search("is:gone") == ["binned"]
+
+
+def test_the_alert_adds_up_and_says_what_another_account_has(world, home):
+    world.deliver("five")
+    world.sync()
+    home.server.append("INBOX", world.server_message("one").raw)
+    for subject in ("one", "two", "three", "four"):
+        vanish(world, subject)
+    assert "4 messages vanished from the server. 1 of them" in world.sync().alerts[0]
+    vanish(world, "five")
+    assert "5 messages vanished" in world.sync().alerts[0]
+
+
+def test_yahoos_limit_on_a_search_hides_no_mail_in_an_excluded_folder(make_world, monkeypatch):
+    monkeypatch.setattr(copies, "_SEARCH_FROM", 0)
+    world = make_world("yahoo", settings='exclude_folders = ["Archive"]')
+    world.mailbox.provider.message_limit = 3
+    world.deliver("one")
+    world.sync()
+    world.server.move("INBOX", 1, "Archive")
+    world.deliver(*"abcdefg", folder="Archive")
+    world.sync()
+    assert (world.search("is:gone"), world.subjects("Archive")) == ([], ["one"])

@@ -275,6 +275,13 @@ class TestInTransit:
         assert [(message.subject, message.flags) for message in home.server.messages("Sent")] == [("one", {SEEN})]
         assert (world.on_server(), home.server.subjects("Archive"), world.states()) == (["two"], [], [])
 
+    def test_its_old_id_leads_to_it_once_it_has_a_new_one(self, world, home):
+        targets = world.targets("one")
+        world.sync()
+        world.producer.mark(targets, "read")
+        world.sync()
+        assert [message.flags for message in home.server.messages("Archive")] == [{SEEN}]
+
     def test_undo_takes_those_changes_along(self, world, home):
         world.producer.mark(world.targets("one"), "read")
         world.history.undo(self.staged.group)
@@ -328,7 +335,24 @@ class TestOnGmail:
         world.sync()
         assert (self.labels("one"), world.on_server(), world.states()) == ([], ["one", "two"], [])
 
-    def test_undo_leaves_what_was_there_before(self, world):
+    def test_a_move_out_spares_a_label_that_was_added_since(self, world):
+        self.mailbox.client().append("INBOX", make_message("leaving"))
+        world.sync()
+        world.producer.move(world.targets("leaving"), world.folder("Archive", "work").id)
+        self.mailbox.client().copy("INBOX", 1, "Work")
+        world.sync()
+        assert self.labels("leaving") == ["Work", "[Gmail]/All Mail"]
+
+    def test_one_message_can_be_copied_in_under_two_labels(self, world):
+        targets = world.targets("one")
+        for label in ("inbox", "Work"):
+            world.producer.copy(targets, world.folder(label, "gmail").id)
+        world.sync()
+        assert (self.labels("one"), world.states()) == (["INBOX", "Work", "[Gmail]/All Mail"], [])
+
+    @pytest.mark.parametrize("excluded", [[], ["all"]])
+    def test_undo_leaves_what_was_there_before(self, world, excluded):
+        world.configure({"accounts.gmail.exclude_folders": excluded})
         targets = world.targets("one")
         self.mailbox.client().append("[Gmail]/All Mail", world.server_message("one").raw)
         world.sync()

@@ -155,3 +155,11 @@ def test_a_held_move_leaves_a_kept_one_alone_until_it_is_approved(world, approve
     world.recovery.approve([f"g{held.group}"]) if approved else cancel(world.store, [f"g{held.group}"])
     world.sync()
     assert (world.on_server("archive"), world.states()) == ((["one"], []) if approved else ([], ["kept"]))
+
+
+def test_an_mbox_that_mutt_saves_beside_the_maildirs_is_told(world):
+    mbox = world.data_dir / "mail/work/Saved"
+    mbox.write_bytes(b"From ada@example.org Mon Mar  2 09:30:00 2026\n" + make_message("saved"))
+    assert "Saved is an mbox" in world.shep("sync", expect=1).stderr
+    mbox.unlink()
+    world.sync()

@@ -46,8 +46,7 @@ def purge(sim, random, install):
 def restore_gone(sim, random, install):
     chosen = sim.pick_mail(random, install.gone())
     text = f"{chosen.subject} in {chosen.place.account}"
-    _stage(sim, random, text, install.world.producer.restore, [Target(chosen.message)])
-    sim.mail.allow_copy(chosen.subject)
+    _allow_copies(sim, install, _stage(sim, random, text, install.world.producer.restore, [Target(chosen.message)]))
 
 
 def save(sim, random, install):
@@ -142,7 +141,7 @@ def _transfer(sim, random, install, decide, across):
 
 
 def _allow_copies(sim, install, group):
-    for subject in {row.subject for row in install.rows() if row.group == group and row.adds_a_copy}:
+    for subject in [row.subject for row in install.rows() if row.group == group and row.adds_a_copy]:
         sim.mail.allow_copy(subject)
 
 

@@ -1,5 +1,6 @@
 """Actions, reviews and undo, as they show on screen and end up in the store."""
 
+import asyncio
 import re
 from random import Random
 
@@ -287,3 +288,16 @@ async def test_undo_straight_after_a_send_takes_back_the_send_and_not_the_archiv
         await app.press("u")
         assert len(app.app.screen_stack) == 2
     assert (Activity(world.store).outbox(), listed(world.store)) == ([], ["Note 001"])
+
+
+async def test_the_cursor_and_the_reader_stay_on_a_message_that_gets_a_new_id_in_another_account(world):
+    fill(world, 5)
+    world.add_account("home", world.new_mailbox())
+    world.sync()
+    world.producer.move(world.targets("Note 002"), world.folder("inbox", "home").id)
+    async with running(world.config_path) as app:
+        await app.press("j", "j", "enter")
+        await asyncio.to_thread(world.shep, "sync")
+        await app.settle()
+        assert (app.cursor, app.session.focus) == ("Note 002", "reader")
+        assert app.session.conversation.row.id == world.entry("Note 002").id

@@ -6,15 +6,16 @@ Another device may have made the same decision, and this store may be a backup o
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 
 from store.actions import states
 from store.actions.kinds import Create
 from store.actions.row import Row, is_half_of_move, is_upload_of_stored_mail
-from store.disk import queue
+from store.disk import moved, queue
 from store.disk.sql import EACH, each
 from store.errors import ShepError
 from store.mail.sameness import reads_the_same
-from store.owner import copies
+from store.owner import copies, uids
 from store.owner.copies import Copy
 from store.owner.kinds.base import Done, Later, NotBefore, Refused, Uncertain
 from store.owner.session import RemoteFolder, Session, Unreachable
@@ -41,6 +42,7 @@ def look(
     roaming = [row for row in rest if row.draft is None and row.group != session.just_staged]
     found = copies.find(session, {row.id: sought[row.id] for row in rest}, [target])
     chosen = copies.one_each({r.id: [c for c in found.get(r.id, ()) if _will_do(session, r, c)] for r in rest})
+    chosen = _made_by_earlier_moves(session, rest, target) | chosen
     findings |= chosen
     if roaming := [row for row in roaming if row.id not in chosen]:
         others = [folder for folder in copies.every_folder(session) if folder.id != target.id]
@@ -51,6 +53,17 @@ def look(
         if row.id not in chosen and (finding := _without_copy(session, row, elsewhere, missing, sought[row.id])):
             findings[row.id] = finding
     return findings
+
+
+def _made_by_earlier_moves(session: Session, rows: Sequence[Row], target: RemoteFolder) -> dict[int, Copy]:
+    """A server that has changed a message once will do so again, so that copy has to do."""
+    originals = {row.id: _create(row).original or 0 for row in rows if is_upload_of_stored_mail(row)}
+    new_ids = moved.new_ids(session.db, originals.values())
+    sql = f"SELECT folder, uid, message, x'' FROM placement WHERE message IN {EACH} AND +folder = ?"
+    placed = {row[2]: Copy(*row) for row in session.db.run(sql, each(new_ids.values()), target.id)}
+    there = uids.holding(session, target, {copy.uid: message for message, copy in placed.items()})
+    made = {row: placed.get(new_ids.get(original, 0)) for row, original in originals.items()}
+    return {row: copy for row, copy in made.items() if copy and copy.uid in there}
 
 
 def in_all_mail(session: Session, rows: Sequence[Row], sought: Mapping[int, Sought]) -> dict[int, int]:
@@ -198,22 +211,23 @@ def _missing_sources(
         by_source.setdefault((account, sources.get(row.id)), {})[row.id] = sought[row.id]
     missing: dict[int, Refused | Uncertain | Later] = {}
     for (account, folder), wanted in by_source.items():
-
-        def check(visit: Session, folder: int | None = folder, wanted: Mapping[int, Sought] = wanted) -> None:
-            in_place = copies.find(visit, wanted, visit.folders("id = ?", folder), one_will_do=True)
-            rest = {row: each_ for row, each_ in wanted.items() if row not in in_place}
-            moved = copies.find(visit, rest, visit.folders(), one_will_do=True)
-            for row in rest:
-                if row not in moved:
-                    missing[row] = Uncertain("The original has left its server, so another device may have moved it")
-                elif folder is not None:
-                    missing[row] = Refused("Another device has moved the message")
-
         try:
-            session.visit(account, check)
+            missing |= session.visit(account, partial(_missing_at_source, wanted, folder))
         except (Unreachable, Refusal) as error:
             # Mail has to be able to leave a server that has stopped answering for good. Its removal there will wait.
             silent_for = time.time() - (db.value("SELECT last_sync FROM account WHERE id = ?", account) or 0)
             if folder is not None and 0 <= silent_for < SILENT_SECONDS:
-                missing |= dict.fromkeys(wanted.keys() - missing.keys(), Later(str(error)))
+                missing |= dict.fromkeys(wanted, Later(str(error)))
     return missing
+
+
+def _missing_at_source(
+    wanted: Mapping[int, Sought], folder: int | None, visit: Session
+) -> dict[int, Refused | Uncertain]:
+    """A move has to start from its `folder`. A copy has none, and can start from any."""
+    in_place = copies.find(visit, wanted, visit.folders("id = ?", folder), one_will_do=True)
+    rest = {row: each_ for row, each_ in wanted.items() if row not in in_place}
+    filed = copies.find(visit, rest, visit.folders(), one_will_do=True)
+    left = Uncertain("The original has left its server, so another device may have moved it")
+    refused = Refused("Another device has moved the message")
+    return {row: refused if row in filed else left for row in rest if folder is not None or row not in filed}

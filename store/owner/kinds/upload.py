@@ -217,8 +217,8 @@ class UploadKind(Kind):
             # A server may also give it a Message-ID of its own, and keep the rest.
             matcher = Matcher({row.id: own._replace(message_id=theirs.message_id)}, session.imap.provider.rewrites)
             changed = dispatch_of(row, Dispatch).found is None and not matcher.copied_by(theirs)
-            if changed and theirs.message_id and own.message_id not in ("", theirs.message_id):
-                del outcomes[row.id]  # The server named some other message's UID.
+            if changed and uid < dispatch_of(row, Dispatch).uidnext and own.message_id != theirs.message_id:
+                del outcomes[row.id]  # The server named some older message's UID.
                 continue
             write_originals(str(session.db.data_dir), account.id, account.directory, [(raw, fetched.arrived)])
             held, digest = fetched.flags or "", theirs.digest

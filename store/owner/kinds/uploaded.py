@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import msgspec
 
-from store.actions import states
-from store.actions.kinds import Create
-from store.actions.row import Row, is_upload_of_stored_mail
+from store.actions import flags, states
+from store.actions.kinds import Create, Remove, SetFlags
+from store.actions.row import NewRow, Row, is_upload_of_stored_mail
 from store.disk import files, queue
 from store.disk.confirmed import changing
 from store.disk.content import Content, read_content, replace_content
@@ -51,13 +51,15 @@ def record(session: Session, rows: Sequence[Row]) -> None:
         if not original.exists() or files.digest_of(raw := original.read_bytes()) != got.digest:
             continue  # Deleted or changed since the receipt. The next pull downloads the message.
         content = read_content(account.id, raw, got.arrived)
-        if got.changed and row.draft is None:
-            _keep_unchanged(session, row, folder.id, got)
         if (got.changed and row.draft is None) or not account_of(session.store, row.message):
             message = _add(session, row, folder.id, got, content)
         else:
             message = _replace(session, row, folder.id, got, content)
+        if got.changed and row.draft is None:
+            _keep_unchanged(session, row, folder.id, got, message)
         _link(session, row, message, sent.revision)
+        if is_upload_of_stored_mail(row):
+            _carry_flags(session, row, message, got.flags)
 
 
 def _add(session: Session, row: Row, folder: int, got: Receipt, content: Content) -> int:
@@ -108,7 +110,7 @@ def _former_bytes(session: Session, row: Row) -> bytes | None:
         return None
 
 
-def _keep_unchanged(session: Session, row: Row, folder: int, got: Receipt) -> None:
+def _keep_unchanged(session: Session, row: Row, folder: int, got: Receipt, copy: int) -> None:
     """The server has damaged what it was given, so the true bytes stay on this device."""
     db, account = session.db, session.account
     where = "in the account that it came from" if is_upload_of_stored_mail(row) else "under `shep list is:gone`"
@@ -117,8 +119,20 @@ def _keep_unchanged(session: Session, row: Row, folder: int, got: Receipt) -> No
         with changing(db, account, ()) as change:
             change.keep(content, got.flags, folder)
     path = session.folder(folder).path
-    text = f"The server changed mail that was uploaded to {path}, such as q{row.id}. The original is {where}."
+    text = f"The server changed mail that was uploaded to {path}, such as message {copy}. The original is {where}."
     session.alert(f"changed {folder} {where}", text)
+
+
+def _carry_flags(session: Session, row: Row, message: int, held: str) -> None:
+    """Stages the flags that the copy lacks, because it was there already or because the server stores no tags."""
+    assert isinstance(row.action, Create)
+    db = session.db
+    later = [each for each in queue.on_messages(db, [message], states.ACTIVE).get(message, ()) if each.id > row.id]
+    missing = SetFlags(add=tuple(flag for flag in row.action.flags.split() if not flags.has(held, flag)))
+    missing = missing.without(field for each in later for field in each.action.fields())
+    if missing.add and not any(isinstance(each.action, Remove) for each in later):
+        group = queue.new_group(db, "sync", "Carry flags over from another account", 1, step=False)
+        queue.add(db, group, [NewRow(row.account, missing, message)])
 
 
 def _link(session: Session, row: Row, message: int, revision: int) -> None:
