@@ -6,7 +6,9 @@ index is *cramped*: each read then gets a connection of its own, so that the fir
 
 import os
 import sqlite3
+import threading
 from contextlib import closing
+from functools import cached_property
 from pathlib import Path
 
 from peewee import PeeweeException, SqliteDatabase
@@ -58,6 +60,15 @@ class Connections(SqliteDatabase):
     cramped = False
     _copy: sqlite3.Connection | None = None  # Keeps the upgraded copy in memory alive.
 
+    @cached_property
+    def _thread(self) -> threading.local:
+        return threading.local()
+
+    @property
+    def is_makeshift(self) -> bool:
+        """Whether the calling thread's connection must not be kept, even if another thread has found room since."""
+        return self.cramped or getattr(self._thread, "read_only", False)
+
     @property
     def reads_a_copy(self) -> bool:
         return self._copy is not None
@@ -79,11 +90,13 @@ class Connections(SqliteDatabase):
         return f"file:shep-{id(self)}?mode=memory&cache=shared"
 
     def _connect(self) -> sqlite3.Connection:
+        self._thread.read_only = False
         connection, version = self._open_file()
         if (copy := self._copy) is None or version == migrations.FORMAT:
             self._copy = None
             return connection
         connection.close()
+        self._thread.read_only = True
         connection = sqlite3.connect(self._copy_uri(), uri=True, isolation_level=None)
         connection.execute("PRAGMA query_only = 1")
         del copy  # Held until here, in case another thread has let go of it.
@@ -95,7 +108,7 @@ class Connections(SqliteDatabase):
         except (sqlite3.OperationalError, PeeweeException) as error:
             if not cannot_write(error):
                 raise
-        self.cramped = True
+        self.cramped = self._thread.read_only = True
         try:
             return self._read_only("readonly_shm=1")  # Keeps the WAL's index in memory.
         except sqlite3.OperationalError:  # Not even an empty file can be made, so nobody is writing.

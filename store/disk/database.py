@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from itertools import chain
@@ -18,6 +19,7 @@ from store.disk.sql import chunks
 from store.errors import ShepError, TryLater
 
 BUSY_SECONDS = 120
+_TRIES_TO_WRITE = 50
 
 _PRAGMAS = {
     "synchronous": "FULL",
@@ -63,8 +65,23 @@ class Database:
 
     def release(self) -> None:
         """Ends a read of a cramped index. While its connection is open, no thread can get one that writes."""
-        if self._database.cramped and not self._database.in_transaction():
+        if self._database.is_makeshift and not self._database.in_transaction():
             self.close()
+
+    def _regain_writing(self) -> None:
+        """Another thread may be in the middle of a cramped read, which takes only a moment."""
+        for tries_left in reversed(range(_TRIES_TO_WRITE)):
+            try:
+                self.close()
+                if self._database.reads_a_copy:
+                    self._prepare()
+                self.connection.executescript("BEGIN IMMEDIATE; ROLLBACK")
+                return
+            except (sqlite3.DatabaseError, PeeweeException, OSError) as error:
+                if not tries_left or not cannot_write(error) or self._is_full():
+                    raise
+                self.close()
+                time.sleep(0.02)
 
     @property
     def connection(self) -> sqlite3.Connection:
@@ -129,10 +146,9 @@ class Database:
         """
         with self.explained():
             outermost = not self._database.in_transaction()
-            if outermost and self._database.reads_a_copy:
-                self._prepare()
+            if outermost and self._database.is_makeshift:
+                self._regain_writing()
             if outermost:
-                self.release()
                 self.run(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             with self._database.transaction("IMMEDIATE"):
                 if outermost:
