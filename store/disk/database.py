@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
+from traceback import clear_frames
 from typing import Any
 
 from peewee import PeeweeException
@@ -164,6 +165,8 @@ class Database:
             explanation = self._explain(error)
             if explanation is None:
                 raise
+            # The error may be kept for long, and a cursor in its frames would keep a read-only connection open.
+            clear_frames(error.__traceback__)
             self.release()
             raise explanation from error
 
