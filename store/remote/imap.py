@@ -86,7 +86,8 @@ class Imap:
     def _send(self, *commands: str) -> list[bytes]:
         opening, self._opening = self._opening, []
         asked, self._probes = self._probes, {}
-        probes = {name: [self._opener(name, False), *self._fetches(uids, FINGERPRINT)] for name, uids in asked.items()}
+        # After an EXAMINE that adds to its cache, Dovecot is slow to open the folder until somebody SELECTs it.
+        probes = {name: [self._opener(name, True), *self._fetches(uids, FINGERPRINT)] for name, uids in asked.items()}
         tags = iter(self.wire.send(*opening, *(command for probe in probes.values() for command in probe), *commands))
         for command in opening:
             if not self.wire.receive(next(tags)).ok and command.startswith("ENABLE"):
