@@ -168,7 +168,9 @@ def _recognised(
         if message not in stored or not _is_answer(fingerprints.get(uid)):
             continue
         (digest, size, arrived, message_id, date), fields = stored[message], fingerprints[uid].body or b""
-        if fingerprints[uid].size == size and has_fields(_read(session, digest, _HEAD_BYTES), fields):
+        told = fingerprints[uid].size  # A probe asks for none.
+        fits = told == size if told or uid in strict else bool(fields.strip())
+        if fits and has_fields(_read(session, digest, _HEAD_BYTES), fields):
             recognised.add(uid)
         elif message_id and (uid not in strict or session.imap.provider.rewrites):
             # Some servers only estimate sizes, or spell headers anew.

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from store.actions.layout import Layout
@@ -12,7 +13,8 @@ from store.remote.wire import FetchFailed, Refusal, Reply, Response, Wire, quote
 
 MESSAGE_ID = "BODY.PEEK[HEADER.FIELDS (MESSAGE-ID)]"
 WHOLE = "BODY.PEEK[]"
-FINGERPRINT = "RFC822.SIZE BODY.PEEK[HEADER.FIELDS (MESSAGE-ID DATE SUBJECT)]"
+_HEADERS = "BODY.PEEK[HEADER.FIELDS (MESSAGE-ID DATE SUBJECT)]"
+FINGERPRINT = f"RFC822.SIZE {_HEADERS}"
 
 _PLAIN_FLAGS = re.compile(rb"\* \d+ FETCH \(UID (\d+) FLAGS \(([^)]*)\)")
 _VANISHED = re.compile(rb"\* VANISHED (?:\(EARLIER\) )?([\d:,]+)", re.I)
@@ -85,13 +87,27 @@ class Imap:
 
     def _send(self, *commands: str) -> list[bytes]:
         opening, self._opening = self._opening, []
-        asked, self._probes = self._probes, {}
-        # After an EXAMINE that adds to its cache, Dovecot is slow to open the folder until somebody SELECTs it.
-        probes = {name: [self._opener(name, True), *self._fetches(uids, FINGERPRINT)] for name, uids in asked.items()}
-        tags = iter(self.wire.send(*opening, *(command for probe in probes.values() for command in probe), *commands))
-        for command in opening:
-            if not self.wire.receive(next(tags)).ok and command.startswith("ENABLE"):
+        tags = self.wire.send(*opening, *commands)
+        for command, tag in zip(opening, tags, strict=False):
+            if not self.wire.receive(tag).ok and command.startswith("ENABLE"):
                 self.qresync = False
+        return tags[len(opening) :]
+
+    def probe(self, folders: Mapping[str, Collection[int]]) -> None:
+        """Has a few headers of these UIDs fetched with the next listing of folders, in its round trip.
+
+        Afterwards `probed` holds them, for each folder that answered.
+        """
+        self._probes, self.probed = folders, {}
+
+    def _run_with_probes(self, commands: Sequence[str]) -> list[Reply]:
+        # No sizes, and after the listing: either would make Dovecot read a maildir's whole list of UIDs once more.
+        asked, self._probes = self._probes, {}
+        probes = {name: [self._opener(name, False), *self._fetches(uids, _HEADERS)] for name, uids in asked.items()}
+        self.opened = ("", 0) if probes else None  # One of them will be open, and has to be closed.
+        closing = self._unselect()
+        tags = iter(self._send(*commands, *chain(*probes.values()), *closing))
+        replies = [self.wire.receive(next(tags)) for _ in commands]
         for folder, probe in probes.items():
             opened = self.wire.receive(next(tags))
             found, refusal = self.collect([next(tags) for _ in probe[1:]], asked[folder])
@@ -99,16 +115,9 @@ class Imap:
                 raise refusal
             if opened.ok and not refusal:
                 self.probed[folder] = found
-        return list(tags)
-
-    def probe(self, folders: Mapping[str, Collection[int]]) -> None:
-        """Has these UIDs' fingerprints fetched ahead of the next listing of folders, in its round trip.
-
-        Afterwards `probed` holds them, for each folder that answered.
-        """
-        self._probes, self.probed = folders, {}
-        if folders:
-            self.opened = "", 0  # One of them will be open, and has to be closed.
+        for tag in tags:
+            self.wire.receive(tag)
+        return replies
 
     def _run_all(self, commands: Sequence[str]) -> list[Reply]:
         batches = (commands[start : start + _PIPELINE] for start in range(0, len(commands), _PIPELINE))
@@ -138,7 +147,7 @@ class Imap:
         closing = self._unselect()
         commands = ["NAMESPACE"] if "NAMESPACE" in self.capabilities else []
         commands.append('LIST "" "*"' + (f" RETURN ({' '.join(options)})" if options else ""))
-        replies = self._run_all([*closing, *commands])[len(closing) :]
+        replies = self._run_with_probes([*closing, *commands])[len(closing) :]
         for reply in replies:
             if not reply.ok and providers.is_passing(reply.text):
                 raise Refusal(reply.text)
