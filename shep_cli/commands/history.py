@@ -11,7 +11,7 @@ from store.disk.store import Store
 from store.errors import UsageError
 from store.producer.history import History, Reversal
 from store.producer.recovery import parse_name
-from store.reader.activity import Activity
+from store.reader.activity import Activity, Group
 
 GroupName = Annotated[str | None, Argument(metavar="[GROUP]", help="Such as g7, from `shep history`.")]
 
@@ -45,7 +45,7 @@ def history(
             f"g{group.id}",
             output.local_time(group.created_at),
             group.origin,
-            "undone" if group.undone and not (group.can_undo or group.is_undo) else group.state,
+            _state(group),
             group.label,
         )
         for group in groups
@@ -53,6 +53,12 @@ def history(
     output.table(rows, "< < < < <")
     if not rows:
         output.note("Nothing has been done yet.")
+
+
+def _state(group: Group) -> str:
+    if group.is_sent_but_parked:
+        return f"sent; copy {group.state}"
+    return "undone" if group.undone and not (group.can_undo or group.is_undo) else group.state
 
 
 def _number(store: Store, name: str | None) -> int | None:

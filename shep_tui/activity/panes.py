@@ -93,6 +93,8 @@ class Detail(Vertical):
             advice = f"Saved on this device. It leaves with the first sync after {long_date(due)}."
         if state == "failed" and group.sends:
             advice = "It was not sent. Retry it, or change it in the Outbox."
+        elif group.is_sent_but_parked:
+            advice = f"The message was sent; this is about its copy. {advice}"
         self._advise(
             (advice, "dim"),
             (clean_line(error or "")[:400] or " " * inside, "$error" if state == "failed" else ""),

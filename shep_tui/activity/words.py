@@ -8,7 +8,7 @@ from store.actions.kinds import Action, Move, Send, SetFlags
 from store.reader.activity import AccountStatus, Group, QueueRow
 
 ADVICE = {
-    "needs-review": "The server's answer was lost, and the rest of this group waits. Resolve says what happened.",
+    "needs-review": "Shep cannot tell if this was done, and the rest of its group waits. Resolve says what happened.",
     "failed": "It is not tried again until you say so.",
     "held": "Staged for review. Nothing happens until it is approved.",
     "paused": "Paused. What is left runs once it is resumed.",

@@ -179,6 +179,7 @@ class Download:
             self._count(len(batch))
         journal.flush(db, session.account.id)
         session.report.downloaded += len(batch)
+        session.report.again += len(batch) - len(created)
 
     def _count(self, done: int) -> None:
         self._done += done

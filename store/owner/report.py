@@ -20,6 +20,7 @@ class Report(msgspec.Struct):
     account: str
     applied: int = 0
     downloaded: int = 0
+    again: int = 0  # Of those downloaded, the ones that this device had already.
     updated: int = 0  # Flag changes pulled.
     removed: int = 0
     parked: list[str] = []  # A line for each cause that parked rows or left them for review.
@@ -32,6 +33,7 @@ class Report(msgspec.Struct):
     def add(self, later: "Report") -> None:
         self.applied += later.applied
         self.downloaded += later.downloaded
+        self.again += later.again
         self.updated += later.updated
         self.removed += later.removed
         self.parked += later.parked

@@ -49,10 +49,16 @@ class Group(msgspec.Struct):
     can_keep: bool
     can_redo: bool = False
     sends: bool = False  # A send of it is still open.
+    delivered: bool = False  # A send of it is complete, whatever became of its Sent copy.
 
     @property
     def state(self) -> str:
         return _leading_state(self.states, self.paused)
+
+    @property
+    def is_sent_but_parked(self) -> bool:
+        """Calling such a group failed would have a person send the message again."""
+        return self.delivered and not self.sends and self.state in (states.FAILED, states.NEEDS_REVIEW)
 
     @property
     def progress(self) -> tuple[int, int]:
@@ -252,6 +258,7 @@ class Activity:
             if state in states.OPEN:
                 group.error = group.error or error
                 group.sends |= isinstance(action, Send)
+            group.delivered |= state == states.COMPLETE and isinstance(action, Send)
             if live and state == states.FAILED:
                 group.can_retry = True
                 group.can_keep |= isinstance(action, kinds.Move)

@@ -27,6 +27,11 @@ def reissue(world, folder="INBOX", new=("new",)):
     assert all(world.server_message(subject, folder).uid == uid for subject in new[:1])
 
 
+def test_mail_that_is_read_again_is_not_counted_as_new(world):
+    reissue(world)
+    assert ": 1 new, 2 downloaded again" in world.shep("sync").stdout
+
+
 @pytest.mark.parametrize("new", [(), ("new",), ("new", "newer")])
 @pytest.mark.parametrize("folder", ["INBOX", "Archive"])
 def test_new_mail_shows_and_what_the_backup_lacks_is_kept_and_announced(world, folder, new):

@@ -114,6 +114,7 @@ def test_later_syncs_remind_of_a_sent_copy_that_was_refused(world):
     result = world.shep("sync", "--quiet")
     assert "the Sent copy" in result.stderr and "OVERQUOTA" in result.stderr
     assert "up to date" not in world.shep("sync").stdout
+    assert "sent; copy failed" in world.shep("history").stdout
 
 
 def test_history_does_not_call_undone_what_an_undo_could_not_reverse(world):

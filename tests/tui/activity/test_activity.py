@@ -31,6 +31,15 @@ async def test_a_partly_refused_move_shows_why_and_can_be_kept_and_retried(world
     assert world.on_server() == []
 
 
+async def test_a_refused_sent_copy_is_not_taken_for_a_failed_send(sending_world):
+    world = sending_world
+    world.drafts.send_letter(None, Letter(sender=world.mailbox.user, to="bo@example.org", subject="hello"))
+    world.relay.answer("^APPEND", b"NO [OVERQUOTA] Full")
+    world.sync(expect=1)
+    async with window(world.config_path) as app:
+        await app.do("A", see="The message was sent")
+
+
 async def test_of_two_refused_rows_one_can_be_retried_and_the_other_kept(world):
     world.deliver("One", "Two", "Three")
     world.sync()
