@@ -8,7 +8,9 @@ from store.errors import ShepError
 from store.mail.compose.letter import Letter
 from store.owner import copies
 from store.owner.cancel import cancel
+from store.owner.sync import sync
 from store.producer.decisions import Options
+from store.producer.targets import Target
 from store.reader.reader import Reader
 from tests.support.backups import back_up_home, restore_home
 from tests.support.messages import make_message
@@ -50,6 +52,29 @@ class TestAMoveToAnotherAccount:
         world.producer.file_as(world.targets("one"), "archive")
         with pytest.raises(ShepError, match="newer action"):
             world.recovery.retry([f"g{moved.group}"])
+
+    def test_approving_it_after_half_of_another_move_makes_no_second_copy(self, world, home):
+        held = world.producer.move(world.targets("one"), home.archive, Options(hold=True))
+        world.producer.move(world.targets("one"), world.folder("Trash", "home").id)
+        sync(world.store, "home")
+        world.recovery.approve([f"g{held.group}"])
+        for _ in range(2):
+            world.sync(expect=None)
+        assert (everywhere(world.server, "one"), everywhere(home.server, "one")) == ([], ["Trash"])
+
+    def test_into_a_folder_that_has_just_lost_the_message_it_is_that_message_again(self, world, home):
+        for folder in ("Archive", "Trash"):
+            home.server.append(folder, world.server_message("one").raw)
+        world.sync()
+        home.server.expunge("Archive", 1)
+        (source,) = [entry for entry in world.entries("inbox", "work") if entry.subject == "one"]
+        (known,) = world.entries("Trash", "home")
+        world.producer.move([Target(source.id)], home.archive)
+        world.sync()
+        assert [entry.id for entry in world.entries("Archive", "home")] == [known.id]
+        world.history.undo()
+        world.sync()
+        assert (everywhere(world.server, "one"), everywhere(home.server, "one")) == (["INBOX"], ["Trash"])
 
     def test_cancelling_either_half_cancels_both(self, world, home):
         world.producer.move(world.targets("one"), home.archive)
@@ -324,6 +349,7 @@ def test_a_move_to_another_account_is_not_cut_in_half_by_an_earlier_refused_move
 def test_restore_does_not_double_a_message_that_came_back_under_another_id(world):
     (old,) = world.targets("one")
     world.producer.save(world.server_message("one").raw, world.folder("inbox").id)
+    world.sync()
     world.server.expunge("INBOX", 1)
     world.sync()
     world.producer.restore([old])

@@ -31,6 +31,36 @@ def test_the_source_stays_when_the_upload_cannot_be_found(world, home, intercept
     assert (world.on_server(), home.server.subjects("Archive")) == (["two"], ["one"])
 
 
+@pytest.mark.parametrize("other_copy", ["stays", "is deleted"])
+@pytest.mark.parametrize("target", ["work", "home"])
+def test_a_purge_of_one_copy_spares_the_last_if_the_message_was_filed_afterwards(world, home, target, other_copy):
+    message, inbox = world.entry("one").id, world.folder("inbox", "work").id
+    archive = world.folder("Archive", "work").id
+    world.producer.copy([Target(message)], archive)
+    world.sync()
+    world.producer.purge([Target(message, archive), *world.targets("two")])
+    world.producer.copy([Target(message, inbox)], world.folder("Trash", target).id)
+    if other_copy == "is deleted":
+        world.server.expunge("INBOX", world.server_message("one").uid)
+    world.sync(expect=None)
+    world.sync(expect=None)
+    assert (world.server if target == "work" else home.server).subjects("Trash") == ["one"]
+    wanted = (["one"], [], []) if other_copy == "stays" else ([], ["one"], ["failed"])
+    assert (world.on_server(), world.server.subjects("Archive"), world.states()) == wanted
+
+
+def test_an_older_purge_does_not_take_what_a_move_from_another_account_has_brought_since(world, home):
+    home.server.append("Archive", world.server_message("one").raw)
+    world.sync()
+    held = world.producer.purge([Target(world.entries("Archive", "home")[0].id)], Options(hold=True))
+    (source,) = [entry for entry in world.entries("inbox", "work") if entry.subject == "one"]
+    world.producer.move([Target(source.id)], home.archive)
+    world.sync()
+    world.recovery.approve([f"g{held.group}"])
+    assert "It is the last copy" in world.sync(expect=None, account="home").parked[0]
+    assert (world.on_server(), home.server.subjects("Archive")) == (["two"], ["one"])
+
+
 def test_the_source_stays_when_the_upload_is_damaged(world, home, intercept):
     intercept(home, "APPEND", damaging)
     world.producer.move(world.targets("one"), home.archive)

@@ -119,6 +119,13 @@ def _was_purged(subject, run, before):
     # Someone who asks for a copy in another account and then purges the original means to keep the message.
     if any(row.kind == "create" and row.state == "held" and _copies(row, purges[-1]) for row in rows):
         return False
+    # One copy was sent to the other account and purged there, and somebody else deleted the rest.
+    if any(
+        row.moves and row.kind == "create" and row.id < purge.id and row.action.original == purge.message
+        for row in rows
+        for purge in purges
+    ):
+        return True
     return not any(each.subject == subject and before.has(subject, each.place) for each in run.listed)
 
 

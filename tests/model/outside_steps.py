@@ -77,6 +77,8 @@ def maildir_rewrite(sim, random, install):
     raw = b"%s\nContent-Length: %d\n\n%s" % (head, len(body), body)
     (target / "cur" / f"{sim.step}.R1.mutt:2,{path.name.partition(':2,')[2]}").write_bytes(raw)
     path.unlink()
+    if any(row.subject == subject and row.moves and row.kind == "remove" for row in install.rows()):
+        sim.mail.allow_copy(subject)  # Its id is about to end, so if it comes back the file is taken for a copy.
 
 
 def maildir_drop(sim, random, install):

@@ -2,12 +2,14 @@
 
 from collections.abc import Collection, Sequence
 from functools import partial
+from itertools import chain
+from operator import itemgetter
 
 import msgspec
 
 from store.actions import flags, states
 from store.actions.kinds import Copy, Move, Remove, Send
-from store.actions.row import Row, behind_copies, destroyed_by, is_half_of_move
+from store.actions.row import Row, behind_copies, destroyed_by, is_half_of_move, is_upload_of_stored_mail
 from store.disk import queue
 from store.disk.confirmed import Change, changing
 from store.disk.folders import DISCARDED
@@ -59,6 +61,22 @@ def behind_failures(session: Session, rows: Sequence[Row]) -> dict[int, str]:
         f"Retry or cancel q{earlier.id} first"
         for row, earlier in behind.items()
     }
+
+
+def _counted_on(session: Session, rows: Sequence[Row]) -> set[int]:
+    """The purges after which a later row still files the message, and which were thus meant to leave a copy."""
+    db, purges = session.db, [row for row in rows if _action(row).is_purge and row.message]
+    if not purges:
+        return set()
+    messages = [row.message for row in purges]
+    active = chain(*queue.on_messages(db, messages, states.ACTIVE).values())
+    arrivals = filter(is_upload_of_stored_mail, chain(*queue.on_messages(db, messages, [states.COMPLETE]).values()))
+    filing = [
+        (row.id, row.message) for row in chain((r for r in active if isinstance(r.action, Move | Copy)), arrivals)
+    ]
+    filing += [(row.id, getattr(row.action, "original", None)) for row in queue.uploads(db, states.ACTIVE)]
+    last = {message: number for number, message in sorted(filing, key=itemgetter(0))}
+    return {row.id for row in purges if last.get(row.message, 0) > row.id}
 
 
 def _action(row: Row) -> Remove:
@@ -142,6 +160,12 @@ class RemoveKind(Kind):
             has_copy = partial(self._in_other_account, session, action.kept_in, rows)
         elif action.spare_last:
             has_copy = partial(self._in_other_folders, session, folder, rows)
+        elif counted_on := _counted_on(session, list(rows.values())):
+            free = {uid for uid, row in rows.items() if row.id not in counted_on}
+
+            def has_copy(asked: Collection[int]) -> set[int]:
+                return free | self._in_other_folders(session, folder, rows, set(asked) - free)
+
         remove = partial(self._through_trash, session, rows) if sent.trash else None
         results = removal.take_off(session, folder, rows, has_copy, resuming=resuming, remove=remove)
         return {rows[uid].id: self._outcome(session, folder, rows[uid], result) for uid, result in results.items()}
@@ -155,6 +179,8 @@ class RemoveKind(Kind):
             return result
         if is_half_of_move(row):
             return Refused(f"The other account has no copy that says the same, so the original stays in {folder.path}")
+        if _action(row).is_purge:
+            return Refused("It is the last copy, and a later action filed the message. Purge it anew if you mean to")
         session.notice(f"Message {row.message} stays in {folder.path}: it is the last copy.")
         return Done()
 

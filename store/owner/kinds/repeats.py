@@ -12,6 +12,7 @@ from store.actions import states
 from store.actions.kinds import Create
 from store.actions.row import Row, is_half_of_move, is_upload_of_stored_mail
 from store.disk import moved, queue
+from store.disk.confirmed import changing
 from store.disk.sql import EACH, each
 from store.errors import ShepError
 from store.mail.sameness import reads_the_same
@@ -44,6 +45,7 @@ def look(
     chosen = copies.one_each({r.id: [c for c in found.get(r.id, ()) if _will_do(session, r, c)] for r in rest})
     chosen = _made_by_earlier_moves(session, rest, target) | chosen
     findings |= chosen
+    _unbind_stale(session, target, [sought[row.id] for row in rest if row.draft is None], found)
     if roaming := [row for row in roaming if row.id not in chosen]:
         others = [folder for folder in copies.every_folder(session) if folder.id != target.id]
         found = copies.find(session, {row.id: sought[row.id] for row in roaming}, others, thorough=())
@@ -53,6 +55,22 @@ def look(
         if row.id not in chosen and (finding := _without_copy(session, row, elsewhere, missing, sought[row.id])):
             findings[row.id] = finding
     return findings
+
+
+def _unbind_stale(
+    session: Session, target: RemoteFolder, sought: Iterable[Sought], found: Mapping[int, list[Copy]]
+) -> None:
+    """Forgets the UIDs that the target no longer has for this mail, or an upload would pass for a twin of it."""
+    there = {copy.uid for each_ in found.values() for copy in each_}
+    sql = "SELECT uid, message, flags FROM message m CROSS JOIN placement p ON p.message = m.id WHERE digest = ?"
+    if stale := {
+        (target.id, None, message, flags)
+        for each_ in sought
+        for uid, message, flags in session.db.rows(f"{sql} AND +folder = ?", each_.digest, target.id)
+        if uid > 0 and uid not in there
+    }:
+        with changing(session.db, session.account, (message for _, _, message, _ in stale)) as change:
+            change.place(stale)
 
 
 def _made_by_earlier_moves(session: Session, rows: Sequence[Row], target: RemoteFolder) -> dict[int, Copy]:
@@ -218,7 +236,19 @@ def _missing_sources(
             silent_for = time.time() - (db.value("SELECT last_sync FROM account WHERE id = ?", account) or 0)
             if folder is not None and 0 <= silent_for < SILENT_SECONDS:
                 missing |= dict.fromkeys(wanted, Later(str(error)))
-    return missing
+    return missing | _overtaken(session, list(filter(is_half_of_move, halves)))
+
+
+def _overtaken(session: Session, halves: Sequence[Row]) -> dict[int, Refused]:
+    """The uploads whose source is still there only because a later move has yet to remove it."""
+    active = queue.on_messages(session.db, (half.message for half in halves), states.ACTIVE)
+    return {
+        half.after or 0: Refused(f"g{later.group} has moved the message since")
+        for half in halves
+        for later in active.get(half.message, ())
+        if later.id > half.id and is_half_of_move(later) and later.action.folders()[0] == half.action.folders()[0]
+        if session.db.value("SELECT attempts OR state = ? FROM queue WHERE id = ?", states.COMPLETE, later.after)
+    }
 
 
 def _missing_at_source(

@@ -71,8 +71,11 @@ def _add(session: Session, row: Row, folder: int, got: Receipt, content: Content
     # An undo has to leave what was there before.
     prior = before.get(message, {}) if message <= queue.newest_message_when_staged(db, row) else {}
     prior.pop(session.account.gone_folder, None)
-    if was_in := dispatch_of(row, Dispatch).was_in:
-        prior.setdefault(was_in, got.flags)
+    sent = dispatch_of(row, Dispatch)
+    if not sent.found:  # Whatever the index listed there, the folder did not have it.
+        prior.pop(folder, None)
+    if sent.was_in:
+        prior.setdefault(sent.was_in, got.flags)
     db.run("UPDATE queue SET prior = ? WHERE id = ?", msgspec.json.encode(prior).decode(), row.id)
     return message
 
