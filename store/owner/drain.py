@@ -110,7 +110,7 @@ def _reachable(session: Session, batches: Iterator[Batch] | list[Batch]) -> Iter
 
 
 def _run(session: Session, kind: Kind, rows: Sequence[Row]) -> None:
-    outcomes = _ask(session, kind, kind.prepare, rows)
+    outcomes = _on_mail_in_transit(session, rows) or _ask(session, kind, kind.prepare, rows)
     claimed = _claim(session, [row for row in rows if isinstance(outcomes.get(row.id), Ready | Done)], outcomes)
     sending = [row for row in claimed if row.dispatch is not None]
     results: Outcomes = {row.id: outcomes[row.id] for row in claimed if row.dispatch is None}
@@ -126,6 +126,14 @@ def _run(session: Session, kind: Kind, rows: Sequence[Row]) -> None:
     for half in chunks(together, (len(together) + 1) // 2) if splitting else ():
         if (rest := [row for row in half if row.state == states.QUEUED]) and kind.protocol not in session.failures:
             _run(session, kind, rest)
+
+
+def _on_mail_in_transit(session: Session, rows: Sequence[Row]) -> Outcomes:
+    """An upload that a person resolved as done names no copy, so the rows behind it still have the old account's id."""
+    sql = f"SELECT id FROM message WHERE id IN {EACH} AND +account != ?"
+    abroad = set(session.db.column(sql, each(row.message for row in rows if row.message), session.account.id))
+    reason = "Shep did not see this mail arrive from the other account. Cancel this, and do it to the copy that is here"
+    return all_of((row for row in rows if row.message in abroad), Refused(reason))
 
 
 def _ask(

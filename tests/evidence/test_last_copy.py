@@ -322,6 +322,16 @@ class TestInTransit:
         with pytest.raises(ShepError, match="still on its way to home"):
             world.producer.move(world.targets("one"), world.folder("Sent", "work").id)
 
+    def test_a_row_behind_an_upload_that_was_resolved_by_hand_touches_nothing(self, world, home):
+        world.producer.move(world.targets("one"), "Trash")
+        home.server.append("INBOX", world.server_message("one").raw)
+        world.sync(expect=None)
+        world.recovery.resolve([f"q{world.activity.rows()[0].id}"], done=True)
+        for _ in range(2):
+            world.sync(expect=None)
+        assert "did not see this mail arrive" in world.activity.rows()[-1].error
+        assert (home.server.subjects("INBOX"), home.server.subjects("Trash")) == (["one"], [])
+
 
 class TestOnGmail:
     @pytest.fixture(autouse=True)

@@ -1,5 +1,6 @@
 """The end of a seed: the person clears both queues, and then everything has to agree."""
 
+import re
 from collections import Counter
 
 from store.owner import doctor
@@ -10,6 +11,7 @@ from tests.model.shep_steps import HOUR
 from tests.model.sync_steps import sync
 
 MOST_SYNCS = 16
+_MUTTS_HEADER = re.compile(rb"Content-Length: \d+\r?\n")
 
 
 def settle(sim, random):
@@ -64,5 +66,7 @@ def _compare(title, ours, theirs):
     def only(these, those):
         return [f"{subject} in {place} {flags}".strip() for subject, place, flags, _ in Counter(these) - Counter(those)]
 
+    # A restored server may give a message's UID to mutt's rewriting of it, which says the same.
+    ours, theirs = ([(*each[:3], _MUTTS_HEADER.sub(b"", each[3])) for each in side] for side in (ours, theirs))
     if Counter(ours) != Counter(theirs):
         raise Fault(f"{title} alone has {only(ours, theirs)}, and the servers alone have {only(theirs, ours)}")

@@ -12,6 +12,7 @@ from store.producer.targets import Target
 from store.reader.drafts import DraftReader
 from tests.model.careful_person import approve_group, cancel_row
 from tests.model.census import ACCOUNTS, MAIL_FOLDERS, MAIL_PLACES, Place
+from tests.model.install import is_sheps
 
 HOUR = 3600
 
@@ -46,6 +47,8 @@ def purge(sim, random, install):
 def restore_gone(sim, random, install):
     chosen = sim.pick_mail(random, install.gone())
     text = f"{chosen.subject} in {chosen.place.account}"
+    if chosen.subject in {subject for subject, _, path in install.files(chosen.place.account) if not is_sheps(path)}:
+        sim.mail.allow_copy(chosen.subject)  # Once it is back, the file that the person saved of it asks for a copy.
     _allow_copies(sim, install, _stage(sim, random, text, install.world.producer.restore, [Target(chosen.message)]))
 
 
