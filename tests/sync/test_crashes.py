@@ -1,5 +1,6 @@
 """Every kind, killed at every boundary and with each reply lost: the next sync ends up right."""
 
+import os
 from itertools import count
 
 import pytest
@@ -180,8 +181,19 @@ def assert_right_after_one_sync(world, case):
             world.configure({"sync.keep_gone_days": 30})
 
 
-@pytest.mark.parametrize("server", SERVERS)
-@pytest.mark.parametrize("kind", [*KINDS, Pull])
+# These are slow, so a plain run takes each kind on one server. The other pairs run with the real servers.
+WITH_REAL_SERVERS = [
+    pytest.mark.real_server,
+    pytest.mark.skipif(not os.environ.get("SHEP_REAL_SERVERS"), reason="Set SHEP_REAL_SERVERS=1"),
+]
+PAIRS = [
+    pytest.param(kind, server, marks=WITH_REAL_SERVERS if (row + column) % len(SERVERS) else [])
+    for row, kind in enumerate([*KINDS, Pull])
+    for column, server in enumerate(SERVERS)
+]
+
+
+@pytest.mark.parametrize(("kind", "server"), PAIRS)
 def test_a_kill_at_any_boundary_loses_and_doubles_nothing(make_world, server, kind):
     world = make_world(server)
     for boundary in count():
