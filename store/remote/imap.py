@@ -186,8 +186,8 @@ class Imap:
         was_closed = self.opened is None
         tags = self._send(self._opener(folder, write), *listing, *identifying)
         opened = self.wire.receive(tags[0])
-        found, refusal = self.collect(tags[1 : 1 + len(listing)], uids)
-        fingerprints = self._fingerprints(tags[1 + len(listing) :], identify)
+        found, refusal = self.collect(tags[1 : 1 + len(listing)], [*uids, *identify])
+        fingerprints = self._fingerprints(tags[1 + len(listing) :], identify, found)
         status, self.writable = self._note_opened(folder, opened), write
         if refusal and was_closed and status.exists:
             return self.select(folder, uids, write=write, identify=identify)  # See `scan`.
@@ -195,14 +195,17 @@ class Imap:
             raise refusal
         listed = opened.search(rb"\[PERMANENTFLAGS \(([^)]*)\)")
         permanent = frozenset(listed[1].decode("latin-1").lower().split()) if listed else None
-        flags = {uid: each.flags for uid, each in found.items() if each.flags is not None}
+        flags = {uid: held for uid in uids if uid in found and (held := found[uid].flags) is not None}
         return Selected(status, permanent, flags, fingerprints)
 
-    def _fingerprints(self, tags: Sequence[bytes], uids: Collection[int]) -> dict[int, Fetched]:
+    def _fingerprints(
+        self, tags: Sequence[bytes], uids: Collection[int], early: Mapping[int, Fetched]
+    ) -> dict[int, Fetched]:
+        """Dovecot answers fetches that come together before it completes the first, which reads them `early`."""
         found, refusal = self.collect(tags, uids)
         if isinstance(refusal, FetchFailed):
             raise refusal
-        return found
+        return found | {uid: early[uid] for uid in uids if uid in early and early[uid].body is not None}
 
     def _note_opened(self, folder: str, reply: Reply) -> Status:
         self.opened, self.writable = None, False  # A refusal closes the former one too (RFC 3501 §6.3.1).
@@ -230,6 +233,7 @@ class Imap:
         flags: dict[int, str] = {}
         vanished: list[range] = []
         others: dict[int, Fetched] = {}
+        early: dict[int, Fetched] = {}
 
         def consume(response: Response) -> None:
             if plain := _PLAIN_FLAGS.match(response.line):
@@ -238,11 +242,15 @@ class Imap:
                 vanished.extend(responses.uid_ranges(gone[1]))
             else:
                 responses.merge_fetch(response, others)
-                if others and (fetched := others.popitem()[1]).flags is not None:
-                    flags[fetched.uid] = fetched.flags
+                for uid, fetched in others.items():
+                    if fetched.flags is not None:
+                        flags[uid] = fetched.flags
+                    if fetched.body is not None:
+                        early[uid] = fetched
+                others.clear()
 
         opened, reply = self.wire.receive(tags[0]), self.wire.receive(tags[1], consume)
-        fingerprints = self._fingerprints(tags[2:], identify)
+        fingerprints = self._fingerprints(tags[2:], identify, early)
         status = self._note_opened(folder, opened)
         if not reply.ok and was_closed and status.exists:
             # Stalwart refuses a FETCH that shares its packet with the command that opens the first folder.

@@ -8,6 +8,7 @@ import pytest
 from store.actions.flags import FLAGGED, SEEN
 from store.owner import doctor, download, pull
 from store.owner.sync import sync
+from store.remote.wire import Wire
 from tests.support.crash import killed_at
 from tests.support.messages import make_message
 from tests.support.relay import Reply
@@ -267,3 +268,15 @@ def test_a_folder_without_modseqs_and_a_wide_uidvalidity_sync(dovecot_world, mon
     world.server.store("INBOX", 1, "+FLAGS", [SEEN])
     world.sync()
     world.assert_agrees()
+
+
+def test_a_change_needs_no_whole_listing_when_dovecot_answers_two_fetches_as_one(dovecot_world, monkeypatch):
+    world = dovecot_world
+    world.configure({"accounts.work.imap.port": world.mailbox.backend.port})  # The relay takes commands one by one.
+    world.deliver("one", "two")
+    world.sync()
+    world.deliver("three")
+    sent, send = [], Wire.send
+    monkeypatch.setattr(Wire, "send", lambda wire, *commands: sent.extend(commands) or send(wire, *commands))
+    assert world.sync().downloaded == 1
+    assert all("CHANGEDSINCE" in command for command in sent if ":*" in command)
