@@ -15,7 +15,7 @@ def describe(server: Server) -> str:
 
 def check_each(account: Account, secret: Secret) -> dict[str, ShepError | None]:
     """The outcome of logging in, for each protocol that the account has a server for."""
-    from store.remote.login import check_imap, check_smtp
+    from store.backends.imap.login import check_imap, check_smtp
 
     outcomes: dict[str, ShepError | None] = {}
     for protocol, server, check in (("IMAP", account.imap, check_imap), ("SMTP", account.smtp, check_smtp)):

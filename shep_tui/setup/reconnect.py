@@ -149,7 +149,7 @@ class Reconnect(Dialog[None]):
             sign_in("b" if where.auth_url else "d")
 
     def _check(self, credential: Credential) -> None:
-        from store.remote.login import check_login
+        from store.backends.imap.login import check_login
 
         name, changes = self._account_name, {"secret_store": "file"} if self._to_file else {}
 

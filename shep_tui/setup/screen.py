@@ -239,7 +239,7 @@ class SetupScreen(OrderedScreen[Config | None]):
                 self.call_later(self._report, protocol, mark, text)
 
         def check(account: Account, secret: Secret) -> None:
-            from store.remote.login import check_imap, check_smtp
+            from store.backends.imap.login import check_imap, check_smtp
 
             failures = []
             for protocol, server, log_in in (("IMAP", account.imap, check_imap), ("SMTP", account.smtp, check_smtp)):

@@ -11,9 +11,9 @@ from store.actions import states
 from store.actions.kinds import Send
 from store.disk import moments, queue
 from store.disk.database import Database
-from store.disk.files import make_directory, sync_each
 from store.disk.sql import GONE
 from store.errors import BadConfig
+from store.files import make_directory, write_whole
 
 RESTORED = "This store was restored or copied, so this may already have been done from the other copy"
 
@@ -148,12 +148,7 @@ def write_mirror(db: Database, config: settings.Config, account: int) -> None:
     """Called after a dispatch is committed and before its command is sent."""
     path = _mirror_file(db, config, account)
     make_directory(path.parent)
-    draft = path.with_suffix(f".{os.getpid()}")
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-        file.write(msgspec.json.encode(_current(db, account)))
-    sync_each([draft])
-    os.replace(draft, path)
-    sync_each([path.parent])
+    write_whole(path, msgspec.json.encode(_current(db, account)))
 
 
 def _was_restored(db: Database, config: settings.Config, account: int) -> bool:

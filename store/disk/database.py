@@ -14,10 +14,10 @@ from peewee import PeeweeException
 
 from store.disk import migrations
 from store.disk.connections import Connections, cannot_write, cause_of, code_of, require_sqlite
-from store.disk.files import make_directory
 from store.disk.locks import file_lock
 from store.disk.sql import chunks
 from store.errors import ShepError, TryLater
+from store.files import make_directory
 
 BUSY_SECONDS = 120
 _TRIES_TO_WRITE = 50

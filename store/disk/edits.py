@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from store.disk import files
+from store.files import make_directory, sync_each, write_whole
 
 
 def is_sealed(status: os.stat_result, arrived: int) -> bool:
@@ -35,16 +36,16 @@ def set_aside(edit: bytes, original: str | Path) -> None:
     suspect(original)
     if edit:
         kept = Path(original).parent.parent / "edited" / f"{Path(original).name}.{files.digest_of(edit).hex()}"
-        files.make_directory(kept.parent)
-        files.write_whole(kept, edit, kept.with_name(".unfinished"))
-        files.sync_each([kept.parent, kept.parent.parent])
+        make_directory(kept.parent)
+        write_whole(kept, edit)
+        sync_each([kept.parent.parent])
 
 
 def suspect(original: str | Path) -> None:
     """Needs no lock. If the note cannot be written, the routine check finds the edit later."""
     note = Path(original).parent.parent / "suspect" / Path(original).name
     with suppress(OSError):
-        files.make_directory(note.parent)
+        make_directory(note.parent)
         note.touch(0o600)
 
 

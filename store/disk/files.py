@@ -8,11 +8,12 @@ import hashlib
 import os
 import re
 import sys
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 from store.actions import flags
+from store.files import make_directory, sync_each, write_new, write_whole
 
 MAILDIR_PARTS = ("cur", "new", "tmp")
 MARKED_NAME = re.compile(r"(?P<stem>(?P<arrived>\d+)\.(?P<digest>[0-9a-f]{40})(?:-(?P<twin>\d+))?\.shep)(?::|$)")
@@ -70,13 +71,6 @@ def directory_for(path: str, taken: Collection[str]) -> str:
     return directory
 
 
-def make_directory(path: Path) -> None:
-    """Like mkdir -p, but every level that it makes is private."""
-    if not path.is_dir():
-        make_directory(path.parent)
-        path.mkdir(mode=0o700, exist_ok=True)
-
-
 def make_maildir(path: Path) -> None:
     """As far as it can be made. What is in the way shows when the maildir is used, and must stop nothing else."""
     with suppress(OSError):
@@ -87,10 +81,10 @@ def make_maildir(path: Path) -> None:
 def write_original(path: str, raw: bytes, arrived: int) -> bool:
     """Returns whether the file is new. It is not durable before `make_durable`."""
     try:
-        _write_new(path, raw, arrived * 10**9)
+        write_new(path, raw, arrived * 10**9)
     except FileNotFoundError:
         make_directory(Path(path).parent)
-        _write_new(path, raw, arrived * 10**9)
+        write_new(path, raw, arrived * 10**9)
     except FileExistsError:
         return _replace_original(Path(path), raw, arrived)
     return True
@@ -109,33 +103,8 @@ def _replace_original(path: Path, raw: bytes, arrived: int) -> bool:
     cut_short_by_a_crash = path.stat().st_nlink == 1 and raw.startswith(found.rstrip(b"\0"))
     if not cut_short_by_a_crash:
         edits.set_aside(found, path)
-    write_whole(path, raw, path.with_name(f".unfinished-{os.getpid()}"), arrived * 10**9)
+    write_whole(path, raw, mtime_ns=arrived * 10**9)
     return True
-
-
-def write_whole(path: Path, raw: bytes, draft: Path, mtime_ns: int | None = None, durable: bool = True) -> None:
-    """Writes `draft` and renames it, so that nobody sees a part of the file."""
-    draft.unlink(missing_ok=True)
-    _write_new(str(draft), raw, mtime_ns)
-    if durable:
-        sync_each([draft])
-    os.replace(draft, path)
-
-
-def _write_new(path: str, raw: bytes, mtime_ns: int | None) -> None:
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-    try:
-        unwritten = memoryview(raw)
-        while unwritten:
-            unwritten = unwritten[os.write(descriptor, unwritten) :]
-        if mtime_ns is not None:
-            os.utime(descriptor, ns=(mtime_ns, mtime_ns))
-    except OSError as error:
-        os.unlink(path)
-        error.filename = path
-        raise
-    finally:
-        os.close(descriptor)
 
 
 def make_durable(paths: Collection[str]) -> None:
@@ -143,15 +112,6 @@ def make_durable(paths: Collection[str]) -> None:
         _sync_filesystem(next(iter(paths)))
     else:
         sync_each([*paths, *{os.path.dirname(path) for path in paths}])
-
-
-def sync_each(paths: Iterable[str | Path]) -> None:
-    for path in paths:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 def _sync_filesystem(path: str) -> None:

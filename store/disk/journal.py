@@ -13,6 +13,7 @@ from pathlib import Path
 from store.disk import files, links, moments, stamps
 from store.disk.database import Database
 from store.disk.sql import EACH, each
+from store.files import sync_each
 
 Job = tuple[str | None, str | None, str | None]
 """(old, new, original), relative to the data folder: a rename, a new link (no old) or a removal (no new)."""
@@ -71,7 +72,7 @@ class _Flush:
                 self._give_up(*job)
         # A rename that a power cut took back would look like another program's change.
         files.make_durable([path for path in self._copies if os.path.exists(path)])
-        files.sync_each(path for path in touched if os.path.isdir(path) and os.access(path, os.R_OK))
+        sync_each(path for path in touched if os.path.isdir(path) and os.access(path, os.R_OK))
         trusted = {folder: maildir for folder, maildir in maildirs.items() if folder not in doubted}
         with db.write(durable=False):
             db.run("DELETE FROM file_job WHERE account = ?", account)

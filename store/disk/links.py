@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from store.disk import edits, files
+from store.files import make_directory, write_whole
 
 _NO_HARD_LINK = (errno.EXDEV, errno.EPERM, errno.EMLINK, errno.EOPNOTSUPP, errno.ENOSYS)
 
@@ -32,7 +33,7 @@ def link(original: str, path: str, copies: list[str] | None = None) -> bool:
         maildir = Path(path).parent.parent
         files.make_maildir(maildir)
         raw, written = Path(original).read_bytes(), os.stat(original).st_mtime_ns
-        files.write_whole(Path(path), raw, maildir / "tmp/.unfinished", written, durable=copies is None)
+        write_whole(Path(path), raw, via=maildir / "tmp/.unfinished", mtime_ns=written, durable=copies is None)
         if copies is not None:
             copies.append(path)
     return True
@@ -44,7 +45,7 @@ def keep_original(path: str, original: str) -> bool:
     if not edits.is_true(raw, original):
         return False
     if not os.path.exists(original):
-        files.make_directory(Path(original).parent)
+        make_directory(Path(original).parent)
         with suppress(OSError):  # Failing that, it is written.
             os.link(path, original)
     if files.write_original(original, raw, int(os.stat(path).st_mtime)):

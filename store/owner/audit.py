@@ -12,6 +12,7 @@ from store.disk import edits, files, links
 from store.disk.confirmed import placed_files, unbind
 from store.disk.sql import chunks
 from store.errors import ShepError
+from store.files import make_directory, write_whole
 from store.owner.session import RemoteFolder, Session
 
 NEWEST = 100
@@ -133,7 +134,7 @@ def _deliver(session: Session, kept: Path) -> tuple[RemoteFolder, Path] | None:
         prepare_message(raw)
     except ShepError:
         resting = _area(session) / "damaged" / kept.name
-        files.make_directory(resting.parent)
+        make_directory(resting.parent)
         text = f"Mail files held something that is not a message. What they held is kept in {resting.parent}."
         session.alert("damaged files", text)
         os.replace(kept, resting)
@@ -154,8 +155,7 @@ def _deliver(session: Session, kept: Path) -> tuple[RemoteFolder, Path] | None:
     path = maildir / "cur" / f"{files.digest_of(raw).hex()}.edited:2,{to_letters(homes.get(folder.id, ''))}"
     while path.exists() and path.read_bytes() != raw:
         path = path.with_name(f"0{path.name}")
-    files.write_whole(path, raw, maildir / "tmp/.unfinished")
-    files.sync_each([path.parent])
+    write_whole(path, raw, via=maildir / "tmp/.unfinished")
     kept.unlink()
     return folder, path
 

@@ -7,16 +7,16 @@ The index tells where a message was at the last pull, so those UIDs only have to
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from store.backends.imap import providers
+from store.backends.imap.client import FINGERPRINT
+from store.backends.imap.responses import Status
 from store.disk import journal
 from store.disk.confirmed import changing
 from store.disk.sql import EACH, EXPUNGED, LEFT_BEHIND, MARKED_DELETED, TOO_OLD, WANTED, each
+from store.errors import Refusal
 from store.owner import fetching, tree, uids
 from store.owner.session import RemoteFolder, Session
 from store.owner.sought import Matcher, Sought, in_hand, listed
-from store.remote import providers
-from store.remote.imap import FINGERPRINT
-from store.remote.responses import Status
-from store.remote.wire import Refusal
 
 _SEARCH_FROM = 500  # Strangers. Among fewer, fetching every fingerprint is quick, and needs no trust in SEARCH.
 _SEARCH_UP_TO = 200  # Messages sought. For more, unless the strangers are many more again, one fetch costs less.

@@ -6,15 +6,15 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
+from store.backends.imap import providers
+from store.backends.imap.client import MESSAGE_ID, WHOLE
+from store.backends.imap.responses import Fetched
 from store.disk import files, journal
 from store.disk.confirmed import changing
 from store.disk.sql import EACH, TOO_OLD, WANTED, chunks, each
+from store.errors import Refusal
 from store.owner import fetching
 from store.owner.session import RemoteFolder, Session
-from store.remote import providers
-from store.remote.imap import MESSAGE_ID, WHOLE
-from store.remote.responses import Fetched
-from store.remote.wire import Refusal
 
 if TYPE_CHECKING:
     from store.disk.content import Content

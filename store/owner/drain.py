@@ -9,11 +9,12 @@ from store.actions import states
 from store.actions.fold import fold
 from store.actions.kinds import Unknown
 from store.actions.row import Row, runnable
+from store.backends.imap import providers
 from store.disk import accounts, journal, queue
 from store.disk.database import DiskError
 from store.disk.projection import confirmed_places
 from store.disk.sql import EACH, IS_OPEN, chunks, each
-from store.errors import ShepError, TryLater
+from store.errors import Refusal, ShepError, TryLater
 from store.owner import waiting
 from store.owner.kinds.base import (
     Again,
@@ -33,8 +34,6 @@ from store.owner.kinds.base import (
 )
 from store.owner.kinds.registry import kind_named, kinds_except
 from store.owner.session import Session, log
-from store.remote import providers
-from store.remote.wire import Refusal
 
 Batch = tuple[Kind, Sequence[Row]]
 

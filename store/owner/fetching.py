@@ -7,12 +7,12 @@ rest is asked for in smaller and smaller sets.
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
+from store.backends.imap.client import WHOLE
+from store.backends.imap.responses import Fetched
+from store.backends.imap.wire import FetchFailed
 from store.disk.sql import chunks
-from store.errors import ShepError
+from store.errors import Refusal, ShepError
 from store.owner.session import Session
-from store.remote.imap import WHOLE
-from store.remote.responses import Fetched
-from store.remote.wire import FetchFailed, Refusal
 
 _BYTES_AT_ONCE = 8 << 20
 

@@ -12,9 +12,9 @@ from store.actions.kinds import Create
 from store.disk import alerts, journal, queue
 from store.disk.confirmed import changing
 from store.disk.sql import DISPOSABLE, EACH, PRECIOUS, chunks, each, state_in
+from store.errors import Refusal
 from store.owner import uids
 from store.owner.session import Session
-from store.remote.wire import Refusal
 
 DEFAULT_DAYS = 30
 BULK = 100  # Messages that vanish in one sync, or

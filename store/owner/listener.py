@@ -6,12 +6,11 @@ from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 
-from store.errors import ShepError
+from store.backends.imap.client import Imap
+from store.backends.imap.idle import idle
+from store.backends.imap.login import logged_in
+from store.errors import Refusal, ShepError
 from store.owner.session import Session, log
-from store.remote.idle import idle
-from store.remote.imap import Imap
-from store.remote.login import logged_in
-from store.remote.wire import Refusal
 
 
 class Listener:

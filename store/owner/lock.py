@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from store.disk.accounts import Account
-from store.disk.files import make_directory
 from store.disk.locks import file_lock
 from store.disk.store import Store
+from store.files import make_directory
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Keeps what a connection found out about its server in the account's row."""
 
+from store.backends.imap.client import Memory
 from store.disk.database import Database
-from store.remote.imap import Memory
 
 
 class StoredMemory(Memory):

@@ -4,15 +4,15 @@ import time
 from collections.abc import Callable, Collection
 from contextlib import closing
 
+from store.backends.imap.responses import Status
 from store.disk import journal
 from store.disk.confirmed import changing
 from store.disk.sql import EACH, chunks, each
+from store.errors import Refusal
 from store.owner import gone, tree, uids
 from store.owner.download import IS_WANTED, Download
 from store.owner.scan import scan_folder
 from store.owner.session import RemoteFolder, Session
-from store.remote.responses import Status
-from store.remote.wire import Refusal
 
 PASS_SECONDS = 60
 PROBED_FOLDERS = 8

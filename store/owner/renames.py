@@ -1,10 +1,10 @@
 """Tells a folder that another device renamed from one that was deleted while another was made."""
 
+from store.backends.imap.client import WHOLE
+from store.backends.imap.responses import Status
 from store.disk import files
+from store.errors import Refusal
 from store.owner.session import RemoteFolder, Session
-from store.remote.imap import WHOLE
-from store.remote.responses import Status
-from store.remote.wire import Refusal
 
 _SAMPLE = "FROM placement p JOIN message m ON m.id = p.message WHERE folder = ? ORDER BY uid DESC LIMIT 3"
 

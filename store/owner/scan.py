@@ -1,15 +1,15 @@
 """Finds out which UIDs a folder holds, and with which flags. New ones are left for the download."""
 
 from store.actions.flags import DELETED
+from store.backends.imap import providers
+from store.backends.imap.client import Scan
+from store.backends.imap.responses import Status
 from store.disk import journal
 from store.disk.confirmed import changing
 from store.disk.sql import EACH, EXPUNGED, LEFT_BEHIND, MARKED_DELETED, TOO_OLD, WANTED, chunks, each
+from store.errors import Refusal
 from store.owner import uids
 from store.owner.session import RemoteFolder, Session
-from store.remote import providers
-from store.remote.imap import Scan
-from store.remote.responses import Status
-from store.remote.wire import Refusal
 
 _STEP = 5000  # Placements a transaction.
 

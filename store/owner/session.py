@@ -7,21 +7,20 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from store.accounts.secrets import Secret, get_secret
+from store.backends.imap import providers
+from store.backends.imap.client import Imap
+from store.backends.imap.login import logged_in
+from store.backends.imap.responses import Status
 from store.disk import alerts
 from store.disk.accounts import Account, require_confirmed
 from store.disk.database import DiskError
 from store.disk.store import Store
-from store.errors import BadConfig, LoginRefused, ShepError, TryLater
+from store.errors import BadConfig, LoginRefused, Refusal, ShepError, TryLater
 from store.owner.memory import StoredMemory
 from store.owner.report import LeftOut, Progress, Report
-from store.remote import providers
-from store.remote.imap import Imap
-from store.remote.login import logged_in
-from store.remote.responses import Status
-from store.remote.wire import Refusal
 
 if TYPE_CHECKING:
-    from store.remote.smtp import Smtp
+    from store.backends.smtp.client import Smtp
 
 T = TypeVar("T")
 
@@ -130,7 +129,7 @@ class Session:
     @property
     def smtp(self) -> "Smtp":
         if self._smtp is None:
-            from store.remote.smtp import Smtp
+            from store.backends.smtp.client import Smtp
 
             server, timeout = self.account.settings.smtp, self.config.sync.timeout_seconds
             if server is None:

@@ -8,14 +8,13 @@ import msgspec
 
 from store.accounts import settings
 from store.actions.layout import Layout
+from store.backends.imap import names
+from store.backends.imap.client import Listing
+from store.backends.imap.responses import Listed, Status
 from store.disk.folders import ROLES, comparable, layout_of
 from store.disk.roles import VIRTUAL_ATTRIBUTES, assign_roles
-from store.errors import TryLater
+from store.errors import Refusal, TryLater
 from store.owner.session import Session
-from store.remote import names
-from store.remote.imap import Listing
-from store.remote.responses import Listed, Status
-from store.remote.wire import Refusal
 
 SHARED = "Shared Folders"  # Goes before the path of a shared folder that could be taken for one of the person's own.
 

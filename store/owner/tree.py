@@ -2,18 +2,17 @@
 
 import msgspec
 
+from store.backends.imap import names
+from store.backends.imap.responses import Status
 from store.disk import files, journal
 from store.disk.confirmed import changing
 from store.disk.folders import layout_of
 from store.disk.projection import project_folders
 from store.disk.sql import GONE, chunks
-from store.errors import ShepError
+from store.errors import Refusal, ShepError
 from store.owner import public_roles, renames
 from store.owner.session import RemoteFolder, Session
 from store.owner.survey import Survey, survey
-from store.remote import names
-from store.remote.responses import Status
-from store.remote.wire import Refusal
 
 
 def refresh(session: Session) -> dict[str, Status]:

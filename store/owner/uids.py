@@ -11,14 +11,14 @@ from heapq import nlargest
 from typing import NamedTuple, TypeVar
 
 from store.actions.flags import DELETED
+from store.backends.imap.client import FINGERPRINT, Selected
+from store.backends.imap.responses import Fetched, Status
+from store.backends.imap.wire import FetchFailed
 from store.disk import files
 from store.disk.sql import EACH, each
 from store.mail.sameness import has_fields, says_the_same
 from store.owner import fetching
 from store.owner.session import RemoteFolder, Session
-from store.remote.imap import FINGERPRINT, Selected
-from store.remote.responses import Fetched, Status
-from store.remote.wire import FetchFailed
 
 K = TypeVar("K")
 T = TypeVar("T")

@@ -3,11 +3,11 @@
 import pytest
 
 from store.actions.flags import SEEN
+from store.backends.imap import providers
 from store.errors import ShepError
 from store.owner.cancel import cancel
 from store.producer.decisions import Options
 from store.producer.targets import Target
-from store.remote import providers
 from tests.support.messages import make_message
 from tests.support.relay import Reply
 
@@ -233,7 +233,7 @@ def test_sent_mail_is_filed_whatever_the_imap_server_says_it_is(make_world, serv
 
 
 def test_sent_mail_is_filed_after_all_when_the_provider_does_not(world, monkeypatch, pass_time):
-    monkeypatch.setattr("store.remote.providers.smtp_files_sent_mail", lambda host: True)
+    monkeypatch.setattr("store.backends.imap.providers.smtp_files_sent_mail", lambda host: True)
     world.drafts.send_bytes(make_message("hello", sender=world.mailbox.user))
     world.sync()
     assert world.on_server("sent") == []

@@ -10,6 +10,7 @@ from itertools import count
 import pytest
 
 from store.actions.flags import ANSWERED
+from store.backends.imap import providers
 from store.errors import ShepError
 from store.mail.compose.letter import Enclosure, Letter
 from store.mail.compose.start import forward, reply
@@ -17,7 +18,6 @@ from store.owner.cancel import cancel
 from store.owner.sync import sync
 from store.producer.decisions import Options
 from store.reader.drafts import DraftReader
-from store.remote import providers
 from tests.support.crash import killed_at
 from tests.support.messages import make_message
 

@@ -7,9 +7,9 @@ import warnings
 from contextlib import contextmanager
 from itertools import count
 
+from store.backends.imap.wire import Wire
+from store.backends.smtp.client import Smtp
 from store.disk.database import Database
-from store.remote.smtp import Smtp
-from store.remote.wire import Wire
 
 
 def killed_at(world, boundary, work):

@@ -6,9 +6,9 @@ import pytest
 
 from store.accounts.secrets import Secret
 from store.actions.flags import DELETED, SEEN
+from store.backends.imap import providers
+from store.backends.imap.login import check_imap
 from store.errors import LoginRefused
-from store.remote import providers
-from store.remote.login import check_imap
 from tests.support.messages import make_message
 
 

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 import pytest
 
 from store.actions.flags import FLAGGED, SEEN
+from store.backends.imap.wire import Wire
 from store.owner import doctor, download, pull
 from store.owner.sync import sync
-from store.remote.wire import Wire
 from tests.support.crash import killed_at
 from tests.support.messages import make_message
 from tests.support.relay import Reply

@@ -6,10 +6,10 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from store.actions.row import Row
+from store.backends.imap import providers
 from store.disk.sql import EACH, each
+from store.errors import Refusal
 from store.owner.session import Session
-from store.remote import providers
-from store.remote.wire import Refusal
 
 T = TypeVar("T")
 

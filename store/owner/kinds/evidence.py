@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from store.actions.row import Row
+from store.backends.imap.client import MESSAGE_ID
 from store.disk.sql import LEFT_BEHIND
 from store.mail.summary import summarize
 from store.owner import fetching
@@ -12,7 +13,6 @@ from store.owner.kinds.base import placements
 from store.owner.session import RemoteFolder, Session
 from store.owner.sought import Matcher, Sought, in_hand
 from store.owner.uids import despite_unreadable
-from store.remote.imap import MESSAGE_ID
 
 
 class Arrivals(NamedTuple):

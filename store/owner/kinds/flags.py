@@ -10,6 +10,7 @@ from store.actions.row import Row, marks_answered
 from store.disk import queue
 from store.disk.confirmed import changing
 from store.disk.projection import project
+from store.errors import Refusal
 from store.owner.kinds.base import (
     Again,
     Done,
@@ -25,7 +26,6 @@ from store.owner.kinds.base import (
 )
 from store.owner.session import Session
 from store.owner.uids import open_folder
-from store.remote.wire import Refusal
 
 KEPT_REASON = "The server cannot store this tag, so it is on this device only"
 

@@ -11,6 +11,7 @@ from store.disk.folders import layout_of
 from store.disk.projection import project_folders
 from store.disk.roles import role_by_name
 from store.disk.sql import LEFT_BEHIND
+from store.errors import Refusal
 from store.owner import tree, uids
 from store.owner.kinds.base import (
     Again,
@@ -30,7 +31,6 @@ from store.owner.kinds.base import (
 from store.owner.kinds.remove import behind_failures
 from store.owner.session import Session
 from store.owner.survey import is_synced
-from store.remote.wire import Refusal
 
 
 class Names(msgspec.Struct, array_like=True):

@@ -10,15 +10,15 @@ from typing import NamedTuple
 from store.actions import flags
 from store.actions.kinds import Create
 from store.actions.row import NewRow
+from store.backends.imap import providers
 from store.disk import queue
 from store.disk.confirmed import changing
 from store.disk.sql import EACH, EXPUNGED, LEFT_BEHIND, each
+from store.errors import Refusal
 from store.owner import copies, uids
 from store.owner.kinds.base import Later, Refused, refusal
 from store.owner.session import RemoteFolder, Session, Unreachable
 from store.owner.sought import stored
-from store.remote import providers
-from store.remote.wire import Refusal
 
 HasCopy = Callable[[Collection[int]], set[int]]
 """Of some UIDs that are to go, those whose other copy is on its server at this moment."""

@@ -11,10 +11,11 @@ from functools import partial
 from store.actions import states
 from store.actions.kinds import Create
 from store.actions.row import Row, is_half_of_move, is_upload_of_stored_mail
+from store.backends.imap import providers
 from store.disk import moved, queue
 from store.disk.confirmed import changing
 from store.disk.sql import EACH, each
-from store.errors import ShepError
+from store.errors import Refusal, ShepError
 from store.mail.sameness import reads_the_same
 from store.owner import copies, uids
 from store.owner.copies import Copy
@@ -22,8 +23,6 @@ from store.owner.kinds.base import Done, Later, NotBefore, Refused, Uncertain
 from store.owner.session import RemoteFolder, Session, Unreachable
 from store.owner.sought import Sought, account_of
 from store.reader.reader import Reader
-from store.remote import providers
-from store.remote.wire import Refusal
 
 FILING_SECONDS = 60  # How long a provider that files Sent copies itself is given to do so.
 SILENT_SECONDS = 86_400  # How long a move to another account waits for its source to answer.

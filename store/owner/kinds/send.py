@@ -6,18 +6,17 @@ from collections.abc import Hashable, Sequence
 from store.actions import states
 from store.actions.kinds import Send
 from store.actions.row import Row
+from store.backends.imap import providers
+from store.backends.smtp.client import Deferred, Rejected, UnknownResult
 from store.disk import queue
 from store.disk.database import DiskError
-from store.errors import ShepError
+from store.errors import Refusal, ShepError
 from store.owner import copies
 from store.owner.kinds import repeats
 from store.owner.kinds.base import Done, Kind, Later, Outcomes, Ready, Refused, Uncertain, all_of
 from store.owner.kinds.drafts import DRAFT_LEFT
 from store.owner.session import RemoteFolder, Session
 from store.owner.sought import Sought, stored
-from store.remote import providers
-from store.remote.smtp import Deferred, Rejected, UnknownResult
-from store.remote.wire import Refusal
 
 MOMENTS = 120  # Seconds. A send that is no older leaves even while IMAP is out of reach.
 

@@ -6,6 +6,8 @@ import msgspec
 
 from store.actions.kinds import Copy, Move
 from store.actions.row import Row
+from store.backends.imap.responses import Status, copied_uids
+from store.backends.imap.wire import Reply
 from store.disk.confirmed import changing
 from store.disk.folders import DISCARDED
 from store.disk.sql import EXPUNGED
@@ -30,8 +32,6 @@ from store.owner.kinds.base import (
 )
 from store.owner.session import RemoteFolder, Session
 from store.owner.sought import stored
-from store.remote.responses import Status, copied_uids
-from store.remote.wire import Reply
 
 SAME_MAIL = "{} and {} show the same stored mail, so moving it would delete it"
 NO_SECOND_COPY = "{} has no copy of its own that says the same, so the message stays in {}"

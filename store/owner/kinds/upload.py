@@ -9,7 +9,7 @@ from store.actions.kinds import Create
 from store.actions.row import Row
 from store.disk import queue
 from store.disk.sql import WANTED
-from store.errors import ShepError
+from store.errors import Refusal, ShepError
 from store.owner import fetching, tree, uids
 from store.owner.copies import Copy
 from store.owner.intake import write_originals
@@ -33,7 +33,6 @@ from store.owner.kinds.uploaded import Dispatch, Receipt
 from store.owner.session import RemoteFolder, Session
 from store.owner.sought import Matcher, Sought, account_of, in_hand, of_bytes
 from store.reader.reader import Reader
-from store.remote.wire import Refusal
 
 _WITHHELD = Later("The server has not shown the message that it was given. The next sync looks again")
 _NOT_KEPT = "The server answered OK, but the message is not in {}"

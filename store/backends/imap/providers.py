@@ -4,6 +4,8 @@ import re
 from collections.abc import Set
 from typing import NamedTuple
 
+from store.errors import Refusal
+
 
 class Provider(NamedTuple):
     name: str | None = None
@@ -93,6 +95,11 @@ def is_not_connected(refusal: str) -> bool:
 def suggested_delay(refusal: str) -> float | None:
     found = _SUGGESTED_DELAY.search(refusal)
     return min(int(found[1]) / 1000, _LONGEST_DELAY) if found else None
+
+
+def refusal(text: str) -> Refusal:
+    """From the text of a NO or BAD."""
+    return Refusal(text, passing=is_passing(text), fault=is_fault(text), wide=is_folder_wide(text))
 
 
 def is_passing(refusal: str) -> bool:

@@ -7,9 +7,10 @@ from itertools import chain
 from typing import NamedTuple
 
 from store.actions.layout import Layout
-from store.remote import providers, responses
-from store.remote.responses import Fetched, Listed, Status
-from store.remote.wire import FetchFailed, Refusal, Reply, Response, Wire, quoted
+from store.backends.imap import providers, responses
+from store.backends.imap.responses import Fetched, Listed, Status
+from store.backends.imap.wire import FetchFailed, Reply, Response, Wire, quoted
+from store.errors import Refusal
 
 MESSAGE_ID = "BODY.PEEK[HEADER.FIELDS (MESSAGE-ID)]"
 WHOLE = "BODY.PEEK[]"
@@ -150,7 +151,7 @@ class Imap:
         replies = self._run_with_probes([*closing, *commands])[len(closing) :]
         for reply in replies:
             if not reply.ok and providers.is_passing(reply.text):
-                raise Refusal(reply.text)
+                raise providers.refusal(reply.text)
         untagged = [response for reply in replies for response in reply.untagged]
         listed = {folder.wire: folder for folder in responses.listed_folders(untagged)}
         if options and not (replies[-1].ok and "INBOX" in listed):
@@ -259,7 +260,7 @@ class Imap:
             reply = self.wire.receive(self._send(f"UID FETCH {from_uid}:{cut - 1} (UID FLAGS){changed}")[0], consume)
         if since_modseq and not reply.ok:
             return self.scan(folder, identify=identify)  # The folder answered NOMODSEQ.
-        refusal = Refusal(reply.text) if status.exists and not reply.ok else None
+        refusal = providers.refusal(reply.text) if status.exists and not reply.ok else None
         if from_uid > 1:  # "n:*" always includes the last message (RFC 3501 §6.4.8).
             flags = {uid: held for uid, held in flags.items() if uid >= from_uid}
         whole = not since_modseq and len(flags) >= status.exists
@@ -281,7 +282,7 @@ class Imap:
         refusal: Refusal | FetchFailed | None
         try:
             replies = [self.wire.receive(tag, lambda response: responses.merge_fetch(response, found)) for tag in tags]
-            refusal = next((Refusal(reply.text) for reply in replies if not reply.ok), None)
+            refusal = next((providers.refusal(reply.text) for reply in replies if not reply.ok), None)
         except FetchFailed as failure:
             refusal = failure
         return {uid: found[uid] for uid in uids if uid in found}, refusal

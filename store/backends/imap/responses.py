@@ -12,7 +12,7 @@ import msgspec
 
 from store.actions.flags import normalise
 from store.actions.layout import Layout, Namespaces
-from store.remote.wire import Reply, Response
+from store.backends.imap.wire import Reply, Response
 
 MAX_SET_CHARACTERS = 7000  # Keeps a command under the 8,192 bytes that every server takes (RFC 7162 §4).
 

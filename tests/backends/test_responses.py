@@ -1,8 +1,8 @@
 import pytest
 
 from store.actions.layout import Layout, Namespaces
-from store.remote import responses
-from store.remote.wire import Response
+from store.backends.imap import responses
+from store.backends.imap.wire import Response
 
 
 @pytest.mark.parametrize(

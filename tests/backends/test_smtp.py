@@ -5,9 +5,9 @@ import pytest
 
 from store.accounts.secrets import Secret
 from store.accounts.settings import Server
+from store.backends.smtp import client as smtp_module
+from store.backends.smtp.client import Deferred, Rejected, Smtp, UnknownResult
 from store.errors import BadConfig, LoginRefused, TryLater
-from store.remote import smtp as smtp_module
-from store.remote.smtp import Deferred, Rejected, Smtp, UnknownResult
 from tests.support.smtp_server import SmtpServer
 
 ANA, BOB, CAT = "ana@example.org", "bob@example.net", "cat@example.net"

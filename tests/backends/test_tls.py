@@ -10,9 +10,9 @@ import trustme
 from store.accounts.secrets import Secret
 from store.accounts.settings import Server
 from store.accounts.tls import client_context
+from store.backends.imap.login import logged_in
+from store.backends.smtp.client import Smtp
 from store.errors import BadConfig
-from store.remote.login import logged_in
-from store.remote.smtp import Smtp
 from tests.support.smtp_server import SmtpServer
 
 securities = pytest.mark.parametrize("security", ["tls", "starttls"])

@@ -15,9 +15,9 @@ from typing import NamedTuple
 
 from store.accounts.settings import Server
 from store.accounts.tls import client_context
-from store.errors import BadConfig, ShepError, TryLater
+from store.backends.imap import providers
+from store.errors import BadConfig, Refusal, TryLater
 from store.mail.text import clean_line
-from store.remote import providers
 
 MAX_LINE_BYTES = 64 << 20
 MAX_LITERAL_BYTES = 2 << 30
@@ -38,10 +38,6 @@ class NotConnected(TryLater):
     """Microsoft's answer to a good login that has no mailbox behind it. It may pass, but often needs a person."""
 
 
-class Refusal(ShepError):
-    """The server said NO or BAD. The message is its own text."""
-
-
 class Response(NamedTuple):
     line: bytes  # Literals stand in it as {size}.
     literals: list[bytes]
@@ -54,7 +50,7 @@ class Reply(NamedTuple):
 
     def checked(self) -> "Reply":
         if not self.ok:
-            raise Refusal(self.text)
+            raise providers.refusal(self.text)
         return self
 
     def search(self, pattern: bytes) -> re.Match[bytes] | None:

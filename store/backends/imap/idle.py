@@ -6,7 +6,8 @@ import socket
 import time
 from collections.abc import Callable
 
-from store.remote.wire import Refusal, Wire
+from store.backends.imap.wire import Wire
+from store.errors import Refusal
 
 _CHANGE = re.compile(rb"\* (\d+ (EXISTS|EXPUNGE|FETCH)|VANISHED)", re.I)
 

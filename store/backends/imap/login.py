@@ -5,9 +5,9 @@ from contextlib import closing
 from typing import TYPE_CHECKING
 
 from store.accounts.settings import Account, Server
+from store.backends.imap import providers
+from store.backends.imap.wire import NotConnected, Reply, Wire, quoted
 from store.errors import LoginRefused, TryLater
-from store.remote import providers
-from store.remote.wire import NotConnected, Reply, Wire, quoted
 
 if TYPE_CHECKING:
     from store.accounts.secrets import Secret
@@ -57,7 +57,7 @@ def check_imap(account: Account, secret: "Secret") -> None:
 
 
 def check_smtp(account: Account, secret: "Secret") -> None:
-    from store.remote.smtp import Smtp
+    from store.backends.smtp.client import Smtp
 
     if account.smtp is not None:
         with Smtp(account.smtp, secret, CHECK_TIMEOUT):

@@ -1,0 +1,1 @@
+"""The SMTP backend, which runs the rows that send."""

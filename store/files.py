@@ -1,0 +1,52 @@
+"""Private files and folders, written whole."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+
+def make_directory(path: Path) -> None:
+    """Like mkdir -p, but every level that it makes is private."""
+    if not path.is_dir():
+        make_directory(path.parent)
+        path.mkdir(mode=0o700, exist_ok=True)
+
+
+def write_whole(
+    path: Path, data: bytes, *, via: Path | None = None, mtime_ns: int | None = None, durable: bool = True
+) -> None:
+    """Writes a temporary file, `via`, and renames it, so that nobody sees a part of the data."""
+    via = via or path.with_name(f".unfinished-{os.urandom(6).hex()}")
+    via.unlink(missing_ok=True)
+    write_new(str(via), data, mtime_ns)
+    if durable:
+        sync_each([via])
+    os.replace(via, path)
+    if durable:
+        sync_each([path.parent])
+
+
+def write_new(path: str, data: bytes, mtime_ns: int | None) -> None:
+    """Raises FileExistsError rather than overwrite anything, and leaves no file if it fails."""
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    try:
+        unwritten = memoryview(data)
+        while unwritten:
+            unwritten = unwritten[os.write(descriptor, unwritten) :]
+        if mtime_ns is not None:
+            os.utime(descriptor, ns=(mtime_ns, mtime_ns))
+    except OSError as error:
+        os.unlink(path)
+        error.filename = path
+        raise
+    finally:
+        os.close(descriptor)
+
+
+def sync_each(paths: Iterable[str | Path]) -> None:
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
