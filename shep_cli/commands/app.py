@@ -16,7 +16,7 @@ from store.errors import UsageError
 def open_app(mailto: Annotated[str | None, Argument(metavar="[mailto:...]")] = None) -> None:
     """Open the app."""
     _need_terminal("`shep --help` lists the commands for scripts.")
-    from shep_tui.app import run
+    from shep_tui.launch import run
 
     run(session.current.config_path, mailto)
 
@@ -47,7 +47,7 @@ def demo(
         while no_app:
             signal.pause()
     if not no_app:
-        from shep_tui.app import run
+        from shep_tui.launch import run
 
         run(path, notice=notice)
 

@@ -1,1 +1,1 @@
-"""What the app knows, without Textual: loaded rows, the overlay, the selection and the open conversation."""
+"""What the screens show, such as the loaded rows and the open conversation. It imports no widget or screen."""

@@ -1,5 +1,6 @@
 """Renders a message for the reader. A big one is rendered by this module run as a child, so it cannot hold the GIL."""
 
+import subprocess
 import sys
 from collections.abc import Iterator
 from functools import lru_cache
@@ -18,7 +19,7 @@ MAX_LINE_CHARACTERS = 4000  # A line is wrapped whole, within a key press.
 
 
 class Lines(msgspec.Struct):
-    """Kept packed, and unpacked a block at a time as they come on screen."""
+    """Lines of text, kept packed and unpacked a block at a time as they come on screen."""
 
     count: int
     blocks: list[bytes]
@@ -54,8 +55,6 @@ def notice(text: str) -> Body:
 def render_body(raw: bytes, form: Form) -> Body:
     if len(raw) <= CHILD_ABOVE_BYTES:
         return _render(raw, form)
-    import subprocess
-
     # -P keeps files in the current folder from standing in for modules.
     command = [sys.executable, "-P", "-m", __name__, form]
     done = subprocess.run(command, input=raw, capture_output=True, start_new_session=True)
@@ -65,6 +64,7 @@ def render_body(raw: bytes, form: Form) -> Body:
 
 
 def _render(raw: bytes, form: Form) -> Body:
+    # The parser and the HTML renderer would slow the launch.
     from store.mail.parse import parse, raw_text
     from store.mail.render import render
 

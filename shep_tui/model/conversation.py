@@ -6,6 +6,7 @@ from shep_tui.model import bodies
 from shep_tui.model.bodies import Body, Form
 from shep_tui.model.lanes import Lanes
 from store.actions.flags import SEEN
+from store.ids import MessageId
 from store.reader.listing import Entry
 from store.reader.reader import Reader
 
@@ -22,12 +23,11 @@ class Conversation:
         self.row: Entry | None = None
         self.entries: list[Entry] = []
         self.focus = 0
-        self.expanded: set[int] = set()
+        self.expanded: set[MessageId] = set()
         self.position: Position = (0, 0, 0)
         self.form: Form = "text"
         self.all_headers = self.all_quotes = False
         self.loaded = False
-        self.at_end = True
         self._reader, self._lanes = reader, lanes
         self._bodies: OrderedDict[tuple[int, Form], tuple[Body, int]] = OrderedDict()
         self._stale = False
@@ -45,19 +45,19 @@ class Conversation:
         self.focus, self.position = 0, (0, 0, 0)
         self.form, self.all_headers, self.all_quotes = "text", False, False
         if row:
-            self.expanded |= {member.message for member in row.members if SEEN not in member.places[member.folder]}
+            self.expanded |= {member.message for member in row.members if SEEN not in member.placements[member.folder]}
             self.reload()
             if row.size <= bodies.CHILD_ABOVE_BYTES:
                 self.body(row)
 
     def follow(self, row: Entry) -> None:
-        """A reply has arrived in the open thread. It joins the end, and the reader stays where it is."""
+        """Adds a reply that has arrived in the open thread. The reader stays where it is."""
         self.row = row
         self.expanded.add(row.id)
         self.reload()
 
     def replace(self, old: Entry, new: Entry) -> None:
-        """The open message has a new id. The reader stays where it is."""
+        """Gives the open message its new id. The reader stays where it is."""
         self.entries = [new if entry.id == old.id else entry for entry in self.entries]
         self.follow(new)
 
@@ -90,7 +90,7 @@ class Conversation:
             self.reload()
 
     def body(self, entry: Entry) -> Body | None:
-        """None until it is rendered. Callers ask again after each delivery, so only what is still wanted is made."""
+        """The rendered message, or None until it is. Callers ask again, so only what is still wanted is made."""
         key = entry.id, self.form
         if key in self._bodies:
             self._bodies.move_to_end(key)
@@ -106,7 +106,7 @@ class Conversation:
         return None
 
     def forget_failures(self) -> None:
-        """A missing file may have been downloaded again."""
+        """Lets messages that could not be read be tried again, since a missing file may have been downloaded."""
         for key in [key for key, (_, size) in self._bodies.items() if size == 0]:
             del self._bodies[key]
 

@@ -12,9 +12,13 @@ T = TypeVar("T")
 Failed = Callable[[Exception], None]
 
 
+class NotYet(Exception):
+    """A command needs something that is still loading. It is run again, and later keys wait behind it."""
+
+
 class _Job(NamedTuple):
     work: Callable[[], Any]
-    then: Callable[[Any], None] | None
+    then: Callable[[Any], object] | None
     failed: Failed
 
 
@@ -31,7 +35,7 @@ class Lanes:
         self._posted = threading.Event()
         self._closing = False
 
-    def run(self, lane: str, work: Callable[[], T], then: Callable[[T], None] | None, failed: Failed) -> None:
+    def run(self, lane: str, work: Callable[[], T], then: Callable[[T], object] | None, failed: Failed) -> None:
         if self._closing:
             return
         if lane not in self._queues:
@@ -41,11 +45,23 @@ class Lanes:
         self._outstanding[lane] = self.outstanding(lane) + 1
         self._queues[lane].put(_Job(work, then, failed))
 
+    def run_apart(self, work: Callable[[], T], then: Callable[[T], object], failed: Failed) -> None:
+        """Runs work that may wait on a server or a lock in a thread of its own, so that it holds up no lane."""
+
+        def run() -> None:
+            try:
+                self.post(partial(then, work()))
+            except Exception as error:
+                self.post(partial(failed, error))
+
+        threading.Thread(target=run, daemon=True).start()
+
     def outstanding(self, lane: str | None = None) -> int:
-        """Jobs whose result has not been delivered."""
+        """How many jobs there are whose result has not been delivered."""
         return sum(self._outstanding.values()) if lane is None else self._outstanding.get(lane, 0)
 
     def post(self, callback: Callable[[], object]) -> None:
+        """Hands a callback to the UI thread, from any thread."""
         self._results.append(callback)
         self._posted.set()
         self.wake()
@@ -54,6 +70,7 @@ class Lanes:
         return None if self._closing else asyncio.get_running_loop().call_later(seconds, self.post, callback)
 
     def deliver(self, patience: float = 0) -> None:
+        """Runs the callbacks that are due, after waiting up to `patience` seconds for the first."""
         if patience:
             self._posted.wait(patience)
         self._posted.clear()
@@ -61,7 +78,7 @@ class Lanes:
             self._results.popleft()()
 
     def undelivered_failures(self, lane: str) -> list[Exception]:
-        """For after the screen has closed, when there is nobody left to call back."""
+        """The errors that nobody was told of, because the screen had closed."""
         return [error for name, error in self._failures if name == lane]
 
     def finish(self, lane: str, seconds: float | None = None) -> bool:
@@ -84,7 +101,7 @@ class Lanes:
                 self.post(partial(self._done, lane, job.failed, error))
             del job  # It may hold a whole mailbox's worth of ids.
 
-    def _done(self, lane: str, callback: Callable[[Any], None] | None, result: object) -> None:
+    def _done(self, lane: str, callback: Callable[[Any], object] | None, result: object) -> None:
         self._outstanding[lane] -= 1
         if isinstance(result, Exception) and (lane, result) in self._failures:
             self._failures.remove((lane, result))

@@ -4,15 +4,18 @@ import time
 from asyncio import TimerHandle
 from collections.abc import Callable
 
+from store.actions.folders import Folders
+from store.query.scope import LAST_KEY
+
 from shep_tui.model import overlay
-from shep_tui.model.lanes import Failed, Lanes
-from shep_tui.model.overlay import Effect, Intent
-from shep_tui.model.pages import Request, Snapshot, Stretch, View, load
+from shep_tui.model.lanes import Failed, Lanes, NotYet
+from shep_tui.model.overlay import Effect, Unsaved
+from shep_tui.model.pages import Request, Snapshot, Stretch, load
 from shep_tui.model.selection import Selection
-from store.disk.folders import Folders
+from shep_tui.model.views import View
+from store.ids import MessageId
 from store.reader.listing import Entry
 from store.reader.reader import Reader
-from store.reader.search import LAST_KEY
 
 MIN_REACH = 80
 MAX_HIDDEN = 1500  # Rows read past those that the overlay hides. Beyond it the list waits for the writer.
@@ -21,30 +24,28 @@ SCROLL_MARGIN = 2
 PREFETCH_DELAY = 0.012  # So that the read does not compete for the GIL with painting the key that called for it.
 
 
-class NotYet(Exception):
-    """A command needs something that is still loading. It is run again, and later keys wait behind it."""
-
-
 class Listing:
+    """The rows of one view. Only those near the cursor and at both ends are loaded."""
+
     def __init__(self, reader: Reader, lanes: Lanes, view: View, landed: Callable[[], None], failed: Failed) -> None:
         self.view = view
         self.snapshot: Snapshot | None = None
         self.error: Exception | None = None  # Why the view cannot be loaded, such as a mistake in its query.
-        self.intents: list[Intent] = []
+        self.unsaved: list[Unsaved] = []
         self.selection = Selection()
         self.folders: Folders | None = None
         self.rows: list[Entry] = []  # The stretch that holds the cursor, with the overlay applied.
         self.index: int | None = None
         self.top = 0
         self.height = 20
-        self.pinned = False
+        self.pinned = False  # Whether the row under the cursor stays listed when it stops matching.
         self.pause = 0.1  # Between refreshes that no key waits for.
         self._reader, self._lanes, self._landed, self._failed = reader, lanes, landed, failed
         self._patched: list[Entry] = []
         self._stretch: Stretch | None = None
         self._key = LAST_KEY
-        self._message: int | None = None
-        self._positions: dict[View, tuple[int, int | None]] = {}
+        self._message: MessageId | None = None
+        self._positions: dict[View, tuple[int, MessageId | None]] = {}
         self._stale = self._loading = self._prefetching = False
         self._rested = 0.0
         self._timer: TimerHandle | None = None
@@ -55,7 +56,7 @@ class Listing:
 
     @property
     def effects(self) -> list[Effect]:
-        return [intent.effect for intent in self.intents]
+        return [each.effect for each in self.unsaved]
 
     @property
     def loaded(self) -> bool:
@@ -64,11 +65,12 @@ class Listing:
 
     @property
     def complete(self) -> bool:
+        """Whether every row of the view is loaded."""
         return self._stretch == (0, LAST_KEY)
 
     @property
     def idle(self) -> bool:
-        return not (self._stale or self._loading or self._prefetching or self.intents)
+        return not (self._stale or self._loading or self._prefetching or self.unsaved)
 
     def has_become(self, old: Entry, new: Entry) -> bool:
         """Whether a move between accounts has given the message of one row the id of one in the other."""
@@ -109,9 +111,9 @@ class Listing:
         self._scroll()
         self._prefetch()
 
-    def seek(self, key: int, message: int | None = None) -> None:
+    def seek(self, key: int, message: MessageId | None = None) -> None:
         self._key, self._message = key, message
-        self._place()
+        self._find_cursor()
 
     def resize(self, height: int) -> None:
         if height != self.height:
@@ -119,18 +121,18 @@ class Listing:
             self._scroll()
 
     def refresh(self) -> None:
-        """The store has changed."""
+        """Reads the rows again soon, since the store has changed."""
         self._stale = True
         if not self._loading and self._timer is None:
             self._timer = self._lanes.after(max(self._rested - time.monotonic(), 0.02), self._load)
 
     def patch(self) -> None:
-        """Call after changing `intents`."""
+        """Lays the unsaved effects over the loaded rows and the counts. Call it after changing `unsaved`."""
         if self.snapshot:
             effects = self.effects
             self.folders = overlay.patch_folders(self.snapshot.folders, effects)
             self._patched = overlay.patch_rows(self.snapshot, self.folders, effects)
-            self._place()
+            self._find_cursor()
 
     def _request(self) -> Request:
         hidden = sum(len(effect.members) for effect in self.effects if effect.moves)
@@ -204,8 +206,8 @@ class Listing:
         if not self.loaded:
             self.index, self.top = None, 0
         self.snapshot, self.error = snapshot, None
-        self._message = snapshot.new_ids.get(self._message or 0, self._message)
-        self.intents = [intent for intent in self.intents if not intent.within(snapshot.revision)]
+        self._message = self._message and snapshot.new_ids.get(self._message, self._message)
+        self.unsaved = [each for each in self.unsaved if not each.within(snapshot.revision)]
         self._drop_vanished(snapshot)
         self.patch()
         self._landed()
@@ -219,8 +221,8 @@ class Listing:
             if left and not any(message in effect.members for effect in self.effects):
                 self.selection.discard(message)
 
-    def _place(self) -> None:
-        """Finds the cursor's message among the patched rows, else the row that took its place."""
+    def _find_cursor(self) -> None:
+        """Finds the cursor's message among the patched rows, else the row that now stands where it was."""
         if self.snapshot is None or not self.loaded:
             return
         holder = next((row for row in self._patched if row.id == self._message), None) or next(

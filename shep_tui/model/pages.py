@@ -1,49 +1,27 @@
-"""What the list shows, and one consistent read of the rows around its cursor."""
+"""One consistent read of the rows around the list's cursor."""
 
 from typing import NamedTuple
 
-from store.actions.kinds import Places
-from store.disk.folders import Folders
+from msgspec.structs import replace
+from store.actions.action import Placements
+from store.actions.folders import Folders
+from store.query.scope import LAST_KEY, Scope
+
+from shep_tui.model.views import View, narrowed
+from store.ids import FolderId, MessageId
 from store.reader.listing import Entry
 from store.reader.reader import Reader
-from store.reader.search import LAST_KEY, Scope
-
-
-class View(NamedTuple):
-    """A folder, a saved search or, with neither, every inbox."""
-
-    folder: int | None = None
-    saved: str | None = None
-    query: str = ""
-    everywhere: bool = False
-    threads: bool = True
-
-    @property
-    def place(self) -> "View":
-        """Without the search typed over it."""
-        return self._replace(query="", everywhere=False)
-
-    def scope(self, reader: Reader) -> Scope:
-        if self.query and (self.everywhere or reader.names_folders(self.query)):
-            return Scope(self.query, threads=self.threads)
-        if self.saved is not None:
-            from store.query.parser import quote
-
-            return narrowed(Scope(self.query, threads=self.threads), f"search:{quote(self.saved)}")
-        return Scope(self.query, reader.inboxes() if self.folder is None else (self.folder,), threads=self.threads)
-
-
-def narrowed(scope: Scope, term: str) -> Scope:
-    return scope._replace(query=f"{term} ({scope.query})" if scope.query.strip() else term)
 
 
 class Request(NamedTuple):
+    """Which rows to read."""
+
     view: View
     key: int
-    message: int | None  # Under the cursor.
+    message: MessageId | None  # Under the cursor.
     reach: int  # Rows to read on each side of it.
     pinned: Entry | None = None  # Being read, so it stays listed when it stops matching `is:unread`.
-    watched: tuple[int, ...] = ()  # Selected messages.
+    watched: tuple[MessageId, ...] = ()  # Selected messages.
 
 
 class Stretch(NamedTuple):
@@ -54,15 +32,17 @@ class Stretch(NamedTuple):
 
 
 class Snapshot(NamedTuple):
+    """The rows and the folders, at one revision of the store."""
+
     request: Request
     revision: int
     folders: Folders
     scope: Scope
-    covered: frozenset[int]  # The folders that the scope looks in.
+    covered: frozenset[FolderId]  # The folders that the scope looks in.
     rows: list[Entry]  # Newest first.
     stretches: list[Stretch]
-    watched: dict[int, Places]
-    new_ids: dict[int, int]  # By old id, of the rows that have come from another account.
+    watched: dict[MessageId, Placements]
+    new_ids: dict[MessageId, MessageId]  # By old id, of the rows that have come from another account.
 
 
 END_ROWS = 70
@@ -85,7 +65,7 @@ def load(reader: Reader, request: Request) -> Snapshot:
                 rows += more
                 stretches.append(stretch)
         rows = sorted({row.key: row for row in rows}.values(), key=lambda row: -row.key)
-        watched = reader.places(request.watched) if request.watched else {}
+        watched = reader.placements(request.watched) if request.watched else {}
         new_ids = reader.replaced_by(member.message for row in rows for member in row.members)
         return Snapshot(request, revision, reader.folders(), scope, covered, rows, _merged(stretches), watched, new_ids)
 
@@ -98,7 +78,7 @@ def _around(reader: Reader, scope: Scope, key: int, reach: int) -> tuple[list[En
     return newer + older, Stretch(low, high)
 
 
-def _moved_cursor(reader: Reader, scope: Scope, message: int | None, rows: list[Entry]) -> int | None:
+def _moved_cursor(reader: Reader, scope: Scope, message: MessageId | None, rows: list[Entry]) -> int | None:
     """A reply moves its thread to the top of the list, and the cursor goes along."""
     if message is None or not scope.threads or any(m.message == message for row in rows for m in row.members):
         return None
@@ -108,19 +88,17 @@ def _moved_cursor(reader: Reader, scope: Scope, message: int | None, rows: list[
     return None
 
 
-def _pinned(reader: Reader, pinned: Entry, covered: frozenset[int], rows: list[Entry]) -> list[Entry]:
-    from msgspec.structs import replace
-
+def _pinned(reader: Reader, pinned: Entry, covered: frozenset[FolderId], rows: list[Entry]) -> list[Entry]:
     ids = {member.message for member in pinned.members}
     if any(member.message in ids for row in rows for member in row.members):
         return []
-    places = reader.places(list(ids))
+    placements = reader.placements(list(ids))
     members = [
-        replace(member, places=places[member.message])
+        replace(member, placements=placements[member.message])
         for member in pinned.members
-        if member.folder in covered and member.folder in places.get(member.message, ())
+        if member.folder in covered and member.folder in placements.get(member.message, ())
     ]
-    return [replace(pinned, members=members, flags=members[0].places[members[0].folder])] if members else []
+    return [replace(pinned, members=members, flags=members[0].placements[members[0].folder])] if members else []
 
 
 def _merged(stretches: list[Stretch]) -> list[Stretch]:

@@ -1,16 +1,22 @@
 """A set of messages, with a tally that lets 100,000 of them be counted and predicted within one key press."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 
-from store.actions.kinds import Places
+from store.ids import FolderId, MessageId
 from store.reader.listing import Entry, Member
+
+
+def shape(member: Member) -> Hashable:
+    """The same for two messages that every intent treats alike."""
+    return member.folder, tuple(member.placements.items()), member.away
 
 
 class Selection:
     def __init__(self, members: Iterable[Member] = ()) -> None:
-        self.members: dict[int, Member] = {}
-        self._shapes: Counter[tuple[int, tuple[tuple[int, str], ...]]] = Counter()
+        self.members: dict[MessageId, Member] = {}
+        self._tally: Counter[Hashable] = Counter()
+        self._examples: dict[Hashable, Member] = {}
         self.add(members)
 
     def __len__(self) -> int:
@@ -19,31 +25,32 @@ class Selection:
     def add(self, members: Iterable[Member]) -> None:
         for member in members:
             self.discard(member.message)
-            self.members[member.message] = member
-            self._shapes[member.folder, tuple(member.places.items())] += 1
+            self.members[member.message] = self._examples[key := shape(member)] = member
+            self._tally[key] += 1
 
-    def discard(self, message: int) -> None:
+    def discard(self, message: MessageId) -> None:
         if member := self.members.pop(message, None):
-            self._shapes[member.folder, tuple(member.places.items())] -= 1
+            self._tally[shape(member)] -= 1
 
     def touches(self, row: Entry) -> bool:
         return bool(self.members) and any(member.message in self.members for member in row.members)
 
     def freshen(self, rows: Iterable[Entry]) -> None:
-        """Takes the flags and places of its messages from these rows."""
+        """Takes the placements of its messages from these rows."""
         self.add([member for row in rows for member in row.members if member.message in self.members])
 
     def copy(self) -> "Selection":
         twin = Selection()
-        twin.members, twin._shapes = self.members.copy(), self._shapes.copy()
+        twin.members, twin._tally, twin._examples = self.members.copy(), self._tally.copy(), self._examples.copy()
         return twin
 
-    def shapes(self) -> Iterator[tuple[int, Places, int]]:
-        """(source folder, places, number of messages) for each set of messages that an action treats alike."""
-        return ((folder, dict(places), count) for (folder, places), count in self._shapes.items() if count)
+    def shapes(self) -> Iterator[tuple[Member, int]]:
+        """One message of each shape, and how many have that shape."""
+        return ((self._examples[key], count) for key, count in self._tally.items() if count)
 
-    def sources(self) -> Counter[int]:
-        found: Counter[int] = Counter()
-        for folder, _, count in self.shapes():
-            found[folder] += count
+    def sources(self) -> Counter[FolderId]:
+        """How many of them are listed in each folder."""
+        found: Counter[FolderId] = Counter()
+        for member, count in self.shapes():
+            found[member.folder] += count
         return found

@@ -4,17 +4,21 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
+from store.query.scope import Scope
+
 from shep_tui.model.lanes import Failed, Lanes
-from store.actions import states
+from store.actions.states import State
 from store.disk.store import Store
-from store.errors import LoginRefused, TryLater
+from store.errors import Health
+from store.ids import AccountId
 from store.mail.text import clean_line
 from store.reader.activity import AccountStatus, Activity, Group
 from store.reader.reader import Reader
-from store.reader.search import Scope
 
 
 class Notice(NamedTuple):
+    """What the status line, or an empty list, says about sync."""
+
     brief: str
     detail: str
     tone: str
@@ -65,7 +69,7 @@ class Status:
         return self.total("failed") + self.total("needs_review")
 
     def _name_stuck(self, groups: list[Group]) -> None:
-        parked = [group for group in groups if group.state in (states.FAILED, states.NEEDS_REVIEW)]
+        parked = [group for group in groups if group.state in (State.FAILED, State.NEEDS_REVIEW)]
         for group in [group for group in parked if group.id not in self._told][-1:]:
             self._stuck(group)
         self._told = {group.id for group in parked}
@@ -75,20 +79,19 @@ class Status:
             self._failed(error)
         self._broken = True
 
-    def notice(self, account: int | None = None) -> Notice | None:
+    def notice(self, account: AccountId | None = None) -> Notice | None:
         """What most needs saying about this account, or about any."""
         accounts = [each for each in self.accounts if account in (None, each.id)]
         enabled = [each for each in accounts if each.enabled]
-        for each in sorted(enabled, key=lambda each: each.problem_code == TryLater.exit_code):
+        for each in sorted(enabled, key=lambda each: each.health == Health.OFFLINE):
             who = f"{each.name}: " if len(self.accounts) > 1 else ""
-            if each.problem_code == LoginRefused.exit_code:
+            if each.health == Health.LOGGED_OUT:
                 return Notice(f"{who}Logged out", each.problem or "", "error", "reconnect")
-            if each.problem_code == TryLater.exit_code:
-                detail = (
-                    f"{(each.problem or 'No connection').rstrip('.')}. Your changes are kept, and Shep keeps trying."
-                )
+            if each.health == Health.OFFLINE:
+                reason = (each.problem or "No connection").rstrip(".")
+                detail = f"{reason}. Your changes are kept, and Shep keeps trying."
                 return Notice(f"{who}Offline", detail, "warning", "sync")
-            if each.problem_code:
+            if each.health != Health.FINE:
                 return Notice(f"{who}Cannot sync", each.problem or "", "error", "activity")
         if standing := [(each, text) for each in accounts for text in (*each.alerts, *each.left_out)]:
             each, text = standing[0]

@@ -1,1 +1,1 @@
-"""What the screens that open over the mail have in common."""
+"""The screens. `keys/registry.py` lists them, and each is imported when it is first opened."""

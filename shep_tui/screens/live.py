@@ -1,152 +1,158 @@
-"""A screen that follows the store."""
+"""What Activity and the Outbox have in common: a list that follows the store, and the commands that mend its rows."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import ClassVar, Generic, TypeVar
 
-from shep_tui.activity.words import needs_sign_in
-from shep_tui.screens.dialogs import Choice, pick
-from shep_tui.screens.ordered import OrderedScreen, explain
-from shep_tui.widgets.inputs import Typed
-from shep_tui.widgets.keybar import KeyBar
-from shep_tui.widgets.rows import Rows
+from shep_tui.keys.router import Typed
+from shep_tui.screens.base import FullScreen
+from shep_tui.widgets.dialog import Question
+from shep_tui.widgets.key_bar import Hint
+from shep_tui.widgets.pane import Pane
+from shep_tui.widgets.row_list import Cell, RowList
+from store.actions.states import Origin
+from store.disk.store import Store
 from store.producer.recovery import Recovery
-from store.reader.activity import AccountStatus, Activity
 
 S = TypeVar("S")
 REST_SECONDS = 0.1  # Between reads, so that a busy sync leaves the reader time for other work.
+_STATES = {
+    "needs-review": ("? Needs review", "warning"),
+    "failed": ("✗ Failed", "error"),
+    "held": ("■ Held", "warning"),
+    "paused": ("‖ Paused", "warning"),
+    "queued": ("· Waiting", "accent"),
+    "waiting": ("· Waiting", "accent"),
+    "running": ("▸ Running", "accent"),
+    "acknowledged": ("▸ Running", "accent"),
+    "kept": ("◆ Kept here", "flag"),
+    "complete": ("✓ Done", "success"),
+    "cancelled": ("– Cancelled", "muted"),
+    "undone": ("← Undone", "muted"),
+}
 
 
-class LiveScreen(OrderedScreen[None], Generic[S]):
-    """A command that its hints do not offer does nothing."""
+def state_cell(state: str, label: str = "") -> Cell:
+    """A row's or a group's state in its colour, under its usual label or this one."""
+    usual, style = _STATES[state]
+    return Cell(label or usual, 14, style)
 
-    ON_OFFER: ClassVar[set[str]] = set()  # The commands that apply only at times.
 
-    def __init__(self) -> None:
+class LiveScreen(FullScreen, Generic[S]):
+    """It reads what it shows again whenever the store changes."""
+
+    ON_OFFER: ClassVar[frozenset[str]] = frozenset()  # The commands that apply only while `offered` lists them.
+
+    def __init__(self, cursor: RowList) -> None:
         super().__init__()
-        self.keybar = KeyBar()
+        self.cursor = cursor  # The list that keys move in.
         self.shown: S | None = None
-        self._reading = self._outdated = False
+        self._revision = -1
+        self._reading = False
 
-    @property
-    def cursor(self) -> Rows:
-        """The list that keys move in."""
+    def read(self, store: Store) -> S:
+        """What to show. It runs on a reader thread, in one read transaction."""
         raise NotImplementedError
 
-    def fetcher(self) -> Callable[[], S]:
-        """The job for the reader thread."""
+    def fill(self, shown: S) -> None:
+        """Puts it into the lists."""
         raise NotImplementedError
 
-    def draw(self, shown: S) -> None:
-        raise NotImplementedError
-
-    def hints(self) -> dict[str, str]:
-        """The label of each command that is worth naming now."""
+    def offered(self) -> list[tuple[object, str, str]]:
+        """For each hint: whether it applies just now, its command and its label."""
         raise NotImplementedError
 
     def on_mount(self) -> None:
-        self.keybar.help = self.hint("help", "Help")
-        self.host.changed.subscribe(self, lambda _: self.reload())
-        self.set_interval(1, self.redraw)
-        self.reload()
-
-    def reload(self) -> None:
-        self._outdated = self._reading
-        if not self._reading:
-            self._reading = True
-            self.host.read(self.fetcher(), self._arrived, self._unreadable)
+        self.set_interval(1, self.app.wake)  # For the ages and the countdowns.
 
     def redraw(self) -> None:
-        if self.shown is not None and self.is_attached and not self.left:
-            self.draw(self.shown)
-            self.show_hints()
+        store, revision = self.app.store, self.app.browser.revision
 
-    def show_hints(self) -> None:
-        self.keybar.show(self.hint(*each) for each in self.hints().items())
+        def read() -> S:
+            with store.db.read():
+                return self.read(store)
+
+        if revision != self._revision and not self._reading:
+            self._revision, self._reading = revision, True
+            self.app.session.read(read, self._arrived, self._unreadable)
+        if self.shown is not None:
+            self.fill(self.shown)
+        super().redraw()
 
     def _arrived(self, shown: S) -> None:
         self.shown = shown
-        if self.is_attached and not self.left:
-            self.redraw()
-            self.go_on()
-            self.set_timer(REST_SECONDS, self._rested)
+        if not self.left:
+            self.fill(shown)
+            self.app.session.lanes.after(REST_SECONDS, self._rested)
 
     def _rested(self) -> None:
         self._reading = False
-        if self._outdated:
-            self.reload()
 
     def _unreadable(self, error: Exception) -> None:
         self._reading = False
-        self.host.tell(explain(error), error=True)
+        self.app.toasts.fail(error)
         if self.shown is None:
-            self.drop_typed()
+            self.app.router.typed.clear()
             self.leave()
 
-    def must_wait(self, event: Typed) -> bool:
+    def must_wait(self, typed: Typed) -> bool:
         return self.shown is None
 
-    def offers(self, name: str) -> bool:
-        return name not in self.ON_OFFER or name in self.hints()
+    def hints(self) -> list[Hint]:
+        return [self.hint(name, label) for applies, name, label in self.offered() if applies]
 
-    def action_back(self) -> None:
+    def offers(self, name: str) -> bool:
+        return name not in self.ON_OFFER or any(hint.command == name for hint in self.hints())
+
+    def do_back(self) -> None:
         self.leave()
 
-    def action_cancel(self) -> None:
-        self.action_back()
+    def do_cancel(self) -> None:
+        self.do_back()
 
-    def action_down(self) -> None:
-        self.cursor.action_cursor_down()
+    def do_down(self) -> None:
+        self.cursor.move(1)
 
-    def action_up(self) -> None:
-        self.cursor.action_cursor_up()
+    def do_up(self) -> None:
+        self.cursor.move(-1)
 
-    def action_page_down(self) -> None:
-        self.cursor.action_page_down()  # type: ignore[no-untyped-call]
+    def do_page_down(self) -> None:
+        self.cursor.move(max(self.cursor.size.height - 1, 1))
 
-    def action_page_up(self) -> None:
-        self.cursor.action_page_up()  # type: ignore[no-untyped-call]
+    def do_page_up(self) -> None:
+        self.cursor.move(-max(self.cursor.size.height - 1, 1))
 
-    def action_first(self) -> None:
-        self.cursor.action_first()
+    def do_first(self) -> None:
+        self.cursor.move(-len(self.cursor.lines))
 
-    def action_last(self) -> None:
-        self.cursor.action_last()
+    def do_last(self) -> None:
+        self.cursor.move(len(self.cursor.lines))
 
-    def action_reconnect(self) -> None:
-        from shep_tui.setup.reconnect import reconnect
-
-        host = self.host
-
-        def choose(accounts: list[AccountStatus]) -> None:
-            names = [each.name for each in accounts if needs_sign_in(each)] or [each.name for each in accounts]
-            pick(self.app, "Reconnect", names, lambda name: reconnect(host, name))
-
-        host.read(Activity(host.store).accounts, choose)
-
-    def action_sync(self) -> None:
-        self.host.background.sync_now()
-        self.host.tell("Trying now.")
+    def wheel(self, pane: Pane, rows: int) -> None:
+        if isinstance(pane, RowList):
+            pane.move(rows)
 
     def recover(self, job: Callable[[Recovery], object]) -> None:
-        store = self.host.store
-        self.host.write(lambda: job(Recovery(store, "app")))
+        store = self.app.store
+        self.app.session.write(lambda: job(Recovery(store, Origin.APP)))
 
-    def resolve(self, name: str, label: str, sending: bool) -> None:
+    def ask_what_happened(self, name: str, label: str, sending: bool) -> None:
+        """Asks a person to settle a row or a group whose result is unknown."""
         if sending:
             text = (
                 f"{label}\n\nNobody knows whether the server took this message. Ask a recipient, or look in the "
                 "provider's own Sent folder.\n\nIf it did leave, sending it again delivers it twice."
             )
-            choices = [("d", "It was delivered"), ("a", "Send it again")]
+            done, again = "It was delivered", "Send it again"
         else:
             text = (
                 f"{label}\n\nShep cannot prove whether the server did this. Look at the mailbox in webmail or on "
                 "another device.\n\nIf it was done, running it again may leave a second copy."
             )
-            choices = [("d", "It was done"), ("a", "Run it again")]
+            done, again = "It was done", "Run it again"
 
-        def answered(key: str | None) -> None:
-            if key:
-                self.recover(lambda recovery: recovery.resolve([name], done=key == "d"))
+        def settle(was_done: bool) -> None:
+            self.recover(lambda recovery: recovery.resolve([name], done=was_done))
 
-        self.app.push_screen(Choice("The result is unknown", text, choices), answered)
+        answers = {"d": (done, partial(settle, True)), "a": (again, partial(settle, False))}
+        Question("The result is unknown", text, answers).open(self.app)

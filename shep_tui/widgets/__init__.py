@@ -1,1 +1,1 @@
-"""The parts that the composer, the Outbox, Activity and set-up are made of."""
+"""The parts that screens are made of: panes on the Line API, fields, dialogs and the key bar."""

@@ -1,1 +1,0 @@
-"""What is waiting, what went wrong and what was done."""

@@ -1,1 +1,0 @@
-"""What each command does. A module is one section of the help."""

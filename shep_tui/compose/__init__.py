@@ -1,1 +1,0 @@
-"""Writing mail: the composer and the outbox."""

@@ -1,0 +1,183 @@
+"""Every screen and every command. The key bindings, the palette, the help and the table in the docs come from here.
+
+The command `read-thread` runs `do_read_thread` of the screen in front. One that is named for a screen opens it.
+"""
+
+from typing import NamedTuple
+
+
+class ScreenInfo(NamedTuple):
+    source: str = ""  # "module:Class" under `shep_tui.screens`, for a screen that is opened by name.
+    borrows: str = ""  # The mail screen's commands that work here too.
+    typing: bool = False  # Whether a letter is text here, and so never a command.
+
+
+_LISTS = "down up page-down page-up first last open back cancel undo sync reconnect help palette suspend quit"
+SCREENS = {
+    "mail": ScreenInfo(),
+    "review": ScreenInfo(),
+    "composer": ScreenInfo("composer.screen:ComposerScreen", "help palette quit", typing=True),
+    "outbox": ScreenInfo("outbox:OutboxScreen", f"{_LISTS} trash compose"),
+    "activity": ScreenInfo("activity.screen:ActivityScreen", f"{_LISTS} redo"),
+    "set-up": ScreenInfo("setup.screen:SetupScreen", "help palette quit", typing=True),
+    "dialog": ScreenInfo(borrows="quit", typing=True),
+}
+
+
+class Command(NamedTuple):
+    name: str
+    title: str
+    keys: str = ""  # Its default keys, separated by spaces.
+    argument: str = ""  # What may follow the name in a binding. Without it the command asks.
+    on: str = "mail"  # The screens that it belongs to, separated by spaces.
+
+    @property
+    def screens(self) -> list[str]:
+        """Its own, then those that borrow it."""
+        return [*self.on.split(), *(name for name, info in SCREENS.items() if self.name in info.borrows.split())]
+
+
+SECTIONS = {
+    "Moving around": (
+        Command("down", "Down", "j down"),
+        Command("up", "Up", "k up"),
+        Command("page-down", "Page down", "space pagedown ctrl+f"),
+        Command("page-up", "Page up", "backspace pageup ctrl+b"),
+        Command("first", "To the top", "home <"),
+        Command("last", "To the end", "G end >"),
+        Command("open", "Open", "enter right"),
+        Command("back", "Back, or quit from the list", "q"),
+        Command("cancel", "Back, or clear the selection or search", "escape"),
+        Command("left", "To the pane on the left", "left"),
+        Command("next-pane", "Between the folders and the list", "tab"),
+        Command("next-message", "Next message, while reading too", "J"),
+        Command("previous-message", "Previous message", "K"),
+    ),
+    "Finding mail": (
+        Command("next-unread", "Next unread, here or in another folder", "]"),
+        Command("first-unread", "Newest unread in this view", "["),
+        Command("next-folder", "Next folder", "}"),
+        Command("previous-folder", "Previous folder", "{"),
+        Command("go", "Go to a folder or saved search", "g", "FOLDER"),
+        Command("search", "Search this view", "/", "QUERY"),
+        Command("search-all", "Search everywhere", "S", "QUERY"),
+        Command("threads", "List threads or single messages", "T"),
+    ),
+    "Selecting": (
+        Command("select-here", "Select or unselect"),
+        Command("select", "Select or unselect, and move down", "x shift+down"),
+        Command("select-range", "Select from the last selected to here", "v"),
+        Command("select-thread", "Select the thread", "X"),
+        Command("select-all", "Select all", "*"),
+    ),
+    "Acting on mail": (
+        Command("archive", "Archive", "a"),
+        Command("trash", "Move to the trash", "d delete"),
+        Command("junk", "Move to junk", "!"),
+        Command("purge", "Delete for good", "D"),
+        Command("move", "Move to a folder", "m", "FOLDER"),
+        Command("copy", "Copy to a folder", "C", "FOLDER"),
+        Command("folders", "Choose all the folders it is in", "M"),
+        Command("toggle-read", "Mark read or unread", "n"),
+        Command("mark-read", "Mark read"),
+        Command("mark-unread", "Mark unread"),
+        Command("read-thread", "Mark the whole thread read", "ctrl+r"),
+        Command("flag", "Flag or unflag", "s"),
+        Command("tag", "Add or remove a tag", "t", "+TAG -TAG"),
+        Command("snooze", "Snooze", "z", "WHEN"),
+        Command("unsnooze", "Bring snoozed mail back now", "Z"),
+        Command("restore", "Put back mail gone from the server", "+"),
+        Command("undo", "Undo", "u"),
+        Command("redo", "Redo", "U"),
+    ),
+    "Reading": (
+        Command("expand", "Fold or unfold this message", "o"),
+        Command("expand-all", "Fold or unfold the whole conversation", "E"),
+        Command("quotes", "Show or fold long quotes", '"'),
+        Command("headers", "Show all headers", "H"),
+        Command("source", "Show the raw source", "\\"),
+        Command("html", "Prefer the HTML part", "h"),
+        Command("links", "Open or copy a link", "L"),
+        Command("attachments", "Open or save an attachment", "@"),
+        Command("pipe", "Pipe the mail to a command", "|", "COMMAND"),
+        Command("shell", "Run a command on the mail's ids", "", "COMMAND"),
+    ),
+    "Writing": (
+        Command("compose", "Write a message", "c"),
+        Command("reply", "Reply", "r"),
+        Command("reply-all", "Reply to all", "R"),
+        Command("reply-list", "Reply to the list", "l"),
+        Command("forward", "Forward", "f"),
+        Command("forward-attached", "Forward as an attachment", "F"),
+        Command("edit", "Edit a message in Drafts", "e"),
+        Command("resume-draft", "Back to the draft that was set aside", "w"),
+        Command("outbox", "Outbox and drafts", "O"),
+        Command("unsubscribe", "Unsubscribe from this list"),
+    ),
+    "Folders": (
+        Command("folder-create", "Create a folder", "N", "PATH"),
+        Command("folder-rename", "Rename this folder"),
+        Command("folder-delete", "Delete this folder and its mail"),
+    ),
+    "General": (
+        Command("palette", "Find a command", ": ctrl+p"),
+        Command("help", "Show the keys", "? f1"),
+        Command("activity", "Activity, history and errors", "A"),
+        Command("sync", "Sync now", "$"),
+        Command("reconnect", "Sign in again", "ctrl+l"),
+        Command("add-account", "Add an account"),
+        Command("theme", "Choose a theme", "", "NAME"),
+        Command("sidebar", "Show or hide the folders", "b"),
+        Command("preview", "Show or hide the preview, if wide", "P"),
+        Command("suspend", "Suspend to the shell", "ctrl+z"),
+        Command("quit", "Quit", "Q ctrl+c ctrl+q"),
+    ),
+    "In a review": (
+        Command("approve", "Approve", "y", on="review"),
+        Command("approve-reversible", "Approve, unless it is permanent", "enter", on="review"),
+        Command("decline", "Decline", "n escape q", on="review"),
+    ),
+    "In the composer": (
+        Command("send", "Send", "ctrl+s", on="composer"),
+        Command("send-later", "Send later", "ctrl+l", on="composer"),
+        Command("attach", "Attach a file", "ctrl+t", on="composer"),
+        Command("editor", "Go on in your own editor", "ctrl+o", on="composer"),
+        Command("markdown", "Turn Markdown on or off", "ctrl+r", on="composer"),
+        Command("set-aside", "Set the draft aside to read mail", "ctrl+g", on="composer"),
+        Command("discard", "Discard the draft", "ctrl+d", on="composer"),
+        Command("close-draft", "Save and close", "escape", on="composer"),
+    ),
+    "In Activity and the Outbox": (
+        Command("retry", "Retry", "r", on="activity outbox"),
+        Command("resolve", "Resolve an unknown result", "v", on="activity outbox"),
+        Command("release", "Approve what is held", "a", on="activity outbox"),
+        Command("keep", "Keep a refused move on this device", "h", on="activity"),
+        Command("pause", "Pause or resume", "p", on="activity"),
+        Command("retract", "Cancel what has not run", "x", on="activity"),
+        Command("next-tab", "Next tab", "tab right", on="activity"),
+        Command("previous-tab", "Previous tab", "shift+tab left", on="activity"),
+        Command("work", "Show open work", "1", on="activity"),
+        Command("history", "Show the history", "2", on="activity"),
+        Command("errors", "Show the errors", "3", on="activity"),
+        Command("alerts", "Show the alerts", "4", on="activity"),
+        Command("dismiss", "Dismiss this alert", "d", on="activity"),
+    ),
+    "In set-up": (
+        Command("next-step", "Continue", "enter", on="set-up"),
+        Command("previous-step", "Go back a step, or leave", "escape", on="set-up"),
+        Command("import-mbsync", "Import from mbsync", "ctrl+o", on="set-up"),
+    ),
+}
+"""The commands, under their headings in the help and the docs."""
+
+COMMANDS = {command.name: command for section in SECTIONS.values() for command in section}
+_SHELL_SIGNS = {"|": "pipe", "!": "shell"}
+
+
+def parse(line: str) -> tuple[Command | None, str]:
+    """The command that a line such as "move Receipts" names, and its argument."""
+    line = line.strip()
+    name, _, argument = line.partition(" ")
+    if line[:1] in _SHELL_SIGNS:
+        name, argument = _SHELL_SIGNS[line[0]], line[1:]
+    return COMMANDS.get(name), argument.strip()

@@ -1,0 +1,56 @@
+"""Starts the app. The first page is read while Textual is still being imported."""
+
+import gc
+import os
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from shep_tui.keys.keymap import Keymap
+from shep_tui.model.lanes import Lanes
+from shep_tui.model.session import Session
+from shep_tui.model.toasts import Toasts
+from store.accounts.config import load
+from store.disk.store import Store
+from store.errors import ShepError
+from store.log import start_log
+
+
+def open_session(config_path: Path | None) -> Session:
+    config = load(config_path, missing_ok=True)
+    keymap = Keymap(config)
+    start_log(config)
+    lanes = Lanes()
+    return Session(Store(config), keymap, lanes, Toasts(lanes))
+
+
+def run(config_path: Path | None, mailto: str | None = None, notice: str | None = None) -> None:
+    """Runs the app. Raises BadConfig before it opens, and ShepError afterwards if a change was not saved."""
+    os.environ.setdefault("TEXTUAL_FPS", "240")  # Bounds how long a repaint waits after the one before it.
+    os.environ.setdefault("ESCDELAY", "30")
+    gc.disable()  # Importing makes many objects and no garbage.
+    try:
+        session = open_session(config_path)
+        from shep_tui.app import ShepApp  # Textual takes a while to load, and the first page is read meanwhile.
+
+        app = ShepApp(session, mailto, notice)
+    finally:
+        gc.freeze()
+        gc.enable()
+    sys.setswitchinterval(0.0005)  # The UI thread waits this long for the GIL after each system call.
+    try:
+        app.run()
+    finally:
+        for number in (signal.SIGHUP, signal.SIGTERM):  # A closing terminal may send more than one.
+            signal.signal(number, lambda *_: None)
+        unsaved = app.finish(_say_saving)
+    if unsaved:
+        raise ShepError(f"Not all changes were saved. {' '.join(dict.fromkeys(unsaved))}")
+    if app.return_code:
+        raise SystemExit(app.return_code)
+
+
+def _say_saving() -> None:
+    with suppress(OSError):  # The terminal may be gone.
+        os.write(2, "Saving your last changes…\n".encode())

@@ -1,0 +1,78 @@
+"""One open store, and all that the screens know about it."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from store.reader.editor_files import editor_files
+
+from shep_tui.keys.keymap import Keymap
+from shep_tui.model.browser import Browser
+from shep_tui.model.drafts import OpenDraft
+from shep_tui.model.lanes import Failed, Lanes
+from shep_tui.model.staging import Staging
+from shep_tui.model.status import Status
+from shep_tui.model.toasts import Toasts
+from store.actions.states import Origin, State
+from store.disk.store import Store
+from store.owner.background import Background
+from store.reader.activity import Group
+from store.reader.reader import Reader
+
+T = TypeVar("T")
+
+
+class Session:
+    """It starts reading the first page as it is made. Use it from the UI thread, where its callbacks run too."""
+
+    def __init__(self, store: Store, keymap: Keymap, lanes: Lanes, toasts: Toasts) -> None:
+        self.store, self.keymap, self.lanes, self.toasts = store, keymap, lanes, toasts
+        self.reader = Reader(store)
+        self.status = Status(store, lanes, toasts.fail, self._announce_stuck)
+        self.browser = Browser(store, lanes, self.status, toasts.fail)
+        self.staging = Staging(store, lanes, self.browser, toasts)
+        self.background = Background(store.config)
+        self.aside: list[OpenDraft] = []  # The drafts that were set aside to read mail, oldest first.
+
+    def read(self, job: Callable[[], T], then: Callable[[T], object] | None, failed: Failed | None = None) -> None:
+        """Runs the job on a reader thread. By default a failure is shown and recorded."""
+        self.lanes.run("reader", job, then, failed or self.toasts.fail)
+
+    def write(
+        self, job: Callable[[], T], then: Callable[[T], object] | None = None, failed: Failed | None = None
+    ) -> None:
+        """Runs the job on the one writer thread, in order and inside a write transaction. Quitting waits for it."""
+        self.staging.forget()  # The job may add to the history, as a send does.
+        self.staging.write(job, then, failed or self.toasts.fail)
+
+    def set_aside(self, draft: OpenDraft) -> None:
+        if draft not in self.aside:
+            self.aside.append(draft)
+
+    def take_aside(self, stored: int) -> OpenDraft | None:
+        """Takes out the draft with this id, if it is set aside."""
+        found = next((draft for draft in self.aside if draft.id == stored), None)
+        self.aside = [draft for draft in self.aside if draft is not found]
+        return found
+
+    def recover_editor_files(self) -> None:
+        """Makes drafts of the texts that were in an editor when Shep died."""
+
+        def job() -> list[str]:
+            if not editor_files(self.store):
+                return []
+            from store.producer.editor import recover  # It loads the mail writer, which few launches need.
+
+            return recover(self.store, Origin.APP)
+
+        def tell(problems: list[str]) -> None:
+            for problem in problems:
+                advice = problem or f"Press {self.keymap.key_for('outbox')} to find it."
+                self.toasts.tell(f"The text that was left in your editor is now a draft. {advice}", seconds=30)
+
+        self.read(job, tell)
+
+    def _announce_stuck(self, group: Group) -> None:
+        key = self.keymap.key_for("activity")
+        what = "failed" if group.state == State.FAILED else "needs review"
+        reason = f": {group.error[:200].rstrip('.')}" if group.error else ""
+        self.toasts.tell(f"{group.label} {what}{reason}. Press {key} to see what to do.", error=True)

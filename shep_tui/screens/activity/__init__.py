@@ -1,0 +1,1 @@
+"""Activity: what is waiting, what went wrong and what was done."""

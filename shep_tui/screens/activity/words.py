@@ -1,0 +1,150 @@
+"""Accounts, groups, rows and alerts, as Activity words them."""
+
+import time
+from collections.abc import Collection
+from typing import NamedTuple
+
+from shep_tui.screens.live import state_cell
+from shep_tui.widgets.cells import Row, wrap
+from shep_tui.widgets.row_list import Cell, Line
+from shep_tui.words import NO_SUBJECT, ago, long_date, span
+from store.actions.states import OPEN, Origin, State
+from store.errors import Health
+from store.reader.activity import AccountStatus, Group, QueueRow
+
+_ADVICE = {
+    "needs-review": "Shep cannot tell if this was done, and the rest of its group waits. Resolve says what happened.",
+    "failed": "It is not tried again until you say so.",
+    "held": "Staged for review. Nothing happens until it is approved.",
+    "paused": "Paused. What is left runs once it is resumed.",
+    "queued": "Saved on this device. The next sync applies it.",
+    "waiting": "Saved on this device. A sync applies it as soon as it can.",
+    "running": "A sync is applying this now.",
+    "acknowledged": "A sync is applying this now.",
+    "kept": "Shown as done on this device only. The server has not changed.",
+}
+_VERBS = {
+    "copy": "Copy",
+    "remove": "Delete for good",
+    "create": "Upload",
+    "update": "Update",
+    "folder-create": "Create folder",
+    "folder-rename": "Rename folder",
+    "folder-delete": "Delete folder",
+}
+_TROUBLES = {Health.OFFLINE: "Offline", Health.LOGGED_OUT: "Signed out", Health.BAD_CONFIG: "Check settings"}
+_ORIGINS = {Origin.APP: "the app", Origin.TERMINAL: "the command line", Origin.SCRIPT: "a script"}
+
+
+def health_rows(accounts: list[AccountStatus], width: int) -> list[Row]:
+    """Up to three rows for each account, those in trouble first."""
+    healths = [(each.name, *_health(each)) for each in sorted(accounts, key=lambda each: not each.problem)]
+    names, states = (max((len(each[column]) for each in healths), default=0) + 2 for column in (0, 1))
+    lines = [
+        ((name.ljust(names), "bold"), (state.ljust(states), tone), (more, "muted"))
+        for name, state, tone, more in healths
+    ]
+    return [row for line in lines for row in wrap(line, width, names + states)[:3]]
+
+
+def _health(account: AccountStatus) -> tuple[str, str, str]:
+    """A state, its style and the detail."""
+    if not account.enabled:
+        return "– Disabled", "muted", f"`shep account enable {account.name}` turns it on."
+    if account.problem:
+        offline, left = account.health == Health.OFFLINE, (account.retry_at or 0) - time.time()
+        retry = f" Next try in {span(left)}." if offline and left > 0 else ""
+        return (
+            f"✗ {_TROUBLES.get(account.health, 'Trouble')}",
+            "warning" if offline else "error",
+            account.problem + retry,
+        )
+    if account.to_download:
+        return "▸ Downloading", "accent", f"{account.downloaded:,} of {account.to_download:,} messages"
+    if account.left_out:
+        return "! Not all synced", "warning", "The Alerts tab says what was left out."
+    if account.last_sync is None:
+        return "· Connecting", "accent", "Not synced yet"
+    return "✓ Synced", "success", ago(account.last_sync)
+
+
+def _group_state(group: Group) -> str:
+    if group.state in (State.COMPLETE, State.CANCELLED) and group.undone:
+        return "undone"
+    if State.RUNNING in group.states and group.state == State.QUEUED:
+        return State.RUNNING
+    return "paused" if group.state == State.WAITING else group.state
+
+
+def group_line(group: Group, wide: bool) -> Line:
+    done, total = group.progress
+    filled = 8 * done // total if total else 0
+    unfinished = group.count > 1 and done < total
+    bar = Cell("━" * filled + "─" * (8 - filled) if unfinished else "", 8, "accent")
+    cells = [
+        state_cell(_group_state(group)),
+        Cell(group.label),
+        *([Cell(group.error or "", 0, "muted"), bar] if wide else []),
+        Cell(f"{done:,}/{total:,}" if unfinished else "", 15 if total > 999 else 7, right=True),
+        Cell(ago(group.created_at), 10, "muted", right=True),
+    ]
+    return Line(f"g{group.id}", cells)
+
+
+def group_summary(group: Group) -> str:
+    counts = ", ".join(f"{count:,} {state.replace('-', ' ')}" for state, count in sorted(group.states.items()))
+    return " · ".join(filter(None, (f"g{group.id}", f"from {_ORIGINS.get(group.origin, 'a sync')}", counts)))
+
+
+def advice(group: Group, rows: Collection[QueueRow], row: QueueRow | None) -> list[Row]:
+    """What the state of the group, or of this one row of it, means for a person, and then its error."""
+    state, error = (row.state, row.error) if row else (_group_state(group), group.error)
+    text = _ADVICE.get(state, "Nothing is left to do for this one." if row else "")
+    due = max((each.not_before or 0 for each in ([row] if row else rows)), default=0)
+    if state == State.QUEUED and due > time.time():
+        text = f"Saved on this device. It leaves with the first sync after {long_date(due)}."
+    if state == State.FAILED and group.sends:
+        text = "It was not sent. Retry it, or change it in the Outbox."
+    elif group.is_sent_but_parked:
+        text = f"The message was sent; this is about its copy. {text}"
+    # Among the rows the error keeps its line, so that the list does not jump as the cursor moves.
+    parts = (text, "muted"), ((error or "")[:400] or " " * bool(row), "error" if state == State.FAILED else "")
+    return [(part,) for part in parts if part[0]]
+
+
+def row_line(row: QueueRow, group: Group, wide: bool) -> Line:
+    sender = [Cell(row.from_name or row.from_address, 24)] if wide else []
+    subject = row.subject or (row.folder or "" if row.action.changes_folder else NO_SUBJECT)
+    route = " → ".join(filter(None, (row.folder, row.target)))
+    does = route if row.kind == "move" else f"{_VERBS.get(row.kind, row.kind)}: {route}".rstrip(": ")
+    # The group's error is on show already.
+    own_error = row.error if row.error != group.error and row.state in (*OPEN, State.WAITING) else None
+    detail = " · ".join(filter(None, (row.action.shown().detail or does, own_error)))
+    return Line(f"q{row.id}", [state_cell(row.state), *sender, Cell(subject), Cell(detail, 0, "muted")])
+
+
+def error_line(number: int, moment: float, text: str) -> Line:
+    return Line(f"e{number}", [Cell(time.strftime("%H:%M:%S", time.localtime(moment)), 8, "muted"), Cell(text)])
+
+
+class Alert(NamedTuple):
+    """Something that a sync left out, or news that stays until it is dismissed."""
+
+    account: str
+    text: str
+    is_news: bool
+
+    def line(self, name: str, with_account: bool) -> Line:
+        kind = Cell("! Alert" if self.is_news else "! Left out", 11, "warning")
+        return Line(name, [kind, Cell(f"{self.account}: {self.text}" if with_account else self.text)])
+
+    def story(self) -> str:
+        ending = "It stays until you dismiss it." if self.is_news else "It stays until a sync gets past it."
+        return f"{self.text}\n\n{ending}"
+
+
+def alerts(accounts: list[AccountStatus]) -> dict[str, Alert]:
+    """Each under a name that follows its text, so that the cursor stays on it when others come and go."""
+    found = [Alert(account.name, text, True) for account in accounts for text in account.alerts]
+    found += [Alert(account.name, text, False) for account in accounts for text in account.left_out]
+    return {f"a{hash(alert)}": alert for alert in found}

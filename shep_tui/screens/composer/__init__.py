@@ -1,0 +1,1 @@
+"""The composer, where a letter is written."""

@@ -1,0 +1,133 @@
+"""Completing senders, recipients and paths. The `suggest` functions run on the reader thread."""
+
+import os
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from shep_tui.widgets.fields import Field
+from shep_tui.widgets.row_list import Cell, Line, RowList
+from store.accounts.settings import Config
+from store.disk.store import Store
+from store.mail.compose.addresses import address_text, read_mailbox, split_entry
+from store.mail.text import clean_line
+from store.reader.reader import Reader
+
+MOST_PATHS = 200
+MOST_ROWS = 6
+_FINISHED_ENTRIES = re.compile(r'(?:(?:"(?:[^"\\]|\\.)*+"|[^",;])*+[,;]\s*+)*+')
+
+
+class Suggestion(NamedTuple):
+    label: str
+    value: str  # The whole field, once it is accepted.
+    note: str = ""
+
+
+class Offer(NamedTuple):
+    suggestions: list[Suggestion]
+    preselect: bool  # False where the text is complete as typed, so that Tab does not turn it into something else.
+
+
+class Recipients(Field):
+    """A field of addresses. Each pasted line is one."""
+
+    def one_line(self, text: str) -> str:
+        return re.sub(r"[,;]?\s*\n\s*", ", ", text)
+
+
+def suggest_recipients(store: Store, text: str) -> Offer:
+    finished = _FINISHED_ENTRIES.match(text)
+    done = finished[0] if finished else ""
+    typed = text[len(done) :].strip()
+    found = Reader(store).contacts(typed.strip('"')) if typed else []
+    entries = [clean_line(address_text([contact])) for contact in found]
+    return Offer([Suggestion(entry, f"{done}{entry}, ") for entry in entries], read_mailbox(typed) is None)
+
+
+def senders(config: Config) -> list[Suggestion]:
+    found = []
+    for name, account in config.accounts.items():
+        for entry in (account.address, *account.aliases):
+            mailbox = split_entry(entry)
+            if mailbox and "*" not in mailbox.address:
+                text = clean_line(address_text([(mailbox.name or account.name, mailbox.address)]))
+                found.append(Suggestion(text, text, name))
+    return found
+
+
+def suggest_paths(text: str) -> Offer:
+    start = text.rpartition("/")[2]
+    folder = text.removesuffix(start)
+    try:
+        with os.scandir(os.path.expanduser(folder) or ".") as entries:
+            names = sorted(
+                entry.name + "/" * entry.is_dir()
+                for entry in entries
+                if entry.name.lower().startswith(start.lower())
+                and entry.name.isprintable()
+                and (start or not entry.name.startswith("."))
+            )
+    except (OSError, ValueError):
+        names = []
+    return Offer([Suggestion(name, folder + name) for name in names[:MOST_PATHS]], bool(start) and start not in names)
+
+
+class Completions(RowList):
+    """The list that opens beside the field being typed in."""
+
+    def __init__(self) -> None:
+        super().__init__(base="panel")
+        self.searching = False
+        self._field: Field | None = None
+        self._suggestions: list[Suggestion] = []
+        self._asked: tuple[Field, str] | None = None
+
+    def look_up(self, field: Field, suggest: Callable[[str], Offer]) -> None:
+        """Offers what `suggest` finds for the field's text, unless that text has been looked up."""
+        asked, nothing = (field, field.value), Offer([], False)
+        if asked == self._asked:
+            return
+        self._asked, self.searching = asked, True
+
+        def found(offer: Offer) -> None:
+            if self._asked is asked and self.is_attached:
+                self.offer(field, offer)
+
+        self.app.session.read(
+            lambda: suggest(asked[1]) if self._asked is asked else nothing, found, lambda _: found(nothing)
+        )
+
+    def offer(self, field: Field, offer: Offer) -> None:
+        self._field, self._suggestions, self.searching = field, offer.suggestions, False
+        cells = [[Cell(each.label), Cell(each.note, len(each.note) or 1, "muted")] for each in offer.suggestions]
+        self.show([Line(str(number), each) for number, each in enumerate(cells)], afresh=True)
+        self.index = self.index if offer.preselect else None
+        self.display = bool(cells)
+        self.redraw()
+
+    def redraw(self) -> None:
+        if self.display and self._field:  # The field may have been laid out since the offer came.
+            region, height = self._field.region, min(len(self.lines), MOST_ROWS)
+            below = region.bottom + height <= self.app.size.height - 2
+            self.styles.width, self.styles.height = min(region.width + 1, 72), height
+            self.styles.offset = (max(region.x - 1, 0), region.bottom if below else region.y - height)
+        super().redraw()
+
+    def turn(self, direction: int) -> None:
+        """Moves the cursor, going round at the ends."""
+        start = self.index if self.index is not None else -1 if direction > 0 else 0
+        self.index = (start + direction) % len(self.lines)
+
+    def close(self, field: Field | None = None) -> None:
+        """Hides the list. `field` is not looked up again until its text changes."""
+        self._asked = (field, field.value) if field else None
+        self.searching = self.display = False
+
+    def accept(self) -> bool:
+        """Puts the suggestion under the cursor into its field. Returns whether there was one."""
+        if not self.display or self._field is None or self.index is None:
+            return False
+        self._field.fill(self._suggestions[self.index].value)
+        self.close(self._field)
+        return True

@@ -1,0 +1,324 @@
+"""The composer."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import ClassVar
+
+from msgspec.structs import replace
+from store.producer.editor import EditorFile
+from store.producer.senders import sending_account
+from textual.app import ComposeResult
+
+from shep_tui.keys.router import Typed
+from shep_tui.model.drafts import OpenDraft, Start
+from shep_tui.screens.base import FullScreen
+from shep_tui.screens.composer import saving
+from shep_tui.screens.composer.attachments import read_file
+from shep_tui.screens.composer.form import LABELS, LetterForm
+from shep_tui.screens.composer.start import prepare
+from shep_tui.widgets.dialog import Question, confirm
+from shep_tui.widgets.fields import Field
+from shep_tui.widgets.key_bar import Hint
+from shep_tui.widgets.pane import Heading, Pane
+from shep_tui.widgets.picker import ask_when
+from shep_tui.words import explain, long_date
+from store.errors import ShepError
+from store.mail.compose.editing import from_text, to_text
+from store.mail.compose.letter import Enclosure, Letter
+from store.mail.text import clean
+
+SAVE_SECONDS = 0.3
+_HINTS = {
+    "send": "Send",
+    "close-draft": "Close",
+    "attach": "Attach",
+    "send-later": "Later",
+    "discard": "Discard",
+    "editor": "Editor",
+    "set-aside": "Aside",
+    "markdown": "Markdown",
+}
+
+
+class ComposerScreen(FullScreen):
+    """It opens empty and at once, so that keys typed while the letter is being made wait for it."""
+
+    KEYS = "composer"
+    TITLES: ClassVar[dict[str, str]] = {"quit": "Save and quit"}
+    draft: OpenDraft
+
+    def __init__(self, start: Start) -> None:
+        super().__init__()
+        self.form = LetterForm()
+        self._start, self._session = start, self.app.session
+        self._editing = False  # From when the letter has arrived, except while it is being queued.
+        self._save_due = False
+        self._state = ""  # How saving is going.
+        self._last_focused: object = None
+
+    def compose(self) -> ComposeResult:
+        yield Heading(self._heading)
+        yield self.form
+        yield self.form.completions
+        yield from self.footer()
+
+    def _heading(self) -> tuple[str, str]:
+        if not hasattr(self, "draft"):
+            return "Write", ""
+        letter = self.draft.letter
+        title = f"{'Reply' if letter.in_reply_to else 'Write'} · {self.draft.account}"
+        return title, " · ".join(filter(None, ("Markdown" * letter.markdown, self._state)))
+
+    def hints(self) -> list[Hint]:
+        return [self.hint(*each) for each in _HINTS.items()]
+
+    def on_mount(self) -> None:
+        prepare(self._session, self._start, *self.app.router.expect(self._begin, self._give_up))
+
+    def _begin(self, draft: OpenDraft) -> None:
+        self.draft, self._editing, form = draft, True, self.form
+        form.fill(draft.letter)
+        draft.letter = letter = form.letter()
+        first = "to" if not (letter.to or letter.cc or letter.bcc) else "body" if letter.subject else "subject"
+        focus, cursor = draft.cursor or (first, (0, 0))
+        form.body.move_cursor(cursor)
+        self.set_focus(form.fields.get(focus, form.body))
+        if draft.cursor is None and self.app.store.config.compose.editor == "external":
+            self.do_editor()
+
+    def _give_up(self, error: Exception) -> None:
+        """Shows a dialog rather than a toast, since keys that are meant as text must not run as commands."""
+        self.app.router.typed.clear()
+        self.leave()
+        Question("Cannot open the composer", explain(error), {}).open(self.app)
+
+    def _complain(self, error: Exception) -> None:
+        """Says what went wrong, and drops the keys that were typed on the assumption that it had worked."""
+        reason = explain(error)
+        self.app.router.typed.clear()
+        self.form.problem = reason[:1].upper() + reason[1:]
+
+    # Keys and clicks
+
+    def must_wait(self, typed: Typed) -> bool:
+        return typed.key in ("tab", "enter", "down") and self.form.completions.searching
+
+    def intercept(self, key: str) -> bool:
+        form, completions, focused = self.form, self.form.completions, self.focused
+        self._follow_focus()
+        if completions.display and key in ("up", "down"):
+            completions.turn(1 if key == "down" else -1)
+        elif key == "escape" and focused is form.path:
+            form.ask_for_path(False)
+        elif key == "escape" and completions.display and isinstance(focused, Field):
+            completions.close(focused)
+        elif key in ("tab", "enter") and completions.accept():
+            self._accepted(attach=key == "enter")
+        elif key in ("tab", "enter") and focused is form.path:
+            self._read_file() if key == "enter" else form.suggest()
+        elif key == "enter" and focused is form.fields["subject"]:
+            self.set_focus(form.body)
+        elif key in ("enter", "down", "up") and isinstance(focused, Field):
+            self.move_focus(-1 if key == "up" else 1)
+        else:
+            return super().intercept(key)
+        return True
+
+    async def edit(self, typed: Typed) -> None:
+        await super().edit(typed)
+        self._changed()
+
+    def redraw(self) -> None:
+        self._follow_focus()
+        super().redraw()
+
+    def _follow_focus(self) -> None:
+        if (focused := self.focused) is not self._last_focused:
+            self._last_focused = focused
+            self.form.completions.close(focused if isinstance(focused, Field) else None)
+            if focused is self.form.fields["sender"]:
+                self.form.suggest_senders()
+
+    def _accepted(self, attach: bool) -> None:
+        form = self.form
+        if self.focused is form.fields["sender"]:
+            self.move_focus(1)
+        elif self.focused is form.path and form.path.value.endswith("/"):
+            form.completions.close()
+        elif self.focused is form.path and attach:
+            self._read_file()
+        self._changed()
+
+    def click_line(self, click: Pane.Clicked) -> None:
+        self.form.completions.point_at(click.value)
+        if self.form.completions.accept():
+            self._accepted(attach=True)
+
+    def click_file(self, click: Pane.Clicked) -> None:
+        self.form.files.point_at(click.value)
+
+    def click_remove(self, click: Pane.Clicked) -> None:
+        self.click_file(click)
+        self.form.files.action_remove()
+        self._changed()
+
+    # Saving
+
+    def _changed(self) -> None:
+        self.form.show_files()
+        self._follow_focus()
+        self.form.suggest()
+        if not self._save_due:  # Not put off by later keys, so that steady typing is saved too.
+            self._save_due = True
+            self._session.lanes.after(SAVE_SECONDS, self._autosave)
+
+    def _take(self) -> bool:
+        """Copies the form into the draft. Returns whether that changed it."""
+        draft, form, store = self.draft, self.form, self._session.store
+        account = sending_account(store, form.fields["sender"].value, usual=draft.account)
+        if account.name != draft.account:
+            form.body.swap_signature(store.only(draft.account).settings, account.settings)
+        before, (draft.account, draft.letter) = (draft.account, draft.letter), (account.name, form.letter())
+        changed = before != (draft.account, draft.letter)
+        draft.touched |= changed
+        return changed
+
+    def _autosave(self) -> None:
+        self._save_due = False
+        if self._editing and not self.left and self._take():
+            self.form.problem = self.draft.lost
+            self._save()
+
+    def _save(self, then: Callable[[], object] = lambda: None) -> None:
+        told, self._state = self.draft.lost, "Saving"
+
+        def saved() -> None:
+            self._state = "Draft saved"
+            if self.draft.lost != told:
+                self.form.problem = self.draft.lost
+            then()
+
+        def failed(error: Exception) -> None:
+            self._state, self.form.problem = "Not saved", f"Not saved: {explain(error)}"
+
+        saving.save(self._session, self.draft, saved, failed, typing=True)
+
+    def _put_away(self, saved: Callable[[], None] = lambda: None) -> None:
+        """Saves for the last time. If that fails, the text stays in memory, set aside."""
+        draft, session = self.draft, self._session
+        self._take()
+        draft.cursor = ((self.focused and self.focused.id) or "body", self.form.body.cursor_location)
+
+        def failed(error: Exception) -> None:
+            session.set_aside(draft)
+            text = f"The draft is not saved: {explain(error)} It is set aside, and will be lost if you quit."
+            session.toasts.tell(text, error=True)
+
+        if draft.touched:
+            saving.save(session, draft, saved, failed, typing=False)
+
+    def on_unmount(self) -> None:
+        if self._editing and not self.left:
+            self._put_away()
+
+    # Commands
+
+    def do_close_draft(self) -> None:
+        self._put_away(partial(self.app.tell, "Draft saved."))
+        self.leave()
+
+    def do_set_aside(self) -> None:
+        self._put_away()
+        self._session.set_aside(self.draft)
+        self.leave()
+        self.app.tell(f"Set aside. Press {self.app.keymap.key_for('resume-draft')} to go on writing.")
+
+    def do_discard(self) -> None:
+        def discard() -> None:
+            saving.discard(self._session, self.draft)
+            self.leave()
+
+        self._autosave()
+        if self.draft.touched or self.draft.id:
+            text = "Its text and attachments go for good, from the server too."
+            confirm(self.app, "Discard this draft?", text, "Discard", discard, "Keep writing")
+        else:
+            self.leave()
+
+    def do_send(self, at: float | None = None) -> None:
+        app, form, seconds = self.app, self.form, self.app.store.config.compose.undo_seconds
+        if form.path.value:
+            self.set_focus(form.path)
+            form.problem = "This file is not attached yet. Press Enter to attach it, or Esc to go without."
+            return
+
+        def queued(_: None) -> None:
+            self.leave()
+            leaves = f"on {long_date(at)}" if at else f"in {seconds:g} seconds" if seconds else "now"
+            app.tell(f"In the Outbox. It leaves {leaves}.", undoable=bool(at or seconds))
+
+        def refused(error: Exception) -> None:
+            self._editing, self._state = True, "Not sent"
+            self._complain(error)
+            named = next((name for name, label in LABELS.items() if form.problem.startswith(f"{label}:")), None)
+            if name := named or ("to" if "no recipient" in str(error) else None):
+                self.set_focus(form.fields[name])
+
+        self._take()
+        self._editing, self._state = False, "Queueing"
+        form.completions.close()
+        saving.send(self._session, self.draft, at or time.time() + seconds, *app.router.expect(queued, refused))
+
+    def do_send_later(self) -> None:
+        note = "It leaves with the first sync after this time, so Shep must be running by then."
+        ask_when(self.app, "Send later", self.do_send, note=note)
+
+    def do_markdown(self) -> None:
+        self.form.toggle_markdown()
+        self._autosave()
+
+    def do_attach(self) -> None:
+        self.form.ask_for_path(True)
+
+    def _read_file(self) -> None:
+        form, path = self.form, self.form.path.value
+
+        def attach(enclosure: Enclosure) -> None:
+            form.files.fill((*form.files.enclosures, enclosure))
+            form.ask_for_path(False)
+            self._changed()
+
+        if path.strip():
+            self._session.lanes.run_apart(lambda: read_file(path), *self.app.router.expect(attach, self._complain))
+        else:
+            form.ask_for_path(False)
+
+    def do_editor(self, text: str | None = None) -> None:
+        self._autosave()
+        form, base = self.form, self.draft.letter
+        form.completions.close()
+        try:
+            file = EditorFile.create(self.draft.writing, base, text or to_text(base), self.draft.touched)
+            self.app.on_terminal(file.edit)
+            edited = file.read()
+        except (OSError, ShepError) as error:
+            return self._complain(error)
+
+        def take(letter: Letter) -> None:
+            form.fill(letter)
+            form.problem = file.problem
+            self._save(file.forget) if self._take() else file.forget()
+
+        def edit_again() -> None:
+            self.do_editor(edited)
+            file.forget()
+
+        def keep_whole() -> None:
+            take(replace(base, body=clean(edited) if edited.strip() else base.body))
+
+        def unreadable(error: Exception) -> None:
+            answers = {"e": ("Edit again", edit_again), "n": ("Keep all of it as the text", keep_whole)}
+            Question("The headers cannot be read", explain(error), answers, escape="n").open(self.app)
+
+        self.app.fetch(lambda: from_text(edited, base), take, unreadable)

@@ -1,0 +1,97 @@
+"""Commands that go to unread mail, folders and saved searches."""
+
+from functools import partial
+
+from store.query.scope import LAST_KEY
+
+from shep_tui.host import Host
+from shep_tui.model.overlay import patch_members
+from shep_tui.model.views import ListedView, folder_name, narrowed
+from shep_tui.widgets.picker import Choice, Menu
+from store.actions.flags import SEEN
+from store.ids import MessageId
+from store.reader.listing import Member
+
+
+def do_next_unread(app: Host) -> None:
+    browser, listing, reader = app.browser, app.browser.listing, app.session.reader
+    row, snapshot, effects = listing.require(), listing.snapshot, listing.effects
+    if snapshot is None:
+        return
+    last_loaded = listing.rows[-1].key if listing.rows else LAST_KEY
+
+    def arrive(key: int, message: MessageId) -> None:
+        if browser.pane == "reader":
+            browser.close_reader()
+            app.run_next("open")
+        listing.seek(key, message)
+
+    def search() -> list[Member]:
+        unread = narrowed(snapshot.scope._replace(threads=False), "is:unread")
+        limit = 50 + min(5000, sum(len(effect.members) for effect in effects) + len(row.members if row else ()))
+        pages = [reader.page(unread, limit, start) for start in (last_loaded - 1, None)]
+        return [member for page in pages for each in page for member in each.members]
+
+    def found(members: list[Member]) -> None:
+        here = {member.message for member in row.members} if row else set()
+        for member in patch_members(members, effects, snapshot.covered):
+            if SEEN not in member.placements[member.folder] and member.message not in here:
+                return arrive(member.key, member.message)
+        views, at = browser.views(), browser.view_index()
+        for view in views[at + 1 :] + views[:at]:
+            if view.tally and view.urgent and view.folder not in (None, *snapshot.scope.folders):
+                browser.visit(view.folder)
+                listing.seek(LAST_KEY)
+                return app.run_next("first-unread")
+        return app.tell("No more unread mail.")
+
+    for each in listing.rows[(listing.index or 0) + 1 :]:
+        if each.unread:
+            return arrive(each.key, each.id)
+    app.fetch(search, found)
+
+
+def do_first_unread(app: Host) -> None:
+    app.browser.close_reader()
+    app.browser.listing.seek(LAST_KEY)
+    if (row := app.browser.listing.require()) and not row.unread:
+        do_next_unread(app)
+
+
+def do_next_folder(app: Host) -> None:
+    app.browser.move_in_sidebar(1)
+
+
+def do_previous_folder(app: Host) -> None:
+    app.browser.move_in_sidebar(-1)
+
+
+def enter(app: Host, view: ListedView) -> None:
+    """Goes to a line of the sidebar."""
+    app.browser.move_to("list")
+    app.open("outbox") if view.kind == "outbox" else app.browser.visit(view.folder, view.saved)
+
+
+def do_go(app: Host, name: str = "") -> None:
+    browser, folders, several = app.browser, app.browser.folders(), len(app.store.accounts) > 1
+    if name.lower() == "inbox":
+        return browser.visit()
+    if name in app.store.config.searches:
+        return browser.visit(saved=name)
+    if name:
+        found, here = folders.find(name), browser.account_in_view()
+        return browser.visit(next((each for each in found if each.account == here), found[0]).id)
+
+    def choice(view: ListedView) -> Choice:
+        folder = None if view.folder is None else folders.by_id.get(view.folder)
+        account = folder.account if folder and several else ""
+        note = " ".join(filter(None, (f"{view.tally:,}" * bool(view.tally), account, "search" * bool(view.saved))))
+        return Choice(folder_name(folder) if folder else view.name, partial(enter, app, view), note, account)
+
+    Menu("Go to", [choice(view) for view in browser.views() if view.goes_somewhere], "Go").open(app)
+
+
+def do_threads(app: Host) -> None:
+    view = app.browser.listing.view
+    app.browser.show(view._replace(threads=not view.threads))
+    app.tell("Listing single messages." if view.threads else "Listing threads.")

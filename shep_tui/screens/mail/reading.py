@@ -1,0 +1,125 @@
+"""Commands that change how the open message is shown, and that take links and files out of it."""
+
+from functools import partial
+from pathlib import Path
+
+import platformdirs
+
+from shep_tui.host import Host
+from shep_tui.model.bodies import Body, Form
+from shep_tui.model.conversation import Conversation
+from shep_tui.model.drafts import Start
+from shep_tui.model.lanes import NotYet
+from shep_tui.screens.mail.acting import start_reading
+from shep_tui.widgets.picker import Choice, Menu, ask
+from shep_tui.words import file_size
+from store.reader.listing import Entry
+
+MAX_LINKS = 2000
+
+
+def _opened(app: Host) -> Conversation | None:
+    """The conversation in the reader, which is opened first if it is not open."""
+    browser = app.browser
+    if browser.pane != "reader" and (row := browser.listing.require()):
+        start_reading(app, row)
+    return browser.conversation if browser.pane == "reader" and browser.message() else None
+
+
+def _body(app: Host, entry: Entry) -> Body:
+    if body := app.browser.conversation.body(entry):
+        return body
+    raise NotYet
+
+
+def do_expand(app: Host) -> None:
+    if (conversation := _opened(app)) and conversation.focused and len(conversation.entries) > 1:
+        conversation.expanded ^= {conversation.focused.id}
+        if conversation.position[0] >= conversation.focus or conversation.position[1:] != (0, 0):
+            conversation.position = (conversation.focus, 0, 0)
+
+
+def do_expand_all(app: Host) -> None:
+    if (conversation := _opened(app)) and conversation.focused:
+        every = {entry.id for entry in conversation.entries}
+        conversation.expanded = {conversation.focused.id} if every <= conversation.expanded else every
+        conversation.position = (conversation.focus, 0, 0)
+
+
+def do_quotes(app: Host) -> None:
+    if conversation := _opened(app):
+        conversation.all_quotes = not conversation.all_quotes
+
+
+def do_headers(app: Host) -> None:
+    if conversation := _opened(app):
+        conversation.all_headers = not conversation.all_headers
+        conversation.position = (conversation.focus, 0, 0)
+
+
+def _switch(app: Host, form: Form) -> None:
+    if conversation := _opened(app):
+        conversation.form = "text" if conversation.form == form else form
+        conversation.position = (conversation.focus, 0, 0)
+
+
+def do_source(app: Host) -> None:
+    _switch(app, "source")
+
+
+def do_html(app: Host) -> None:
+    _switch(app, "html")
+
+
+def do_links(app: Host) -> None:
+    from store.attachments import open_link  # It loads the mail parser, which would slow the launch.
+
+    def open_(url: str) -> None:
+        if url.lower().startswith("mailto:"):
+            app.open("composer", Start("mailto", url=url))
+        else:
+            app.session.read(lambda: open_link(url), lambda _: app.tell(f"Opened {url}"))
+
+    def copy(url: str) -> None:
+        app.copy_to_clipboard(url)
+        app.tell(f"Copied {url}")
+
+    if entry := app.browser.message():
+        choices = [
+            Choice(f"[{number}] {url}", partial(open_, url), "", str(number), partial(copy, url), detail=url)
+            for number, url in enumerate(_body(app, entry).links[:MAX_LINKS], 1)
+        ]
+        menu = Menu("Links", choices, "Open", "Copy", hint="Type a number or a part of it", width=100)
+        menu.open(app) if choices else app.tell("This message has no links.")
+
+
+def do_attachments(app: Host) -> None:
+    from store.attachments import open_attachment, save_attachment  # As in `do_links`.
+    from store.mail.parse import Attachment, parse
+
+    entry, session = app.browser.message(), app.session
+    if entry is None:
+        return
+
+    def parts(which: slice) -> list[Attachment]:
+        return parse(session.reader.raw(entry.id)).attachments[which]
+
+    def open_(which: slice) -> None:
+        session.read(lambda: open_attachment(parts(which)[0]), lambda path: app.tell(f"Opened {path.name}"))
+
+    def saved(paths: list[Path]) -> None:
+        app.tell(f"Saved {paths[0]}" if len(paths) == 1 else f"Saved {len(paths)} files in {paths[0].parent}")
+
+    def save_in(which: slice, folder: str) -> None:
+        session.read(lambda: [save_attachment(part, Path(folder).expanduser()) for part in parts(which)], saved)
+
+    def save(which: slice) -> None:
+        ask(app, "Save in which folder?", "Save in", partial(save_in, which), platformdirs.user_downloads_dir())
+
+    choices = []
+    for index, file in enumerate(_body(app, entry).files):
+        one, note = slice(index, index + 1), f"{file.type[:24]}  {file_size(file.size)}"
+        choices.append(Choice(file.name, partial(save, one), note, on_tab=partial(open_, one)))
+    if len(choices) > 1:
+        choices.append(Choice(f"All {len(choices):,} files", partial(save, slice(None))))
+    Menu("Attachments", choices, "Save", "Open").open(app) if choices else app.tell("This message has no attachments.")

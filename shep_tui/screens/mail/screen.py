@@ -1,0 +1,174 @@
+"""The mail screen: the sidebar, the message list and the reader."""
+
+from collections.abc import Callable
+from functools import partial
+
+from rich.cells import cell_len
+from textual.app import ComposeResult
+
+from shep_tui import themes
+from shep_tui.keys.keymap import Bindings
+from shep_tui.keys.router import Typed
+from shep_tui.screens.base import FullScreen
+from shep_tui.screens.mail import acting, filing, finding, folders, moving, reading, selecting, shell, writing
+from shep_tui.screens.mail.footer import StatusLine, hinted
+from shep_tui.screens.mail.help import Help
+from shep_tui.screens.mail.search import SearchBar
+from shep_tui.widgets.key_bar import Hint
+from shep_tui.widgets.message_list import MessageList, search_label
+from shep_tui.widgets.pane import Pane
+from shep_tui.widgets.picker import Choice, Menu
+from shep_tui.widgets.reader import Pager, Reader
+from shep_tui.widgets.sidebar import Sidebar
+
+_COMMAND_MODULES = (acting, filing, finding, folders, moving, reading, selecting, shell, writing)
+_TALLY_WIDTH = 16  # What the search bar leaves free for "100,000 found".
+
+
+class MailScreen(FullScreen):
+    """Its commands are its own `do_` methods, and the `do_` functions of the modules beside it."""
+
+    KEYS = "mail"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.sidebar, self.messages, self.reader, self.search_bar = Sidebar(), MessageList(), Reader(), SearchBar()
+
+    def compose(self) -> ComposeResult:
+        self._arrange()
+        yield from (self.sidebar, self.messages, self.reader, self.search_bar)
+        yield from self.footer(StatusLine())
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def redraw(self) -> None:
+        self._arrange()
+        super().redraw()
+
+    def _arrange(self) -> None:
+        """Shows the panes that fit. A style that is set to the value that it has costs no layout."""
+        browser = self.app.browser
+        browser.resize(*self.app.size)
+        widths = browser.widths()
+        for pane, width in zip((self.sidebar, self.messages, self.reader), widths, strict=True):
+            pane.display = bool(width)
+            if width:
+                pane.styles.width = width
+        if browser.searching:
+            label = cell_len(search_label(browser))
+            self.search_bar.styles.offset = (widths.sidebar + label, 0)
+            self.search_bar.styles.width = max(widths.messages - label - _TALLY_WIDTH, 8)
+
+    # Keys. While a search is being typed, they are those of a dialog.
+
+    @property
+    def key_bindings(self) -> Bindings:
+        return self.app.keymap.bindings["dialog" if self.app.browser.searching else "mail"]
+
+    def intercept(self, key: str) -> bool:
+        return bool(self.app.browser.searching) and (self.search_bar.intercept(key) or super().intercept(key))
+
+    async def edit(self, typed: Typed) -> None:
+        if self.app.browser.searching:
+            before = self.search_bar.value
+            await super().edit(typed)
+            if self.search_bar.value != before:
+                self.search_bar.search()
+
+    def hints(self) -> list[Hint]:
+        if self.app.browser.searching:
+            return self.search_bar.hints()
+        return [self.hint(*each) for each in hinted(self.app.browser) if self.app.keymap.keys_for(each[0])]
+
+    def help_hint(self) -> Hint | None:
+        return None if self.app.browser.searching else super().help_hint()
+
+    # Commands
+
+    def handler(self, name: str) -> Callable[..., object] | None:
+        for module in _COMMAND_MODULES:
+            if function := getattr(module, f"do_{name.replace('-', '_')}", None):
+                return partial(function, self.app)
+        return super().handler(name)
+
+    def do_search(self, query: str = "") -> None:
+        self._search(query, self.app.browser.listing.view.everywhere and not query)
+
+    def do_search_all(self, query: str = "") -> None:
+        self._search(query, everywhere=True)
+
+    def _search(self, query: str, everywhere: bool) -> None:
+        browser = self.app.browser
+        browser.move_to("list")
+        if query:
+            browser.show(browser.listing.view._replace(query=query, everywhere=everywhere))
+        else:
+            self.search_bar.open(everywhere)
+
+    def do_help(self) -> None:
+        Help().open(self.app)
+
+    def do_add_account(self) -> None:
+        self.app.set_up()
+
+    def do_sidebar(self) -> None:
+        self.app.browser.sidebar_shown ^= True
+
+    def do_preview(self) -> None:
+        self.app.browser.preview_shown ^= True
+
+    def do_theme(self, name: str = "") -> None:
+        from store.accounts.editing import patch  # It loads tomlkit, which would slow the launch.
+
+        app = self.app
+        if name:
+            app.use_theme(themes.check_theme(name))
+            app.session.read(lambda: patch(app.store.config.path, {"app.theme": name}), None)
+        else:
+            choices = [
+                Choice(each, partial(self.do_theme, each), "in use" * (each == app.theme)) for each in themes.NAMES
+            ]
+            Menu("Theme", choices).open(app)
+
+    # The mouse
+
+    def clicked(self, click: Pane.Clicked) -> None:
+        if self.app.browser.searching and click.target != "key":
+            self.search_bar.close()
+        super().clicked(click)
+
+    def click_view(self, click: Pane.Clicked) -> None:
+        finding.enter(self.app, self.app.browser.views()[int(click.value)])
+
+    def click_row(self, click: Pane.Clicked) -> None:
+        browser, listing, event = self.app.browser, self.app.browser.listing, click.event
+        for index in [index for index, row in enumerate(listing.rows) if listing.loaded and row.id == int(click.value)]:
+            again = index == listing.index and browser.pane == "list"
+            browser.move_to("list")
+            listing.point_at(index)
+            if click.target == "tick" or event.ctrl or event.shift:
+                self.app.run_next("select-here")
+            elif again or event.chain > 1:
+                self.app.run_next("open")
+
+    def click_message(self, click: Pane.Clicked) -> None:
+        browser, row = self.app.browser, self.app.browser.listing.current
+        if row and browser.conversation.row == row:
+            if browser.pane != "reader":
+                acting.start_reading(self.app, row)
+            if click.target != "text":
+                browser.conversation.focus = int(click.value)
+                self.app.run_next("attachments" if click.target == "files" else "expand")
+
+    click_tick, click_files, click_text = click_row, click_message, click_message
+
+    def wheel(self, pane: Pane, rows: int) -> None:
+        browser = self.app.browser
+        if pane is self.sidebar:
+            browser.move_in_sidebar(1 if rows > 0 else -1)
+        elif pane is self.messages:
+            browser.close_reader()
+            browser.listing.move(rows)
+        elif pane is self.reader:
+            Pager(browser).scroll(rows)

@@ -1,0 +1,87 @@
+"""What every action on mail goes through: fixing which messages are meant, the review, and staging."""
+
+from typing import NamedTuple
+
+from store.actions.folders import Folder
+from store.actions.intents.base import MailIntent
+
+from shep_tui.host import Host
+from shep_tui.model.overlay import Effect
+from shep_tui.model.selection import Selection
+from shep_tui.model.views import full_name
+from shep_tui.screens.mail.review import Case, Review
+from store.errors import ShepError
+from store.ids import AccountId
+from store.mail.text import counted
+
+
+class Meant(NamedTuple):
+    """The messages that a command is about, fixed when its key is pressed."""
+
+    chosen: Selection
+    selected: bool
+    sources: dict[Folder, int]  # How many of them are listed in each folder.
+
+    @property
+    def accounts(self) -> list[AccountId]:
+        return list(dict.fromkeys(folder.account_id for folder in self.sources))
+
+    @property
+    def amount(self) -> str:
+        return counted(len(self.chosen))
+
+
+def meaning(app: Host, chosen: Selection, selected: bool = False) -> Meant:
+    folders, sources = app.browser.folders().by_id, chosen.sources()
+    if not sources.keys() <= folders.keys():
+        raise ShepError("Some of these messages were in a folder that is no longer there. Select them again.")
+    return Meant(chosen, selected, {folders[number]: count for number, count in sources.most_common()})
+
+
+def meant(app: Host) -> Meant | None:
+    """The selection, unless a message is open; else the row under the cursor."""
+    listing = app.browser.listing
+    if listing.selection and app.browser.pane != "reader":
+        listing.selection.freshen(listing.rows)
+        return meaning(app, listing.selection.copy(), selected=True)
+    row = listing.require()
+    return meaning(app, Selection(row.members)) if row else None
+
+
+class Wording(NamedTuple):
+    """How the review and the toast put an intent, with {} where the amount goes."""
+
+    asked: str
+    done: str
+    needless: str = "Nothing to change."
+
+
+def carry_out(
+    app: Host, about: Meant | None, intent: MailIntent, wording: Wording, first: Effect | None = None
+) -> None:
+    """Stages the intent, after a review if it needs one. `first` makes a folder that the intent needs."""
+    if about is None:
+        return
+    staging, listing, folders = app.session.staging, app.browser.listing, app.browser.folders()
+    new_folder = first.folder_plan if first else None
+    effect = Effect(intent, new_folder.folders_after(folders) if new_folder else folders, about.chosen)
+    if not effect.changed:
+        return app.tell(wording.needless)
+    asked, done = (text.replace("{}", counted(effect.changed), 1) for text in wording[:2])
+
+    def stage() -> None:
+        staging.check_room()
+        if first and new_folder:
+            staging.stage(new_folder.label, first)
+        staging.stage(asked, effect)
+        app.tell(done, undoable=not intent.permanent)
+        if about.selected and (effect.moves or not app.router.tasks):  # The rest of a sequence acts on it too.
+            listing.selection = Selection()
+
+    if not (about.selected or intent.permanent):
+        return stage()
+    note = "This cannot be undone." if intent.permanent else f"{app.keymap.key_for('undo')} undoes it, at any time."
+    if effect.changed < len(about.chosen):
+        note = f"{len(about.chosen) - effect.changed:,} of these need no change. {note}"
+    counts = [(f"In {full_name(folder, app.store)}", count) for folder, count in about.sources.items()]
+    Review.ask(app, Case(f"{asked}?", stage, note, intent.permanent, counts))

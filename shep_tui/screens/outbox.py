@@ -1,0 +1,195 @@
+"""The Outbox: mail that has not left yet, and this device's drafts."""
+
+import time
+from typing import ClassVar, NamedTuple
+
+from store.actions.kinds.send import Send
+from textual.app import ComposeResult
+
+from shep_tui.model.drafts import Start
+from shep_tui.screens.live import LiveScreen, state_cell
+from shep_tui.widgets.cells import Row, rule
+from shep_tui.widgets.dialog import confirm
+from shep_tui.widgets.pane import Heading, Pane, Text
+from shep_tui.widgets.row_list import Cell, Line, RowList, remark
+from shep_tui.words import NO_SUBJECT, ago, long_date, span
+from store.actions.states import IN_FLIGHT, Origin, State
+from store.disk.store import Store
+from store.ids import DraftId
+from store.mail.text import counted
+from store.producer.drafts import Drafts
+from store.reader.activity import Activity, QueueRow
+from store.reader.drafts import DraftInfo, DraftReader
+
+_UNSTARTED = (State.HELD, State.QUEUED, State.WAITING)
+
+
+class Unsent(NamedTuple):
+    """Each is under its draft's name, so that the cursor stays on a message when its send is taken back."""
+
+    sends: dict[str, QueueRow]
+    drafts: dict[str, DraftInfo]
+
+
+def _recipients(row: QueueRow) -> str:
+    return ", ".join(row.action.recipients) if isinstance(row.action, Send) else ""
+
+
+def _standing(row: QueueRow) -> tuple[Cell, str, str]:
+    """A send's state, a few words on its time, and the whole story."""
+    age, reason, left = ago(row.created_at), row.error or "", (row.not_before or 0) - time.time()
+    if row.state == State.QUEUED and row.not_before and left > 0:
+        story = f"It leaves with the first sync after {long_date(row.not_before)}." if left > 60 else "It leaves soon."
+        return (
+            state_cell(row.state, "◷ Scheduled" if left > 60 else "· Queued"),
+            f"in {span(left)}",
+            f"{story} {reason}",
+        )
+    if row.state == State.FAILED:
+        return state_cell(row.state, "✗ Refused"), age, f"Not sent. {reason}"
+    if row.state == State.NEEDS_REVIEW:
+        return state_cell(row.state, "? Uncertain"), age, f"It may have been delivered. {reason}"
+    if row.state == State.HELD:
+        return state_cell(row.state), age, "It waits for your approval."
+    if row.state in IN_FLIGHT:
+        return state_cell(row.state, "▸ Sending"), age, "It is being handed to the server."
+    return state_cell(row.state), age, f"Not sent yet: {reason}" if reason else "It leaves with the next sync."
+
+
+class OutboxScreen(LiveScreen[Unsent]):
+    KEYS = "outbox"
+    ON_OFFER = frozenset({"open", "retry", "resolve", "release", "undo", "trash"})
+    TITLES: ClassVar[dict[str, str]] = {
+        "open": "Edit",
+        "undo": "Take back as a draft",
+        "trash": "Discard",
+        "back": "Back to the mail",
+        "cancel": "Back to the mail",
+    }
+
+    def __init__(self) -> None:
+        super().__init__(RowList())
+
+    def compose(self) -> ComposeResult:
+        yield Heading(lambda: ("Outbox", counted(len(self.shown.sends)) if self.shown and self.shown.sends else ""))
+        yield self.cursor
+        yield Text(self._story, id="story")
+        yield from self.footer()
+
+    def read(self, store: Store) -> Unsent:
+        sends = {f"d{row.draft}": row for row in Activity(store).outbox()}
+        drafts = {f"d{draft.id}": draft for draft in DraftReader(store).list()}
+        return Unsent(sends, {name: draft for name, draft in drafts.items() if name not in sends})
+
+    def fill(self, shown: Unsent) -> None:
+        def line(name: str, state: Cell, recipients: str, subject: str, when: str) -> Line:
+            people = Cell(
+                recipients or "(no recipient)", max(self.app.size.width // 4, 10), "" if recipients else "muted"
+            )
+            return Line(name, [state, people, Cell(subject or NO_SUBJECT), Cell(when, 10, "muted", right=True)])
+
+        lines = [] if shown.sends else [remark("Nothing is waiting to be sent.")]
+        for name, row in shown.sends.items():
+            state, when, _ = _standing(row)
+            lines.append(line(name, state, _recipients(row), row.subject, when))
+        if shown.drafts:
+            lines += [remark(""), remark("Drafts on this device", "bold")]
+        for name, draft in shown.drafts.items():
+            lines.append(
+                line(name, Cell("✎ Draft", 14, "muted"), draft.recipients, draft.subject, ago(draft.updated_at))
+            )
+        self.cursor.show(lines)
+
+    @property
+    def send(self) -> QueueRow | None:
+        return self.shown.sends.get(self.cursor.current or "") if self.shown else None
+
+    @property
+    def draft(self) -> DraftInfo | None:
+        return self.shown.drafts.get(self.cursor.current or "") if self.shown else None
+
+    @property
+    def _editable(self) -> DraftId | None:
+        send, draft = self.send, self.draft
+        return draft.id if draft else send.draft if send and send.state in (*_UNSTARTED, State.FAILED) else None
+
+    def _story(self, width: int) -> list[Row]:
+        if send := self.send:
+            state, _, story = _standing(send)
+            facts, style = (send.from_address, _recipients(send), send.subject), state.style
+        elif draft := self.draft:
+            facts, style = (draft.account, draft.recipients, draft.subject), "muted"
+            story = "It is in the server's Drafts folder too." if draft.synced else "It is not on the server yet."
+        else:
+            return []
+        named = zip(("From", "To", "Subject"), facts, strict=True)
+        return [
+            rule(width - 1),
+            *(((f"{name:9}", "muted"), (fact[:200], "")) for name, fact in named),
+            ((story, style),),
+        ]
+
+    def offered(self) -> list[tuple[object, str, str]]:
+        state = self.send.state if self.send else None
+        return [
+            (self._editable, "open", "Edit"),
+            (state == State.FAILED, "retry", "Retry"),
+            (state == State.WAITING, "retry", "Try now"),
+            (state == State.NEEDS_REVIEW, "resolve", "Resolve"),
+            (state == State.HELD, "release", "Approve"),
+            (state in _UNSTARTED, "undo", "Take back"),
+            (self._editable, "trash", "Discard"),
+            (True, "back", "Back"),
+            (True, "compose", "Write"),
+        ]
+
+    def click_line(self, click: Pane.Clicked) -> None:
+        self.cursor.point_at(click.value)
+        if click.event.chain == 2:
+            self.do_open()
+
+    def do_compose(self) -> None:
+        self.app.open("composer", Start("new"))
+
+    def do_open(self) -> None:
+        if draft := self._editable:
+            self.app.open("composer", Start("draft", draft))
+
+    def do_undo(self) -> None:
+        app = self.app
+        if draft := self._editable:
+            app.session.write(
+                lambda: Drafts(app.store, Origin.APP).reopen(draft), lambda _: app.tell("It is a draft again.")
+            )
+
+    def do_retry(self) -> None:
+        if (send := self.send) and send.state == State.FAILED:
+            self.recover(lambda recovery: recovery.retry([f"q{send.id}"]))
+        else:
+            self.do_sync()
+
+    def do_release(self) -> None:
+        if send := self.send:
+            names, text = [f"q{send.id}"], f"{send.subject or NO_SUBJECT}\nTo {_recipients(send)[:400]}"
+            confirm(self.app, "Send this?", text, "Send", lambda: self.recover(lambda it: it.approve(names)))
+
+    def do_resolve(self) -> None:
+        if send := self.send:
+            self.ask_what_happened(f"q{send.id}", send.subject or NO_SUBJECT, sending=True)
+
+    def do_trash(self) -> None:
+        session, draft, unsent = self.app.session, self._editable, self.send or self.draft
+        if draft is None or unsent is None:
+            return
+
+        def job() -> None:
+            drafts = Drafts(session.store, Origin.APP)
+            drafts.reopen(draft)
+            drafts.discard(draft)
+
+        def discard() -> None:
+            session.take_aside(draft)
+            session.write(job)
+
+        text = f"{unsent.subject or NO_SUBJECT}\n\nIt is not sent, and its text and attachments go for good."
+        confirm(self.app, "Discard this message?", text, "Discard", discard, "Keep it")

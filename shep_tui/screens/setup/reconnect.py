@@ -1,0 +1,142 @@
+"""Gets an account syncing again when that takes a person."""
+
+from collections.abc import Iterable
+from functools import partial
+
+from textual.widget import Widget
+
+from shep_tui.host import Host
+from shep_tui.keys.router import Typed
+from shep_tui.screens.setup.form import NO_KEYRING
+from shep_tui.screens.setup.signin import SignIn
+from shep_tui.widgets.cells import lines_of
+from shep_tui.widgets.dialog import Dialog, Question, confirm
+from shep_tui.widgets.fields import Field
+from shep_tui.widgets.key_bar import Hint
+from shep_tui.widgets.pane import Text
+from shep_tui.words import explain
+from store.accounts.config import find_account, load
+from store.accounts.manage import change_login
+from store.accounts.oauth import endpoints
+from store.accounts.secrets import Credential, Secret, get_secret, keyring_available
+from store.accounts.settings import Config
+from store.backends.imap.login import check_login
+from store.disk.store import Store
+from store.owner import accounts
+
+
+def reconnect(app: Host, name: str) -> None:
+    """Asks whether changed settings are the same mailbox, runs the secret's command, or asks for the secret."""
+
+    def look() -> tuple[Config, str | None]:
+        config = load(app.store.config.path)  # The settings may have been edited since the app started.
+        find_account(config, name)
+        with Store(config) as store:
+            return config, accounts.pending_change(store, name)
+
+    def accept(config: Config) -> None:
+        def job() -> None:
+            with Store(config) as store:
+                accounts.confirm(store, name)
+
+        def confirmed(_: None) -> None:
+            app.session.background.sync_now()
+            app.tell(f"{name} syncs with its new settings.")
+
+        app.session.read(job, confirmed)  # On the writer, this second connection would wait for the writer's own lock.
+
+    def run_command(config: Config) -> Secret:
+        print(f"Running the command that gives the secret of {name}.", flush=True)
+        return get_secret(config, name, interactive=True)
+
+    def decide(found: tuple[Config, str | None]) -> None:
+        config, change = found
+        account = config.accounts[name]
+        if change:
+            text = (
+                f"The settings of {name} changed: {change}\n\nIf it is the same mailbox, the queued changes "
+                "and mail go there. If it is another one, put the settings back and add it as a new account."
+            )
+            confirm(app, "Is this the same mailbox?", text, "Same mailbox", partial(accept, config), "Not now")
+        elif account.password_command or account.token_command:
+            app.session.background.provide_secret(name, app.on_terminal(partial(run_command, config)))
+            app.tell(f"Connecting {name}.")
+        else:
+            AskSecret(config, name).open(app)
+
+    app.fetch(look, decide)
+
+
+class AskSecret(Dialog):
+    """Asks for a stored secret again. The old one stays until the servers have accepted the new."""
+
+    def __init__(self, config: Config, name: str) -> None:
+        super().__init__(f"Reconnect {name}")
+        self._config, self._account_name, self._account = config, name, config.accounts[name]
+        self._password = Field(classes="filled apart", password=True)
+        self._result = ("", "")  # Text and its style.
+        self._to_file: bool | None = None  # Unknown until the keyring has been tried.
+        self._checking = False
+
+    def contents(self) -> Iterable[Widget]:
+        account = self._account
+        asked = f"{'Sign in again' if account.oauth else 'Type the password'} for {account.imap.login}"
+        yield Text(lambda width: lines_of(f"{asked} at {account.imap.host}."), base="surface")
+        if not account.oauth:
+            yield self._password
+        yield Text(lambda width: [(), (self._result,)], base="surface")
+
+    def on_mount(self) -> None:
+        def probed(to_file: bool) -> None:
+            self._to_file, self._result = to_file, (NO_KEYRING * to_file, "muted")
+
+        if not self._account.oauth:
+            self.set_focus(self._password)
+        in_keyring = self._account.secret_store == "keyring"
+        self.app.session.lanes.run_apart(lambda: in_keyring and not keyring_available(), probed, self._fail)
+
+    def hints(self) -> list[Hint]:
+        return [Hint.of_key("enter", "Sign in"), Hint.of_key("escape", "Not now")]
+
+    def must_wait(self, typed: Typed) -> bool:
+        return typed.key == "enter" and self._to_file is None
+
+    def intercept(self, key: str) -> bool:
+        if key == "enter" and not self._checking:
+            self._sign_in()
+        return key == "enter" or super().intercept(key)
+
+    def _sign_in(self) -> None:
+        oauth = self._account.oauth
+        if oauth is None:
+            return self._check(self._password.value)
+
+        def authorize(on_device: bool) -> None:
+            SignIn(oauth, self._account.address, on_device, self._check, self._fail).open(self.app)
+
+        where = endpoints(oauth)
+        if where.auth_url and where.device_url:
+            ways = {"b": ("A browser here", partial(authorize, False))}
+            ways["d"] = ("A code on another device", partial(authorize, True))
+            Question("Sign in", "Over SSH, choose the code.", ways).open(self.app)
+        else:
+            authorize(not where.auth_url)
+
+    def _check(self, credential: Credential) -> None:
+        app, name, changes = self.app, self._account_name, {"secret_store": "file"} if self._to_file else {}
+
+        def check() -> Secret:
+            return get_secret(change_login(self._config, name, changes, credential, check_login), name)
+
+        def done(secret: Secret) -> None:
+            app.session.background.provide_secret(name, secret)
+            app.tell(f"{name} is signed in.")
+            self.leave()
+
+        self._checking, self._result = True, ("Checking…", "accent")
+        app.session.lanes.run_apart(check, done, self._fail)
+
+    def _fail(self, error: Exception) -> None:
+        self._checking, self._to_file, self._result = False, bool(self._to_file), (explain(error), "error")
+        if not self.left and self._password.value:
+            self._password.select_all()

@@ -1,0 +1,148 @@
+"""The message list, its heading, and what it says when it is empty."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from store.actions.roles import Role
+
+from shep_tui.model.browser import Browser
+from shep_tui.model.session import Session
+from shep_tui.model.views import folder_name
+from shep_tui.widgets.cells import Piece, Row, centred, fit, paragraph, rule, target
+from shep_tui.widgets.pane import Pane
+from shep_tui.words import NO_SUBJECT, short_date
+from store.actions import flags
+from store.actions.states import Mark
+from store.mail.text import counted
+from store.reader.listing import Entry
+
+MARKS = {Mark.PENDING: ("↑", "muted"), Mark.KEPT: ("≠", "warning"), Mark.REVIEW: ("?", "error")}
+
+
+class MessageList(Pane):
+    """Draws the rows around the listing's cursor, so it costs the same for a folder of any size."""
+
+    def draw(self, width: int, height: int) -> list[Row]:
+        session, browser = self.app.session, self.app.browser
+        listing, rows = browser.listing, _heading(session, width)
+        if not listing.rows or (listing.error and not browser.searching):
+            return rows + _empty(session, width, height - len(rows))
+        spread = listing.snapshot is not None and not listing.snapshot.scope.folders
+        unified = not spread and listing.view.folder is None and len(session.store.accounts) > 1
+        for index, entry in enumerate(listing.rows[listing.top : listing.top + listing.height], listing.top):
+            picked = browser.selecting_all or listing.selection.touches(entry)
+            base = "picked" if picked else ""
+            if index == listing.index:
+                base = "cursor" if browser.pane == "list" else "resting"
+            where = folder_name(entry.folder).rpartition("/")[2] if spread else entry.folder.account if unified else ""
+            rows.append(_row(_facts(entry, where), picked, base, width))
+        return rows
+
+
+class _Facts(NamedTuple):
+    """All that a row's look depends on, so that one which is unchanged is not laid out again."""
+
+    message: int
+    who: str
+    subject: str
+    when: str
+    size: int
+    flags: str
+    marks: tuple[bool, bool, bool, Mark]  # Unread, flagged, has an attachment, and how it stands with the server.
+    where: str
+
+
+def _facts(entry: Entry, where: str) -> _Facts:
+    outgoing = entry.folder.role in (Role.SENT, Role.DRAFTS) and entry.to_names
+    who = f"To {entry.to_names}" if outgoing else entry.from_name or entry.from_address
+    when = f"→ {short_date(entry.snoozed_until)}" if entry.snoozed_until else short_date(entry.date)
+    marks = entry.unread, entry.flagged, entry.has_attachment, entry.mark
+    return _Facts(entry.id, who[:200], entry.subject[:400], when, entry.thread_size, entry.flags, marks, where)
+
+
+@lru_cache(maxsize=512)
+def _row(facts: _Facts, picked: bool, base: str, width: int) -> Row:
+    message, who, subject, when, size, held, (unread, flagged, attached, mark), where = facts
+    weight = "bold" if unread else "soft"
+    answered = flags.ANSWERED in held
+    gutter: Row = (
+        target("tick", message),
+        ("✓", "flag bold") if picked else ("▎" if base in ("cursor", "resting") else " ", "accent"),
+        ("●" if unread else " ", "accent"),
+        target("row", message),
+        ("★", "flag") if flagged else ("↩" if answered else " ", "muted"),
+        (" ", ""),
+    )
+    names = min(24, width // 4 + 2)
+    labels: list[Piece] = [(f" #{tag}", "tag") for tag in flags.tags(held) if not tag.startswith("$")][:3]
+    labels += (" ⊕" if attached else "", "muted"), (f" {where[: width // 6]}" if where else "", "muted")
+    symbol, tone = MARKS.get(mark, (" ", ""))
+    right = (*labels, (f" {when:>6}", "accent" if unread else "muted"), (symbol, tone))
+    return (
+        *fit(gutter, 4, base),
+        *fit(((who, weight),), names, base, ((f" {size}" if size > 1 else "", "muted"), ("  ", ""))),
+        *fit(((subject, weight) if subject else (NO_SUBJECT, "muted"),), width - 4 - names, base, right),
+    )
+
+
+def search_label(browser: Browser) -> str:
+    """What stands before the query in the heading."""
+    everywhere = browser.searching == "everywhere" if browser.searching else browser.listing.view.everywhere
+    return " Search everywhere " if everywhere else f" Search in {browser.title()[:24]} "
+
+
+def _heading(session: Session, width: int) -> list[Row]:
+    browser = session.browser
+    listing, view, folders = browser.listing, browser.listing.view, browser.viewed_folders()
+    tally = ""
+    if browser.selecting_all or listing.selection:
+        tally = "Selecting…" if browser.selecting_all else f"{counted(len(listing.selection))} selected"
+    elif view.query or view.saved is not None:
+        found = session.status.counted
+        if found and listing.loaded and listing.snapshot and found[0] == listing.snapshot.scope:
+            tally = f"{found[1]:,} found"
+    elif total := sum(folder.total for folder in folders):
+        unread = sum(folder.unread for folder in folders)
+        tally = counted(total) + (f" · {unread:,} unread" if unread else "")
+    right = ((f" {tally} ", "flag bold" if listing.selection else "muted"),)
+    if not (browser.searching or view.query):
+        return [fit(((f" {browser.title()}", "title"),), width, "", right), rule(width)]
+    query = "" if browser.searching else view.query  # The search bar lies over it.
+    reason = str(listing.error).partition("\n")[0]
+    below = fit(((f" {reason}", "error"),), width) if listing.error else rule(width)
+    return [fit(((search_label(browser), "title"), (query, "")), width, "", right), below]
+
+
+def _empty(session: Session, width: int, height: int) -> list[Row]:
+    title, detail, tone = _why_empty(session)
+    text = [((title, f"bold {tone}"),), (), *paragraph(detail, min(width - 6, 56), "muted")]
+    return [centred(row, width) for row in [*[()] * max(0, (height - len(text)) * 2 // 5), *text]]
+
+
+def _why_empty(session: Session) -> tuple[str, str, str]:
+    """A title, a sentence of advice, and the title's style."""
+    listing, key = session.browser.listing, session.keymap.key_for
+    view, folders = listing.view, session.browser.viewed_folders()
+    if listing.error:
+        return "This view cannot be shown", str(listing.error).partition("\n")[0], "error"
+    if listing.snapshot is None or not session.status.accounts:
+        return "", "", ""
+    if not listing.complete and listing.unsaved:
+        return "Saving your change", f"You can carry on, or press {key('undo')} to undo it.", "accent"
+    if not listing.complete:
+        return "", "", ""
+    if view.query and not view.everywhere:
+        wider = "Tab" if session.browser.searching else key("search-all")
+        return "Nothing matches here", f"Press {wider} to search every folder.", ""
+    if view.query or view.saved is not None:
+        return "Nothing matches", "Trash and junk are searched only when named, as in folder:trash.", ""
+    if folders and not all(folder.synced for folder in folders):
+        reason = "The account's `folders` and `exclude_folders` settings leave it out."
+        return "This folder is not downloaded", reason, ""
+    if notice := session.status.notice(folders[0].account_id if view.folder and folders else None):
+        advice = {"reconnect": "sign in again", "sync": "try now", "activity": "see the details"}
+        action = f"\nPress {key(notice.command)} to {advice[notice.command]}." if notice.command else ""
+        return notice.brief, notice.detail + action, notice.tone
+    if view.folder is None or all(folder.role == Role.INBOX for folder in folders):
+        return "✓ All done", f"The inbox is empty. Press {key('compose')} to write a message.", "success"
+    return "Nothing here", f"Press {key('go')} to go to another folder.", ""

@@ -1,0 +1,212 @@
+"""The dialog for choosing from a list by typing a part of a name, and for typing an answer."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from rich.cells import cell_len
+from textual.widget import Widget
+
+from shep_tui.host import Host
+from shep_tui.keys.router import Task, Typed
+from shep_tui.widgets.cells import Row, fit, paragraph, rule
+from shep_tui.widgets.dialog import BOX_ROWS, Dialog
+from shep_tui.widgets.fields import Field, FormRow
+from shep_tui.widgets.key_bar import Hint
+from shep_tui.widgets.pane import Pane, Text
+from shep_tui.widgets.row_list import Cell, Line, RowList, remark
+from shep_tui.words import long_date
+from store.errors import ShepError
+from store.query.dates import parse_when
+from store.query.folding import fold
+
+MAX_ROWS = 14
+MAX_CHARACTERS = 2000
+_MOVES = {"down": 1, "ctrl+n": 1, "up": -1, "ctrl+p": -1, "pagedown": MAX_ROWS, "pageup": -MAX_ROWS}
+
+
+class Choice(NamedTuple):
+    label: str
+    pick: Task
+    note: str = ""
+    also: str = ""  # Other words that find it.
+    on_tab: Task | None = None
+    detail: str = ""  # Shown whole, below the list.
+
+
+class Menu(NamedTuple):
+    """What a picker offers."""
+
+    title: str
+    choices: Sequence[Choice] = ()
+    verb: str = "Choose"  # What Enter does.
+    tab_verb: str = ""
+    invent: Callable[[str], Choice | None] | None = None  # Makes a further choice out of the typed text.
+    invented_first: bool = False
+    ticked: set[str] | None = None  # The labels that have a tick, if Tab ticks a choice.
+    hint: str = "Type to filter"
+    when_empty: str = ""
+    width: int = 68
+
+    def open(self, app: Host, text: str = "") -> None:
+        Picker(self, text).open(app)
+
+
+class Picker(Dialog):
+    def __init__(self, menu: Menu, text: str = "", problem: str = "") -> None:
+        super().__init__(menu.title, menu.width)
+        self._menu, self._text, self._problem = menu, text, problem
+        self._field, self._list = Field(menu.hint, most=MAX_CHARACTERS), RowList(base="surface")
+        self._shown: list[Choice] = []
+        self._room = 0
+
+    def contents(self) -> Iterable[Widget]:
+        yield FormRow("›", self._field, base="surface")
+        yield Text(self._divider, base="surface")
+        yield self._list
+        yield Text(self._notes, base="surface")
+
+    def on_mount(self) -> None:
+        self._field.fill(self._text)
+        self.set_focus(self._field, scroll_visible=False)
+        self._filter(self._problem)
+        self._fit_list()
+
+    @property
+    def _current(self) -> Choice | None:
+        return self._shown[int(self._list.current)] if self._list.current else None
+
+    def _filter(self, problem: str = "") -> None:
+        menu, text = self._menu, self._field.value.strip()
+        typed = fold(text)
+        ranked = [(closeness(typed, each.label, each.also) if typed else (0, 0), each) for each in menu.choices]
+        self._shown = [choice for _, choice in sorted((each for each in ranked if each[0]), key=lambda e: e[0] or ())]
+        self._problem = problem
+        try:
+            if text and menu.invent and (invented := menu.invent(text)):
+                self._shown.insert(0 if menu.invented_first else len(self._shown), invented)
+        except ShepError as error:
+            self._problem = str(error)
+        self._list.show(
+            self._lines() or [remark("Nothing matches" * bool(menu.choices and not self._problem))], afresh=True
+        )
+
+    def _lines(self) -> list[Line]:
+        ticked, lines = self._menu.ticked, []
+        for number, choice in enumerate(self._shown):
+            tick = [] if ticked is None else [Cell("[✓]" if choice.label in ticked else "[ ]", 3, "accent")]
+            note = [Cell(choice.note, min(cell_len(choice.note), 36), "muted")] if choice.note else []
+            lines.append(Line(str(number), [*tick, Cell(choice.label), *note]))
+        return lines
+
+    def _fit_list(self) -> None:
+        """The list keeps its height while it is filtered, so that the box does not jump."""
+        wanted = max(len(self._menu.choices), len(self._shown))
+        free = self.app.size.height - BOX_ROWS - 4 - len(self._notes(self._menu.width - 6))
+        if (room := max(1, min(MAX_ROWS, free, wanted))) != self._room:
+            self._room = self._list.styles.height = room
+
+    def _divider(self, width: int) -> list[Row]:
+        more = len(self._shown) - max(self._list.top + self._room, (self._list.index or 0) + 1)
+        note: Row = ((f" ↓ {more:,} more", "muted"),) if more > 0 else ()
+        return [fit(rule(width - sum(len(text) for text, _ in note)), width, "", note)]
+
+    def _notes(self, width: int) -> list[Row]:
+        detail = self._current.detail if self._current else self._menu.when_empty
+        rows = paragraph(self._problem, width, "error") or paragraph(
+            detail, width, "accent" if self._current else "muted"
+        )
+        return [(), *rows[: self.app.size.height // 3]] if rows else []
+
+    def redraw(self) -> None:
+        self._fit_list()
+        super().redraw()
+
+    def hints(self) -> list[Hint]:
+        menu = self._menu
+        tab = [Hint.of_key("tab", menu.tab_verb)] if menu.tab_verb else []
+        moves = [Hint("↑↓", "Move")] if menu.choices else []
+        return [Hint.of_key("enter", menu.verb), *tab, *moves, Hint.of_key("escape", "Cancel")]
+
+    def intercept(self, key: str) -> bool:
+        current, ticked = self._current, self._menu.ticked
+        if key in _MOVES:
+            self._list.move(_MOVES[key])
+        elif current and key == "tab" and ticked is not None:
+            ticked ^= {current.label}
+            self._list.show(self._lines())
+            if self._field.value:
+                self._field.fill("")
+                self._filter()
+        elif current and (work := {"enter": current.pick, "tab": current.on_tab}.get(key)):
+            self._choose(work)
+        else:
+            return super().intercept(key)
+        return True
+
+    async def edit(self, typed: Typed) -> None:
+        before = self._field.value
+        await super().edit(typed)
+        if self._field.value != before:
+            self._filter()
+
+    def _choose(self, work: Task) -> None:
+        """A refusal brings the picker back, with what was typed."""
+        try:
+            self.answer(work)
+        except ShepError as error:
+            Picker(self._menu, self._field.value, str(error)).open(self.app)
+
+    def click_line(self, click: Pane.Clicked) -> None:
+        self._list.point_at(click.value)
+        self.intercept("enter" if self._menu.ticked is None else "tab")
+
+    def wheel(self, pane: Pane, rows: int) -> None:
+        self._list.move(rows)
+
+
+def closeness(typed: str, label: str, also: str) -> tuple[int, int] | None:
+    """How well typed text matches a choice, lower being closer, or None if it does not.
+
+    The order is the whole name, its start, a word's start, any part, then letters in order.
+    """
+    label, also = fold(label[:300]), fold(also)
+    if typed in (label, also):
+        return 0, 0
+    for rank, text in ((1, label), (2, also), (3, label.rpartition("/")[2])):
+        if text.startswith(typed):
+            return rank, len(label)
+    whole = f"{label} {also}"
+    if all(word in whole for word in typed.split()):
+        return 4 if f" {typed}" in whole.replace("/", " ") else 5, len(label)
+    letters = iter(label)
+    return (6, len(label)) if all(letter in letters for letter in typed.replace(" ", "")) else None
+
+
+def ask(app: Host, title: str, verb: str, then: Callable[[str], object], text: str = "", example: str = "") -> None:
+    """Asks for a line of text."""
+    menu = Menu(title, verb=verb, invent=lambda typed: Choice(f"{verb} {typed}", partial(then, typed)), hint=example)
+    menu.open(app, text)
+
+
+def ask_which(app: Host, title: str, names: Sequence[str], then: Callable[[str], object]) -> None:
+    """Asks which of these is meant, unless there is just one."""
+    if len(names) == 1:
+        then(names[0])
+    else:
+        Menu(title, [Choice(name, partial(then, name)) for name in names]).open(app)
+
+
+def ask_when(app: Host, title: str, then: Callable[[float], object], usual: Sequence[str] = (), note: str = "") -> None:
+    """Asks for a time to come, and shows how it is understood."""
+
+    def choice(text: str) -> Choice:
+        moment = parse_when(text)
+        return Choice(text.capitalize(), partial(then, moment), long_date(moment))
+
+    def invent(text: str) -> Choice | None:
+        return None if any(each.startswith(text.lower()) for each in usual) else choice(text)
+
+    choices = [choice(each) for each in sorted(usual, key=parse_when)]
+    hint = "fri 9am, in 2 hours, 14 March…"
+    Menu(title, choices, invent=invent, invented_first=True, hint=hint, when_empty=note).open(app)

@@ -1,0 +1,51 @@
+"""Sizes, times and errors, as the screens word them."""
+
+import time
+from functools import lru_cache
+
+from store.errors import ShepError
+from store.mail.text import clean_line
+
+NO_SUBJECT = "(no subject)"
+
+
+def short_date(moment: float) -> str:
+    return _short_date(int(moment), time.localtime()[:3])
+
+
+@lru_cache(maxsize=512)
+def _short_date(moment: int, today: tuple[int, int, int]) -> str:
+    then = time.localtime(moment)
+    if then[:3] == today:
+        return time.strftime("%H:%M", then)
+    months_ago = (today[0] - then.tm_year) * 12 + today[1] - then.tm_mon
+    return f"{then.tm_mday} {time.strftime('%b', then)}" if abs(months_ago) < 10 else time.strftime("%b %Y", then)
+
+
+def long_date(moment: float) -> str:
+    then = time.localtime(moment)
+    return time.strftime(f"%a {then.tm_mday} %b %Y, %H:%M", then)
+
+
+def file_size(size: int) -> str:
+    return f"{size} B" if size < 1000 else f"{size / 1000:.0f} kB" if size < 999_500 else f"{size / 1e6:.1f} MB"
+
+
+def span(seconds: float) -> str:
+    """A length of time in its largest unit, such as "3 h"."""
+    for size, unit in ((86400, "d"), (3600, "h"), (60, "min")):
+        if seconds >= size:
+            return f"{seconds // size:.0f} {unit}"
+    return f"{max(seconds, 0):.0f} s"
+
+
+def ago(moment: float) -> str:
+    age = time.time() - moment
+    if age >= 7 * 86400:
+        return time.strftime("%Y-%m-%d", time.localtime(moment))
+    return f"{span(age)} ago" if age >= 60 else "just now"
+
+
+def explain(error: Exception) -> str:
+    """An error in one line. Anything but a ShepError is a fault in Shep, so its type is named too."""
+    return clean_line(str(error) if isinstance(error, ShepError) else f"{type(error).__name__}: {error}")
