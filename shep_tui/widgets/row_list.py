@@ -54,7 +54,8 @@ class RowList(Pane):
     def _go_near(self, index: int, direction: int) -> None:
         """To the line at `index` or the next in this direction, else to the last before it."""
         stops = [number for number, line in enumerate(self.lines) if line.id][:: 1 if direction > 0 else -1]
-        self.index = next((number for number in stops if (number - index) * direction >= 0), (stops or [None])[-1])
+        ahead = (number for number in stops if (number - index) * direction >= 0)
+        self.index = next(ahead, stops[-1]) if stops else None
 
     def draw(self, width: int, height: int) -> list[Row]:
         index = self.index or 0

@@ -5,12 +5,11 @@ import re
 from random import Random
 
 import pytest
+from store.actions.intents.filing import MoveTo
+from store.actions.intents.flagging import mark
 
-from shep_tui.model import decisions
-from store.producer.messages import Producer
-from store.producer.targets import Target
+from shep_tui.model import staging
 from store.reader.activity import Activity
-from store.reader.reader import Reader
 from tests.tui.driver import fill, letter, listed, notes, running, write_lock
 
 
@@ -22,7 +21,8 @@ def totals(frames):
 
 async def test_trashing_ten_and_undoing_shows_at_once_while_the_write_lock_is_held(world):
     fill(world, 30)
-    async with running(world.config_path) as app:
+    async with running(world.config_path, size=(80, 40)) as app:
+        frames = app.record()
         with write_lock(world.store):
             await app.type(*"x" * 10, "d")
             assert "Trash 10 messages?" in app.text
@@ -35,7 +35,7 @@ async def test_trashing_ten_and_undoing_shows_at_once_while_the_write_lock_is_he
             assert app.cursor == "Note 011"
             assert listed(world.store) == notes(range(30))
         await app.settle()
-        assert totals(app.frames) == [30, 20, 30, 20]
+        assert totals(frames) == [30, 20, 30, 20]
         assert app.cursor == "Note 011"
     assert listed(world.store, "trash") == notes(range(10))
 
@@ -43,6 +43,7 @@ async def test_trashing_ten_and_undoing_shows_at_once_while_the_write_lock_is_he
 async def test_undo_after_a_sync_shows_at_once_and_reaches_the_server(world):
     fill(world, 3)
     async with running(world.config_path) as app:
+        frames = app.record()
         await app.press("j", "a")
         world.sync()
         await app.settle()
@@ -51,7 +52,7 @@ async def test_undo_after_a_sync_shows_at_once_and_reaches_the_server(world):
             await app.type("u")
             assert (app.subjects, app.cursor) == (notes(range(3)), "Note 001")
         await app.settle()
-        assert totals(app.frames) == [3, 2, 3]
+        assert totals(frames) == [3, 2, 3]
     world.sync()
     assert world.server.subjects("Archive") == []
 
@@ -60,7 +61,7 @@ async def test_undo_works_after_a_restart_and_passes_over_opening_and_scripts(wo
     fill(world, 3)
     async with running(world.config_path) as app:
         await app.press("a", "enter")
-    Producer(world.store, "script").mark([Target(Reader(world.store).ids(Reader(world.store).scope())[-1])], "flagged")
+    world.producer.stage(mark("flagged"), world.targets("Note 002"))
     async with running(world.config_path) as app:
         await app.press("u")
         assert app.subjects == notes(range(3))
@@ -106,19 +107,19 @@ async def test_the_overlay_predicts_what_the_store_then_shows(world, threads):
     world.sync()
     random = Random(7)
 
-    def shown(listing):
-        rows = [(row.id, row.unread, row.flagged, len(row.members)) for row in listing.rows]
-        return rows, {folder.path: (folder.total, folder.unread) for folder in listing.folders.shown()}
+    def shown(app):
+        """The rows and the counts."""
+        return [line.replace("↑", " ") for line in app.lines[:-2]]
 
-    async with running(world.config_path) as app:
+    async with running(world.config_path, size=(100, 46)) as app:
         await app.press(*threads)
         for _ in range(6):
             with write_lock(world.store):
                 for keys in random.choices(["j", "j", "k", "a", "d", "n", "s", "xxny", "xxay", "nu", "au", "duU"], k=6):
                     await app.type(*keys)
-                predicted = shown(app.session.listing)
+                predicted = shown(app)
             await app.settle()
-            assert shown(app.session.listing) == predicted
+            assert shown(app) == predicted
 
 
 async def test_a_declined_review_stores_nothing_and_only_y_approves_a_permanent_one(world):
@@ -170,15 +171,14 @@ async def test_a_message_moved_elsewhere_during_a_review_is_spared(world):
     fill(world, 3)
     async with running(world.config_path) as app:
         await app.press("*", "D")
-        reader = Reader(world.store)
-        Producer(world.store, "script").move([Target(reader.ids(reader.scope())[0])], "archive")
+        world.producer.stage(MoveTo("archive"), world.targets("Note 000"))
         await app.press("y")
         assert "Skipped 1 message" in app.text
     assert listed(world.store, query="Note") == ["Note 000"]
 
 
 async def test_a_full_buffer_refuses_with_an_error_that_outlives_its_toast(world, monkeypatch):
-    monkeypatch.setattr(decisions, "MAX_WAITING", 2)
+    monkeypatch.setattr(staging, "MAX_WAITING", 2)
     fill(world, 4)
     async with running(world.config_path) as app:
         with write_lock(world.store):
@@ -192,11 +192,14 @@ async def test_a_failed_admission_withdraws_its_effect(world):
     fill(world, 2)
     world.store.db.run("CREATE TRIGGER refuse BEFORE INSERT ON queue BEGIN SELECT raise(FAIL, 'no room'); END")
     async with running(world.config_path, faults=True) as app:
-        await app.press("a")
-        assert totals(app.frames) == [2, 1, 2]
+        frames = app.record()
+        with write_lock(world.store):
+            await app.type("a")
+        await app.settle()
+        assert totals(frames) == [2, 1, 2]
         assert "no room" in app.text and app.subjects == notes(range(2))
         await app.type("a")
-    assert "no room" in "".join(app.app.unsaved + [text for _, text in app.app.errors[1:]])
+    assert "no room" in "".join(app.app.unsaved + [text for _, text in app.app.toasts.errors[1:]])
     world.store.db.run("DROP TRIGGER refuse")
 
 
@@ -216,9 +219,24 @@ async def test_snoozing_offers_to_create_the_folder_and_unsnoozing_brings_it_bac
         await app.press("z", "+in 2 days", "enter")
         assert "Create the folder Snoozed?" in app.text
         await app.press("y", "g", "+snoo", "enter")
-        assert app.subjects == ["Note 000"] and app.session.listing.current.snoozed_until
+        assert app.subjects == ["Note 000"] and "→ " in app.text
         await app.press("Z")
     assert listed(world.store) == notes(range(2))
+
+
+async def test_unsnoozed_mail_shows_at_once_in_the_folder_that_it_came_from(world):
+    fill(world, 2, "Archive")
+    async with running(world.config_path) as app:
+        await app.press("g", "+arch", "enter", "z", "enter", "y", "g", "+snoo", "enter")
+        with write_lock(world.store):
+            await app.type("Z")
+            predicted = [line[:20] for line in app.lines[:-2]]
+            assert re.search(r"Inbox +\n", "\n".join(predicted)) and re.search(r"Archive +2 ", app.text)
+            await app.type("g", "+arch", "enter", "z", "enter")
+            await app.do("g", "+snoo", "enter", "Z", "g", "+arch", "enter", see=lambda: app.subjects == notes(range(2)))
+        await app.settle()
+        assert app.subjects == notes(range(2))
+    assert (listed(world.store, "archive"), listed(world.store)) == (notes(range(2)), [])
 
 
 async def test_a_message_can_be_put_in_several_folders_at_once(world):
@@ -247,7 +265,7 @@ async def test_folders_are_created_renamed_and_deleted(world):
         await app.press(":", "+folder-delete", "enter")
         assert "Delete the folder Plans B and its 1 message for good?" in app.text
         await app.press("y")
-        assert app.session.title() == "Inbox"
+        assert app.lines[0].split()[2] == "Inbox"
     world.sync()
     assert "Plans B" not in world.server.folders()
 
@@ -284,9 +302,8 @@ async def test_undo_straight_after_a_send_takes_back_the_send_and_not_the_archiv
     async with running(world.config_path) as app:
         await app.press("a", "r", "+Thanks", "ctrl+s")
         await app.until("u Undo")
-        await app.until(lambda: Activity(world.store).outbox() and len(app.app.screen_stack) == 1)
-        await app.press("u")
-        assert len(app.app.screen_stack) == 2
+        assert Activity(world.store).outbox()
+        await app.do("u", see="Thanks")
     assert (Activity(world.store).outbox(), listed(world.store)) == ([], ["Note 001"])
 
 
@@ -294,10 +311,11 @@ async def test_the_cursor_and_the_reader_stay_on_a_message_that_gets_a_new_id_in
     fill(world, 5)
     world.add_account("home", world.new_mailbox())
     world.sync()
-    world.producer.move(world.targets("Note 002"), world.folder("inbox", "home").id)
+    world.producer.stage(MoveTo(world.folder("inbox", "home").id), world.targets("Note 002"))
     async with running(world.config_path) as app:
         await app.press("j", "j", "enter")
         await asyncio.to_thread(world.shep, "sync")
         await app.settle()
-        assert (app.cursor, app.session.focus) == ("Note 002", "reader")
-        assert app.session.conversation.row.id == world.entry("Note 002").id
+        assert "Note 002" in app.lines[0] and "Hello." in app.text
+        await app.press("s", "q")
+        assert (app.cursor, world.entry("Note 002").flagged) == ("Note 002", True)

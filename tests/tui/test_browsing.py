@@ -1,41 +1,57 @@
 """The list, search, the reader and the mouse."""
 
+import re
 from email.message import EmailMessage
 from random import Random
 
 import pytest
 from rich.cells import cell_len
+from store.actions.intents.filing import MoveTo
+from store.actions.roles import Role
+from textual import events
 
 from shep_tui.model import bodies
-from store.accounts.config import load
-from store.producer.messages import Producer
-from store.producer.targets import Target
+from store.reader.reader import Reader
 from tests.tui.driver import LONG_AGO, configure, fill, letter, listed, notes, running
 
 SEEN = ["\\Seen"]
+
+
+def spy_on(monkeypatch, name):
+    """Returns a list that gets each result of this method of Reader."""
+    method, results = getattr(Reader, name), []
+
+    def spying(*arguments, **options):
+        results.append(result := method(*arguments, **options))
+        return result
+
+    monkeypatch.setattr(Reader, name, spying)
+    return results
 
 
 async def test_outside_changes_appear_and_leave_the_cursor_and_selection_on_their_messages(world):
     fill(world, 200)
     async with running(world.config_path) as app:
         await app.press("G", "k", "k", "x", "x")
-        selected, cursor = list(app.session.listing.selection.members), app.session.listing.current
-        world.server.append("INBOX", letter("Re: Note 199", 9, references=[cursor.message_id]))
+        assert (app.selected, app.cursor) == (notes([197, 198]), "Note 199")
+        world.server.append("INBOX", letter("Re: Note 199", 9, references=[world.entry("Note 199").message_id]))
         world.server.append("INBOX", letter("Fresh", 10))
         world.sync()
-        Producer(world.store, "script").file_as([Target(selected[0])], "archive")
+        world.producer.stage(MoveTo(Role.ARCHIVE), world.targets("Note 197"))
         await app.until("1 message selected")
         await app.settle()
         assert app.cursor == "Re: Note 199" and "Fresh" in app.text
-        assert list(app.session.listing.selection.members) == selected[1:]
+        await app.press("G")
+        assert app.selected == ["Note 198"]
 
 
-async def test_only_a_window_of_a_long_list_is_loaded(world):
+async def test_only_a_window_of_a_long_list_is_loaded(world, monkeypatch):
     fill(world, 400)
+    pages = spy_on(monkeypatch, "page")
     async with running(world.config_path) as app:
         await app.press(*["pagedown"] * 11)
         assert app.cursor == "Note 209"
-        assert len(app.session.listing.snapshot.rows) < 320
+        assert max(map(len, pages)) < 100 and "Note 310" not in {row.subject for page in pages for row in page}
         await app.press(*"k" * 150)
         assert app.cursor == "Note 059"
 
@@ -75,9 +91,9 @@ async def test_the_reader_closes_when_its_message_is_moved_elsewhere(world):
     configure(world, "[app]\nmark_read_on_open = false")
     async with running(world.config_path) as app:
         await app.press("enter")
-        Producer(world.store, "script").file_as([Target(app.session.listing.current.id)], "archive")
+        world.producer.stage(MoveTo(Role.ARCHIVE), world.targets("Note 000"))
         await app.settle()
-        assert app.session.focus == "list"
+        assert app.cursor == "Note 001" and "Hello." not in app.text
     assert listed(world.store, query="is:read") == []
 
 
@@ -132,11 +148,12 @@ async def test_a_big_message_is_rendered_in_a_child_and_its_attachment_saved(wor
     assert [path.read_bytes() for path in (tmp_path / "saved").iterdir()] == [b"\0data"]
 
 
-async def test_a_long_thread_opens_on_its_first_unread_and_renders_only_what_shows(world):
+async def test_a_long_thread_opens_on_its_first_unread_and_renders_only_what_shows(world, monkeypatch):
     for number in range(80):
         raw = letter("Saga", number, body=f"Part {number}.", message_id=f"{number}@x", references=["0@x"][:number])
         world.server.append("INBOX", raw, SEEN if number < 30 else ())
     world.sync()
+    read = spy_on(monkeypatch, "raw")
     async with running(world.config_path) as app:
         await app.press("enter")
         assert "Part 30." in app.text and "80 messages" in app.text
@@ -144,7 +161,7 @@ async def test_a_long_thread_opens_on_its_first_unread_and_renders_only_what_sho
         assert "Part 29." in app.text
         await app.press("G")
         assert "Part 79." in app.text
-        assert len(app.session.conversation._bodies) < 20
+        assert len(read) < 20
 
 
 async def test_hostile_and_wide_text_stays_text_in_its_column(world):
@@ -155,24 +172,35 @@ async def test_hostile_and_wide_text_stays_text_in_its_column(world):
         )
     world.sync()
     async with running(world.config_path, size=(81, 24)) as app:
+        frames = app.record()
         assert "[bold]x[/bold]" in app.text and "[red]日本語" in app.text
         for keys in ([], ["m"], ["escape", "enter"], ["J"], ["J", "\\"]):
             await app.press(*keys)
-            assert {sum(cell_len(text) for text, _ in row) for row in app.app.canvas.rows} == {81}
-        assert not any(character in frame for frame in app.frames for character in "\x1b\x07\u202e")
+            assert set(map(cell_len, app.lines)) == {81}
+        assert not any(character in frame for frame in frames for character in "\x1b\x07\u202e")
 
 
 async def test_the_mouse_opens_selects_approves_and_changes_folder(world):
     fill(world, 3)
     async with running(world.config_path) as app:
         await app.click("Note 001", times=2)
-        assert "Hello." in app.text
+        await app.until("Hello.")
         await app.click("Back")
         await app.click("Note 002", control=True)
         await app.click("Trash  m")
-        await app.click("Approve")
-        await app.click("Trash  ")
+        await app.click("y  Approve")
+        await app.click("  Trash  ")
+        await app.settle()
         assert app.subjects == ["Note 002"]
+        await app.wheel("Junk", events.MouseScrollUp)
+        assert "Nothing here" in app.text
+        await app.type("g")
+        await app.click("Inbox   ")
+        await app.wheel("Note 000")
+        assert app.cursor == "Note 001"
+        await app.type("m")
+        await app.click("Shep")
+        assert "Move 1 message" not in app.text
 
 
 async def test_every_screen_fits_any_size(world):
@@ -190,7 +218,7 @@ async def test_every_screen_fits_any_size(world):
                 ["tab"],
             ):
                 await app.press(*keys)
-                assert [sum(cell_len(text) for text, _ in row) for row in app.app.canvas.rows] == [width] * height
+                assert list(map(cell_len, app.lines)) == [width] * height
 
 
 async def test_first_sync_offline_and_logged_out_each_say_what_is_going_on(world):
@@ -212,7 +240,7 @@ async def test_keys_typed_while_the_composer_opens_go_to_it(world):
     fill(world, 2)
     async with running(world.config_path) as app:
         await app.press("r", "+dad")
-        await app.until(lambda: any("dad" in getattr(each, "text", "") for each in app.app.screen.query("TextArea")))
+        assert "dad" in app.text
     assert listed(world.store) == notes(range(2))
 
 
@@ -227,19 +255,9 @@ async def test_random_keys_break_nothing_and_leave_the_screen_agreeing_with_the_
     random = Random(size[0])
     async with running(world.config_path, size=size) as app:
         for _ in range(15):
-            await app.press(*random.choices(keys, k=20), "escape", "escape")
-            listing = app.session.listing
-            if listing.loaded and not listing.view.query:
-                assert listing.rows == world.reader.page(listing.snapshot.scope, None)
-                assert listing.folders.by_id == world.reader.folders().by_id
-
-
-async def test_with_no_account_the_set_up_opens_and_its_result_is_shown(world, tmp_path):
-    fill(world, 1)
-    (tmp_path / "new.toml").write_text('data_dir = "data"\nstate_dir = "state"')
-    async with running(tmp_path / "new.toml") as app:
-        await app.until(lambda: type(app.app.screen).__name__ == "SetupScreen" and not app.session.keyboard.waiting)
-        app.app.screen.dismiss(load(world.config_path))
-        await app.until("Note 000")
-        await app.press("a")
-    assert listed(world.store, "archive") == ["Note 000"]
+            await app.press(*random.choices(keys, k=20), *["escape"] * 3, "home")
+            title, total = re.search(r" +(\S.*?)  +(\d+)?", app.lines[0].replace("◆ Shep", "")).groups()
+            scopes = [world.reader.scope(folder=title, threads=threads) for threads in (False, True)]
+            flat, threaded = ([row.subject for row in world.reader.page(scope, None)] for scope in scopes)
+            assert app.subjects in (flat[: size[1] - 4], threaded[: size[1] - 4])
+            assert int(total or 0) == len(flat)

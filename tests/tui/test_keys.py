@@ -1,5 +1,7 @@
 """The registry, remapping and the presets."""
 
+import ast
+import graphlib
 import os
 import re
 import subprocess
@@ -8,14 +10,15 @@ from pathlib import Path
 
 import pytest
 
-from shep_tui.app import run
-from shep_tui.keymap import Keymap
-from shep_tui.registry import BORROWED, commands
+import shep_tui
+from shep_tui.keys.keymap import Keymap
+from shep_tui.keys.registry import COMMANDS, SCREENS
+from shep_tui.launch import run
 from store.accounts.config import load, parse
 from store.errors import BadConfig
+from store.reader.drafts import DraftReader
 from tests.tui import key_table
-from tests.tui.compose.screens import window
-from tests.tui.driver import configure, fill, listed, running
+from tests.tui.driver import configure, fill, listed, notes, running
 
 
 def keymap(text):
@@ -28,11 +31,13 @@ def test_the_table_in_the_docs_is_the_registry():
 
 def test_the_examples_in_the_docs_are_accepted():
     examples = re.findall(r"```toml\n(.*?)```", key_table.PAGE.read_text("utf-8"), re.DOTALL)
-    assert keymap("".join(examples)).mail["B",] == ("| git am",)
+    assert keymap("".join(examples)).bindings["mail"]["B",] == ("| git am",)
 
 
 def test_no_two_commands_have_the_same_default_key():
-    keys = [(command.places[0], key) for command in commands().values() for key in command.keys]
+    keys = [
+        (screen, key) for command in COMMANDS.values() for screen in command.screens for key in command.keys.split()
+    ]
     assert len(keys) == len(set(keys))
 
 
@@ -75,12 +80,10 @@ async def test_keys_can_run_sequences_and_shell_commands_and_the_help_follows(wo
         assert len(app.subjects) == 4
         await app.press("W", "Y", "Y", "e", "ctrl+k")
         assert "kept" in app.text
-        assert (tmp_path / "ids").read_text() == f"{app.session.listing.current.id}\n"
+        assert (tmp_path / "ids").read_text() == f"{world.entry(app.cursor).id}\n"
         await app.press("g", "a")
-        assert [(row.subject, row.flagged) for row in app.session.listing.rows] == [
-            ("Note 000", True),
-            ("Note 001", False),
-        ]
+        assert app.subjects == ["Note 000", "Note 001"]
+        assert ["★" in line for line in app.lines[2:4]] == [True, False]
         await app.press("?", "G")
         assert re.search("W +flag, archive", app.text)
 
@@ -94,19 +97,38 @@ async def test_the_palette_runs_commands_and_a_chosen_theme_is_kept(world):
     assert load(world.config_path).app.theme == "light"
 
 
-def test_every_command_of_a_screen_has_an_action_there():
-    from shep_tui.activity.screen import ActivityScreen
-    from shep_tui.compose.composer import ComposerScreen
-    from shep_tui.compose.outbox import OutboxScreen
-    from shep_tui.screens.dialogs import Dialog
-    from shep_tui.setup.screen import SetupScreen
+async def test_every_command_of_a_screen_does_something_there(sending_world):
+    fill(sending_world, 1)
+    ways_in = {"mail": [], "review": ["D"], "composer": ["c"], "outbox": ["O"], "activity": ["A"], "dialog": ["m"]}
+    ways_in["set-up"] = [":", "+add-account", "enter"]
+    assert ways_in.keys() == SCREENS.keys()
+    async with running(sending_world.config_path) as app:
+        for screen, keys in ways_in.items():
+            await app.type(*keys)
+            names = [name for name, command in COMMANDS.items() if screen in command.screens]
+            assert {*SCREENS[screen].borrows.split()} <= {*names}
+            assert [name for name in names if not app.app.screen.handler(name)] == []
+            await app.back_to_mail("escape")
 
-    screens = (ActivityScreen, ComposerScreen, OutboxScreen, SetupScreen, Dialog)
-    assert {screen.PLACE for screen in screens} == BORROWED.keys() - {"mail", "review"}
-    for screen in screens:
-        names = [name for name, command in commands().items() if screen.PLACE in command.places]
-        assert {*BORROWED[screen.PLACE].split()} <= {*names}
-        assert [name for name in names if not hasattr(screen, f"action_{name.replace('-', '_')}")] == []
+
+async def test_a_burst_of_keys_runs_in_order_across_screens(sending_world):
+    world = sending_world
+    fill(world, 5)
+    world.configure({"compose.undo_seconds": 3600})
+    async with running(world.config_path) as app:
+        await app.press(
+            *("m", "+junk", "enter"),  # A picker.
+            *("x", "x", "d", "y"),  # A review.
+            *("r", "+dad", "ctrl+l", "+in 2 days", "enter"),  # The composer, and a dialog over it.
+            *("O", "enter", "+sad ", "escape", "q"),  # The Outbox, and the composer over it.
+            *("A", "2", "?", "+back", "enter"),  # Activity, and its help.
+            *("/", "+004", "enter", "s", "escape", "home", "a"),
+        )
+        assert app.subjects == ["Note 004"]
+    folders = [listed(world.store, name) for name in ("junk", "trash", "archive")]
+    assert (folders, listed(world.store, query="is:flagged")) == ([notes([0]), notes([1, 2]), notes([3])], notes([4]))
+    reader = DraftReader(world.store)
+    assert [reader.get(info.id).letter.body[:8] for info in reader.list()] == ["sad dad\n"]
 
 
 async def test_the_other_screens_follow_the_keymap_and_have_help_and_a_palette(sending_world):
@@ -114,22 +136,22 @@ async def test_the_other_screens_follow_the_keymap_and_have_help_and_a_palette(s
     fill(world, 1)
     world.configure({"compose.undo_seconds": 3600})
     configure(world, '[app]\nkeymap = "gmail"\n[keys]\n"ctrl+x s" = ["markdown", "send"]\n"ctrl+s" = "none"')
-    async with window(world.config_path) as app:
+    async with running(world.config_path) as app:
         await app.do("r", "+zeal?", "ctrl+s", "+!", see="zeal?!")
         await app.back_to_mail("ctrl+x", "s")
         await app.do("O", see="z Take back")
         await app.do("?", see="Take back as a draft")
         await app.do("+take", "enter", see="Drafts on this device")
         await app.do("o", see="zeal?!")
-        assert "Markdown ─" in app.text
+        assert "Markdown" in app.lines[0]
         await app.do("ctrl+p", see="Commands")
-        await app.do("+save and close", "enter", see=lambda: app.in_front == "OutboxScreen")
+        await app.do("+save and close", "enter", see="Drafts on this device")
         await app.back_to_mail("u")
     assert world.activity.outbox() == []
 
 
 def test_little_is_imported_before_the_first_paint():
-    code = "import sys, shep_tui.app, shep_tui.application, shep_tui.registry as r; r.commands(); print(*sys.modules)"
+    code = "import sys, shep_tui.launch, shep_tui.app; print(*sys.modules)"
     loaded = set(
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     )
@@ -144,3 +166,16 @@ def test_little_is_imported_before_the_first_paint():
         "textual.widgets._text_area",
     }
     assert not loaded & heavy
+
+
+def test_no_module_of_the_app_is_in_an_import_circle_and_the_model_imports_no_screen():
+    """Imports inside functions and under TYPE_CHECKING count too."""
+    root = Path(shep_tui.__file__).parent
+    imports = {}
+    for path in root.rglob("*.py"):
+        nodes = [node for node in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(node, ast.ImportFrom)]
+        named = {name for node in nodes for each in node.names for name in (node.module, f"{node.module}.{each.name}")}
+        imports[".".join(path.relative_to(root.parent).with_suffix("").parts)] = named
+    graphlib.TopologicalSorter(imports).prepare()
+    of_model = {name for module, named in imports.items() if module.startswith("shep_tui.model") for name in named}
+    assert not [name for name in of_model if re.match(r"textual|shep_tui\.(widgets|screens|host)", name)]

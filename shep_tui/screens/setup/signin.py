@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 from threading import Event
+from typing import Any
 
 from textual.content import Content
 from textual.style import Style
@@ -35,11 +36,11 @@ class SignIn(Dialog):
         yield self._directions
 
     def on_mount(self) -> None:
-        self._lanes.run_apart(
-            self._authorize,
-            lambda tokens: self.left or self.answer(partial(self._then, tokens)),
-            lambda error: self.left or self.answer(partial(self._failed, error)),
-        )
+        def finish(callback: Callable[[Any], object], outcome: object) -> None:
+            if not self.left:
+                self.answer(partial(callback, outcome))
+
+        self._lanes.run_apart(self._authorize, partial(finish, self._then), partial(finish, self._failed))
 
     def on_unmount(self) -> None:
         self._given_up.set()

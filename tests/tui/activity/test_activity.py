@@ -1,26 +1,34 @@
 """The Activity screen, on work that a real server refused or has yet to hear of."""
 
-from shep_tui.activity import panes
+import re
+
+from store.actions.intents.filing import MoveTo, Purge
+from store.actions.intents.flagging import mark
+from store.actions.roles import Role
+from store.producer.staging import Options
+
+from shep_tui.screens.activity import screen
 from store.disk import alerts
 from store.mail.compose.letter import Letter
 from store.owner.lock import owner_lock
-from store.producer.decisions import Options
-from tests.tui.compose.screens import window
+from tests.tui.driver import running
 
 
 def offered(app):
-    return [hint.label for hint in app.app.screen.keybar.hints if hint.label not in ("Sync", "Back", "One by one")]
+    labels = [hint.partition(" ")[2] for hint in re.split(" {2,}", app.hints.strip())]
+    return [label for label in labels if label not in ("Sync", "Back", "One by one", "Help")]
 
 
 async def test_a_partly_refused_move_shows_why_and_can_be_kept_and_retried(world, snapshot):
     world.deliver("One", "[b]Two\x1b[31m", "Three")
     world.sync()
-    world.producer.file_as(world.reader.scope(), "trash")
+    world.producer.stage(MoveTo(Role.TRASH), world.reader.scope())
     world.relay.refuse_uids([world.server.messages("INBOX")[1].uid], b"NO [b]Not that one")
     world.sync(expect=1)
-    async with window(world.config_path) as app:
+    async with running(world.config_path) as app:
         await app.do("A", see="✓ Done")
-        await app.matches(snapshot)
+        await app.settle()
+        assert app.text.split("\n") == snapshot
         await app.do("h", see="Kept here")
         assert world.subjects() == []
         await app.click("Retry")
@@ -36,18 +44,18 @@ async def test_a_refused_sent_copy_is_not_taken_for_a_failed_send(sending_world)
     world.drafts.send_letter(None, Letter(sender=world.mailbox.user, to="bo@example.org", subject="hello"))
     world.relay.answer("^APPEND", b"NO [OVERQUOTA] Full")
     world.sync(expect=1)
-    async with window(world.config_path) as app:
+    async with running(world.config_path) as app:
         await app.do("A", see="The message was sent")
 
 
 async def test_of_two_refused_rows_one_can_be_retried_and_the_other_kept(world):
     world.deliver("One", "Two", "Three")
     world.sync()
-    world.producer.file_as(world.reader.scope(), "trash")
+    world.producer.stage(MoveTo(Role.TRASH), world.reader.scope())
     world.relay.refuse_uids([each.uid for each in world.server.messages("INBOX")[:2]], b"NO Not that one")
     world.sync(expect=1)
     first, second = (row.subject for row in world.activity.rows())
-    async with window(world.config_path) as app:
+    async with running(world.config_path) as app:
         await app.do("A", "enter", "r", "j", "h", see=lambda: world.states() == ["queued", "kept"])
         await app.until("Kept here")
         await app.do("G", see=lambda: offered(app) == [])
@@ -60,13 +68,13 @@ async def test_of_two_refused_rows_one_can_be_retried_and_the_other_kept(world):
 async def test_held_work_runs_only_once_approved_and_resumed_and_the_cursor_stays_on_it(world):
     world.deliver("One", "Two")
     world.sync()
-    world.producer.mark(world.targets("One"), "flagged")
-    world.producer.file_as(world.targets("Two"), "archive", Options(hold=True))
-    async with window(world.config_path) as app:
+    world.producer.stage(mark("flagged"), world.targets("One"))
+    world.producer.stage(MoveTo(Role.ARCHIVE), world.targets("Two"), Options(hold=True))
+    async with running(world.config_path) as app:
         await app.do("A", see="Staged for review")
         assert offered(app) == ["Approve", "Cancel", "Undo"]
         await app.do("a", see="Approve this?")
-        await app.do("y", see=lambda: app.in_front == "ActivityScreen" and "Pause" in offered(app))
+        await app.do("y", see=lambda: "Pause" in offered(app))
         await app.do("p", see="Paused")
         world.sync()
         assert world.on_server("archive") == []
@@ -79,8 +87,8 @@ async def test_held_work_runs_only_once_approved_and_resumed_and_the_cursor_stay
 async def test_cancel_asks_and_its_refusal_during_a_sync_outlives_the_toast(world):
     world.deliver("One")
     world.sync()
-    world.producer.file_as(world.targets("One"), "archive")
-    async with window(world.config_path) as app:
+    world.producer.stage(MoveTo(Role.ARCHIVE), world.targets("One"))
+    async with running(world.config_path) as app:
         with owner_lock(world.store, world.store.only(None)):
             await app.do("A", "x", see="Cancel this?")
             await app.do("y", see="Errors (1)")
@@ -95,10 +103,10 @@ async def test_cancel_asks_and_its_refusal_during_a_sync_outlives_the_toast(worl
 async def test_any_earlier_group_can_be_undone_and_redone_from_history(world):
     world.deliver("One", "Two")
     world.sync()
-    world.producer.file_as(world.targets("One"), "archive")
-    world.producer.purge(world.targets("Two"))
+    world.producer.stage(MoveTo(Role.ARCHIVE), world.targets("One"))
+    world.producer.stage(Purge(), world.targets("Two"))
     world.sync()
-    async with window(world.config_path) as app:
+    async with running(world.config_path) as app:
         await app.do("A", "tab", see="from a script")
         assert offered(app) == []
         await app.do("j", "u", see="Undone")
@@ -112,7 +120,7 @@ async def test_an_unknown_send_goes_again_only_when_a_person_says_so(sending_wor
     world.drafts.send_letter(None, Letter(sender="ana@example.org", to="bob@example.org", subject="Doubt"))
     world.smtp.drop_at = "data"
     world.sync(expect=None)
-    async with window(world.config_path) as app:
+    async with running(world.config_path) as app:
         await app.do("A", see="Needs review")
         assert offered(app) == ["Resolve", "Cancel"]
         await app.do("v", see="delivers it twice")
@@ -122,11 +130,11 @@ async def test_an_unknown_send_goes_again_only_when_a_person_says_so(sending_wor
 
 
 async def test_a_large_group_shows_its_progress_and_only_its_first_rows(world, monkeypatch):
-    monkeypatch.setattr(panes, "MOST_ROWS", 3)
+    monkeypatch.setattr(screen, "MOST_ROWS", 3)
     world.deliver(*"ABCDE")
     world.sync()
-    world.producer.mark(world.reader.scope(), "read")
-    async with window(world.config_path, size=(200, 50)) as app:
+    world.producer.stage(mark("read"), world.reader.scope())
+    async with running(world.config_path, size=(200, 50)) as app:
         await app.do("A", see="the first 3 of 5")
         assert (app.text.count("+Seen"), "0/5" in app.text) == (3, True)
 
@@ -138,7 +146,7 @@ async def test_alerts_show_until_they_are_dealt_with_and_only_the_one_that_was_r
         alerts.put_news(db, account, "a", "[b]Forty messages\x1b[31m vanished. " + "Look into it. " * 9 + "The end.")
         alerts.put_news(db, account, "b", "A second thing")
         alerts.put_left_out(db, account, {"c": "Receipts cannot be opened"}, whole=True)
-    async with window(world.config_path) as app:
+    async with running(world.config_path) as app:
         await app.until("3 alerts")
         assert "[b]Forty" in app.text
         await app.do("A", see="The end.")

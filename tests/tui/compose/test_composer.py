@@ -1,17 +1,17 @@
 """Writing in the real app, on a real store."""
 
+import re
 from email import message_from_bytes, policy
 
 from msgspec.structs import replace
 from textual import events
 
-from shep_tui.compose.start import edit_message
 from store.errors import ShepError
 from store.mail.compose.letter import Letter
 from store.producer.drafts import Drafts
 from store.reader.drafts import DraftReader
 from tests.sending.test_drafts_of_two_devices import FOREIGN
-from tests.tui.compose.screens import window
+from tests.tui.driver import running
 
 TO_SUBJECT = ("tab", "tab", "tab")
 
@@ -33,13 +33,14 @@ async def test_a_burst_of_keys_lands_in_order_and_is_sent_with_its_attachment(wo
     world.configure({"compose.undo_seconds": 0})
     (private_home / "[b]report.txt").write_text("Figures")
     (private_home / "wrong.txt").write_text("Private")
-    async with window(world.config_path) as app:
+    async with running(world.config_path) as app:
         await app.type("c", "+ada", "tab", "tab", "tab", "+boss@example.org", "enter", "+Plam", "backspace", "+n")
         await app.type("enter", "+Hi *Ada*", "ctrl+r", "ctrl+t", "+~/wr", "enter", "ctrl+t", "+~/[", "tab", "enter")
         await app.until(lambda: [len(each.letter.enclosures) for each in drafts(world)] == [2])
         await app.do("shift+tab", "delete", see=lambda: [len(each.letter.enclosures) for each in drafts(world)] == [1])
         await app.until(lambda: "wrong.txt" not in app.text and "Draft saved" in app.text)
-        await app.matches(snapshot, skip=2)
+        await app.settle()
+        assert re.sub(r"<?\w+@\S+", "me", app.text, count=1).split("\n") == snapshot
         await app.back_to_mail("ctrl+s")
         assert "In the Outbox" in app.text
     world.sync()
@@ -53,7 +54,7 @@ async def test_a_burst_of_keys_lands_in_order_and_is_sent_with_its_attachment(wo
 
 async def test_a_reply_can_be_taken_back_and_marks_the_message_answered_once_it_leaves(world):
     world.configure({"compose.undo_seconds": 3600})
-    async with window(world.config_path) as app:
+    async with running(world.config_path) as app:
         await app.do("r", "+add a dash", "ctrl+s", see="In the Outbox")
         assert [row.subject for row in world.activity.outbox()] == ["Re: Lunch"]
         await app.do("u", see="> Shall we?")
@@ -68,7 +69,7 @@ async def test_a_reply_can_be_taken_back_and_marks_the_message_answered_once_it_
 
 
 async def test_an_untouched_composer_leaves_no_draft_and_a_failed_one_lets_no_key_through(world):
-    async with window(world.config_path) as app:
+    async with running(world.config_path) as app:
         for key in "cf":
             await app.do(key, see="Subject")
             await app.back_to_mail("escape")
@@ -78,9 +79,8 @@ async def test_an_untouched_composer_leaves_no_draft_and_a_failed_one_lets_no_ke
 
 
 async def test_a_bad_address_is_named_and_a_whole_one_is_not_completed_into_another(world):
-    async with window(world.config_path) as app:
+    async with running(world.config_path) as app:
         await app.do("c", "+ada@example.or", "tab", "+nobody", "ctrl+s", see="Cc: 'nobody' is not an address")
-        assert app.app.focused.id == "cc"
         app.app.post_message(events.Paste("@example.org\r\nb\x1b[31m@example.org\n"))
         await app.until("b@example.org")
     (draft,) = drafts(world)
@@ -89,7 +89,7 @@ async def test_a_bad_address_is_named_and_a_whole_one_is_not_completed_into_anot
 
 
 async def test_a_draft_changed_elsewhere_keeps_both_texts_and_a_stale_one_is_not_sent(world):
-    async with window(world.config_path) as app:
+    async with running(world.config_path) as app:
         await app.do("c", "+bob@example.org", *TO_SUBJECT, "enter", "+mine", see=lambda: bodies(world) == ["mine"])
         (draft,) = drafts(world)
         world.drafts.save(draft.id, draft.revision, replace(draft.letter, body="theirs"))
@@ -101,7 +101,7 @@ async def test_text_that_cannot_be_saved_is_set_aside_rather_than_lost(world, mo
     def full(*arguments):
         raise ShepError("The disk is full.")
 
-    async with window(world.config_path) as app:
+    async with running(world.config_path) as app:
         with monkeypatch.context() as broken:
             broken.setattr(Drafts, "create", full)
             await app.do("r", "+precious", see="Not saved: The disk is full.")
@@ -111,25 +111,26 @@ async def test_text_that_cannot_be_saved_is_set_aside_rather_than_lost(world, mo
 
 
 async def test_a_draft_set_aside_resumes_at_its_cursor_and_discarding_asks(world):
-    async with window(world.config_path) as app:
+    async with running(world.config_path) as app:
         await app.do("r", "+one", "ctrl+g", see="Set aside")
         await app.do("enter", see="Shall we?")
         await app.do("w", "+ two", see="one two")
         await app.do("ctrl+d", see="Discard this draft?")
-        await app.do("enter", "n", see=lambda: app.in_front == "ComposerScreen")
+        await app.close("enter", "n", gone="Discard this draft?")
         await app.until(lambda: [body[:7] for body in bodies(world)] == ["one two"])
         await app.do("f1", see="Set the draft aside")
         await app.click("Discard the draft")
         await app.until("Discard this draft?")
         await app.back_to_mail("y")
-        assert app.driver.session.open_drafts() == 0
+        assert "draft open" not in app.text
+        await app.do("w", see="No draft is set aside")
     assert drafts(world) == []
 
 
 async def test_choosing_another_account_moves_the_draft_and_swaps_the_signature(world):
     world.configure({"accounts.work.signature": "At work"})
     world.add_account("home", world.new_mailbox(), settings='signature = "At home"')
-    async with window(world.config_path) as app:
+    async with running(world.config_path) as app:
         await app.do("r", "+Sure", see="Draft saved")
         await app.type(*["shift+tab"] * 5, "down", "down", "enter")
         await app.until("At home")
@@ -141,8 +142,8 @@ async def test_choosing_another_account_moves_the_draft_and_swaps_the_signature(
 async def test_a_synced_draft_is_edited_in_place_and_can_be_sent_later(world):
     world.drafts.create(None, Letter(sender=world.mailbox.user, to="bob@example.org", subject="Later", body="a"))
     world.sync()
-    async with window(world.config_path) as app:
-        await app.driver.press("g", "+drafts", "enter")
+    async with running(world.config_path) as app:
+        await app.press("g", "+drafts", "enter")
         await app.do("e", "+b", "ctrl+l", see="Send later")
         await app.do("+soonish", "enter", see="is not a time")
         await app.do("ctrl+u", "+in 2 days", "enter", see="It leaves on")
@@ -153,9 +154,9 @@ async def test_a_synced_draft_is_edited_in_place_and_can_be_sent_later(world):
 
 
 async def test_quitting_waits_for_the_keys_behind_an_address_lookup(world):
-    async with window(world.config_path) as app:
+    async with running(world.config_path) as app:
         await app.do("c", see="Subject")
-        await app.do("+ada", "tab", *TO_SUBJECT, "enter", "+last words", "ctrl+q", see=lambda: app.app._exit)
+        await app.do("+ada", "tab", *TO_SUBJECT, "enter", "+last words", "ctrl+q", see=lambda: app.has_quit)
     (draft,) = drafts(world)
     assert (draft.letter.to, draft.letter.body) == ("Ada Lovelace <ada@example.org>, ", "last words")
 
@@ -163,7 +164,7 @@ async def test_quitting_waits_for_the_keys_behind_an_address_lookup(world):
 async def test_a_mailto_link_fills_the_composer_and_attaches_nothing(world, private_home):
     (private_home / "secret").write_text("Private")
     link = f"mailto:bob@example.org?subject=Caf%C3%A9&body=Hi&attach={private_home}/secret"
-    async with window(world.config_path, mailto=link) as app:
+    async with running(world.config_path, mailto=link) as app:
         await app.until("Café")
         await app.back_to_mail("+Oh. ", "escape")
     letter = drafts(world)[0].letter
@@ -173,7 +174,7 @@ async def test_a_mailto_link_fills_the_composer_and_attaches_nothing(world, priv
 
 async def test_a_message_can_be_forwarded_as_an_attachment(world):
     world.configure({"compose.undo_seconds": 0})
-    async with window(world.config_path) as app:
+    async with running(world.config_path) as app:
         await app.do("F", "+bob@example.org", "ctrl+s", see="In the Outbox")
     world.sync()
     (message,) = received(world)
@@ -185,9 +186,8 @@ async def test_unsubscribing_asks_first_and_shows_what_would_be_sent(world):
     world.configure({"compose.undo_seconds": 0})
     world.deliver("News", headers={"List-Unsubscribe": "<mailto:leave@example.org?subject=stop>"})
     world.sync()
-    async with window(world.config_path) as app:
-        app.app.run_command("unsubscribe")
-        await app.until("To       leave@example.org")
+    async with running(world.config_path) as app:
+        await app.do(":", "+unsubscribe", "enter", see="To       leave@example.org")
         assert world.activity.outbox() == []
         await app.do("y", see="in the Outbox")
     world.sync()
@@ -199,12 +199,10 @@ async def test_another_programs_draft_keeps_its_html_until_its_text_is_edited(wo
     for subject in (b"deed", b"lease"):
         world.server.append("Drafts", FOREIGN.replace(b"Subject: lease", b"Subject: " + subject))
     world.sync()
-    async with window(world.config_path) as app:
-        edit_message(app.app, world.entry("deed"))
-        await app.until("Please sign")
+    async with running(world.config_path) as app:
+        await app.do("S", "+subject:deed folder:drafts ", "enter", "e", see="Please sign")
         await app.back_to_mail("ctrl+s")
-        edit_message(app.app, world.entry("lease"))
-        await app.until("Please sign")
+        await app.do("S", "ctrl+u", "+subject:lease folder:drafts ", "enter", "e", see="Please sign")
         await app.do("+Bo, ", see="without its HTML")
         await app.back_to_mail("ctrl+s")
     world.sync()

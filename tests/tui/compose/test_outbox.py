@@ -4,7 +4,7 @@ import time
 
 from store.mail.compose.letter import Letter
 from store.reader.drafts import DraftReader
-from tests.tui.compose.screens import window
+from tests.tui.driver import running
 
 
 def letter(subject, to="bob@example.org"):
@@ -19,15 +19,16 @@ async def test_each_unsent_message_says_why_and_offers_only_what_applies(world, 
     world.drafts.create(None, letter("Half done"))
     world.smtp.drop_at = "after-data"
     world.sync(expect=None)
-    async with window(world.config_path) as app:
+    async with running(world.config_path) as app:
         await app.do("O", see="550 no such user")
-        await app.matches(snapshot)
+        await app.settle()
+        assert app.text.split("\n") == snapshot
         await app.do("j", see="It may have been delivered")
         await app.do("r", "d", "enter", "v", see="delivers it twice")
-        await app.do("d", see=lambda: app.in_front == "OutboxScreen" and "Doubtful" not in app.text)
+        await app.close("d", gone="Doubtful")
         await app.do("u", see=lambda: "Scheduled" not in app.text and "Subject  Birthday" in app.text)
         await app.do("d", see="Discard this message?")
-        await app.do("y", see=lambda: app.in_front == "OutboxScreen" and "Birthday" not in app.text)
+        await app.close("y", gone="Birthday")
         world.smtp.refuse.clear()
         await app.type("home")
         await app.click("Retry")
@@ -40,11 +41,11 @@ async def test_each_unsent_message_says_why_and_offers_only_what_applies(world, 
 async def test_a_refusal_is_announced_when_it_comes(world):
     world.smtp.refuse["nobody@example.org"] = "550 no such user"
     world.drafts.send_letter(None, letter("Minutes", "nobody@example.org"))
-    async with window(world.config_path) as app:
+    async with running(world.config_path) as app:
         world.sync(expect=1)
         await app.until("Send “Minutes” failed")
-        ((_, text),) = app.app.errors
-        assert "nobody@example.org: 550" in text
+        await app.do("A", "3", see="Errors (1)")
+        assert "nobody@example.org: 550" in app.text
 
 
 async def test_editing_a_refused_send_delivers_only_the_new_text(world):
@@ -52,7 +53,7 @@ async def test_editing_a_refused_send_delivers_only_the_new_text(world):
     world.smtp.refuse["nobody@example.org"] = "550 no such user"
     world.drafts.send_letter(None, letter("Typo", "nobody@example.org"))
     world.sync(expect=1)
-    async with window(world.config_path) as app:
+    async with running(world.config_path) as app:
         await app.do("O", "enter", see="Hello")
         await app.do(*["shift+tab"] * 4, "ctrl+u", "+bob@example.org", "ctrl+s", see="Waiting")
     world.sync()

@@ -5,7 +5,9 @@ import re
 import signal
 import sys
 
-from shep_tui.compose import editor
+from store.producer.editor import recover
+
+from store.actions.states import Origin
 from store.reader.drafts import DraftReader
 from tests.support.terminal import Terminal
 from tests.support.world import eventually
@@ -64,7 +66,7 @@ def test_an_editor_gets_the_terminal_and_its_text_outlives_a_bad_header_and_quit
         terminal.send("\t" * 4, "\x05", " again", QUIT)
         assert terminal.wait_for_exit() == 0
     assert bodies(world) == ["From the editor, hello again"]
-    assert list((world.root / "state" / "editing").iterdir()) == []
+    assert list((world.store.config.data_dir / "editing").iterdir()) == []
 
 
 def test_text_left_in_the_editor_by_a_crash_joins_its_draft_but_a_live_editor_is_left_alone(world, tmp_path):
@@ -74,8 +76,8 @@ def test_text_left_in_the_editor_by_a_crash_joins_its_draft_but_a_live_editor_is
         crashing.send("r", "Begun here", EDITOR)
         crashing.wait_for("Editing now")
         eventually(lambda: bodies(world))
-        (note,) = (world.root / "state" / "editing").glob("*.note")
-        assert editor._abandoned(world.store, note) is None
+        (note,) = (world.store.config.data_dir / "editing").glob("*.note")
+        assert (recover(world.store, Origin.SCRIPT), note.exists()) == ([], True)
         os.killpg(crashing.process.pid, signal.SIGKILL)
     with Terminal.app(world.config_path) as terminal:
         terminal.wait_for("left in your editor is now a draft")

@@ -4,7 +4,7 @@ from store.accounts.secrets import get_secret, store_secret
 from store.owner.accounts import pending_change
 from tests.support.oauth_server import OAuthServer
 from tests.support.terminal import Terminal
-from tests.tui.compose.screens import window
+from tests.tui.driver import running
 
 
 async def test_a_stored_password_is_replaced_only_by_one_that_works(world):
@@ -12,13 +12,13 @@ async def test_a_stored_password_is_replaced_only_by_one_that_works(world):
     store_secret(world.store.config, "work", "expired")
     world.deliver("Meanwhile")
     world.sync(expect=77)
-    async with window(world.config_path, sync=True) as app:
+    async with running(world.config_path, sync=True) as app:
         await app.do("A", see="Signed out")
         await app.do("ctrl+l", see="Type the password")
         await app.do("+wrong", "enter", see=lambda: "Checking" not in app.text and "refused" in app.text.split("•")[-1])
         assert get_secret(world.store.config, "work").value == "expired"
         await app.do(f"+{world.mailbox.password}", "enter", see="✓ Synced")
-        assert "Reconnect" not in app.app.screen.keybar.render().plain
+        assert "Reconnect" not in app.hints
     assert world.subjects() == ["Meanwhile"]
 
 
@@ -27,7 +27,7 @@ async def test_an_ended_oauth2_sign_in_is_renewed(world):
         world.relay.xoauth2 = lambda user, token: token in oauth.valid_access_tokens and world.mailbox.password
         world.configure({"accounts.work.password_command": None, "accounts.work.oauth": oauth.settings()})
         world.sync(expect=77)
-        async with window(world.config_path, sync=True) as app:
+        async with running(world.config_path, sync=True) as app:
             await app.do("A", "ctrl+l", see="no system keyring")
             await app.do("enter", "d", see=oauth.user_code)
             oauth.answer_device()
@@ -40,9 +40,9 @@ async def test_a_changed_host_waits_until_it_is_confirmed(world):
     world.sync()
     world.configure({"accounts.work.imap.host": "localhost"})
     world.sync(expect=78)
-    async with window(world.config_path, sync=True) as app:
+    async with running(world.config_path, sync=True) as app:
         await app.do("A", "ctrl+l", see="Is this the same mailbox?")
-        await app.do("n", see=lambda: app.in_front == "ActivityScreen")
+        await app.close("n", gone="Is this the same mailbox?")
         assert pending_change(world.store, "work")
         await app.do("ctrl+l", see="Is this the same mailbox?")
         await app.do("y", see="✓ Synced")

@@ -13,7 +13,7 @@ from store.accounts.settings import Server
 from tests.support.messages import make_message
 from tests.support.oauth_server import OAuthServer
 from tests.support.smtp_server import SmtpServer
-from tests.tui.compose.screens import window
+from tests.tui.driver import running
 
 
 @pytest.fixture
@@ -35,7 +35,7 @@ def server_keys(provider):
 async def test_a_new_user_gets_from_an_empty_home_past_a_wrong_password_to_reading_mail(provider):
     mailbox = provider.mailbox
     mailbox.client().append("INBOX", make_message("Welcome", body="It works.\n"))
-    async with window(provider.path, sync=True) as app:
+    async with running(provider.path, sync=True) as app:
         await app.until("Add an account")
         await app.do(*server_keys(provider), "tab", "+wrong", "enter", see="Nothing was saved.")
         assert "✗ IMAP" in app.text and "✗ SMTP" in app.text
@@ -60,12 +60,13 @@ async def test_a_known_provider_is_shown_before_any_secret_is_sent_and_leaving_s
 ):
     imap, smtp = Server(host="127.0.0.1", port=1143, security="starttls"), Server(host="127.0.0.1", port=465)
     monkeypatch.setattr(discovery, "PROVIDERS", [Provider("Example", ("example.org",), imap, smtp, "[b]Use a token.")])
-    async with window(provider.path) as app:
+    async with running(provider.path) as app:
         await app.until("Add an account")
         await app.do("+ana", "enter", "enter", see="is not a mail address")
         await app.do("up", "+@example.org", "enter", "enter", see="no system keyring")
-        await app.matches(snapshot)
-        await app.do("escape", "escape", see=lambda: app.app._exit)
+        await app.settle()
+        assert app.text.split("\n") == snapshot
+        await app.do("escape", "escape", see=lambda: app.has_quit)
     assert not provider.path.exists()
 
 
@@ -75,18 +76,18 @@ async def test_an_mbsync_account_is_imported_with_its_command_and_folders(provid
         f"IMAPStore far\nHost 127.0.0.1\nPort {mailbox.port}\nTLSType None\nUser {mailbox.user}\n"
         f'PassCmd "echo {shlex.quote(mailbox.password)}"\n\nChannel all\nFar :far:\nNear :near:\nPatterns * !Junk\n'
     )
-    async with window(provider.path) as app:
+    async with running(provider.path) as app:
         await app.click("Import from mbsync")
         await app.until(".mbsyncrc")
         await app.do("enter", "enter", "enter", see="From mbsync")
-        await app.do("enter", see=lambda: app.app.store.accounts)
+        await app.do("enter", see="Connecting for the first sync")
     (account,) = load(provider.path).accounts.values()
     assert (account.password_command, account.exclude_folders) == (f"echo {mailbox.password}", ("Junk",))
 
 
 @pytest.mark.parametrize("flow", ["browser", "device"])
 async def test_oauth2_signs_in_and_checks_both_servers_with_the_token(provider, monkeypatch, flow):
-    monkeypatch.setattr("shep_tui.setup.signin.open_browser", lambda url: False)
+    monkeypatch.setattr("shep_tui.screens.setup.signin.open_browser", lambda url: False)
     mailbox = provider.mailbox
     with OAuthServer() as oauth:
 
@@ -95,7 +96,7 @@ async def test_oauth2_signs_in_and_checks_both_servers_with_the_token(provider, 
             return token in oauth.valid_access_tokens and mailbox.password
 
         mailbox.relay.xoauth2 = accept
-        async with window(provider.path) as app:
+        async with running(provider.path) as app:
             await app.until("Add an account")
             await app.type(*server_keys(provider), "left", "tab", "left", "tab", f"+{oauth.client_id}", "tab", "tab")
             await app.type(f"+{oauth.auth_url}", "tab", f"+{oauth.token_url}", "tab", f"+{oauth.device_url}", "tab")
@@ -104,7 +105,8 @@ async def test_oauth2_signs_in_and_checks_both_servers_with_the_token(provider, 
                 oauth.answer_device()
             else:
                 await app.do("enter", see="in a browser on this machine")
-                oauth.visit(app.app.screen.url)
-            await app.until(lambda: app.app.store.accounts)
+                await app.type("c")
+                oauth.visit(app.app.clipboard)
+            await app.until("Connecting for the first sync")
         assert get_secret(load(provider.path), "example").value in oauth.valid_access_tokens
     assert provider.smtp.logins == [mailbox.user]
