@@ -100,7 +100,7 @@ def test_a_closed_or_silent_port_means_try_later(silent):
         if silent:
             held.listen()
         settings = Server(host="127.0.0.1", port=held.getsockname()[1], security="none")
-        with pytest.raises(TryLater, match="cannot reach"), Smtp(settings, PASSWORD, 0.1):
+        with pytest.raises(TryLater, match="Cannot reach"), Smtp(settings, PASSWORD, 0.1):
             pass
     assert "smtp" not in [thread.name for thread in threading.enumerate()]
 

@@ -71,6 +71,16 @@ def test_ca_file_adds_to_the_systems_certificates(service, tmp_path, monkeypatch
     log_in(unrelated)
 
 
+@pytest.mark.parametrize("protocol", ["imap", "smtp"])
+@pytest.mark.parametrize(("security", "told"), [("tls", "does not speak TLS"), ("starttls", "does not offer STARTTLS")])
+def test_a_port_without_tls_is_refused_in_the_same_words(world, protocol, security, told):
+    with SmtpServer("none") as smtp:
+        port = world.mailbox.backend.port if protocol == "imap" else smtp.settings().port
+        server, secret = Server(host="127.0.0.1", port=port, security=security), Secret("secret", False)
+        with pytest.raises(BadConfig, match=f"127.0.0.1:{port} {told}.* Check the {protocol} port"):
+            logged_in(server, secret, 20) if protocol == "imap" else Smtp(server, secret, 20).__enter__()
+
+
 def shake_hands(client, server, host):
     up, down = ssl.MemoryBIO(), ssl.MemoryBIO()
     ends = client.wrap_bio(down, up, server_hostname=host), server.wrap_bio(up, down, server_side=True)

@@ -8,28 +8,28 @@ from typing import NamedTuple
 
 from store.actions.layout import Layout
 from store.backends.imap import providers, responses
-from store.backends.imap.responses import Fetched, Listed, Status
+from store.backends.imap.responses import Fetched, Fetches, Listed, Status
 from store.backends.imap.wire import FetchFailed, Reply, Response, Wire, quoted
 from store.errors import Refusal
+from store.ids import Uid
 
 MESSAGE_ID = "BODY.PEEK[HEADER.FIELDS (MESSAGE-ID)]"
 WHOLE = "BODY.PEEK[]"
 _HEADERS = "BODY.PEEK[HEADER.FIELDS (MESSAGE-ID DATE SUBJECT)]"
 FINGERPRINT = f"RFC822.SIZE {_HEADERS}"
 
-_PLAIN_FLAGS = re.compile(rb"\* \d+ FETCH \(UID (\d+) FLAGS \(([^)]*)\)")
-_VANISHED = re.compile(rb"\* VANISHED (?:\(EARLIER\) )?([\d:,]+)", re.I)
-_SEARCHED = re.compile(rb"\* SEARCH([ \d]*)", re.I)
 _TESTS_A_SEARCH, _SEARCHED_CHARACTERS = 25, 200  # Keeps a command under 8 kB.
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _PIPELINE = 100  # Commands in flight: few enough that neither side's socket buffer fills.
 
 
 class Selected(NamedTuple):
+    """A folder that was just opened."""
+
     status: Status
     permanent: frozenset[str] | None  # The flags that it stores, in lower case; None if it did not say.
-    flags: dict[int, str]  # Of the UIDs that were asked about, those that exist.
-    fingerprints: dict[int, Fetched]  # Of the UIDs to identify, those that the server could read.
+    flags: dict[Uid, str]  # Of the UIDs that were asked about, those that exist.
+    fingerprints: dict[Uid, Fetched]  # Of the UIDs to identify, those that the server could read.
 
     def stores(self, flag: str) -> bool:
         if self.permanent is None or flag.lower() in self.permanent:
@@ -38,11 +38,13 @@ class Selected(NamedTuple):
 
 
 class Scan(NamedTuple):
+    """A listing of one folder's UIDs and flags."""
+
     status: Status
-    flags: dict[int, str]
+    flags: dict[Uid, str]
     vanished: list[range]
     whole: bool  # Every message is in `flags`, so one that is not has gone.
-    fingerprints: dict[int, Fetched]
+    fingerprints: dict[Uid, Fetched]
     refusal: Refusal | None  # Why the listing stopped short, if the server said.
 
 
@@ -62,6 +64,8 @@ class Memory:
 
 
 class Imap:
+    """A connection that is logged in. It sends commands together wherever that saves a round trip."""
+
     def __init__(self, wire: Wire, memory: Memory | None = None) -> None:
         self.wire = wire
         self._memory = memory or Memory()
@@ -83,8 +87,9 @@ class Imap:
         self._opening = opening
         self._list_returns = True  # Until LIST … RETURN turns out not to work.
         self._uidnexts: dict[str, int] = {}  # The newest that this connection has heard, by folder.
-        self._probes: Mapping[str, Collection[int]] = {}
-        self.probed: dict[str, dict[int, Fetched]] = {}  # See `probe`.
+        self._whole: set[bytes] = set()  # The tags of the fetches in flight that ask for whole messages.
+        self._probes: Mapping[str, Collection[Uid]] = {}
+        self.probed: dict[str, dict[Uid, Fetched]] = {}  # See `probe`.
 
     def _send(self, *commands: str) -> list[bytes]:
         opening, self._opening = self._opening, []
@@ -94,11 +99,8 @@ class Imap:
                 self.qresync = False
         return tags[len(opening) :]
 
-    def probe(self, folders: Mapping[str, Collection[int]]) -> None:
-        """Has a few headers of these UIDs fetched with the next listing of folders, in its round trip.
-
-        Afterwards `probed` holds them, for each folder that answered.
-        """
+    def probe(self, folders: Mapping[str, Collection[Uid]]) -> None:
+        """Has the next `folders` also fetch a few headers of these UIDs, into `probed`, in the same round trip."""
         self._probes, self.probed = folders, {}
 
     def _run_with_probes(self, commands: Sequence[str]) -> list[Reply]:
@@ -128,7 +130,7 @@ class Imap:
         return self._run_all([command])[0]
 
     def _unselect(self) -> list[str]:
-        """STATUS may be stale for the open folder (RFC 3501 §6.3.10), and some servers cannot rename or delete it."""
+        """The commands that close the open folder, if any. Some servers cannot STATUS, rename or delete an open one."""
         was_selected, self.opened = self.opened, None
         if not was_selected:
             return []
@@ -180,123 +182,97 @@ class Imap:
         raise Refusal("the server gave no status for the folder")
 
     def select(
-        self, folder: str, uids: Collection[int] = (), *, write: bool = False, identify: Collection[int] = ()
+        self, folder: str, uids: Collection[Uid] = (), *, write: bool = False, identify: Collection[Uid] = ()
     ) -> Selected:
         """Opens a folder afresh, and in the same round trip looks at some of its messages."""
-        listing, identifying = self._fetches(uids, "FLAGS"), self._fetches(identify, FINGERPRINT)
-        was_closed = self.opened is None
-        tags = self._send(self._opener(folder, write), *listing, *identifying)
-        opened = self.wire.receive(tags[0])
-        found, refusal = self.collect(tags[1 : 1 + len(listing)], [*uids, *identify])
-        fingerprints = self._fingerprints(tags[1 + len(listing) :], identify, found)
-        status, self.writable = self._note_opened(folder, opened), write
-        if refusal and was_closed and status.exists:
-            return self.select(folder, uids, write=write, identify=identify)  # See `scan`.
-        if refusal and status.exists:
+        opened, status, replies, fetches = self._open(folder, write, self._fetches(uids, "FLAGS"), identify)
+        flags = {uid: fetches.flags[uid] for uid in uids if uid in fetches.flags}
+        if status.exists and (refusal := _refusal(replies, fetches, len(flags) < len(set(uids)))):
             raise refusal
-        listed = opened.search(rb"\[PERMANENTFLAGS \(([^)]*)\)")
-        permanent = frozenset(listed[1].decode("latin-1").lower().split()) if listed else None
-        flags = {uid: held for uid in uids if uid in found and (held := found[uid].flags) is not None}
-        return Selected(status, permanent, flags, fingerprints)
+        listed = opened.codes(b"PERMANENTFLAGS")
+        permanent = frozenset(flag.decode("latin-1").lower() for flag in listed[0]) if listed else None
+        return Selected(status, permanent, flags, _fingerprints(fetches, identify))
 
-    def _fingerprints(
-        self, tags: Sequence[bytes], uids: Collection[int], early: Mapping[int, Fetched]
-    ) -> dict[int, Fetched]:
-        """Dovecot answers fetches that come together before it completes the first, which reads them `early`."""
-        found, refusal = self.collect(tags, uids)
-        if isinstance(refusal, FetchFailed):
-            raise refusal
-        return found | {uid: early[uid] for uid in uids if uid in early and early[uid].body is not None}
+    def _open(
+        self, folder: str, write: bool, listing: Sequence[str], identify: Collection[Uid]
+    ) -> tuple[Reply, Status, list[Reply], Fetches]:
+        """Opens a folder, runs the `listing` commands and fetches fingerprints, all in one round trip.
 
-    def _note_opened(self, folder: str, reply: Reply) -> Status:
+        Returns the reply to the opening, the status in it, the replies to `listing`, and all that was fetched.
+        One reader takes the whole pipeline, since Dovecot answers later fetches before it completes the first.
+        """
+        was_closed, fetches = self.opened is None, Fetches()
+        opener, *tags = self._send(self._opener(folder, write), *listing, *self._fetches(identify, FINGERPRINT))
+        opened = self.wire.receive(opener)
+        replies = [self.wire.receive(tag, fetches.take) for tag in tags][: len(listing)]
         self.opened, self.writable = None, False  # A refusal closes the former one too (RFC 3501 §6.3.1).
-        status = responses.selected_status(reply.checked())
-        if not reply.search(rb"^\* \d+ EXISTS"):  # Or it would pass for empty.
+        status = responses.selected_status(opened.checked())
+        if status is None:  # Or it would pass for empty.
             raise Refusal("the server opened it without saying what it holds")
-        self.opened = folder, status.uidvalidity
+        self.opened, self.writable = (folder, status.uidvalidity), write
         self._uidnexts[folder] = status.uidnext
-        return status
+        if was_closed and status.exists and not all(reply.ok for reply in replies):
+            # Stalwart refuses a FETCH that shares its packet with the command that opens the first folder.
+            return self._open(folder, write, listing, identify)
+        return opened, status, replies, fetches
 
     def _opener(self, folder: str, write: bool) -> str:
         parameter = " (CONDSTORE)" if self.condstore and "ENABLE" not in self.capabilities else ""
         return f"{'SELECT' if write else 'EXAMINE'} {quoted(folder)}{parameter}"
 
-    def scan(self, folder: str, since_modseq: int = 0, from_uid: int = 1, identify: Collection[int] = ()) -> Scan:
+    def scan(self, folder: str, since_modseq: int = 0, from_uid: int = 1, identify: Collection[Uid] = ()) -> Scan:
         """Opens a folder and lists its UIDs and flags: all, or those that changed."""
         changed = f" (CHANGEDSINCE {since_modseq}{' VANISHED' if self.qresync else ''})" if since_modseq else ""
         # For Cyrus, "*" stops at the highest UID that still exists, and misses those that vanished above it.
         # The highest possible UID will not do either, because Stalwart expands the range in memory.
         known = self._uidnexts.get(folder, 0) if "VANISHED" in changed else 0
         uids = f"{from_uid}:{known},{known}:*" if known > from_uid else f"{from_uid}:*"
-        listing = f"UID FETCH {uids} (UID FLAGS){changed}"
-        was_closed = self.opened is None
-        tags = self._send(self._opener(folder, False), listing, *self._fetches(identify, FINGERPRINT))
-        flags: dict[int, str] = {}
-        vanished: list[range] = []
-        others: dict[int, Fetched] = {}
-        early: dict[int, Fetched] = {}
-
-        def consume(response: Response) -> None:
-            if plain := _PLAIN_FLAGS.match(response.line):
-                flags[int(plain[1])] = responses.flag_set(plain[2])
-            elif gone := _VANISHED.match(response.line):
-                vanished.extend(responses.uid_ranges(gone[1]))
-            else:
-                responses.merge_fetch(response, others)
-                for uid, fetched in others.items():
-                    if fetched.flags is not None:
-                        flags[uid] = fetched.flags
-                    if fetched.body is not None:
-                        early[uid] = fetched
-                others.clear()
-
-        opened, reply = self.wire.receive(tags[0]), self.wire.receive(tags[1], consume)
-        fingerprints = self._fingerprints(tags[2:], identify, early)
-        status = self._note_opened(folder, opened)
-        if not reply.ok and was_closed and status.exists:
-            # Stalwart refuses a FETCH that shares its packet with the command that opens the first folder.
-            return self.scan(folder, since_modseq, from_uid, identify)
+        _, status, (reply,), fetches = self._open(folder, False, [f"UID FETCH {uids} (UID FLAGS){changed}"], identify)
         while (cut := _cut_at(reply)) > from_uid:
-            reply = self.wire.receive(self._send(f"UID FETCH {from_uid}:{cut - 1} (UID FLAGS){changed}")[0], consume)
+            (tag,) = self._send(f"UID FETCH {from_uid}:{cut - 1} (UID FLAGS){changed}")
+            reply = self.wire.receive(tag, fetches.take)
         if since_modseq and not reply.ok:
             return self.scan(folder, identify=identify)  # The folder answered NOMODSEQ.
-        refusal = providers.refusal(reply.text) if status.exists and not reply.ok else None
+        flags = fetches.flags
         if from_uid > 1:  # "n:*" always includes the last message (RFC 3501 §6.4.8).
             flags = {uid: held for uid, held in flags.items() if uid >= from_uid}
         whole = not since_modseq and len(flags) >= status.exists
-        return Scan(status, flags, vanished, whole, fingerprints, refusal)
+        refusal = _refusal([reply], fetches, not whole) if status.exists else None
+        return Scan(status, flags, fetches.vanished, whole, _fingerprints(fetches, identify), refusal)
 
-    def _fetches(self, uids: Iterable[int], items: str) -> list[str]:
+    def _fetches(self, uids: Iterable[Uid], items: str) -> list[str]:
         listed = " ".join(["UID", *items.split()])  # An item may be empty, and gluon refuses a double space.
         return [f"UID FETCH {uid_set} ({listed})" for uid_set in responses.uid_sets(uids, self.message_limit)]
 
-    def request(self, uids: Iterable[int], items: str) -> list[bytes]:
+    def request(self, uids: Iterable[Uid], items: str) -> list[bytes]:
         """Starts a fetch, which `collect` finishes."""
-        return self._send(*self._fetches(uids, items))
+        tags = self._send(*self._fetches(uids, items))
+        self._whole.update(tags if WHOLE in items else ())
+        return tags
 
     def collect(
-        self, tags: Sequence[bytes], uids: Iterable[int]
-    ) -> tuple[dict[int, Fetched], Refusal | FetchFailed | None]:
-        """What came, and why the rest did not: a fetch can fail for one message and deliver the others."""
-        found: dict[int, Fetched] = {}
-        refusal: Refusal | FetchFailed | None
+        self, tags: Sequence[bytes], uids: Iterable[Uid]
+    ) -> tuple[dict[Uid, Fetched], Refusal | FetchFailed | None]:
+        """Reads the answers to `request`: the messages that came, and why the rest did not, if the server said."""
+        fetches, asked = Fetches(whole=not self._whole.isdisjoint(tags)), list(uids)
+        self._whole.difference_update(tags)
         try:
-            replies = [self.wire.receive(tag, lambda response: responses.merge_fetch(response, found)) for tag in tags]
-            refusal = next((providers.refusal(reply.text) for reply in replies if not reply.ok), None)
+            replies = [self.wire.receive(tag, fetches.take) for tag in tags]
         except FetchFailed as failure:
-            refusal = failure
-        return {uid: found[uid] for uid in uids if uid in found}, refusal
+            return fetches.of(asked), failure
+        found = fetches.of(asked)
+        return found, _refusal(replies, fetches, len(found) < len(asked))
 
-    def fetch(self, uids: Collection[int], items: str) -> dict[int, Fetched]:
+    def fetch(self, uids: Collection[Uid], items: str) -> dict[Uid, Fetched]:
         found, refusal = self.collect(self.request(uids, items), uids)
         if refusal:
             raise refusal
         return found
 
-    def flags(self, uids: Collection[int]) -> dict[int, str]:
+    def flags(self, uids: Collection[Uid]) -> dict[Uid, str]:
         return {uid: each.flags for uid, each in self.fetch(uids, "FLAGS").items() if each.flags is not None}
 
-    def with_message_ids(self, message_ids: Collection[str], from_uid: int) -> set[int]:
+    def with_message_ids(self, message_ids: Collection[str], from_uid: int) -> set[Uid]:
         """The UIDs in the open folder that may have one of these Message-IDs, where "" stands for none."""
         tests = []
         for message_id in message_ids:
@@ -304,21 +280,20 @@ class Imap:
             part = max(re.split(r"[^!-~]", message_id), key=len)[:_SEARCHED_CHARACTERS]
             tests.append(f"HEADER Message-ID {quoted(part)}" if part else 'NOT HEADER Message-ID "@"')
         groups = (tests[start : start + _TESTS_A_SEARCH] for start in range(0, len(tests), _TESTS_A_SEARCH))
-        criteria, uids = [f"{'OR ' * (len(group) - 1)}{' '.join(group)}" for group in groups], set[int]()
+        criteria, uids = [f"{'OR ' * (len(group) - 1)}{' '.join(group)}" for group in groups], set[Uid]()
         ranges = [f"{from_uid}:*"] * len(criteria)
         while criteria:
             replies = self._run_all(
                 [f"UID SEARCH UID {span} {test}" for span, test in zip(ranges, criteria, strict=True)]
             )
-            lines = [response.line for reply in replies for response in reply.checked().untagged]
-            uids.update(int(uid) for line in lines if (found := _SEARCHED.match(line)) for uid in found[1].split())
+            uids.update(uid for reply in replies for uid in responses.searched_uids(reply.checked()))
             cuts = [(test, _cut_at(reply)) for test, reply in zip(criteria, replies, strict=True)]
             criteria = [test for test, cut in cuts if cut > from_uid]
             ranges = [f"{from_uid}:{cut - 1}" for _, cut in cuts if cut > from_uid]
         return uids
 
-    def _on_uids(self, verb: str, uids: Iterable[int], rest: str = "") -> Reply:
-        """One reply for all the commands that the UIDs need. It stops at the first refusal."""
+    def _on_uids(self, verb: str, uids: Iterable[Uid], rest: str = "") -> Reply:
+        """Runs a command on the UIDs, in several parts if need be, until one is refused. The replies are joined."""
         reply = Reply(True, "", [])
         for uid_set in responses.uid_sets(uids, self.message_limit):
             earlier = [*reply.untagged, Response(reply.text.encode(), [])]
@@ -328,13 +303,13 @@ class Imap:
                 break
         return reply
 
-    def store(self, uids: Iterable[int], sign: str, flags: Iterable[str]) -> Reply:
+    def store(self, uids: Iterable[Uid], sign: str, flags: Iterable[str]) -> Reply:
         return self._on_uids("STORE", uids, f"{sign}FLAGS.SILENT ({' '.join(flags)})")
 
-    def move(self, uids: Iterable[int], folder: str) -> Reply:
+    def move(self, uids: Iterable[Uid], folder: str) -> Reply:
         return self._on_uids("MOVE", uids, quoted(folder))
 
-    def copy(self, uids: Iterable[int], folder: str) -> Reply:
+    def copy(self, uids: Iterable[Uid], folder: str) -> Reply:
         return self._on_uids("COPY", uids, quoted(folder))
 
     @property
@@ -342,8 +317,8 @@ class Imap:
         """Whether UID EXPUNGE works here. Ask again after `expunge`, which may find out that it does not."""
         return "UIDPLUS" in self.capabilities and self._memory.expunge_ignored_by != " ".join(sorted(self.capabilities))
 
-    def expunge(self, uids: Iterable[int]) -> Reply:
-        """Needs `can_expunge`."""
+    def expunge(self, uids: Iterable[Uid]) -> Reply:
+        """Removes these messages, which are marked \\Deleted, and no others. Needs `can_expunge`."""
         for uid_set in responses.uid_sets(uids, self.message_limit):
             reply = self.wire.receive_unless_ignored(*self._send(f"UID EXPUNGE {uid_set}", "NOOP"))
             if reply is None:  # DavMail offers UIDPLUS, and skips the command without a word.
@@ -354,8 +329,8 @@ class Imap:
                 return reply
         return Reply(True, "", [])
 
-    def append(self, folder: str, raw: bytes, flags: Iterable[str], arrived: int | None) -> int | None:
-        """Returns the new UID, if the server tells it. Call it only after some other command."""
+    def append(self, folder: str, raw: bytes, flags: Iterable[str], arrived: int | None) -> Uid | None:
+        """Uploads a message, and returns its UID if the server tells it. It must not be the first command."""
         date = ""
         if arrived:
             moment = time.gmtime(arrived)
@@ -363,8 +338,8 @@ class Imap:
         # A large message waits to be invited, so that a refusal does not cost the upload.
         at_once = "LITERAL+" in self.capabilities and len(raw) < 1 << 20
         command = f"APPEND {quoted(folder)} ({' '.join(flags)}){date} {{{len(raw)}{'+' if at_once else ''}}}"
-        found = self.wire.run_with(command, raw, invited=not at_once).checked().search(rb"^\[APPENDUID \d+ (\d+)\]")
-        return int(found[1]) if found else None
+        reply = self.wire.run_with(command, raw, invited=not at_once).checked()
+        return Uid(responses.code_number(reply, b"APPENDUID", 1)) or None
 
     def change_folder(self, verb: str, *folders: str) -> None:
         """CREATE, RENAME or DELETE."""
@@ -375,7 +350,7 @@ class Imap:
         return [each.wire for each in responses.listed_folders(untagged) if "\\noselect" not in each.attributes]
 
     def subscribe(self, add: Iterable[str], drop: Iterable[str] = ()) -> None:
-        """For the sake of other clients, which may show only these folders. A refusal does no harm to the mail."""
+        """Changes subscriptions, for clients that show only subscribed folders. A refusal is ignored."""
         self._run_all([*(f"SUBSCRIBE {quoted(name)}" for name in add), *(f"UNSUBSCRIBE {quoted(n)}" for n in drop)])
 
     def ping(self, timeout: float | None = None) -> None:
@@ -387,5 +362,14 @@ class Imap:
 
 def _cut_at(reply: Reply) -> int:
     """The lowest UID that a command reached before the server's limit (RFC 9738), or 0 if it was not cut short."""
-    cut = reply.search(rb"^\[MESSAGELIMIT \d+ (\d+)") if reply.ok else None
-    return int(cut[1]) if cut else 0
+    return responses.code_number(reply, b"MESSAGELIMIT", 1) if reply.ok else 0
+
+
+def _refusal(replies: Iterable[Reply], fetches: Fetches, is_short: bool) -> Refusal | None:
+    """Why a fetch failed, if it did. A malformed response counts only if the fetch `is_short` of a message."""
+    refusals = (providers.refusal(reply.text) for reply in replies if not reply.ok)
+    return next(refusals, fetches.unreadable if is_short else None)
+
+
+def _fingerprints(fetches: Fetches, uids: Iterable[Uid]) -> dict[Uid, Fetched]:
+    return {uid: each for uid, each in fetches.of(uids).items() if each.size or each.body is not None}

@@ -1,6 +1,5 @@
 """Waits for the server to say that a folder has changed (RFC 2177)."""
 
-import re
 import select
 import socket
 import time
@@ -9,11 +8,11 @@ from collections.abc import Callable
 from store.backends.imap.wire import Wire
 from store.errors import Refusal
 
-_CHANGE = re.compile(rb"\* (\d+ (EXISTS|EXPUNGE|FETCH)|VANISHED)", re.I)
+_CHANGES = (b"EXISTS", b"EXPUNGE", b"FETCH", b"VANISHED")
 
 
 def idle(wire: Wire, seconds: float, interrupt: socket.socket, on_change: Callable[[], None]) -> bool:
-    """One IDLE on an unbuffered wire. Ending it proves the connection alive. Returns False if interrupted."""
+    """Runs IDLE on an unbuffered wire, then ends it, which tests the connection. Returns False if interrupted."""
     (tag,) = wire.send("IDLE")
     deadline = time.monotonic() + seconds
     started = False
@@ -24,13 +23,13 @@ def idle(wire: Wire, seconds: float, interrupt: socket.socket, on_change: Callab
                 return False
             if not ready:
                 break
-        line = wire.read().line
-        started = started or line.startswith(b"+")
-        if line.startswith(tag + b" "):
+        response = wire.read()
+        started = started or response.line.startswith(b"+")
+        if response.line.startswith(tag + b" "):
             raise Refusal("the server ended IDLE" if started else "the server refused IDLE")
-        if _CHANGE.match(line):
+        if response.name in _CHANGES:
             on_change()
     wire.write(b"DONE\r\n")
-    if any(_CHANGE.match(response.line) for response in wire.receive(tag).untagged):
+    if any(response.name in _CHANGES for response in wire.receive(tag).untagged):
         on_change()
     return True

@@ -2,20 +2,17 @@
 
 import base64
 from contextlib import closing
-from typing import TYPE_CHECKING
 
+from store.accounts.secrets import Secret
 from store.accounts.settings import Account, Server
 from store.backends.imap import providers
 from store.backends.imap.wire import NotConnected, Reply, Wire, quoted
 from store.errors import LoginRefused, TryLater
 
-if TYPE_CHECKING:
-    from store.accounts.secrets import Secret
-
 CHECK_TIMEOUT = 20
 
 
-def logged_in(server: Server, secret: "Secret", timeout: float, buffered: bool = True) -> Wire:
+def logged_in(server: Server, secret: Secret, timeout: float, buffered: bool = True) -> Wire:
     wire = Wire(server, timeout, buffered)
     try:
         reply = _authenticate(wire, server, secret)
@@ -24,16 +21,21 @@ def logged_in(server: Server, secret: "Secret", timeout: float, buffered: bool =
                 raise TryLater(f"{server.host} cannot check the login now: {reply.text}")
             raise LoginRefused(f"{server.host} refused the login of {server.login}: {reply.text}")
         # Capabilities change with the login (RFC 3501 §6.2.2).
-        pattern = rb"(?:\[|^\* )CAPABILITY ([^\]\r]*)"
-        if offered := reply.search(pattern) or wire.run("CAPABILITY").search(pattern):
-            wire.capabilities = set(offered[1].decode("latin-1").upper().split())
+        wire.capabilities = _capabilities(reply) or _capabilities(wire.run("CAPABILITY")) or wire.capabilities
     except BaseException:
         wire.close()
         raise
     return wire
 
 
-def _authenticate(wire: Wire, server: Server, secret: "Secret") -> Reply:
+def _capabilities(reply: Reply) -> set[str]:
+    listed = reply.codes(b"CAPABILITY") + [
+        each.line.split()[2:] for each in reply.untagged if each.name == b"CAPABILITY"
+    ]
+    return {name.decode("latin-1").upper() for name in listed[0]} if listed else set()
+
+
+def _authenticate(wire: Wire, server: Server, secret: Secret) -> Reply:
     credentials = server.login + secret.value
     quotable = credentials.isascii() and credentials.isprintable() and "LOGINDISABLED" not in wire.capabilities
     if secret.bearer:

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
+from imapclient import imap_utf7
+
 from store.mail.text import clean_line
 
 
 def path_of(wire: str, delimiter: str | None, prefix: str) -> str:
-    """For display and look-up only: the wire name is stored, never derived back from this."""
-    from imapclient import imap_utf7
-
+    """The path that people see for a folder. It cannot be turned back into the wire name, which is stored too."""
     if wire != "INBOX":
         wire = wire.removeprefix(prefix)
     parts = []
@@ -24,8 +24,6 @@ def path_of(wire: str, delimiter: str | None, prefix: str) -> str:
 
 def new_wire_name(path: str, existing: Mapping[str, str], delimiter: str | None, prefix: str) -> str:
     """The name to ask the server for. `existing` maps paths to wire names, for the parent's spelling."""
-    from imapclient import imap_utf7
-
     parent, _, name = path.rpartition("/")
     encoded: str = imap_utf7.encode(name).decode()
     if not parent:

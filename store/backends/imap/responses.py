@@ -1,36 +1,47 @@
-"""Reads the parts of IMAP responses that Shep asks for."""
+"""Turns IMAP responses into values: fetched messages, folders, statuses, namespaces and UIDs.
+
+imapclient's parser reads them. The `_USUAL` patterns are short cuts for the lines that come once for each message or
+folder, where it is too slow. Each matches only a whole line that it reads exactly as the parser does.
+"""
 
 import re
 import time
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
 from store.actions.flags import normalise
 from store.actions.layout import Layout, Namespaces
-from store.backends.imap.wire import Reply, Response
+from store.backends.imap.wire import Reply, Response, quoted
+from store.errors import Refusal
+from store.ids import Uid
 
 MAX_SET_CHARACTERS = 7000  # Keeps a command under the 8,192 bytes that every server takes (RFC 7162 §4).
 
-_FETCH = re.compile(rb"\* \d+ FETCH \(", re.I)
-_QUOTED = rb'"([^"\\]*(?:\\.[^"\\]*)*)"'
-# One item of a FETCH: its name, its section, and its value as a number, a list of atoms, a string or a literal.
-_ITEM = re.compile(
-    rb' *([^\s()\[]+)(\[[^\]]*\])?(?:<\d+>)? +(?:(\d+)\b|\(([^()"{]*)\)|' + _QUOTED + rb"|~?(\{\d+\})|[^\s()]*)"
+_ATOMS = rb"\(([ !#-'*-~]*)\)"  # A list with no string and no other list in it.
+_FOLDER = rb'(?:"([ !#-\[\]-~]*)"|([\w./&-]+))'
+_USUAL_FLAGS = re.compile(rb"\* \d+ FETCH \(UID (\d{1,18}) FLAGS %b(?: MODSEQ \(\d+\))?\)\r\n" % _ATOMS)
+_USUAL_FETCH = re.compile(
+    rb'\* \d+ FETCH \((?:(?:UID (\d{1,18})|FLAGS %b|RFC822\.SIZE (\d{1,18})|INTERNALDATE "([\w :+-]*)"'
+    rb"|X-GM-MSGID (\d{1,20})|EMAILID \(([\w-]+)\)|MODSEQ \(\d+\)"
+    rb"|(BODY\[(?:HEADER\.FIELDS \([\w -]+\))?\]) \{\d+\}\r\n)(?: |(?=\))))+\)\r\n" % _ATOMS
 )
-_NESTED_TOKEN = re.compile(_QUOTED + rb"|\{\d+\}|[()]")
-_STRING = rb'(?:"((?:[^"\\]|\\.)*)"|(\{\d+\})|([^ \r\n]+))'
-_LIST = re.compile(rb'\* (?:LIST|LSUB) \(([^)]*)\) +(?:"\\?(.)"|""|NIL) +' + _STRING, re.I)
-# Mailutils leaves the quotes off a name with spaces.
-_STATUS = re.compile(rb"\* STATUS (?:" + _QUOTED + rb"|(\{\d+\})|(.+?)) *\(([^()]*)\)\s*\Z", re.I)
+_USUAL_LIST = re.compile(rb'\* LIST %b "([./])" %b\r\n' % (_ATOMS, _FOLDER))
+_USUAL_STATUS = re.compile(rb"\* STATUS %b %b\r\n" % (_FOLDER, _ATOMS))
+_UNQUOTED_STATUS = re.compile(rb'\* STATUS ([^"].*) (\([^()]*\))\s*', re.I)  # Mailutils quotes no name with spaces.
+_UID_SET = re.compile(rb"\d{1,18}(?:[:,]\d{1,18})*")
+_STATUS_ITEMS = (b"UIDVALIDITY", b"UIDNEXT", b"HIGHESTMODSEQ", b"MESSAGES")
+_NOT_IMAP = "it sent an answer that is not valid IMAP"
 _MONTHS = {name: b"%02d" % n for n, name in enumerate(b"jan feb mar apr may jun jul aug sep oct nov dec".split(), 1)}
 
 
 class Status(NamedTuple):
+    """The figures that show whether a folder has changed."""
+
     uidvalidity: int
     uidnext: int
     modseq: int  # 0 where the folder keeps none.
@@ -38,13 +49,15 @@ class Status(NamedTuple):
 
 
 class Listed(NamedTuple):
-    wire: str
+    wire: str  # The folder's name as the server spells it.
     delimiter: str | None
     attributes: frozenset[str]  # Lower case.
 
 
 class Fetched(msgspec.Struct, gc=False):
-    uid: int = 0
+    """What a server has said about one message."""
+
+    uid: Uid
     flags: str | None = None
     size: int = 0
     internal_date: bytes = b""
@@ -53,6 +66,7 @@ class Fetched(msgspec.Struct, gc=False):
 
     @property
     def arrived(self) -> int:
+        """INTERNALDATE in seconds since the epoch, or now if that is missing or malformed."""
         try:
             day, month, rest = self.internal_date.strip().split(b"-", 2)
             iso = b"%s-%s-%sT%s%s" % (rest[:4], _MONTHS[month.lower()], day.zfill(2), rest[5:13], rest[14:])
@@ -61,135 +75,155 @@ class Fetched(msgspec.Struct, gc=False):
             return int(time.time())
 
 
-@lru_cache(maxsize=4096)
-def flag_set(listed: bytes) -> str:
-    return normalise(listed.decode("latin-1").split())
+class Fetches:
+    """Gathers the responses to FETCH commands. A server may split a message's items up, and add some unasked."""
 
+    def __init__(self, whole: bool = False) -> None:
+        """The body that it takes is the `whole` message, or else header fields. One is never taken for the other."""
+        self.flags: dict[Uid, str] = {}
+        self.vanished: list[range] = []
+        self.unreadable: Refusal | None = None  # Set by a malformed response, so that its message is not thought gone.
+        self._details: dict[Uid, Fetched] = {}
+        self._section = b"BODY[]" if whole else b"BODY[HEADER"
 
-def merge_fetch(response: Response, found: dict[int, Fetched]) -> None:
-    """A server may split one message's items over several responses, and add ones that nobody asked for."""
-    start = _FETCH.match(response.line)
-    if not start:
-        return
-    items = _fetch_items(response, start.end())
-    if not items.get(b"UID", b"").isdigit():
-        return
-    uid = int(items[b"UID"])
-    fetched = found.get(uid) or found.setdefault(uid, Fetched(uid))
-    for name, value in items.items():
-        match name:
-            case b"FLAGS":
-                fetched.flags = flag_set(value)
-            case b"RFC822.SIZE":
-                fetched.size = int(value) if value.isdigit() else 0
-            case b"INTERNALDATE":
-                fetched.internal_date = value
-            case b"X-GM-MSGID" | b"EMAILID":
-                fetched.server_id = value.decode("latin-1") or None
-            case _ if name == b"BODY[]" or (name.startswith(b"BODY[") and fetched.body is None):
-                fetched.body = value
+    def of(self, uids: Iterable[Uid]) -> dict[Uid, Fetched]:
+        """Those of these messages that the server spoke of."""
+        found = {
+            uid: self._details.get(uid) or Fetched(uid) for uid in uids if uid in self._details or uid in self.flags
+        }
+        for uid, fetched in found.items():
+            fetched.flags = self.flags.get(uid)
+        return found
 
+    def take(self, response: Response) -> None:
+        if usual := _USUAL_FLAGS.fullmatch(response.line):
+            self.flags[int(usual[1])] = _flag_set(usual[2])  # type: ignore[index]  # Uid() would cost a call a line.
+        elif (usual := _USUAL_FETCH.fullmatch(response.line)) and len(response.literals) == bool(usual[7]):
+            uid, flags, size, date, gmail_id, email_id, section = usual.groups()
+            body = response.literals[0] if section and section.startswith(self._section) else None
+            if uid:
+                self._note(Uid(int(uid)), flags, int(size or 0), date, gmail_id or email_id, body)
+        elif response.name == b"FETCH":
+            try:
+                self._parse(response)
+            except (ValueError, TypeError):
+                self.unreadable = Refusal(_NOT_IMAP)
+        elif response.name == b"VANISHED" and (values := response.values()):
+            self.vanished += uid_ranges(_bytes(values[-1]))
 
-def _fetch_items(response: Response, position: int) -> dict[bytes, bytes]:
-    """Name to value. NIL, an empty string and nested lists are left out.
+    def _parse(self, response: Response) -> None:
+        items = _fetch_items(response)
+        if b"UID" not in items:
+            return
+        if not 0 <= (uid := int(items[b"UID"])) < 1 << 63:
+            raise ValueError(uid)
+        sections = [value for name, value in items.items() if name.startswith(self._section) and b"<" not in name]
+        body = next((value for value in sections if _is_string(value, response)), None)
+        flags, date, server_id = (
+            None if value is None else _bytes(value)
+            for value in (
+                items.get(b"FLAGS"),
+                items.get(b"INTERNALDATE"),
+                items.get(b"X-GM-MSGID", items.get(b"EMAILID")),
+            )
+        )
+        self._note(Uid(uid), flags, _number(items.get(b"RFC822.SIZE")), date, server_id, body)
 
-    Not imapclient's parser, which is slow for a whole mailbox and gives up on a keyword with a bracket in it.
-    """
-    line, literals = response.line, iter(response.literals)
-    items: dict[bytes, bytes] = {}
-    while item := _ITEM.match(line, position):
-        name, section, number, atoms, text, literal = item.groups()
-        position = item.end()
-        if section:
-            name += section
-            for _ in range(section.count(b"{")):
-                next(literals, None)
-        if literal:
-            items[name.upper()] = next(literals, b"")
-        elif text:
-            items[name.upper()] = _unescaped(text)
-        elif number or atoms is not None:
-            items[name.upper()] = number or atoms
-        elif line.startswith(b"(", position):
-            opened, position = position, _skip_list(line, position, literals)
-            if name.upper() == b"FLAGS":  # A keyword with a character that the grammar does not allow.
-                items[b"FLAGS"] = line[opened + 1 : position - 1]
-    return items
-
-
-def _skip_list(line: bytes, position: int, literals: Iterator[bytes]) -> int:
-    """Passes over a list such as an ENVELOPE, and over the literals in it. Returns where it ends."""
-    depth = 0
-    for token in _NESTED_TOKEN.finditer(line, position):
-        if token[0].startswith(b"{"):
-            next(literals, None)
-        depth += (token[0] == b"(") - (token[0] == b")")
-        if not depth:
-            return token.end()
-    return len(line)
+    def _note(
+        self, uid: Uid, flags: bytes | None, size: int, date: bytes | None, server_id: bytes | None, body: bytes | None
+    ) -> None:
+        if flags is not None:
+            self.flags[uid] = _flag_set(flags)
+        if flags is None or size or date or server_id or body is not None:
+            fetched = self._details.get(uid) or self._details.setdefault(uid, Fetched(uid))
+            fetched.size = size or fetched.size
+            fetched.internal_date = date or fetched.internal_date
+            fetched.server_id = server_id.decode("latin-1") if server_id else fetched.server_id
+            fetched.body = fetched.body if body is None else body
 
 
 def listed_folders(responses: Iterable[Response]) -> Iterator[Listed]:
+    """The folders that LIST or LSUB named. A malformed line is skipped."""
     for response in responses:
-        if found := _LIST.match(response.line):
-            attributes = frozenset(found[1].decode("latin-1").lower().split())
-            delimiter = found[2].decode("latin-1") if found[2] else None
-            yield Listed(_folder_name(response, *found.groups()[2:]), delimiter, attributes)
+        if usual := _USUAL_LIST.fullmatch(response.line):
+            yield _listed(usual[1], usual[2], usual[4] or usual[3])
+        elif response.name in (b"LIST", b"LSUB"):
+            # Some servers do not escape a backslash that is the delimiter.
+            match response._replace(line=response.line.replace(b') "\\" ', b') "\\\\" ', 1)).values():
+                case (tuple(attributes), bytes() | None as delimiter, bytes() | int() | None as name, *extensions):
+                    if all(isinstance(each, tuple) for each in extensions):
+                        yield _listed(_bytes(attributes), delimiter, _bytes(name))
 
 
 def statuses(responses: Iterable[Response]) -> dict[str, Status]:
+    """Each folder's answer to STATUS. A malformed line is skipped."""
     found = {}
     for response in responses:
-        if status := _STATUS.match(response.line):
-            values = {name.upper(): int(value) for name, value in re.findall(rb"(\w+) (\d+)", status[4])}
-            names = (b"UIDVALIDITY", b"UIDNEXT", b"HIGHESTMODSEQ", b"MESSAGES")
-            found[_folder_name(response, *status.groups()[:3])] = Status(*(_stored(values.get(n, 0)) for n in names))
+        if usual := _USUAL_STATUS.fullmatch(response.line):
+            found[_folder_name(usual[2] or usual[1])] = _status(usual[3].split())
+        elif response.name == b"STATUS":
+            if unquoted := _UNQUOTED_STATUS.fullmatch(response.line):
+                response = Response(b"* STATUS %b %b" % (quoted(unquoted[1]), unquoted[2]), [])
+            match response.values():
+                case (bytes() | int() | None as name, tuple(items)):
+                    found[_folder_name(_bytes(name))] = _status(items)
     return found
 
 
-def selected_status(reply: Reply) -> Status:
-    patterns = (rb"\[UIDVALIDITY (\d+)", rb"\[UIDNEXT (\d+)", rb"\[HIGHESTMODSEQ (\d+)", rb"^\* (\d+) EXISTS")
-    return Status(*(_stored(int(found[1])) if (found := reply.search(pattern)) else 0 for pattern in patterns))
+def selected_status(reply: Reply) -> Status | None:
+    """From the answer to SELECT or EXAMINE. None if that does not say how many messages there are."""
+    counts = [response.line.split()[1] for response in reply.untagged if response.name == b"EXISTS"]
+    uidvalidity, uidnext, modseq = (code_number(reply, name) for name in _STATUS_ITEMS[:3])
+    return Status(uidvalidity, uidnext, modseq, _number(counts[-1])) if counts and counts[-1].isdigit() else None
+
+
+def code_number(reply: Reply, name: bytes, position: int = 0) -> int:
+    """A number in a response code, such as the 7 of [UIDNEXT 7]. 0 if there is none."""
+    return next((_number(words[position]) for words in reply.codes(name) if len(words) > position), 0)
+
+
+def searched_uids(reply: Reply) -> Iterator[Uid]:
+    """The answer to UID SEARCH. A malformed one is refused, or it would pass for proof that mail is not there."""
+    for response in reply.untagged:
+        if response.name == b"SEARCH":
+            values = response.values()
+            if values is None or not all(isinstance(each, int | tuple) for each in values):
+                raise Refusal(_NOT_IMAP)
+            yield from (Uid(each) for each in values if isinstance(each, int))  # A list is the (MODSEQ 7) at the end.
 
 
 def layout(responses: Iterable[Response]) -> Layout | None:
     """From the answer to NAMESPACE (RFC 2342), if there is one that can be read."""
-    from imapclient.exceptions import ProtocolError
-    from imapclient.response_parser import parse_response
-
-    for response in responses:
-        if response.line.upper().startswith(b"* NAMESPACE "):
-            pieces = re.split(rb"(?<=\d\})", response.line[12:].rstrip(), maxsplit=len(response.literals) or -1)
-            try:
-                own, others, public = parse_response([*zip(pieces, response.literals, strict=False), pieces[-1]])
-                prefixes = [tuple(each[0].decode("latin-1") for each in kind or ()) for kind in (own, others, public)]
-                delimiter = own[0][1].decode("latin-1") if own and own[0][1] else None
-            except (ProtocolError, ValueError, TypeError, IndexError, AttributeError):
-                return None
-            personal = prefixes[0] or ("",)
-            return Layout(delimiter, personal[0], Namespaces(personal, prefixes[1] + prefixes[2]))
-    return None
+    values = next((response.values() for response in responses if response.name == b"NAMESPACE"), None)
+    try:
+        own, others, public = values or ()
+        prefixes = [tuple(each[0].decode("latin-1") for each in kind or ()) for kind in (own, others, public)]
+        delimiter = own[0][1].decode("latin-1") if own and own[0][1] else None
+    except (ValueError, TypeError, IndexError, AttributeError):
+        return None
+    personal = prefixes[0] or ("",)
+    return Layout(delimiter, personal[0], Namespaces(personal, prefixes[1] + prefixes[2]))
 
 
-def copied_uids(reply: Reply, most: int) -> dict[int, int]:
-    """Source UID to new UID, by position (RFC 4315 §3). A server may send several, tagged or not."""
-    pairs: dict[int, int] = {}
-    for line in (reply.text.encode(), *(response.line for response in reply.untagged)):
-        if found := re.search(rb"\[COPYUID \d+ ([\d:,]+) ([\d:,]+)\]", line, re.I):
-            sides = uid_ranges(found[1]), uid_ranges(found[2])
-            if sum(map(len, sides[0])) == sum(map(len, sides[1])) <= most:
-                pairs.update(zip(*([uid for span in side for uid in span] for side in sides), strict=True))
+def copied_uids(reply: Reply, most: int) -> dict[Uid, Uid]:
+    """Source UID to new UID, paired by position (RFC 4315 §3). A server may send several codes, tagged or not."""
+    pairs: dict[Uid, Uid] = {}
+    for words in reply.codes(b"COPYUID"):
+        sides = [uid_ranges(uid_set) for uid_set in words[1:]]
+        if len(sides) == 2 and sum(map(len, sides[0])) == sum(map(len, sides[1])) <= most:
+            pairs.update(zip(*([Uid(uid) for span in side for uid in span] for side in sides), strict=True))
     return pairs
 
 
 def uid_ranges(uid_set: bytes) -> list[range]:
-    ends = ([int(end) for end in span.split(b":") if end] for span in uid_set.split(b","))
-    return [range(min(span), max(span) + 1) for span in ends if span]
+    """A set such as b"1:3,7" as ranges. A malformed one gives none."""
+    spans = uid_set.split(b",") if _UID_SET.fullmatch(uid_set) else []
+    return [range(min(ends), max(ends) + 1) for ends in ([int(end) for end in span.split(b":")] for span in spans)]
 
 
-def uid_sets(uids: Iterable[int], most: int | None = None) -> Iterator[str]:
+def uid_sets(uids: Iterable[Uid], most: int | None = None) -> Iterator[str]:
     """The UIDs as ranges, split so that each set fits in a command and names no more than `most`."""
-    ordered = sorted(uids)
+    ordered: list[int] = sorted(uids)
     while ordered:
         spans: list[list[int]] = []
         for uid in ordered[:most]:
@@ -204,16 +238,50 @@ def uid_sets(uids: Iterable[int], most: int | None = None) -> Iterator[str]:
         ordered = ordered[bisect_right(ordered, spans[text.count(",")][1]) :]
 
 
-def _stored(number: int) -> int:
-    return number % (1 << 63)  # SQLite's integers are signed.
+def _fetch_items(response: Response) -> dict[bytes, Any]:
+    """Each item's value by its name. Raises ValueError for a malformed FETCH."""
+    match response.values():
+        case (tuple(listed),) if len(listed) % 2 == 0:
+            # BODY[HEADER.FIELDS (TO)] comes as three words: the name, the list and the closing bracket.
+            items, pairs = {}, zip(listed[::2], listed[1::2], strict=True)
+            for name, value in pairs:
+                name = _bytes(name).upper().removesuffix(b"<0>")
+                items[name] = next(pairs, (None, None))[1] if name.count(b"[") > name.count(b"]") else value
+            return items
+    raise ValueError(response.line)
 
 
-def _unescaped(text: bytes) -> bytes:
-    return re.sub(rb"\\(.)", rb"\1", text)
+def _is_string(value: object, response: Response) -> bool:
+    """Whether a value was a literal or had quotes. The parser gives an atom, such as `nil`, as bytes too."""
+    return isinstance(value, bytes) and (value in response.literals or (bool(value) and quoted(value) in response.line))
 
 
-def _folder_name(response: Response, text: bytes | None, literal: bytes | None, atom: bytes | None) -> str:
-    name = (response.literals[0] if literal and response.literals else atom or _unescaped(text or b"")).decode(
-        "latin-1"
-    )
-    return "INBOX" if name.upper() == "INBOX" else name  # RFC 3501 §5.1
+def _bytes(value: object) -> bytes:
+    """A parsed value as it was written, without quotes or brackets. A folder or a tag may be named 2024, or NIL."""
+    if isinstance(value, tuple):
+        return b" ".join(_bytes(each) for each in value if not isinstance(each, tuple))
+    return value if isinstance(value, bytes) else b"NIL" if value is None else str(value).encode()
+
+
+def _number(value: object) -> int:
+    digits = _bytes(value)
+    return int(digits[-20:]) % (1 << 63) if digits.isdigit() else 0  # SQLite's integers are signed.
+
+
+@lru_cache(maxsize=4096)
+def _flag_set(listed: bytes) -> str:
+    return normalise(listed.decode("latin-1").split())
+
+
+def _listed(attributes: bytes, delimiter: bytes | None, name: bytes) -> Listed:
+    words = frozenset(attributes.decode("latin-1").lower().split())
+    return Listed(_folder_name(name), delimiter.decode("latin-1") if delimiter else None, words)
+
+
+def _status(items: Sequence[object]) -> Status:
+    values = {_bytes(name).upper(): value for name, value in zip(items[::2], items[1::2], strict=False)}
+    return Status(*(_number(values.get(name)) for name in _STATUS_ITEMS))
+
+
+def _folder_name(name: bytes) -> str:
+    return "INBOX" if name.upper() == b"INBOX" else name.decode("latin-1")  # RFC 3501 §5.1

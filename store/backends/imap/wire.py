@@ -1,22 +1,25 @@
-"""IMAP commands and responses on an open socket.
+"""An IMAP connection: sends commands, and reads each response with its literals.
 
 imapclient opens and secures the connection. Its commands can neither stream, nor be pipelined, nor report what a
-refused command did first, so from the login on they go through here.
+refused command did first, so from the login on they go through here. Its parser reads the responses.
 """
 
 import re
 import socket
-import ssl
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from itertools import count
-from typing import NamedTuple
+from typing import Any, AnyStr, NamedTuple
 
+from imapclient import IMAPClient
+from imapclient.exceptions import IMAPClientError, ProtocolError
+from imapclient.response_parser import parse_response
+
+from store.accounts import tls
 from store.accounts.settings import Server
-from store.accounts.tls import client_context
 from store.backends.imap import providers
-from store.errors import BadConfig, Refusal, TryLater
+from store.errors import Refusal, TryLater
 from store.mail.text import clean_line
 
 MAX_LINE_BYTES = 64 << 20
@@ -24,6 +27,10 @@ MAX_LITERAL_BYTES = 2 << 30
 
 _LITERAL = re.compile(rb"\{(\d+)\}\r?\n\Z")
 _LITERAL_ENDS = (b"}\r\n", b"}\n")
+_NAME = re.compile(rb"\* +(?:\d+ +)?([A-Za-z]+)")
+_CODE = re.compile(rb"(?:\* (?:OK|NO) +)?\[([\w-]+) +(\([^)]*|[^\]]*)", re.I)  # A list of flags may hold a "]".
+_STRING_OR_ATOM = re.compile(rb'"(?:[^"\\]|\\.)*+"?|([^ ()"][^ ()]*)')
+_SPECIAL = re.compile(rb'[\x00-\x1f"%\[{]')
 
 
 class ConnectionLost(TryLater):
@@ -39,11 +46,34 @@ class NotConnected(TryLater):
 
 
 class Response(NamedTuple):
-    line: bytes  # Literals stand in it as {size}.
+    """One line from the server. A literal is a string that follows its size, and may hold any bytes."""
+
+    line: bytes  # Of each literal it has the size and the line end, "{4}\r\n", which no other text can imitate.
     literals: list[bytes]
+
+    @property
+    def name(self) -> bytes:
+        """Such as b"LIST" for `* LIST …`, and b"EXISTS" for `* 3 EXISTS`."""
+        found = _NAME.match(self.line)
+        return found[1].upper() if found else b""
+
+    def values(self) -> tuple[Any, ...] | None:
+        """What follows the name, as bytes, numbers, None for NIL and tuples for lists. None if it is malformed."""
+        name = _NAME.match(self.line)
+        *pieces, last = self.line[name.end() if name else 0 :].removesuffix(b"\n").split(b"\n")
+        records: list[Any] = [
+            (b"%s {%d}" % (_for_parser(piece.rpartition(b"{")[0].removesuffix(b"~")), len(literal)), literal)
+            for piece, literal in zip(pieces, self.literals, strict=True)
+        ]
+        try:
+            return tuple(parse_response([*records, _for_parser(last.rstrip())]))
+        except (ProtocolError, RecursionError):
+            return None
 
 
 class Reply(NamedTuple):
+    """The answer to one command: how it ended, and the responses that came before that."""
+
     ok: bool
     text: str
     untagged: list[Response]
@@ -53,14 +83,15 @@ class Reply(NamedTuple):
             raise providers.refusal(self.text)
         return self
 
-    def search(self, pattern: bytes) -> re.Match[bytes] | None:
+    def codes(self, name: bytes) -> list[list[bytes]]:
+        """The words of each response code of this name, such as [UIDNEXT 7], newest first."""
         lines = (self.text.encode(), *(response.line for response in reversed(self.untagged)))
-        return next((found for line in lines if (found := re.search(pattern, line, re.IGNORECASE))), None)
+        return [code[2].lstrip(b"(").split() for code in map(_CODE.match, lines) if code and code[1].upper() == name]
 
 
 class Wire:
     def __init__(self, server: Server, timeout: float, buffered: bool = True) -> None:
-        """Unbuffered, the socket being readable is the same as a response being due, which IDLE relies on."""
+        """Connects, with TLS. IDLE needs it unbuffered, so that no response waits where `select` cannot see it."""
         self._host, self._timeout = server.host, timeout
         self._tags = count(1)
         self._early: dict[bytes, tuple[bool, str]] = {}
@@ -86,7 +117,7 @@ class Wire:
         return tags
 
     def run_with(self, command: str, data: bytes, *, invited: bool = True) -> Reply:
-        """For a command that goes on with data. Unless it has to be `invited`, the data is sent at once."""
+        """Runs a command that is followed by data. If `invited`, it waits for the server to ask for that."""
         (tag,) = self.send(command)
         while invited:
             line = self.read().line
@@ -121,7 +152,7 @@ class Wire:
         return Reply(ok, text, untagged)
 
     def receive_unless_ignored(self, tag: bytes, noop: bytes) -> Reply | None:
-        """For a command with a NOOP sent behind it. None if the server answers only NOOPs until the timeout.
+        """The reply to a command that has a NOOP behind it, or None if only NOOPs are answered until the timeout.
 
         Silence alone would not tell such a server from a dead link.
         """
@@ -143,10 +174,12 @@ class Wire:
         return tag
 
     def write(self, data: bytes) -> None:
-        with self._watched():
+        try:
             view = memoryview(data)
             for start in range(0, len(data), 1 << 16):  # The timeout is for a stall, not for the whole upload.
                 self.socket.sendall(view[start : start + (1 << 16)])
+        except OSError as error:
+            raise self._lost(error) from None
 
     def read(self) -> Response:
         try:
@@ -155,7 +188,7 @@ class Wire:
             while part.endswith(_LITERAL_ENDS) and (size := _LITERAL.search(part, len(part) - 24)):
                 literals.append(self._read_exactly(int(size[1])))
                 part = self._stream.readline(MAX_LINE_BYTES)
-                line = line.rstrip() + part
+                line += part
         except (OSError, ValueError) as error:
             raise self._lost(error) from None
         if not part.endswith(b"\n"):
@@ -174,21 +207,22 @@ class Wire:
             data += more
         return data
 
-    @contextmanager
-    def _watched(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise self._lost(error) from None
-
     def _lost(self, error: Exception) -> ConnectionLost:
         if isinstance(error, TimeoutError):
             return ConnectionLost(f"{self._host} stopped answering (waited {self._timeout:g} seconds)")
         return ConnectionLost(f"Lost the connection to {self._host}: {getattr(error, 'strerror', None) or error}")
 
 
-def quoted(text: str) -> str:
+def quoted(text: AnyStr) -> AnyStr:
+    """As an IMAP string."""
+    if isinstance(text, bytes):
+        return quoted(text.decode("latin-1")).encode("latin-1")
     return '"{}"'.format(text.replace("\\", "\\\\").replace('"', '\\"'))
+
+
+def _for_parser(text: bytes) -> bytes:
+    """Quotes the atoms that imapclient misreads. It runs on from "[" to the next "]", and takes "{4}" for a literal."""
+    return _STRING_OR_ATOM.sub(lambda word: quoted(word[1]) if _SPECIAL.search(word[1] or b"") else word[0], text)
 
 
 def _as_line(command: str) -> bytes:
@@ -198,35 +232,20 @@ def _as_line(command: str) -> bytes:
 
 
 def _open(server: Server, timeout: float) -> tuple[socket.socket, str, set[str]]:
-    from imapclient import IMAPClient
-    from imapclient.exceptions import IMAPClientError
-
-    where = f"{server.host}:{server.port}"
-    context = None if server.security == "none" else client_context(server.ca_file, "imap ca_file")
+    """The secured socket, the server's greeting and its capabilities."""
+    context = tls.server_context(server, "imap")
     try:
         client = IMAPClient(
             server.host, server.port, ssl=server.security == "tls", ssl_context=context, timeout=timeout
         )
         if server.security == "starttls":
-            if "STARTTLS" not in client._imap.capabilities:
+            if not client.has_capability("STARTTLS"):
                 client.shutdown()
-                raise BadConfig(f"{where} does not offer STARTTLS, so no password was sent. Check the imap port.")
+                raise tls.no_starttls(server, "imap")
             client.starttls(context)
-    except ssl.SSLCertVerificationError as error:
-        raise BadConfig(
-            f"The certificate of {server.host} is not trusted ({error.verify_message}). "
-            "If it is self-signed, name it in the account's imap ca_file."
-        ) from None
-    except ssl.SSLError as error:
-        if error.reason in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE"):
-            raise BadConfig(f'{where} does not speak TLS. Check the imap port, or use security = "starttls".') from None
-        raise TryLater(f"Cannot set up TLS with {where}: {error.reason or error}") from None
-    except TimeoutError:
-        raise TryLater(f"Cannot reach {where}: no answer in {timeout:g} seconds") from None
-    except (OSError, IMAPClientError) as error:
-        raise TryLater(f"Cannot reach {where}: {clean_line(str(getattr(error, 'strerror', None) or error))}") from None
-    except UnicodeError:
-        raise BadConfig(f"{server.host!r} is not a host name.") from None
+        capabilities = {name.decode("latin-1") for name in client.capabilities()}
+    except (OSError, IMAPClientError, UnicodeError) as error:
+        raise tls.connection_error(server, "imap", error, timeout) from None
     connection: socket.socket = client.socket()
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return connection, client.welcome.decode(errors="replace"), set(client._imap.capabilities)
+    return connection, client.welcome.decode(errors="replace"), capabilities

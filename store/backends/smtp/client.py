@@ -1,25 +1,23 @@
-"""One SMTP session, in steps that tell "not sent" from "perhaps sent".
+"""One SMTP session, which tells "not sent" from "perhaps sent".
 
 Nothing is delivered until `data` is called, so the caller records its dispatch between `envelope` and `data`.
 """
 
 import asyncio
-import ssl
 import threading
 from collections.abc import Coroutine, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self, TypeVar
 
+import aiosmtplib
+from aiosmtplib import SMTPException, SMTPResponseException
+
+from store.accounts import tls
+from store.accounts.secrets import Secret
 from store.accounts.settings import Server
-from store.accounts.tls import client_context
 from store.errors import BadConfig, LoginRefused, ShepError, TryLater
 from store.mail.compose.addresses import read_mailbox
 from store.mail.text import clean
-
-if TYPE_CHECKING:
-    from aiosmtplib import SMTP, SMTPResponseException
-
-    from store.accounts.secrets import Secret
 
 DATA_TIMEOUT = 600.0  # RFC 5321 §4.5.3.2.6
 _QUIT_TIMEOUT = 2.0
@@ -41,22 +39,17 @@ class UnknownResult(ShepError):
 class Smtp:
     """Entering connects and logs in. The session has its own event loop, so any thread can use it."""
 
-    _client: "SMTP"
-
-    def __init__(self, server: Server, secret: "Secret", timeout: float) -> None:
+    def __init__(self, server: Server, secret: Secret, timeout: float) -> None:
         self._server, self._secret, self._timeout = server, secret, timeout
         self._thread: threading.Thread | None = None
 
     def __enter__(self) -> Self:
-        import aiosmtplib
-
-        ca_file = self._server.ca_file
         self._client = aiosmtplib.SMTP(
             hostname=self._server.host,
-            port=self._server.port or {"tls": 465, "starttls": 587, "none": 25}[self._server.security],
+            port=self._server.port,
             use_tls=self._server.security == "tls",
             start_tls=False,
-            tls_context=None if self._server.security == "none" else client_context(ca_file, "smtp ca_file"),
+            tls_context=tls.server_context(self._server, "smtp"),
             # The machine's name would end up in every recipient's Received header.
             local_hostname="[127.0.0.1]",
             timeout=self._timeout,
@@ -90,53 +83,39 @@ class Smtp:
         self._run(self._envelope(sender, recipients, wire))
 
     def data(self, wire: bytes) -> None:
-        """Raises Rejected or Deferred if the server said no, and UnknownResult if it said nothing."""
+        """Sends the message. Raises Rejected or Deferred if the server said no, and UnknownResult if it was silent."""
         self._run(self._data(wire))
 
-    def _run(self, step: Coroutine[Any, Any, _Result]) -> _Result:
-        return asyncio.run_coroutine_threadsafe(step, self._loop).result()
+    def _run(self, work: Coroutine[Any, Any, _Result]) -> _Result:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
     async def _open(self) -> None:
-        from aiosmtplib import SMTPException, SMTPResponseException
-
         host = self._server.host
         try:
             await self._client.connect()
             await self._greet()
             if self._server.security == "starttls":
                 if not self._client.supports_extension("starttls"):
-                    raise BadConfig(f"{host} does not offer STARTTLS, so no password was sent; check the smtp port")
+                    raise tls.no_starttls(self._server, "smtp")
                 await self._client.starttls()
                 await self._greet()
             await self._login()
         except SMTPResponseException as reply:
             raise TryLater(f"{host} turned the connection away: {_told(reply)}") from None
         except (SMTPException, OSError) as problem:
-            cause = problem.__cause__
-            if isinstance(cause, ssl.SSLCertVerificationError):
-                advice = "if it is self-signed, name it in the account's smtp ca_file"
-                raise BadConfig(
-                    f"the certificate of {host} is not trusted ({cause.verify_message}); {advice}"
-                ) from None
-            if isinstance(cause, ssl.SSLError) and cause.reason in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE"):
-                raise BadConfig(f'{host} does not speak TLS on this port; try security = "starttls"') from None
-            raise TryLater(f"cannot reach {host}: {clean(str(cause or '') or str(problem))}") from None
+            raise tls.connection_error(self._server, "smtp", problem.__cause__ or problem, self._timeout) from None
         except UnicodeError:
             raise BadConfig(f"the smtp host {host!r}, its login or its password is not valid text") from None
 
     async def _greet(self) -> None:
-        from aiosmtplib import SMTPHeloError
-
         try:
             await self._client.ehlo()
-        except SMTPHeloError as reply:
+        except aiosmtplib.SMTPHeloError as reply:
             if reply.code < 500:
                 raise
             await self._client.helo()  # RFC 5321 §3.2
 
     async def _login(self) -> None:
-        from aiosmtplib import SMTPAuthenticationError
-
         client, host = self._client, self._server.host
         if self._server.security == "none" and not client.server_auth_methods:
             return
@@ -153,14 +132,12 @@ class Smtp:
             raise LoginRefused(f"{host} takes no {kind} login on this port (it offers: {offered})")
         try:
             await method(self._server.login, self._secret.value)
-        except SMTPAuthenticationError as reply:
+        except aiosmtplib.SMTPAuthenticationError as reply:
             if reply.code < 500:
                 raise TryLater(f"{host} cannot check the login now: {_told(reply)}") from None
             raise LoginRefused(f"{host} refused the login of {self._server.login}: {_told(reply)}") from None
 
     async def _envelope(self, sender: str, recipients: Sequence[str], wire: bytes) -> None:
-        from aiosmtplib import SMTPException, SMTPRecipientRefused, SMTPResponseException
-
         host = self._server.host
         if not recipients:
             raise Rejected("the message has no recipients")
@@ -173,7 +150,7 @@ class Smtp:
             for address in addresses[1:]:
                 try:
                     await self._client.rcpt(address, encoding="utf-8")
-                except SMTPRecipientRefused as reply:
+                except aiosmtplib.SMTPRecipientRefused as reply:
                     refusals.append((address, reply))
                     if not self._client.is_connected:
                         break
@@ -211,15 +188,13 @@ class Smtp:
         return options
 
     async def _data(self, wire: bytes) -> None:
-        from aiosmtplib import SMTPDataError
-
         host = self._server.host
         if not self._client.is_connected:
             raise Deferred(f"{host} closed the connection before the message was sent")
         try:
             await self._client.data(wire, timeout=DATA_TIMEOUT)
         except Exception as problem:
-            if not (isinstance(problem, SMTPDataError) and 400 <= problem.code < 600):
+            if not (isinstance(problem, aiosmtplib.SMTPDataError) and 400 <= problem.code < 600):
                 self._client.close()
                 reason = clean(str(problem))
                 raise UnknownResult(f"{host} did not confirm the message, but may have sent it: {reason}") from None
@@ -230,8 +205,6 @@ class Smtp:
 
     async def _reset(self) -> None:
         """Forgets the recipients so far. If that fails the session ends, so that no later message inherits them."""
-        from aiosmtplib import SMTPException
-
         try:
             await self._client.rset()
         except (SMTPException, OSError):
@@ -249,13 +222,13 @@ class Smtp:
 
 
 def _checked(address: str) -> str:
-    """aiosmtplib would quietly cut a malformed address down to the part that it understands."""
+    """Refuses a malformed address, which aiosmtplib would quietly cut down to the part that it understands."""
     mailbox = read_mailbox(address)
     if mailbox is None:
         raise Rejected(f"{address!r} is not an address")
     return mailbox.address
 
 
-def _told(reply: "SMTPResponseException") -> str:
+def _told(reply: SMTPResponseException) -> str:
     text = reply.message.encode(errors="replace").decode()
     return clean(f"{reply.code} {' '.join(text.split())}")
