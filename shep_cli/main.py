@@ -1,5 +1,6 @@
 """The entry point: runs one command, and turns whatever stops it into a message and an exit code."""
 
+import atexit
 import gc
 import os
 import sys
@@ -10,19 +11,27 @@ INTERRUPTED = 130
 
 def main() -> NoReturn:
     gc.disable()  # Imports make no garbage. Collection resumes when the command starts.
+    ended: list[int] = []
+    atexit.register(_leave, ended)  # Before any other handler, so that it runs after them all.
     arguments = sys.argv[1:]
     if os.path.basename(sys.argv[0]) == "sendmail":
         arguments.insert(0, "sendmail")
     try:
-        code = run(arguments)
+        ended.append(run(arguments))
     except KeyboardInterrupt:
-        code = INTERRUPTED
-    gc.freeze()  # Spares the interpreter a full collection on its way out.
-    sys.exit(code)
+        sys.exit(INTERRUPTED)
+    sys.exit(ended[0])
+
+
+def _leave(ended: list[int]) -> None:
+    """Ends the process after a command that has closed and flushed everything. Freeing each module would take 3 ms."""
+    if ended:
+        os._exit(ended[0])
 
 
 def run(arguments: list[str]) -> int:
     """Runs `shep ARGUMENTS` in this process, and returns its exit code."""
+    # Here, so that they load with the collector off, and a Ctrl-C meanwhile prints no traceback.
     import typer
 
     from shep_cli import output, registry, session

@@ -1,15 +1,16 @@
 """Arguments and options that several commands share."""
 
+import re
 from typing import Annotated
 
 from typer import Argument, Option
 
 from shep_cli import session
+from store.errors import ShepError
+from store.reader.reader import Reader
 
 
 def account_names() -> list[str]:
-    from store.errors import ShepError
-
     try:
         return list(session.load_config().accounts)
     except ShepError:
@@ -17,11 +18,6 @@ def account_names() -> list[str]:
 
 
 def folder_paths() -> list[str]:
-    import re
-
-    from store.errors import ShepError
-    from store.reader.reader import Reader
-
     try:
         paths = {folder.path: None for folder in Reader(session.open_store()).folders().shown()}
     except ShepError:
@@ -40,7 +36,7 @@ Folder = Annotated[
 ]
 MessageId = Annotated[str, Argument(metavar="ID", help="A message id, as `shep list` shows it.")]
 Ids = Annotated[list[str] | None, Argument(metavar="[TARGETS]", help="Message ids, or - for ids on stdin.")]
-Query = Annotated[str | None, Option("--query", metavar="QUERY", help="The messages that match, in place of ids.")]
+Query = Annotated[str | None, Option("--query", metavar="QUERY", help="The messages that match, instead of ids.")]
 AllFolders = Annotated[bool, Option("--all-folders", help="Let --query cover every folder but trash and junk.")]
 Key = Annotated[str | None, Option("--key", metavar="KEY", help="Do this once, however often it is run with KEY.")]
 Hold = Annotated[bool, Option("--hold", help="Stage it for review; `shep queue approve` releases it.")]

@@ -6,12 +6,14 @@ import os
 import shutil
 import sys
 import time
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import TextIO
 
 from shep_cli import session
-from store.mail.text import clean, clean_line
+from store.mail.text import cell_width, clean, clean_line
+from store.mail.text import counted as counted
 
 BOLD, DIM, RED, GREEN, CYAN = "1", "2", "31", "32", "36"
 _GAP = "  "
@@ -29,7 +31,7 @@ def prepare_streams() -> None:
 
 
 def finish() -> bool:
-    """Flushes. False if output was lost for a reason other than a reader that left."""
+    """Flushes stdout. Returns False if output was lost, unless that is because the reader closed the pipe."""
     status("")
     try:
         sys.stdout.flush()
@@ -42,7 +44,7 @@ def finish() -> bool:
 
 
 def abandon_stdout() -> None:
-    """Else the interpreter tries to flush it again as it exits, and fails the run."""
+    """Sends stdout to nowhere after a failed write, or the interpreter would try again on exit and fail the run."""
     _silence(sys.stdout)
 
 
@@ -60,7 +62,7 @@ def wants_json() -> bool:
 
 
 def result(data: object, text: str = "") -> None:
-    """`data` with --json, else `text`."""
+    """Prints `data` with --json, else `text`."""
     if wants_json():
         document(data)
     elif text:
@@ -92,7 +94,7 @@ def paths(names: Iterable[os.PathLike[str]]) -> None:
 
 
 def raw(data: bytes) -> None:
-    """Byte for byte into a file or a pipe; as safe text on a terminal."""
+    """Writes exact bytes to a file or a pipe, and safe text to a terminal."""
     if sys.stdout.isatty():
         sys.stdout.write(clean(data.decode(errors="replace")))
     else:
@@ -101,7 +103,7 @@ def raw(data: bytes) -> None:
 
 
 def note(text: str) -> None:
-    """For the person, not for a pipe."""
+    """Prints advice or news on stderr."""
     status("")
     with suppress(OSError):
         sys.stdout.flush()
@@ -122,7 +124,7 @@ def describe(problem: OSError) -> str:
 
 
 def status(text: str) -> None:
-    """A line on the terminal that the next one replaces. Empty text removes it."""
+    """Shows a progress line, which the next one replaces. Empty text removes it."""
     global _status_shown
     if (text or _status_shown) and sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
         _tell(_ERASE_LINE + clip(clean_line(text), shutil.get_terminal_size().columns - 1))
@@ -138,9 +140,9 @@ def _tell(text: str) -> None:
 
 
 def table(rows: Sequence[Sequence[str]], layout: str, styles: Sequence[str] = (), fit: bool = False) -> None:
-    """`layout` has a word for each column: < or >, then its greatest width if it has one. Empty columns are dropped.
+    """Prints rows in columns, without those that are empty. With `fit`, rows are cut at the terminal's edge.
 
-    With `fit`, rows are cut at the terminal's edge.
+    `layout` has a word for each column: < or >, then its greatest width if it has one.
     """
     columns = []
     specs = layout.split()
@@ -160,34 +162,19 @@ def table(rows: Sequence[Sequence[str]], layout: str, styles: Sequence[str] = ()
 
 
 def _padded(texts: list[str], to_the_right: bool) -> list[str]:
-    widths = [width(text) for text in texts]
+    widths = [cell_width(text) for text in texts]
     widest = max(widths)
     pad: Callable[[str, int], str] = str.rjust if to_the_right else str.ljust
     return [pad(text, len(text) + widest - cells) for text, cells in zip(texts, widths, strict=True)]
 
 
-def _is_narrow(text: str) -> bool:
-    """Whether each character surely takes one cell, which spares Latin text the import of the width tables."""
-    return text.isascii() or all(char < "\u0300" or "\u2010" <= char <= "\u2027" for char in text)
-
-
-def width(text: str) -> int:
-    if _is_narrow(text):
-        return len(text)
-    from wcwidth import wcswidth
-
-    return max(wcswidth(text), 0)
-
-
 def clip(text: str, cells: int) -> str:
-    if width(text) <= cells:
+    if cell_width(text) <= cells:
         return text
-    if _is_narrow(text):
+    if max(text) < "\u0300":  # Each character takes one cell.
         return text[: cells - 1] + "…"
-    from bisect import bisect_right
-
     ends = range(1, min(len(text), 8 * cells) + 1)
-    return text[: bisect_right(ends, cells - 1, key=lambda end: width(text[:end]))] + "…"
+    return text[: bisect_right(ends, cells - 1, key=lambda end: cell_width(text[:end]))] + "…"
 
 
 def _has_colour() -> bool:
@@ -214,7 +201,3 @@ def size(count: int) -> str:
     if count < 1000:
         return f"{count} B"
     return f"{count / 1e3:.0f} kB" if count < 999_500 else f"{count / 1e6:.1f} MB"
-
-
-def counted(count: int, noun: str = "message") -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -3,16 +3,21 @@
 import gc
 import importlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import typer
+
+# Typer's documented completion needs every command imported first. test_program.py checks these undocumented parts.
+from typer.completion import completion_init, shell_complete  # type: ignore[attr-defined]
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from shep_cli import output, session
 
 COMPLETION_VARIABLE = "_SHEP_COMPLETE"
+_APP = "app.open_app"
 
 
 class Noun(NamedTuple):
@@ -27,7 +32,7 @@ def _verbs(module: str, *names: str) -> "dict[str, str | Noun]":
 TREE = Noun(
     "Mail that never waits for the network. With no command, or with a mailto: link, opens the app.",
     {
-        "demo": "app.demo",
+        "demo": "demo.demo",
         "sync": "sync.sync",
         "status": "status.status",
         "list": "listing.list_messages",
@@ -82,8 +87,6 @@ TREE = Noun(
 def dispatch(arguments: list[str]) -> None:
     root = root_group()
     if instruction := os.environ.get(COMPLETION_VARIABLE):
-        from typer.completion import completion_init, shell_complete  # type: ignore[attr-defined]
-
         completion_init()
         raise typer.Exit(shell_complete(root, {}, "shep", COMPLETION_VARIABLE, instruction))
     with root.make_context("shep", list(arguments), help_option_names=["--help", "-h"]) as context:
@@ -97,8 +100,12 @@ def root_group() -> "LazyGroup":
 
 
 class LazyGroup(TyperGroup):
+    """A noun, or `shep` itself. It builds a command only when that is asked for."""
+
     def __init__(self, name: str, noun: Noun) -> None:
-        super().__init__(name=name, help=noun.help, params=_common_options(), rich_markup_mode=None)
+        super().__init__(
+            name=name, help=noun.help, params=_common_options(), rich_markup_mode=None, invoke_without_command=True
+        )
         self._verbs = noun.verbs
         self.commands = dict.fromkeys(noun.verbs)  # type: ignore[assignment]  # The names serve typo suggestions.
 
@@ -108,16 +115,18 @@ class LazyGroup(TyperGroup):
             return LazyGroup(cmd_name, found)
         return None if found is None else _load(cmd_name, found)
 
+    def resolve_command(self, ctx: Any, args: list[str]) -> tuple[str | None, Any, list[str]]:
+        if ctx.parent is None and args[0].lower().startswith("mailto:"):
+            return "", _load("shep", _APP), args
+        return super().resolve_command(ctx, args)
+
     def invoke(self, ctx: Any) -> None:
-        words = [*ctx._protected_args, *ctx.args]
-        if ctx.parent is None and (not words or words[0].lower().startswith("mailto:")):
-            command = _load("shep", "app.open_app")
-            with command.make_context("shep", words) as context:
-                command.invoke(context)
-        elif not words:
-            ctx.fail(f"Name a command: {', '.join(self._verbs)}.")
-        else:
-            super().invoke(ctx)
+        super().invoke(ctx)
+        if ctx.invoked_subcommand is None:
+            if ctx.parent:
+                ctx.fail(f"Name a command: {', '.join(self._verbs)}.")
+            app = _load("shep", _APP)
+            app.invoke(app.make_context("", [], ctx))
 
 
 class Command(TyperCommand):
@@ -142,7 +151,7 @@ class QueryCommand(Command):
             elif word.startswith("--") or (word.startswith("-") and len(word) == 2):
                 options.append(word)
                 if word in known and not getattr(known[word], "is_flag", False):
-                    options += _next_word(rest)
+                    options += islice(rest, 1)
             else:
                 words.append(word)
         return super().parse_args(ctx, [*options, "--", *words] if words else options)
@@ -159,7 +168,7 @@ class SendmailCommand(Command):
             if word == "--":
                 words += [word, *rest]
             elif word in ("--config", "--key"):
-                options += [word, *_next_word(rest)]
+                options += [word, *islice(rest, 1)]
             elif word.partition("=")[0] in ("--config", "--key", "--json", "--queue", "--help"):
                 options.append(word)
             else:
@@ -167,12 +176,16 @@ class SendmailCommand(Command):
         return super().parse_args(ctx, [*options, "--", *words])
 
 
-_CLASSES = {"listing": QueryCommand, "send.sendmail": SendmailCommand}
+class AddCommand(Command):
+    """Lets --from-mbsync stand without its file. Typer has no option whose value is optional."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        pairs = pairwise([*args, "--"])
+        words = [f"{word}=" if word == "--from-mbsync" and after.startswith("-") else word for word, after in pairs]
+        return super().parse_args(ctx, words)
 
 
-def _next_word(words: Iterator[str]) -> list[str]:
-    word = next(words, None)
-    return [] if word is None else [word]
+_CLASSES = {"listing": QueryCommand, "send.sendmail": SendmailCommand, "setup.add": AddCommand}
 
 
 def _load(name: str, location: str) -> TyperCommand:
@@ -189,7 +202,7 @@ def _load(name: str, location: str) -> TyperCommand:
 
 def _common_options() -> list[Any]:
     return [
-        _option("--config", "The config file, in place of $SHEP_CONFIG or the default.", _use_config, metavar="FILE"),
+        _option("--config", "The config file, instead of $SHEP_CONFIG or the default.", _use_config, metavar="FILE"),
         _option("--json", "Print JSON.", _use_json, is_flag=True),
     ]
 
@@ -215,7 +228,7 @@ def _use_json(_: bool) -> None:
 
 
 def _print_version(_: bool) -> None:
-    from importlib.metadata import version
+    from importlib.metadata import version  # 15 ms.
 
     output.line(f"shep {version('shep-mail')}")
     raise typer.Exit

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from store.accounts.settings import Config
-    from store.disk.store import Store
+from store.accounts import config
+from store.accounts.settings import Config
+from store.disk.store import Store
+from store.errors import BadConfig
 
 
 class Run:
@@ -30,25 +30,18 @@ def started() -> Iterator[None]:
 
 
 def config_path() -> Path:
-    from store.accounts.config import config_path
-
-    return config_path(current.config_path)
+    return config.config_path(current.config_path)
 
 
-def load_config() -> "Config":
-    from store.accounts.config import load
-
-    return load(current.config_path)
+def load_config() -> Config:
+    return config.load(current.config_path)
 
 
-def open_store(only: str | None = None) -> "Store":
-    """Closed when the command ends. With `only`, the other accounts are out of sight."""
-    from store.disk.store import Store
-    from store.errors import BadConfig
-
-    config = load_config()
-    if not config.accounts:
-        raise BadConfig(f"There is no account in {config.path} yet. Run `shep account add`, or try `shep demo`.")
-    store = current.opened.enter_context(Store(config))
+def open_store(only: str | None = None) -> Store:
+    """Opens the store until the command ends. With `only`, it shows no account but that one."""
+    loaded = load_config()
+    if not loaded.accounts:
+        raise BadConfig(f"There is no account in {loaded.path} yet. Run `shep account add`, or try `shep demo`.")
+    store = current.opened.enter_context(Store(loaded))
     store.accounts = {account.id: account for account in store.named(only)}
     return store

@@ -1,5 +1,6 @@
 """Questions for the person at the terminal, and input from files and pipes."""
 
+import getpass
 import sys
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from store.mail.text import clean_line
 
 
 def origin() -> str:
-    """Whose undo history a decision joins."""
+    """Who is staging: "terminal" or "script". A plain `shep undo` takes the newest group of its own origin."""
     return "terminal" if any(stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr)) else "script"
 
 
@@ -20,8 +21,13 @@ def is_interactive() -> bool:
     return sys.stdin.isatty() and sys.stderr.isatty()
 
 
+def need_terminal(advice: str) -> None:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise UsageError(f"The app needs a terminal. {advice}")
+
+
 def confirm(question: str, yes: bool) -> None:
-    """Returns only if the answer is yes."""
+    """Asks a question, and raises unless the answer is yes."""
     if yes:
         return
     question = clean_line(question)
@@ -47,8 +53,6 @@ def ask(question: str, default: str = "") -> str:
 
 
 def ask_secret(question: str) -> str:
-    import getpass
-
     try:
         return getpass.getpass(f"{clean_line(question)} ", sys.stderr)
     except EOFError:
@@ -56,7 +60,7 @@ def ask_secret(question: str) -> str:
 
 
 def read_bytes(file: Path | None) -> bytes:
-    """A file; with none, or with -, standard input."""
+    """The content of a file, or of standard input if that is None or -."""
     if file is None or str(file) == "-":
         if sys.stdin.isatty():
             output.note("Reading from the terminal. Ctrl-D ends the input.")

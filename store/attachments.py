@@ -1,6 +1,5 @@
 """Saving and opening attachments and links."""
 
-import os
 import re
 import subprocess
 import sys
@@ -10,6 +9,7 @@ from itertools import count
 from pathlib import Path
 
 from store.errors import ShepError
+from store.files import make_directory, write_new
 from store.mail.filenames import safe_name
 from store.mail.parse import Attachment
 from store.mail.text import clean_line
@@ -18,25 +18,17 @@ _WEB_LINK = re.compile(r"https?://\S+", re.IGNORECASE | re.ASCII)
 
 
 def save_attachment(attachment: Attachment, folder: Path) -> Path:
-    """Write a new file in `folder`, numbering its name if that is taken."""
+    """Writes a new file in `folder`, numbering its name if that is taken."""
     name = Path(safe_name(attachment.name) or "attachment")
-    data = attachment.data()
     try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path, descriptor = _create(folder, name)
-        try:
-            with open(descriptor, "wb") as file:
-                file.write(data)
-        except OSError:
-            path.unlink()  # Half a file would pass for the attachment.
-            raise
+        make_directory(folder)
+        return _write_numbered(folder, name, attachment.data())
     except OSError as error:
         raise ShepError(f"Cannot save {name} in {clean_line(str(folder))}: {error.strerror}.") from error
-    return path
 
 
 def open_attachment(attachment: Attachment) -> Path:
-    """Hand a private copy to the desktop. It stays, because the viewer may outlive Shep."""
+    """Opens a private copy with the desktop's viewer. The copy stays, because the viewer may outlive Shep."""
     try:
         folder = Path(tempfile.mkdtemp(prefix="shep-"))
     except OSError as error:
@@ -52,13 +44,14 @@ def open_link(url: str) -> None:
     _launch(url)
 
 
-def _create(folder: Path, name: Path) -> tuple[Path, int]:
+def _write_numbered(folder: Path, name: Path, data: bytes) -> Path:
     suffix = ".tar" + name.suffix if name.stem.endswith(".tar") else name.suffix
     numbers = count(2)
     path = folder / name
     while True:
         try:
-            return path, os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)  # O_EXCL follows no symlink.
+            write_new(str(path), data, None)
+            return path
         except FileExistsError:
             path = folder / f"{name.name.removesuffix(suffix)} ({next(numbers)}){suffix}"
 

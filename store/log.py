@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from store.accounts.settings import Config
+from store.files import make_directory
 
 MAX_BYTES = 1024 * 1024
 OLD_FILES = 3
@@ -33,7 +34,7 @@ def start_log(config: Config) -> None:
 
 
 def redact(config: Config, phrases: Collection[str], addresses: Collection[str]) -> None:
-    """Overwrites these in place, so that no record that is being added meanwhile is lost. Addresses are lower-case."""
+    """Overwrites phrases and lower-case addresses in the logs with stars. Records added meanwhile are not lost."""
     for path in config.state_dir.glob(f"{log_path(config).name}*"):
         with suppress(FileNotFoundError), path.open("r+b") as stream:
             before = stream.read()
@@ -51,23 +52,20 @@ def _without(line: bytes, phrases: Collection[str], addresses: Collection[str]) 
         return b"*" * len(found[0])
 
     text = line.decode(errors="replace")
-    for part in sorted((part for phrase in phrases for part in phrase.split("\n") if part and part in text), key=len)[
-        ::-1
-    ]:
+    present = [part for phrase in phrases for part in phrase.split("\n") if part and part in text]
+    for part in sorted(present, key=len, reverse=True):
         line = re.sub(rb"(?<!\w)%b(?!\w)" % re.escape(part.encode()), stars, line)
     return _ADDRESS.sub(lambda it: stars(it) if it[0].decode(errors="replace").lower() in addresses else it[0], line)
 
 
 class _SharedFile(logging.Handler):
-    """Opens the file for each record. The standard rotating handler loses records when processes share a file."""
+    """A rotating log file that processes can share, which the standard one is not. It is opened for each record."""
 
     def __init__(self, path: Path) -> None:
         super().__init__()
         self._path = path
 
     def emit(self, record: logging.LogRecord) -> None:
-        from store.accounts.files import make_private_folder
-
         try:
             text = self.format(record)
         except (TypeError, ValueError):
@@ -75,7 +73,7 @@ class _SharedFile(logging.Handler):
         # Text from a server can neither forge a record nor steer the terminal that shows the log.
         text = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text).replace("\n", "\n    ")
         with suppress(OSError):  # A full disk must not stop the work that is being logged.
-            make_private_folder(self._path.parent)
+            make_directory(self._path.parent)
             descriptor = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
             try:
                 os.write(descriptor, f"{text}\n".encode(errors="backslashreplace"))

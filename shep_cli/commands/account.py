@@ -7,25 +7,29 @@ from typer import Argument, Option
 
 from shep_cli import output, session, terminal
 from shep_cli.commands.config import Value, tell_changed
+from shep_cli.logins import check_servers
 from shep_cli.options import Account, AccountName, Yes
 from store.accounts import editing, settings
 from store.accounts.checks import dotted
 from store.accounts.config import find_account
+from store.accounts.manage import change_login
 from store.disk.store import Store
-
-_SECRET_KEYS = ("password_command", "token_command", "oauth", "secret_store")
+from store.mail.text import counted
+from store.owner import accounts
+from store.reader.activity import Activity
+from store.reader.drafts import DraftReader
 
 
 def list_accounts(account: Account = None) -> None:
     """List the accounts."""
     config = session.load_config()
-    accounts = config.accounts if account is None else {account: find_account(config, account)}
+    shown = config.accounts if account is None else {account: find_account(config, account)}
     if output.wants_json():
-        output.document({"accounts": [account_shape(name, each) for name, each in accounts.items()]})
-    elif accounts:
+        output.document({"accounts": [account_shape(name, each) for name, each in shown.items()]})
+    elif shown:
         rows = [
             (name, each.address, each.imap.host, _secret_source(each), "" if each.enabled else "disabled")
-            for name, each in accounts.items()
+            for name, each in shown.items()
         ]
         output.table(rows, "< < < < <")
     else:
@@ -47,7 +51,7 @@ def account_shape(name: str, account: settings.Account) -> dict[str, object]:
 
 
 def _secret_source(account: settings.Account) -> str:
-    return next((key for key in _SECRET_KEYS[:3] if getattr(account, key)), account.secret_store)
+    return next((key for key in settings.SECRET_SOURCES if getattr(account, key)), account.secret_store)
 
 
 def set_value(
@@ -61,10 +65,7 @@ def set_value(
     inner = editing.split_key(key)
     full = dotted(("accounts", name, *inner))
     parsed = editing.parse_value(full, value)
-    if inner[0] in _SECRET_KEYS:
-        from shep_cli.logins import check_servers
-        from store.accounts.manage import change_login
-
+    if inner[0] in (*settings.SECRET_SOURCES, "secret_store"):
         change_login(config, name, {inner: parsed}, None, check_servers, interactive=terminal.is_interactive())
     else:
         editing.patch(config.path, {full: parsed})
@@ -73,8 +74,6 @@ def set_value(
 
 def confirm(name: AccountName, yes: Yes = False) -> None:
     """Say that an account is still the same mailbox, after its host or login name changed."""
-    from store.owner import accounts
-
     store = session.open_store()
     name = store.only(name).name
     change = accounts.pending_change(store, name)
@@ -109,15 +108,13 @@ def remove(
     yes: Yes = False,
 ) -> None:
     """Remove an account and its secret from this device. The server is left untouched."""
-    from store.owner.accounts import remove_account
-
     store = session.open_store()
     account = store.only(name)
     maildir = store.config.data_dir / "mail" / account.directory
     if unsent := _unsent_work(store, account.name):
         output.note(f"{account.name} has work that never reached its server, and never will: {unsent}.")
     terminal.confirm(f"Remove {account.name}{', and delete its mail from this device' if purge else ''}?", yes)
-    problems = remove_account(store, account.name, purge=purge)
+    problems = accounts.remove_account(store, account.name, purge=purge)
     output.result(
         {"account": account.name, "maildir": None if purge else str(maildir), "problems": problems},
         f"Removed {account.name}." + ("" if purge else f" Its mail stays in {maildir}"),
@@ -128,13 +125,10 @@ def remove(
 
 
 def _unsent_work(store: Store, name: str) -> str:
-    from store.reader.activity import Activity
-    from store.reader.drafts import DraftReader
-
     [status] = Activity(store).accounts(name)
     counts = {
         "unsent message": status.outbox,
         "unsynced draft": sum(not draft.synced for draft in DraftReader(store).list(name)),
         "open queue row": status.pending + status.held + status.failed + status.needs_review,
     }
-    return ", ".join(output.counted(count, noun) for noun, count in counts.items() if count)
+    return ", ".join(counted(count, noun) for noun, count in counts.items() if count)

@@ -3,6 +3,8 @@
 from typing import Annotated, Literal
 
 from typer import Argument
+
+# Typer has no documented way to get the script. test_program.py checks this one.
 from typer.completion import get_completion_script  # type: ignore[attr-defined]
 
 from shep_cli import output

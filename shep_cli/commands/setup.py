@@ -11,12 +11,15 @@ from typer import Argument, Option
 from shep_cli import logins, output, session, terminal
 from shep_cli.commands.account import account_shape
 from shep_cli.commands.config import warn_if_unconfirmed
+from shep_cli.commands.sync import report_shape, sync_once
 from shep_cli.options import AccountName, Yes
 from store.accounts import editing, manage
 from store.accounts.config import find_account, load
+from store.accounts.mbsync import default_mbsync_path, read_mbsync
 from store.accounts.secrets import Credential
 from store.accounts.settings import Account, OAuth, SecretStore, Security, Server
 from store.errors import ShepError, UsageError
+from store.owner.report import exit_code
 
 Provider = Literal["google", "microsoft", "custom"]
 
@@ -65,7 +68,7 @@ def add(
     token_url: Annotated[str | None, _text("URL", "Its token endpoint.")] = None,
     device_url: Annotated[str | None, _text("URL", "Its device endpoint.")] = None,
     scope: Annotated[list[str] | None, _text("SCOPE", "A scope to ask for; may be repeated.")] = None,
-    from_mbsync: Annotated[Path | None, _text("FILE", "Take the accounts from an mbsync config.")] = None,
+    from_mbsync: Annotated[str | None, _text("[FILE]", "Import an mbsync config; by default, mbsync's own.")] = None,
     no_sync: Annotated[bool, Option("--no-sync", help="Do not download mail yet.")] = False,
     yes: Yes = False,
 ) -> None:
@@ -81,8 +84,8 @@ def add(
     )
     urls = _given(auth_url=auth_url, token_url=token_url, device_url=device_url, scopes=scope and tuple(scope))
     client = _given(client_id=client_id, client_secret=client_secret, tenant=tenant) | urls
-    if from_mbsync:
-        starts = _imported(from_mbsync, address, name)
+    if from_mbsync is not None:
+        starts = _imported(Path(from_mbsync or default_mbsync_path()), address, name)
     else:
         found, offered = _found(address, imap, smtp, yes, no_smtp)
         if offered and not (oauth or password_stdin or password_command or token_command):
@@ -161,7 +164,7 @@ def _found(
     address: str | None, imap: dict[str, Any], smtp: dict[str, Any], yes: bool, no_smtp: bool
 ) -> tuple[Account, Provider | None]:
     """An account with its servers, and the OAuth2 provider that they belong to."""
-    from store.accounts.discovery import discover
+    from store.accounts.discovery import discover  # dnspython, which --help and completion do not need.
 
     asking = terminal.is_interactive()
     if address is None and not asking:
@@ -227,9 +230,7 @@ def _oauth_settings(provider: Provider | None, client: dict[str, Any]) -> OAuth:
 
 
 def _imported(file: Path, address: str | None, name: str | None) -> list[tuple[str, Account, str | None]]:
-    from store.accounts.mbsync import read_mbsync
-
-    found = read_mbsync(file.expanduser())
+    found = read_mbsync(file)
     if name in found:
         found = {name: found[name]}
     elif len(found) > 1 and (name or address):
@@ -275,9 +276,6 @@ def _credential(oauth: OAuth | None, login: str, from_stdin: bool, device: bool)
 
 
 def _finish(added: list[str], no_sync: bool) -> None:
-    from shep_cli.commands.sync import report_shape, sync_once
-    from store.owner.report import exit_code
-
     store = session.open_store()
     reports = [] if no_sync else [report for name in added for report in sync_once(store, name)]
     output.result(

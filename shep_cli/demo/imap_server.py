@@ -27,7 +27,10 @@ class _Config(Config):
 
 
 class _EmailIds(_ContentCache):
-    """pymap keys EMAILID on Adler-32, so similar messages can share one, which RFC 8474 §5.1 forbids."""
+    """Gives each message an EMAILID of its own (RFC 8474 §5.1). pymap's is an Adler-32, which similar mail shares.
+
+    pymap has no public way to choose ids, so this replaces a private part, which test_program.py checks.
+    """
 
     def add(self, content: MessageContent) -> ObjectId:
         return ObjectId(b"M" + sha256(bytes(content)).hexdigest()[:32].encode())

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import tomlkit
-
 from shep_cli.demo.identity import ADDRESS, HOST, NAME
+from store.accounts.editing import patch
 from store.errors import ShepError
+from store.files import write_whole
 
 
 @contextmanager
@@ -20,11 +20,9 @@ def running_demo() -> Iterator[Path]:
     """Yields the path of the demo's config file. On leaving, the servers stop and all of the demo's files go."""
     with tempfile.TemporaryDirectory(prefix="shep-demo-", ignore_cleanup_errors=True) as name:
         folder = Path(name)
-        _write_private(folder / "password", secrets.token_hex(16))
+        write_whole(folder / "password", secrets.token_hex(16).encode(), durable=False)
         with _servers(folder) as (imap_port, smtp_port):
-            config = folder / "config.toml"
-            _write_private(config, _config(folder, imap_port, smtp_port))
-            yield config
+            yield patch(folder / "config.toml", _settings(folder, imap_port, smtp_port)).path
 
 
 @contextmanager
@@ -52,7 +50,7 @@ def _servers(folder: Path) -> Iterator[tuple[int, int]]:
             process.kill()
 
 
-def _config(folder: Path, imap_port: int, smtp_port: int) -> str:
+def _settings(folder: Path, imap_port: int, smtp_port: int) -> dict[str, object]:
     account = {
         "address": ADDRESS,
         "name": NAME,
@@ -60,16 +58,4 @@ def _config(folder: Path, imap_port: int, smtp_port: int) -> str:
         "imap": {"host": HOST, "port": imap_port, "security": "none"},
         "smtp": {"host": HOST, "port": smtp_port, "security": "none"},
     }
-    return tomlkit.dumps(
-        {
-            "data_dir": str(folder / "data"),
-            "state_dir": str(folder / "state"),
-            "sync": {"notify": False},
-            "accounts": {"demo": account},
-        }
-    )
-
-
-def _write_private(path: Path, text: str) -> None:
-    path.touch(0o600)
-    path.write_text(text, encoding="utf-8")
+    return {"data_dir": folder / "data", "state_dir": folder / "state", "sync.notify": False, "accounts.demo": account}

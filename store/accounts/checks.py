@@ -4,8 +4,9 @@ import ipaddress
 import re
 import unicodedata
 from typing import Any
+from urllib.parse import urlsplit
 
-from store.accounts.settings import Account, Config, OAuth, Server
+from store.accounts.settings import SECRET_SOURCES, Account, Config, OAuth, Server
 
 Key = tuple[str, ...]
 
@@ -56,8 +57,6 @@ def is_address(address: str) -> bool:
 
 def is_safe_url(url: str) -> bool:
     """Whether what is sent to `url` is encrypted or stays on this machine."""
-    from urllib.parse import urlsplit
-
     try:
         parts = urlsplit(url)
         host, _ = parts.hostname or "", parts.port
@@ -69,12 +68,12 @@ def is_safe_url(url: str) -> bool:
 
 
 def fold_name(name: str) -> str:
-    """Names that fold alike would share one folder on macOS."""
+    """A name without case, as macOS compares file names. Two that fold alike would share a folder."""
     return unicodedata.normalize("NFD", name).casefold()
 
 
 def check_texts(value: object, key: Key = ()) -> None:
-    """Settings end up in headers, protocol commands and the terminal, where a control character changes meaning."""
+    """Refuses control characters in settings, which end up in headers, protocol commands and the terminal."""
     if isinstance(value, dict):
         for name, item in value.items():
             if _CONTROL.search(name):
@@ -91,7 +90,7 @@ def check_texts(value: object, key: Key = ()) -> None:
 
 
 def check_config(config: Config, table: dict[str, Any]) -> None:
-    """`table` is the file as written, which tells a port of 0 from none."""
+    """Raises Mistake for the first bad value. `table` is the file as written, which tells a port of 0 from none."""
     names: dict[str, str] = {}
     ids: dict[str, str] = {}
     for name, account in config.accounts.items():
@@ -133,7 +132,7 @@ def _check_account(account: Account, key: Key, table: dict[str, Any]) -> None:
     if account.id is not None and not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", account.id):
         raise Mistake((*key, "id"), "must be up to 64 letters, digits, - and _. `shep account add` makes one.")
 
-    sources = [source for source in ("password_command", "token_command", "oauth") if source in table]
+    sources = [source for source in SECRET_SOURCES if source in table]
     if len(sources) > 1:
         raise Mistake(key, f"has both {sources[0]} and {sources[1]}. Keep one of them.")
     if account.oauth:

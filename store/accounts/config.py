@@ -1,4 +1,4 @@
-"""Finds and reads the config file. Every command starts here, so what only an error needs is imported late."""
+"""Finds and reads the config file."""
 
 import os
 import re
@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from store.accounts.checks import Mistake, check_config, check_texts
+from store.accounts.schema import find_mistake
 from store.accounts.settings import Account, Config, Server
 from store.errors import BadConfig, UsageError
 
@@ -33,7 +34,7 @@ def config_path(given: Path | None = None) -> Path:
 
 
 def _default_path() -> Path:
-    import platformdirs
+    import platformdirs  # 4 ms, and not needed when the file is named.
 
     return platformdirs.user_config_path("shep") / "config.toml"
 
@@ -105,8 +106,6 @@ def _convert(table: dict[str, Any], path: Path) -> Config:
     try:
         return msgspec.convert({**table, **folders, "path": path}, Config)
     except msgspec.ValidationError as error:
-        from store.accounts.schema import find_mistake
-
         raise find_mistake(table) or Mistake((), str(error)) from None
 
 

@@ -3,11 +3,13 @@
 import ipaddress
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 from urllib.parse import quote, urlsplit
 from xml.etree import ElementTree
 
 import idna
+from dns.exception import DNSException
+from dns.resolver import NoResolverConfiguration, Resolver
 from msgspec.structs import replace
 
 from store.accounts import web
@@ -15,9 +17,6 @@ from store.accounts.checks import is_address, is_host
 from store.accounts.providers import PROVIDERS, Provider
 from store.accounts.settings import Security, Server
 from store.errors import BadConfig, TryLater, UsageError
-
-if TYPE_CHECKING:
-    from dns.resolver import Resolver
 
 # Mozilla's database, the last, is told the domain only.
 AUTOCONFIG_URLS = (
@@ -125,14 +124,10 @@ def _from_autoconfig(url: str, address: str, domain: str, ca_file: str | None, t
         return min(servers, key=lambda server: server.security != "tls", default=None)  # RFC 8314 §3.
 
     imap = best("incomingServer[@type='imap']")
-    return (
-        Found(imap, best("outgoingServer[@type='smtp']"), f"autoconfig at {urlsplit(url).hostname}") if imap else None
-    )
+    return imap and Found(imap, best("outgoingServer[@type='smtp']"), f"autoconfig at {urlsplit(url).hostname}")
 
 
-def _resolver(server: str | None, timeout: float) -> "Resolver | None":
-    from dns.resolver import NoResolverConfiguration, Resolver
-
+def _resolver(server: str | None, timeout: float) -> Resolver | None:
     if server == "":
         return None
     try:
@@ -150,16 +145,14 @@ def _resolver(server: str | None, timeout: float) -> "Resolver | None":
     return resolver
 
 
-def _records(resolver: "Resolver", name: str, kind: str) -> list[Any]:
-    from dns.exception import DNSException
-
+def _records(resolver: Resolver, name: str, kind: str) -> list[Any]:
     try:
         return list(resolver.resolve(f"{name}.", kind))
     except (DNSException, OSError):
         return []
 
 
-def _from_srv(resolver: "Resolver", address: str, domain: str) -> Found | None:
+def _from_srv(resolver: Resolver, address: str, domain: str) -> Found | None:
     def best(services: dict[str, Security]) -> Server | None:
         ranked = []
         for service, security in services.items():
@@ -180,7 +173,7 @@ def _from_srv(resolver: "Resolver", address: str, domain: str) -> Found | None:
     return Found(imap, smtp, f"DNS SRV records of {domain}", hint=hint, doubtful=bool(hint))
 
 
-def _from_mx(resolver: "Resolver", address: str, domain: str) -> Found | None:
+def _from_mx(resolver: Resolver, address: str, domain: str) -> Found | None:
     """Recognises a domain that a big provider hosts. Only built-in servers come of it."""
     for record in sorted(_records(resolver, domain, "MX"), key=lambda record: record.preference)[:1]:
         host = record.exchange.to_text().lower().removesuffix(".")

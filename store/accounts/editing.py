@@ -14,9 +14,10 @@ from msgspec import inspect
 from store.accounts import schema
 from store.accounts.checks import Key, Mistake, dotted
 from store.accounts.config import config_path, find_account, parse, read_text
-from store.accounts.files import locked, make_private_folder, write_private
+from store.accounts.locks import locked
 from store.accounts.settings import Config
 from store.errors import BadConfig, UsageError
+from store.files import make_directory, write_whole
 
 Changes = Mapping[Any, object]  # Each key is dotted text, or a tuple of its parts.
 
@@ -85,7 +86,7 @@ def config_lock(path: Path, seconds: float = LOCK_SECONDS) -> AbstractContextMan
     # The lock is on the folder, since the file is replaced by each edit.
     folder = config_path(path).resolve().parent
     try:
-        make_private_folder(folder)
+        make_directory(folder)
     except OSError as error:
         raise BadConfig(f"Cannot create {folder}: {error.strerror}.") from None
     return locked(folder, seconds, f"Another Shep process is changing {path}. Try again.")
@@ -98,7 +99,7 @@ def patch_locked(path: Path, changes: Changes) -> Config:
     after, config = _plan(path, before, changes)
     if after != before:
         try:
-            write_private(path.resolve(), after.encode())
+            write_whole(path.resolve(), after.encode())
         except OSError as error:
             raise BadConfig(f"{path}: cannot write the config file: {error.strerror}.") from None
     return config
@@ -112,7 +113,7 @@ def _choices_at(key: Key) -> tuple[inspect.Type, ...]:
 
 
 def _plan(path: Path, text: str, changes: Changes) -> tuple[str, Config]:
-    from store.accounts.toml_text import edit_text
+    from store.accounts.toml_text import edit_text  # tomlkit, which only an edit needs.
 
     try:
         tomllib.loads(text)

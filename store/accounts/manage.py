@@ -1,7 +1,7 @@
 """Adding an account, changing its login and removing it, for both front ends.
 
-A secret is stored only after `check` has accepted it, and the config file is the commit point. A secret that the
-config might stop pointing to is noted for deletion first, so that no crash leaves one behind for good.
+A secret is stored only after `check` has accepted it, and a change takes effect when the config file is written.
+Before that, a note names each secret that the change may leave unused, so that it is deleted even after a crash.
 """
 
 import hashlib
@@ -16,27 +16,16 @@ from msgspec.structs import replace
 from store.accounts.checks import Key, fold_name
 from store.accounts.config import find_account, load
 from store.accounts.editing import Changes, config_lock, patch_locked, preview, split_key
-from store.accounts.files import write_private
-from store.accounts.secrets import (
-    Credential,
-    Secret,
-    Tokens,
-    get_secret,
-    is_sendable,
-    secret_key,
-    secret_lock,
-    store_secret,
-)
-from store.accounts.settings import Account, Config, SecretStore
-from store.accounts.vault import NO_KEYRING, Vault, secrets_folder
+from store.accounts.secrets import Credential, Secret, get_secret, is_sendable, secret_key, secret_lock, store_secret
+from store.accounts.settings import SECRET_SOURCES, Account, Config, SecretStore
+from store.accounts.vault import NO_KEYRING, Tokens, Vault, secrets_folder
 from store.errors import ShepError, TryLater, UsageError
+from store.files import make_directory, write_whole
 
 Check = Callable[[Account, Secret], None]
 
-_SOURCES = ("password_command", "token_command", "oauth")
 
-
-class _Place(NamedTuple):
+class _Slot(NamedTuple):
     """Where one secret is stored."""
 
     kind: SecretStore
@@ -65,17 +54,17 @@ def add_account(
         return preview(path, changes)
 
     planned = plan()
-    place = _place(planned, name)
-    if place and credential is None:
+    slot = _slot(planned, name)
+    if slot and credential is None:
         raise UsageError(f"{name} needs a password, a password command or an OAuth2 sign-in.")
     secret = get_secret(planned, name, interactive=interactive) if credential is None else _secret(account, credential)
     check(planned.accounts[name], secret)
 
     with config_lock(path):
         planned = plan()  # The check took time, and the file may have changed meanwhile.
-        if place is None or credential is None:
+        if slot is None or credential is None:
             return patch_locked(path, changes)
-        note = _note_for_deletion(planned, place)
+        note = _note_for_deletion(planned, slot)
         try:
             store_secret(planned, name, credential)
         except ShepError:
@@ -103,7 +92,7 @@ def change_login(
     edits = _login_edits(name, changes, credential)
     config = _reload(config, name)
     planned = preview(config.path, edits)
-    old, new = _place(config, name), _place(planned, name)
+    old, new = _slot(config, name), _slot(planned, name)
     if credential is not None:
         secret = _secret(planned.accounts[name], credential)
     elif new is None:
@@ -119,9 +108,9 @@ def change_login(
             raise TryLater(f"The settings of {name} changed while its login was being checked. Try again.")
         with secret_lock(config, secret_key(config, name)):
             if old != new:
-                changed = _switch_place(config, planned, name, edits, credential)
+                changed = _move_secret(config, planned, name, edits, credential)
             elif new and credential is not None:
-                changed = _replace_in_place(planned, name, new, edits, credential)
+                changed = _replace_secret(planned, name, new, edits, credential)
             else:
                 changed = patch_locked(config.path, edits)
     delete_pending_secrets(changed)
@@ -132,13 +121,13 @@ def remove_account(config: Config, name: str) -> Config:
     """Takes the account out of the config. `delete_pending_secrets` then deletes its secret."""
     with config_lock(config.path):
         config = _reload(config, name)
-        if place := _place(config, name):
-            _note_for_deletion(config, place)
+        if slot := _slot(config, name):
+            _note_for_deletion(config, slot)
         # Files from before the source of the secret was changed by hand.
         owner = secret_key(config, name).removesuffix(".oauth")
         for key in (owner, f"{owner}.oauth"):
             if (secrets_folder(config) / key).exists():
-                _note_for_deletion(config, _Place("file", key))
+                _note_for_deletion(config, _Slot("file", key))
         return patch_locked(config.path, {("accounts", name): None})
 
 
@@ -150,12 +139,12 @@ def delete_pending_secrets(config: Config) -> list[str]:
     try:
         with config_lock(config.path, seconds=1):
             current = load(config.path, missing_ok=True)
-            in_use = {_place(current, name) for name in current.accounts}
-            for place, note in list(_notes(config)):
+            in_use = {_slot(current, name) for name in current.accounts}
+            for slot, note in list(_notes(config)):
                 try:
-                    if place not in in_use:
-                        with secret_lock(config, place.key):
-                            Vault(config, place.kind).delete(place.key)
+                    if slot not in in_use:
+                        with secret_lock(config, slot.key):
+                            Vault(config, slot.kind).delete(slot.key)
                     note.unlink()
                 except ShepError as error:
                     problems.append(f"An old secret is not deleted yet: {error} To stop trying, delete {note}.")
@@ -171,11 +160,11 @@ def _reload(config: Config, name: str) -> Config:
     return current
 
 
-def _place(config: Config, name: str) -> _Place | None:
+def _slot(config: Config, name: str) -> _Slot | None:
     account = config.accounts[name]
     if account.password_command or account.token_command:
         return None
-    return _Place(account.secret_store, secret_key(config, name))
+    return _Slot(account.secret_store, secret_key(config, name))
 
 
 def _secret(account: Account, credential: Credential) -> Secret:
@@ -194,30 +183,30 @@ def _login_edits(name: str, changes: Changes, credential: Credential | None) -> 
     edits = {split_key(key): value for key, value in changes.items()}
     if ("id",) in edits:
         raise UsageError("An account's id cannot be changed. Remove the account and add it again.")
-    chosen = {key[0] for key, value in edits.items() if key[0] in _SOURCES and value is not None}
+    chosen = {key[0] for key, value in edits.items() if key[0] in SECRET_SOURCES and value is not None}
     if isinstance(credential, Tokens):
         chosen.add("oauth")
     if chosen or credential is not None:
-        edits |= {(source,): None for source in _SOURCES if source not in chosen}
+        edits |= {(source,): None for source in SECRET_SOURCES if source not in chosen}
     return {("accounts", name, *key): value for key, value in edits.items()}
 
 
-def _replace_in_place(planned: Config, name: str, place: _Place, edits: Changes, credential: Credential) -> Config:
-    vault = Vault(planned, place.kind, interactive=True)
-    previous = vault.get(place.key)
+def _replace_secret(planned: Config, name: str, slot: _Slot, edits: Changes, credential: Credential) -> Config:
+    vault = Vault(planned, slot.kind, interactive=True)
+    previous = vault.get(slot.key)
     store_secret(planned, name, credential)
     try:
         return patch_locked(planned.path, edits)
     except BaseException:
         if previous is None:
-            vault.delete(place.key)
+            vault.delete(slot.key)
         else:
-            vault.set(place.key, previous)
+            vault.set(slot.key, previous)
         raise
 
 
-def _switch_place(config: Config, planned: Config, name: str, edits: Changes, credential: Credential | None) -> Config:
-    old, new = _place(config, name), _place(planned, name)
+def _move_secret(config: Config, planned: Config, name: str, edits: Changes, credential: Credential | None) -> Config:
+    old, new = _slot(config, name), _slot(planned, name)
     stored = None
     if old:
         try:
@@ -248,17 +237,18 @@ def _notes_folder(config: Config) -> Path:
     return config.state_dir / "secrets-to-delete" / hashlib.sha256(bytes(config.path)).hexdigest()[:16]
 
 
-def _note_for_deletion(config: Config, place: _Place) -> Path:
-    note = _notes_folder(config) / f"{place.kind}.{place.key}"
+def _note_for_deletion(config: Config, slot: _Slot) -> Path:
+    note = _notes_folder(config) / f"{slot.kind}.{slot.key}"
     try:
-        write_private(note, b"")
+        make_directory(note.parent)
+        write_whole(note, b"")
     except OSError as error:
         raise ShepError(f"Cannot write to state_dir ({config.state_dir}): {error.strerror}.") from None
     return note
 
 
-def _notes(config: Config) -> Iterable[tuple[_Place, Path]]:
+def _notes(config: Config) -> Iterable[tuple[_Slot, Path]]:
     kinds: tuple[SecretStore, ...] = ("file", "keyring")
     for kind in kinds:
         for note in _notes_folder(config).glob(f"{kind}.*"):
-            yield _Place(kind, note.name.partition(".")[2]), note
+            yield _Slot(kind, note.name.partition(".")[2]), note

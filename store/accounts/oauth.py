@@ -15,8 +15,8 @@ import msgspec
 
 from store.accounts import web
 from store.accounts.checks import Mistake, check_oauth, is_safe_url, printable
-from store.accounts.secrets import Tokens
 from store.accounts.settings import OAuth
+from store.accounts.vault import Tokens
 from store.errors import BadConfig, LoginRefused, TryLater
 
 REQUEST_SECONDS = 30
@@ -47,7 +47,7 @@ class _Answer(msgspec.Struct):
 
 
 def endpoints(settings: OAuth) -> Endpoints:
-    """The provider's endpoints, with any that the settings name put in their place."""
+    """The provider's endpoints, except those that the settings give."""
     try:
         check_oauth(settings, ("oauth",))
     except Mistake as mistake:

@@ -98,8 +98,8 @@ def _unknown(key: Key, known: list[str]) -> Mistake:
     if name in _ADVICE:
         advice = _ADVICE[name]
     elif name not in known and (homes := list(_homes(name, inspect.type_info(Config), ()))):
-        places = (f"in [{dotted(home)}]" if home else "above the first [section]" for home in homes)
-        advice = f"It belongs {' or '.join(places)}."
+        sections = (f"in [{dotted(home)}]" if home else "above the first [section]" for home in homes)
+        advice = f"It belongs {' or '.join(sections)}."
     elif close := difflib.get_close_matches(name, known, n=1):
         advice = f"Did you mean {close[0]}?"
     else:

@@ -11,23 +11,12 @@ import msgspec
 from store.accounts.checks import printable
 from store.accounts.commands import MAX_OUTPUT_BYTES, run_on_terminal, run_unattended
 from store.accounts.config import find_account
-from store.accounts.files import locked
+from store.accounts.locks import locked
 from store.accounts.settings import Config, OAuth
-from store.accounts.vault import NO_KEYRING, Vault, keyring_available
+from store.accounts.vault import Tokens as Tokens
+from store.accounts.vault import Vault
+from store.accounts.vault import keyring_available as keyring_available
 from store.errors import LoginRefused
-
-__all__ = [
-    "NO_KEYRING",
-    "Credential",
-    "Secret",
-    "Tokens",
-    "delete_secret",
-    "get_secret",
-    "keyring_available",
-    "secret_key",
-    "secret_lock",
-    "store_secret",
-]
 
 EXPIRY_MARGIN_SECONDS = 60  # A token must still be good when the login that uses it arrives.
 
@@ -40,20 +29,11 @@ class Secret(NamedTuple):
         return f"Secret(<hidden>, bearer={self.bearer})"
 
 
-class Tokens(msgspec.Struct, frozen=True):
-    access_token: str
-    refresh_token: str | None
-    expires_at: float  # Wall-clock time, which keeps running while the machine sleeps.
-
-    def __repr__(self) -> str:
-        return "Tokens(<hidden>)"
-
-
 Credential = str | Tokens
 
 
 def get_secret(config: Config, name: str, *, interactive: bool = False, refresh: bool = False) -> Secret:
-    """`interactive` lets a command or the keyring prompt. `refresh` replaces an access token that was refused."""
+    """The secret to log in with. `interactive` allows a prompt, and `refresh` replaces a token that was refused."""
     account = find_account(config, name)
     if account.password_command:
         return Secret(_run(config, name, "password_command", account.password_command, interactive), bearer=False)
@@ -68,15 +48,9 @@ def get_secret(config: Config, name: str, *, interactive: bool = False, refresh:
 
 
 def store_secret(config: Config, name: str, credential: Credential, *, interactive: bool = True) -> None:
-    """Makes a credential active, unchecked; `manage` checks it first. Hold `secret_lock` to replace tokens."""
+    """Saves a credential, which `manage` has checked. Hold `secret_lock` to replace tokens."""
     value = credential if isinstance(credential, str) else msgspec.json.encode(credential).decode()
     Vault(config, find_account(config, name).secret_store, interactive).set(secret_key(config, name), value)
-
-
-def delete_secret(config: Config, name: str, *, interactive: bool = False) -> None:
-    key = secret_key(config, name)
-    with secret_lock(config, key):
-        Vault(config, find_account(config, name).secret_store, interactive).delete(key)
 
 
 def secret_key(config: Config, name: str) -> str:
@@ -88,7 +62,7 @@ def secret_key(config: Config, name: str) -> str:
 
 
 def secret_lock(config: Config, key: str) -> AbstractContextManager[None]:
-    """Held while a secret is replaced: a provider that rotates refresh tokens accepts each only once."""
+    """The lock for replacing a secret. A provider may accept each refresh token only once."""
     seconds = config.sync.timeout_seconds + 2 * config.sync.secret_timeout_seconds
     return locked(config.state_dir / "locks" / key, seconds, "Another Shep process is renewing this login. Try again.")
 
@@ -114,7 +88,7 @@ def _access_token(vault: Vault, name: str, settings: OAuth, refresh: bool) -> st
         current = read()
         if current != seen and current.expires_at > time.time():
             return current.access_token  # Another process renewed it while this one waited.
-        from store.accounts.oauth import refresh_tokens
+        from store.accounts.oauth import refresh_tokens  # Loads urllib and http.server.
 
         try:
             renewed = refresh_tokens(settings, current, timeout=config.sync.timeout_seconds)
@@ -166,7 +140,7 @@ def _run(config: Config, name: str, setting: str, command: str, interactive: boo
 
 
 def is_sendable(secret: str) -> bool:
-    """Control characters separate the fields of IMAP commands, SASL PLAIN and XOAUTH2."""
+    """Whether it is free of control characters, which separate the fields of a login."""
     return all(
         character == "\t" or (character >= " " and not "\ud800" <= character <= "\udfff") for character in secret
     )

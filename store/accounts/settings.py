@@ -9,6 +9,8 @@ Security = Literal["tls", "starttls", "none"]
 SecretStore = Literal["keyring", "file"]
 Role = Literal["inbox", "archive", "sent", "drafts", "trash", "junk", "snoozed", "all"]
 
+SECRET_SOURCES = ("password_command", "token_command", "oauth")  # An account has at most one of these settings.
+
 
 class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     pass

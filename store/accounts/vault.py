@@ -1,21 +1,34 @@
-"""Where secrets rest: the system keyring or, by choice, private files beside the config."""
+"""Where secrets are stored: the system keyring or, by choice, private files beside the config."""
 
 import json
 import sys
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
+
 from store.accounts.checks import printable
 from store.accounts.commands import run_unattended
-from store.accounts.files import write_private
 from store.accounts.settings import Config, SecretStore
 from store.errors import BadConfig, LoginRefused
+from store.files import make_directory, write_whole
 
 UNLOCK_SECONDS = 120  # Time for a person to answer the keyring's own dialogue.
 NO_KEYRING = (
     "No system keyring is available here. Use a password command (password_command), or keep the secret "
     'in a private file beside the config (secret_store = "file").'
 )
+
+
+class Tokens(msgspec.Struct, frozen=True):
+    """What an OAuth2 sign-in gives."""
+
+    access_token: str
+    refresh_token: str | None
+    expires_at: float  # Wall-clock time, which keeps running while the machine sleeps.
+
+    def __repr__(self) -> str:
+        return "Tokens(<hidden>)"
 
 
 def keyring_available(seconds: float = 10) -> bool:
@@ -60,9 +73,10 @@ class Vault(NamedTuple):
                 "Choose another data_dir, or use a password command."
             )
         try:
+            make_directory(folder)
             if not (folder / ".gitignore").exists():
-                write_private(folder / ".gitignore", b"*\n")  # Config folders are often kept in git.
-            write_private(folder / key, value.encode())
+                write_whole(folder / ".gitignore", b"*\n")  # Config folders are often kept in git.
+            write_whole(folder / key, value.encode())
         except OSError as error:
             raise LoginRefused(f"Cannot save the secret in {folder}: {error.strerror}.") from None
 

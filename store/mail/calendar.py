@@ -26,7 +26,7 @@ _ZONE_CACHE = threading.Lock()
 
 
 def calendar_lines(text: str, links: Links, with_description: bool) -> list[Line]:
-    """Raises ValueError, among others, for a calendar that cannot be read."""
+    """A calendar's events as lines. Raises ValueError, among others, if it cannot be read."""
     text = _FOLD.sub("", text).strip() + "\n"
     rules = [rule for zone in _ZONE.findall(text) for rule in _ZONE_RULE.findall(zone)]
     # Finding an offset steps through every change since the zone began, which a rule could make every second.

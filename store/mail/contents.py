@@ -29,6 +29,11 @@ def contents(root: Part, prefer_html: bool = False) -> Contents:
     return found
 
 
+def has_html(root: Part) -> bool:
+    """Whether the message's text has an HTML version."""
+    return any(part.type == "text/html" for part in contents(root, prefer_html=True).shown)
+
+
 def _collect(part: Part, found: Contents, prefer_html: bool) -> None:
     if part.type == "multipart/alternative" and part.children:
         _choose([contents(child, prefer_html) for child in part.children], found, prefer_html)

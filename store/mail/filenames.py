@@ -2,7 +2,7 @@
 
 import os.path
 import re
-from functools import lru_cache
+from mimetypes import guess_extension
 
 from store.mail.headers import decode_header
 from store.mail.mime import Part
@@ -30,11 +30,4 @@ def attachment_name(part: Part) -> str:
         message = part.children[0]
         subject = decode_header(message.values.get("subject", ""), message.charset)
         return safe_name((safe_name(re.sub(r"[/\\]", "_", subject)) or "message") + ".eml")
-    return "attachment" + _extension(part.type)
-
-
-@lru_cache(maxsize=256)
-def _extension(media_type: str) -> str:
-    from mimetypes import guess_extension
-
-    return _EXTENSIONS.get(media_type) or guess_extension(media_type, strict=False) or ".bin"
+    return "attachment" + (_EXTENSIONS.get(part.type) or guess_extension(part.type, strict=False) or ".bin")

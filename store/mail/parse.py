@@ -59,7 +59,7 @@ class Mail:
 
 
 def parse(raw: bytes, arrived: int = 0) -> Mail:
-    """Never raises: a message that cannot be read shows as raw text."""
+    """Reads a message. It never raises: one that cannot be read shows as raw text."""
     try:
         root, notice = read_message(raw)
         return Mail(root, arrived, notice)

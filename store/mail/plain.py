@@ -16,7 +16,7 @@ _HUNK_STYLES = {"+": "added", "-": "removed", " ": "", "": "", "\\": "dim"}
 
 
 def plain_lines(text: str, parameters: dict[str, str], links: Links, limit: int) -> Iterator[Line]:
-    """At most `limit` lines."""
+    """The first `limit` lines of a plain text, styled."""
     text = clean(text.replace("\r\n", "\n").replace("\r", "\n")).rstrip()
     rows = text.split("\n") if text else []
     # A patch sent as flowed would lose the space that starts each context line.

@@ -5,7 +5,8 @@ from datetime import datetime
 
 from store.mail.addresses import Address
 from store.mail.contents import CALENDAR_TYPES, REPORT_TYPES, contents
-from store.mail.document import Document, Line, Span, fold_quotes, labelled, styled
+from store.mail.document import Document as Document
+from store.mail.document import Line, labelled, styled
 from store.mail.headers import decode_header
 from store.mail.limits import MAX_CALENDAR_BYTES, MAX_HTML_DEPTH, MAX_HTML_TAGS, MAX_SHOWN_BYTES, MAX_SHOWN_LINES
 from store.mail.links import Links
@@ -14,8 +15,6 @@ from store.mail.mime import Part
 from store.mail.parse import Mail
 from store.mail.plain import plain_lines
 from store.mail.summary import summarize_headers
-
-__all__ = ["Document", "Line", "Span", "fold_quotes", "render"]
 
 _ENRICHED_COMMAND = re.compile(r"<(<)|<param>[^<]*+</param>|</?[a-z0-9-]{1,60}>", re.IGNORECASE)  # RFC 1896
 _TOO_LONG = (
@@ -30,7 +29,7 @@ _ENCRYPTED = "This message is encrypted, and Shep does not decrypt mail. Save th
 
 
 def render(mail: Mail, prefer_html: bool = False) -> Document:
-    """Never raises. Notices come first, as lines in the "notice" style."""
+    """The message's text, after any notices about it, which have the style "notice". It never raises."""
     page = _Page(mail.notice)
     smime_type = mail.root.parameters.get("smime-type", "").lower()
     if mail.root.type == "multipart/encrypted" or smime_type.endswith("enveloped-data"):

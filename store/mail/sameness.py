@@ -11,7 +11,7 @@ _FOLD = re.compile(rb"[ \t]*\n[ \t]+|[ \t]+")
 
 
 class Outline(NamedTuple):
-    """What a message says, in few enough bytes to keep for many messages."""
+    """Hashes of a message's body and header fields, small enough to keep for many messages."""
 
     body: bytes
     fields: frozenset[int]
@@ -32,6 +32,7 @@ def says_the_same(original: bytes, copy: bytes) -> bool:
 
 def reads_the_same(original: bytes, copy: bytes) -> bool:
     """Whether a reader would see no difference, for a server such as Exchange that takes all mail apart to store it."""
+    # The parser takes 8 ms to import, which a sync with nothing to do is spared.
     from store.mail.contents import contents
     from store.mail.parse import parse
     from store.mail.summary import searchable_text

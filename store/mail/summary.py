@@ -27,7 +27,7 @@ class Summary(NamedTuple):
 
 
 def summarize(raw: bytes, arrived: int) -> Summary:
-    """Never raises: a message that cannot be read must still sync."""
+    """The headers and words to index. It never raises, since a message that cannot be read must still sync."""
     try:
         root, _ = read_message(raw)
         found = contents(root)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from store.mail.document import Line, Span
+from store.mail.text import cell_width
 
 _GAP = "  "
 _MAX_COLUMNS = 40
@@ -30,16 +31,8 @@ class _Placed(NamedTuple):
     lines: list[Line]
 
 
-def cell_width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    from wcwidth import wcswidth
-
-    return max(int(wcswidth(text)), 0)
-
-
 def arrange(rows: list[list[Cell]], lines: list[Line], may_be_data: bool) -> None:
-    """Rewrite the end of `lines`, where each cell stands on lines of its own, as a grid or as joined rows."""
+    """Lays a table out as a grid or as joined rows. It is the end of `lines`, with each cell on lines of its own."""
     rows = [row for row in rows if row]
     if not rows:
         return

@@ -1,4 +1,4 @@
-"""The one place where text from mail or a server is made safe to put on a terminal."""
+"""Text for a terminal: made safe, measured and counted. All text from mail or a server goes through `clean`."""
 
 import re
 
@@ -10,7 +10,7 @@ _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?
 
 
 def clean(text: str) -> str:
-    """Remove control characters, bidi controls and lone surrogates. Newlines and tabs stay."""
+    """Removes control characters, bidi controls and lone surrogates. Newlines and tabs stay."""
     if "\x1b" in text:
         text = _ESCAPE_SEQUENCE.sub("", text)
     if text.isascii():
@@ -23,3 +23,17 @@ def clean_line(text: str) -> str:
     if text.isascii() and text.isprintable():
         return " ".join(text.split())
     return " ".join(clean(text.replace("\r", " ")).split())
+
+
+def cell_width(text: str) -> int:
+    """How many cells of a terminal the text takes."""
+    if text.isascii() or all(char < "\u0300" or "\u2010" <= char <= "\u2027" for char in text):
+        return len(text)
+    from wcwidth import wcswidth  # 15 ms, which Latin text does not need.
+
+    return max(int(wcswidth(text)), 0)
+
+
+def counted(count: int, noun: str = "message") -> str:
+    """Such as "1 message" and "1,000 messages"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -25,7 +25,7 @@ def decode_transfer(data: bytes, encoding: str) -> tuple[bytes, bytes]:
 
 
 def decode_base64(data: bytes) -> bytes:
-    """Accepts missing padding, and padding in the middle from senders that encode piece by piece."""
+    """Decodes base64 whose padding may be missing, or in the middle if it was encoded piece by piece."""
     content = bytearray()
     for piece in data.translate(None, _NOT_BASE64).split(b"="):
         if piece:

@@ -1,6 +1,7 @@
 """Text as search compares it. The index and the query both go through here."""
 
 import re
+import unicodedata
 from functools import cache
 
 _SYMBOL_NAMES = re.compile(r"(?:(?<=\b[cg])\+\+|(?<=\b[cf])#)(?!\w)", re.IGNORECASE)
@@ -10,7 +11,7 @@ EVERY_MESSAGE = "\U0010fffd"
 """A private-use token that is indexed with each message, since FTS5 can only negate against something."""
 
 KEYS_PER_SECOND = 16
-"""A message's key is its date times this, plus the least that makes it unique."""
+"""A message's key in the index is its date times this, plus the smallest number that makes it unique."""
 
 
 @cache
@@ -21,11 +22,9 @@ def _patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
 
 
 def fold(text: str) -> str:
-    """Without case and accents."""
+    """The text without case and accents."""
     if text.isascii():
         return text.lower()
-    import unicodedata
-
     bare = _patterns()[0].sub("", unicodedata.normalize("NFKD", text).casefold())
     for letter, plain in _BARE_LETTERS.items():
         bare = bare.replace(letter, plain)
@@ -33,7 +32,7 @@ def fold(text: str) -> str:
 
 
 def as_words(text: str) -> str:
-    """For the full-text index. Scripts written without spaces get a token a character, and are found as phrases."""
+    """The text as the full-text index takes it. In scripts written without spaces, each character is a word."""
     if not text.isascii():
         text = _patterns()[1].sub(lambda run: f" {' '.join(run[0])} ", fold(text))
     if any(symbol in text for symbol in ("++", "c#", "C#", "f#", "F#")):

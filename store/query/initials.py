@@ -1,7 +1,7 @@
-"""Which of the short prefixes a*, aa*, ab* ... zz* a text has, as a bit each.
+"""A bitmap of the one- and two-letter prefixes (a, aa, ab … zz) that the words of a text start with.
 
 FTS5 answers a prefix by merging the lists of all its words, which for t* is a tenth of the index. A prefix that most
-messages have is quicker to test message by message, and typing any search goes through two of them.
+messages have is quicker to test in each message's bitmap. Search-as-you-type asks for such prefixes all the time.
 """
 
 import re
@@ -29,7 +29,7 @@ def initials_of(words: str) -> bytes:
 
 
 def position(prefix: str) -> tuple[int, int] | None:
-    """The byte, from 0, and the mask of its bit; None if the prefix has none."""
+    """Where a prefix is in the bitmap: its byte, from 0, and its mask. None if it has no bit."""
     bit = _tables()[0].get(prefix.lower().encode(errors="replace"))
     if bit is None:
         return None

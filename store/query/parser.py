@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Mapping
+from difflib import get_close_matches
 from typing import cast, get_args
+from unicodedata import combining, east_asian_width
 
 from store.errors import UsageError
 from store.query.dates import UnclearDate, parse_age, parse_day
@@ -35,8 +37,6 @@ class QueryError(UsageError):
     """A mistake at `position`, an index into `query`."""
 
     def __init__(self, reason: str, query: str, position: int) -> None:
-        from unicodedata import combining, east_asian_width
-
         start = max(0, position - 50)
         shown = "".join(char if char.isprintable() else " " for char in query[start : position + 25])
         before = shown[: position - start]
@@ -240,8 +240,6 @@ class _Parser:
 
 
 def _closest(word: str, choices: tuple[str, ...]) -> str | None:
-    from difflib import get_close_matches
-
     return next(iter(get_close_matches(word, choices, n=1, cutoff=0.75)), None)
 
 

@@ -29,7 +29,7 @@ def fill_the_disk(monkeypatch):
     def fail(path, content):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(editing, "write_private", fail)
+    monkeypatch.setattr(editing, "write_whole", fail)
 
 
 @pytest.fixture

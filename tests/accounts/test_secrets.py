@@ -7,7 +7,8 @@ import pexpect
 import pytest
 
 from store.accounts.config import load
-from store.accounts.secrets import Secret, delete_secret, get_secret, keyring_available, store_secret
+from store.accounts.secrets import Secret, get_secret, keyring_available, store_secret
+from store.accounts.vault import Vault
 from store.errors import BadConfig, LoginRefused
 
 PRINT_SECRET = (
@@ -84,7 +85,7 @@ def test_the_keyring_files_a_password_under_the_account_id(configure, keyring):
     assert keyring_available()
     store_secret(config, "work", "hunter2")
     assert (keyring / "shep.abc").read_text() == get_secret(config, "work").value == "hunter2"
-    delete_secret(config, "work")
+    Vault(config, "keyring").delete("abc")
     with pytest.raises(LoginRefused, match="shep account login work"):
         get_secret(config, "work")
 

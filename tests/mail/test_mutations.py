@@ -3,11 +3,12 @@ import unicodedata
 
 from store.errors import UsageError
 from store.mail.contents import contents
+from store.mail.document import fold_quotes
 from store.mail.export import mbox_entry
 from store.mail.incoming import prepare_message
 from store.mail.mime import read_message
 from store.mail.parse import Mail, raw_text
-from store.mail.render import fold_quotes, render
+from store.mail.render import render
 from store.mail.summary import searchable_text, summarize
 from tests.mail.messages import ARRIVED, multipart, part, wire
 

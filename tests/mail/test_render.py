@@ -2,8 +2,9 @@ import time
 
 import pytest
 
+from store.mail.document import fold_quotes
 from store.mail.parse import parse
-from store.mail.render import fold_quotes, render
+from store.mail.render import render
 from store.mail.summary import summarize
 from tests.mail.messages import ARRIVED, multipart, page, part, shown, spans
 

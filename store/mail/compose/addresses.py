@@ -14,7 +14,7 @@ _COMMENT = r"\((?:[^()]|\([^()]*+\))*+\)"
 _PIECE = re.compile(rf'{_QUOTED}|{_COMMENT}|<[^<>,]*+>|\[[^\[\],]*+\]|[^"(<\[,;:，；]++|["(].*|.', re.DOTALL)
 _NAMED = re.compile(rf'((?:{_QUOTED}|{_COMMENT}|[^"<>])*+)<([^<>]*+)>\s*+(?:{_COMMENT})?')
 _BARE = re.compile(rf'((?:{_QUOTED}|[^"()<>])++)({_COMMENT})?')
-_ATOM = r"[A-Za-z0-9!#$%&'*+/=?^_`{|}~\x80-\U0010ffff-]++"
+_ATOM = r'[^\x00-\x20"(),.:;<>@\[\\\]\x7f]++'  # Negated, because a range over all of Unicode takes 2 ms to compile.
 _LOCAL_PART = re.compile(rf"{_ATOM}(?:\.++{_ATOM})*+\.?|{_QUOTED}")  # Some carriers hand out stray dots.
 _DOMAIN = re.compile(r"[A-Za-z0-9_-]{1,63}+(?:\.[A-Za-z0-9_-]{1,63}+)*+|\[(?:IPv6:)?[0-9A-Fa-f.:]++\]")
 _LONGEST_ADDRESS = 254  # RFC 5321 §4.5.3.1.3
@@ -92,7 +92,7 @@ def ascii_domain(address: str) -> str:
 
 
 def address_key(address: str) -> str:
-    """Equal for two spellings of one address."""
+    """The form in which addresses are compared: lower case, with the domain in ASCII."""
     try:
         return ascii_domain(address).lower()
     except UnicodeError:

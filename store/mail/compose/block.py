@@ -4,7 +4,11 @@ import re
 from collections.abc import Callable
 from typing import Self
 
+from msgspec.structs import replace
+
 from store.mail.compose.encode import crlf
+from store.mail.compose.letter import Enclosure
+from store.mail.mime import MESSAGE_TYPES
 
 BLIND_FIELDS = ("bcc", "resent-bcc")
 
@@ -22,7 +26,7 @@ class HeaderBlock:
         return cls([field + b"\r\n" for field in fields], blank[2:] + body)
 
     def values(self, *names: str) -> list[str]:
-        """Unfolded, with encoded words left as they are."""
+        """The values of these fields, unfolded, with encoded words left as they are."""
         found = (field.partition(b":")[2] for field in self.fields if _name(field) in names)
         return [value.replace(b"\r\n", b"").decode(errors="surrogateescape").strip() for value in found]
 
@@ -46,6 +50,11 @@ class HeaderBlock:
 def without_bcc(message: bytes) -> bytes:
     block = HeaderBlock.read(message)
     return bytes(block.without(*BLIND_FIELDS)) if block.values(*BLIND_FIELDS) else message
+
+
+def hide_bcc(enclosure: Enclosure) -> Enclosure:
+    """The enclosure without its Bcc, if it is a message. A Sent copy has one."""
+    return replace(enclosure, data=without_bcc(enclosure.data)) if enclosure.type in MESSAGE_TYPES else enclosure
 
 
 def is_field(line: bytes) -> bool:

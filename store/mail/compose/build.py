@@ -11,32 +11,25 @@ from msgspec.structs import replace
 from store.errors import UsageError
 from store.mail.compose import encode
 from store.mail.compose.addresses import Mailbox, address_key, entries, read_mailbox, read_mailboxes, split_entry
-from store.mail.compose.block import BLIND_FIELDS, HeaderBlock, is_field, without_bcc
-from store.mail.compose.identity import owns
+from store.mail.compose.block import BLIND_FIELDS, HeaderBlock, hide_bcc, is_field
 from store.mail.compose.letter import Letter, Outgoing
 from store.mail.compose.source import Source
 from store.mail.headers import decode_header, message_id
 from store.mail.incoming import prepare_message
-from store.mail.mime import MESSAGE_TYPES, Part, read_message
+from store.mail.mime import Part, read_message
 from store.mail.summary import recipients as listed
 from store.mail.summary import summarize_headers
-
-__all__ = ["build", "build_draft", "freeze", "owns", "sender_of"]
 
 _NO_RECIPIENT = "the message has no recipient; give an address in To, Cc or Bcc"
 
 
 def build(letter: Letter, now: float | None = None, *, unique: str | None = None) -> Outgoing:
-    """Raises UsageError, naming the address, if one is bad or missing. `unique` starts the Message-ID."""
+    """A letter as a message to send. `unique` starts its Message-ID. A bad or missing address is a UsageError."""
     sender = _one_sender(letter.sender)
     to, cc, bcc = read_mailboxes(letter.to, "To"), read_mailboxes(letter.cc, "Cc"), read_mailboxes(letter.bcc, "Bcc")
     if not (to or cc or bcc):
         raise UsageError(_NO_RECIPIENT)
-    # A Sent copy that is attached as a file must not give its Bcc away either.
-    enclosures = tuple(
-        replace(each, data=without_bcc(each.data)) if each.type in MESSAGE_TYPES else each for each in letter.enclosures
-    )
-    letter = replace(letter, enclosures=enclosures)
+    letter = replace(letter, enclosures=tuple(map(hide_bcc, letter.enclosures)))
     source = Source(letter) if letter.source else None
     identifier = _new_id(sender.address, unique)
 

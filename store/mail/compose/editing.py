@@ -12,14 +12,14 @@ _KNOWN = "From, To, Cc, Bcc, Subject and Attach"
 
 
 def to_text(letter: Letter) -> str:
-    """`Attach:` takes a path. What is attached already has an `Attached:` line; deleting it drops the file."""
+    """The text to edit. `Attach:` takes a path, and deleting an `Attached:` line drops that file."""
     lines = [f"{header.title()}: {_line(getattr(letter, name))}" for header, name in _FIELDS.items()]
     lines += (f"Attached: {label}" for label in _labelled(letter))
     return "\n".join([*lines, "Attach: ", "", letter.body])
 
 
 def from_text(text: str, base: Letter) -> Letter:
-    """`base` is the letter that was given to `to_text`. It supplies what the text does not show."""
+    """The letter after an edit. `base`, which was given to `to_text`, supplies what the text does not show."""
     headers, body = _split(text)
     values: dict[str, list[str]] = {name: [] for name in _FIELDS.values()}
     held = _labelled(base)

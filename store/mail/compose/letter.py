@@ -1,5 +1,6 @@
 """A message while it is written, and once it is frozen for sending."""
 
+import mimetypes
 import os
 from pathlib import Path
 
@@ -18,7 +19,7 @@ class Enclosure(Struct, frozen=True):
 
 
 class Letter(Struct, frozen=True):
-    """Address fields hold text as it was typed. Message ids have no angle brackets."""
+    """A message being written. Address fields hold text as it was typed, and message ids have no angle brackets."""
 
     sender: str = ""
     to: str = ""
@@ -30,7 +31,7 @@ class Letter(Struct, frozen=True):
     in_reply_to: str = ""
     references: tuple[str, ...] = ()
     markdown: bool = False
-    source: bytes = b""  # The message that it was opened from. What the edits leave of that is sent as it was.
+    source: bytes = b""  # The message that it was opened from. Its unedited parts are sent as they were.
 
 
 class Outgoing(Struct, frozen=True):
@@ -44,8 +45,6 @@ class Outgoing(Struct, frozen=True):
 
 def attach_file(path: str | os.PathLike[str]) -> Enclosure:
     """Reads a file now, so that the letter does not depend on it later."""
-    import mimetypes
-
     file = Path(os.path.expanduser(path))
     try:
         if file.is_dir():

@@ -20,7 +20,7 @@ class SendmailOptions(NamedTuple):
 
 
 def parse_arguments(argv: Sequence[str]) -> SendmailOptions:
-    """`argv` is what follows the command's name."""
+    """Reads the words that follow the command's name."""
     try:
         pairs, recipients = gnu_getopt(list(argv), _SHORT, _LONG)
     except GetoptError as problem:

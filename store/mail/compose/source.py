@@ -1,13 +1,12 @@
 """What a letter keeps of the message that it was opened from: its other headers, and its formatting."""
 
 import re
-from email.policy import default as strict
 
 from store.mail.compose import encode
 from store.mail.compose.block import HeaderBlock
 from store.mail.compose.letter import Letter
 from store.mail.compose.start import enclosed_parts, from_message
-from store.mail.contents import contents
+from store.mail.contents import contents, has_html
 from store.mail.incoming import prepare_message
 from store.mail.mime import Part
 from store.mail.parse import parse
@@ -49,7 +48,7 @@ class Source:
         self.unedited = self.same_content and not self._changed
 
     def other_fields(self) -> bytes:
-        """The fields that a letter has no place for, such as Reply-To."""
+        """The source's header fields that a Letter does not hold, such as Reply-To."""
         outdated = [name for changed in self._changed for name in _ABOUT.get(changed, ())]
         others = self.block.without(*_WRITTEN, *outdated)
         return others.only(lambda name: not (name.startswith("content-") or _PRIVATE.fullmatch(name))).head()
@@ -60,6 +59,8 @@ class Source:
         values = self.block.values(header)
         if name in self._changed or len(values) != 1 or not (values[0] and values[0].isascii()):
             return None
+        from email.policy import default as strict  # 4 ms, and only for a letter that was opened from a message.
+
         try:
             sound = not strict.header_factory(header, values[0]).defects and not values[0].endswith(",")
         except (ValueError, IndexError, AttributeError):  # How the parser meets some malformed lists.
@@ -87,12 +88,11 @@ class Source:
 
 
 def what_is_lost(letter: Letter) -> str | None:
-    """A sentence on what the edits to a letter have cost of the message that it was opened from."""
+    """A warning for the person, if their edits drop the draft's HTML or its signature."""
     if not letter.source or (source := Source(letter)).same_content:
         return None
     root, lost = source.mail.root, []
-    formatted = any(part.type == "text/html" for part in contents(root, prefer_html=True).shown)
-    if formatted and not letter.markdown and source.body() is None:
+    if has_html(root) and not letter.markdown and source.body() is None:
         lost.append("HTML formatting")
     if root.type == "multipart/signed":
         lost.append("digital signature")

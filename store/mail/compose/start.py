@@ -12,16 +12,17 @@ from store.accounts.settings import Account
 from store.errors import UsageError
 from store.mail.addresses import Address
 from store.mail.compose.addresses import address_key, address_text, entries, read_mailbox, split_entry
-from store.mail.compose.block import HeaderBlock, without_bcc
+from store.mail.compose.block import HeaderBlock, hide_bcc, without_bcc
 from store.mail.compose.encode import is_utf8, one_line
 from store.mail.compose.identity import identity, owns
 from store.mail.compose.letter import Enclosure, Letter
-from store.mail.contents import contents
-from store.mail.filenames import safe_name
+from store.mail.contents import contents, has_html
+from store.mail.filenames import attachment_name, safe_name
 from store.mail.flowed import is_flowed
 from store.mail.headers import decode_bytes, decode_header, message_ids
 from store.mail.mime import MESSAGE_TYPES, Part
 from store.mail.parse import Mail, parse
+from store.mail.render import render
 from store.mail.text import clean
 
 # English, German, Nordic, Dutch, Polish and Chinese, with an optional count as in "Re[2]:".
@@ -36,7 +37,7 @@ def new_letter(account: Account) -> Letter:
 
 
 def reply(raw: bytes, account: Account, mode: Literal["sender", "all", "list"] = "sender") -> Letter:
-    """The body starts with an empty line to write on, then the quote, then the signature."""
+    """A reply to a message. Its body is an empty line to write on, the quote and the signature."""
     mail = parse(raw)
     to, cc = _reply_recipients(mail, account, mode)
     author = mail.sender[0] or mail.sender[1] or "Someone"
@@ -60,11 +61,7 @@ def forward(raw: bytes, account: Account, attached: bool = False) -> Letter:
         enclosures = [Enclosure(f"{name}.eml", "message/rfc822", without_bcc(raw))]
         body = _signature(account)
     else:
-        enclosures = [
-            replace(each, data=without_bcc(each.data)) if each.type in MESSAGE_TYPES else each
-            for each in _enclosures(mail)
-            if each.type not in _SIGNATURE_TYPES
-        ]
+        enclosures = [hide_bcc(_enclosure(part)) for part in enclosed_parts(mail) if part.type not in _SIGNATURE_TYPES]
         shown = {
             "From": address_text([mail.sender]),
             "Date": _when(mail) if mail.date else "",
@@ -83,7 +80,7 @@ def forward(raw: bytes, account: Account, attached: bool = False) -> Letter:
 
 
 def from_mailto(url: str, account: Account) -> Letter:
-    """RFC 6068. A link sets only what the composer shows, and the thread; never a file or the sender."""
+    """The letter for a mailto: link (RFC 6068), which may set the text and the thread, but no file or sender."""
     scheme, _, rest = url.strip().partition(":")
     if scheme.lower() != "mailto":
         raise UsageError(f"{url[:200]!r} is not a mailto: link")
@@ -131,7 +128,7 @@ def from_message(raw: bytes) -> Letter:
         bcc=_as_typed(mail, "bcc"),
         subject=one_line(subject) if subject.isascii() and "=?" not in subject else mail.subject,
         body=body if markdown else _with_links(mail, body),
-        enclosures=tuple(_enclosures(mail)),
+        enclosures=tuple(map(_enclosure, enclosed_parts(mail))),
         in_reply_to="".join(message_ids(mail.root.values.get("in-reply-to", ""))[:1]),
         references=tuple(message_ids(mail.root.values.get("references", ""))),
         markdown=markdown,
@@ -140,7 +137,7 @@ def from_message(raw: bytes) -> Letter:
 
 
 def unsubscribe(raw: bytes, account: Account) -> Letter | str | None:
-    """A letter to send, else an https address to show, else None (RFC 2369 §3.2)."""
+    """How to leave a message's list: a letter to send, else an https address, else None (RFC 2369 §3.2)."""
     mail = parse(raw)
     links = _links(mail, "list-unsubscribe")
     for link in links:
@@ -163,17 +160,13 @@ def _when(mail: Mail) -> str:
 
 
 def _text(mail: Mail, links: bool = True) -> str:
-    from store.mail.render import render
-
     return render(mail).text(links=links).strip("\n")
 
 
 def _with_links(mail: Mail, text: str) -> str:
     """The text, or that of the HTML version if only that says where its links lead."""
-    if not any(part.type == "text/html" for part in contents(mail.root, prefer_html=True).shown):
+    if not has_html(mail.root):
         return text
-    from store.mail.render import render
-
     page = render(mail, prefer_html=True)
     targets = (re.sub(r"^\w+:(//)?|/$", "", link) for link in page.links)
     return text if all(target in text for target in targets) else page.text().strip("\n") + "\n"
@@ -250,19 +243,13 @@ def _nested(mail: Mail) -> set[int]:
 
 
 def enclosed_parts(mail: Mail) -> list[Part]:
-    """The part behind each enclosure of the letter that `from_message` gives."""
+    """The attached parts that become a letter's enclosures: all but those inside an attached message."""
     nested = _nested(mail)
     return [part for part in contents(mail.root).attached if id(part) not in nested]
 
 
-def _enclosures(mail: Mail) -> list[Enclosure]:
-    nested = _nested(mail)
-    pairs = zip(contents(mail.root).attached, mail.attachments, strict=True)
-    return [_enclosure(part, part.filename or each.name) for part, each in pairs if id(part) not in nested]
-
-
-def _enclosure(part: Part, name: str) -> Enclosure:
-    data = part.content()
+def _enclosure(part: Part) -> Enclosure:
+    name, data = part.filename or attachment_name(part), part.content()
     is_legacy = part.type.startswith("text/") and part.charset and not is_utf8(data)
     return Enclosure(name, f"{part.type}; charset={part.charset}" if is_legacy else part.type, data)
 
