@@ -140,40 +140,35 @@ class Command(TyperCommand):
 class QueryCommand(Command):
     """Takes `-is:read` as a word of the query, and still refuses a mistyped option."""
 
+    passed_on: tuple[str, ...] = ()  # What the command sees of a "--".
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        known = {name: option for option in self.get_params(ctx) for name in option.opts if name.startswith("-")}
+        takes_value = {
+            name for each in self.get_params(ctx) if not getattr(each, "is_flag", True) for name in each.opts
+        }
         options: list[str] = []
         words: list[str] = []
         rest = iter(args)
         for word in rest:
             if word == "--":
-                words += rest
-            elif word.startswith("--") or (word.startswith("-") and len(word) == 2):
-                options.append(word)
-                if word in known and not getattr(known[word], "is_flag", False):
-                    options += islice(rest, 1)
+                words += [*self.passed_on, *rest]
+            elif self.is_option(word):
+                options += [word, *islice(rest, word in takes_value)]
             else:
                 words.append(word)
         return super().parse_args(ctx, [*options, "--", *words] if words else options)
 
+    def is_option(self, word: str) -> bool:
+        return word.startswith("--") or (word.startswith("-") and len(word) == 2)
 
-class SendmailCommand(Command):
+
+class SendmailCommand(QueryCommand):
     """Leaves all but Shep's own long options to the parser of sendmail's command line."""
 
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        options: list[str] = []
-        words: list[str] = []
-        rest = iter(args)
-        for word in rest:
-            if word == "--":
-                words += [word, *rest]
-            elif word in ("--config", "--key"):
-                options += [word, *islice(rest, 1)]
-            elif word.partition("=")[0] in ("--config", "--key", "--json", "--queue", "--help"):
-                options.append(word)
-            else:
-                words.append(word)
-        return super().parse_args(ctx, [*options, "--", *words])
+    passed_on = ("--",)
+
+    def is_option(self, word: str) -> bool:
+        return word.partition("=")[0] in ("--config", "--key", "--json", "--queue", "--help")
 
 
 class AddCommand(Command):

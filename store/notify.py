@@ -2,10 +2,11 @@
 
 import html
 import os
-import re
 import shutil
 import subprocess
 from contextlib import suppress
+
+from store.mail.text import clean, clean_line
 
 WAIT_SECONDS = 2
 MAX_CHARACTERS = 500
@@ -15,7 +16,7 @@ _APPLESCRIPT = ("on run argv", "display notification (item 2 of argv) with title
 
 def notify(title: str, body: str) -> None:
     """Shows a notification if this machine can, and otherwise does nothing."""
-    title, body = " ".join(_plain(title).split()) or "Shep", _plain(body)
+    title, body = clean_line(title[:MAX_CHARACTERS]) or "Shep", clean(body[:MAX_CHARACTERS])
     if program := shutil.which("notify-send"):
         # The body alone is read as markup, and notify-send expands backslash escapes in it.
         command = [program, "--app-name=Shep", "--", title, html.escape(body, quote=False).replace("\\", "\\\\")]
@@ -28,7 +29,3 @@ def notify(title: str, body: str) -> None:
     with suppress(OSError, UnicodeError, subprocess.TimeoutExpired):
         nowhere = subprocess.DEVNULL
         subprocess.run(command, env=environment, stdin=nowhere, stdout=nowhere, stderr=nowhere, timeout=WAIT_SECONDS)
-
-
-def _plain(text: str) -> str:
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", " ", text[:MAX_CHARACTERS])

@@ -74,11 +74,9 @@ def add(
 ) -> None:
     """Add an account: find its servers, check the login on each, and download its mail."""
     _one_source(password_stdin, password_command, token_command, oauth or client_id)
-    trusted = ca_file and os.path.abspath(ca_file.expanduser())
-    imap = _given(host=imap_host, port=imap_port, security=imap_security or security, login=login, ca_file=trusted)
-    smtp = _given(
-        host=smtp_host, port=smtp_port, security=smtp_security or security, login=smtp_login or login, ca_file=trusted
-    )
+    shared = _given(security=security, login=login, ca_file=ca_file and os.path.abspath(ca_file.expanduser()))
+    imap = shared | _given(host=imap_host, port=imap_port, security=imap_security)
+    smtp = shared | _given(host=smtp_host, port=smtp_port, security=smtp_security, login=smtp_login or None)
     chosen = _given(
         name=full_name, password_command=password_command, token_command=token_command, secret_store=secret_store
     )
@@ -278,11 +276,7 @@ def _credential(oauth: OAuth | None, login: str, from_stdin: bool, device: bool)
 def _finish(added: list[str], no_sync: bool) -> None:
     store = session.open_store()
     reports = [] if no_sync else [report for name in added for report in sync_once(store, name)]
-    output.result(
-        {
-            "accounts": [account_shape(name, store.config.accounts[name]) for name in added],
-            "sync": [report_shape(report) for report in reports],
-        },
-        "`shep sync` downloads the mail." if no_sync else "`shep` opens the app, and `shep list` lists the inbox.",
-    )
+    accounts = [account_shape(name, store.config.accounts[name]) for name in added]
+    advice = "`shep sync` downloads the mail." if no_sync else "`shep` opens the app, and `shep list` lists the inbox."
+    output.result({"accounts": accounts, "sync": [report_shape(report) for report in reports]}, advice)
     raise typer.Exit(exit_code(reports))

@@ -4,29 +4,22 @@ import math
 import struct
 import zlib
 from datetime import UTC, datetime, timedelta
-from email.message import Message
-from email.mime.application import MIMEApplication
-from email.mime.image import MIMEImage
-from email.mime.text import MIMEText
 
-from shep_cli.demo.identity import ADDRESS, NAME
+from shep_cli.demo import ADDRESS, NAME
+from store.mail.compose.letter import Enclosure
 
 
-def attachment(name: str, now: datetime) -> Message:
+def attachment(name: str, now: datetime) -> Enclosure:
     title, _, ending = name.rpartition(".")
-    part: Message
     match ending:
         case "pdf":
-            part = MIMEApplication(_pdf(title.replace("-", " ").capitalize()), "pdf")
+            return Enclosure(name, "application/pdf", _pdf(title.replace("-", " ").capitalize()))
         case "png":
-            part = MIMEImage(_chart(), "png")
+            return Enclosure(name, "image/png", _chart())
         case "ics":
-            part = MIMEText(_invitation(now), "calendar")
-            part.set_param("method", "REQUEST")
-        case _:
-            part = MIMEText("hour,height_m\n" + "".join(f"{hour},{_tide(hour):.2f}\n" for hour in range(72)), "csv")
-    part.add_header("Content-Disposition", "attachment", filename=name)
-    return part
+            return Enclosure(name, "text/calendar", _invitation(now).encode())
+    rows = "".join(f"{hour},{_tide(hour):.2f}\n" for hour in range(72))
+    return Enclosure(name, "text/csv", f"hour,height_m\n{rows}".encode())
 
 
 def _tide(hour: float) -> float:

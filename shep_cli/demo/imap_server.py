@@ -17,7 +17,7 @@ from pymap.parsing.specials import Flag, ObjectId
 from pymap.user import UserMetadata
 from pysasl.hashing import Cleartext
 
-from shep_cli.demo.identity import HOST
+from shep_cli.demo import HOST
 
 
 class _Config(Config):

@@ -3,13 +3,7 @@
 import tomllib
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from email.charset import QP, Charset
-from email.header import Header
-from email.message import Message
-from email.mime.multipart import MIMEMultipart
-from email.mime.text import MIMEText
-from email.policy import compat32
-from email.utils import format_datetime, formataddr, parseaddr
+from email.utils import format_datetime, parseaddr
 from importlib.resources import files
 from random import Random
 from string import Template
@@ -17,15 +11,15 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
+from shep_cli.demo import ADDRESS, NAME
 from shep_cli.demo.attachments import attachment
-from shep_cli.demo.identity import ADDRESS, NAME
+from store.mail.compose import encode
+from store.mail.compose.addresses import Mailbox
 
 FOLDERS = ("Archive", "Drafts", "Sent", "Junk", "Trash", "Lists", "Lists/tidepool", "Newsletters", "Receipts", "Travel")
 ME = f"{NAME} <{ADDRESS}>"
 LIST = "tidepool-dev <dev@lists.example.org>"
 
-_UTF8 = Charset("utf-8")
-_UTF8.body_encoding = QP
 _Content = TypeVar("_Content")
 
 
@@ -97,17 +91,14 @@ def _thread(thread: Thread, people: dict[str, str], now: datetime, random: Rando
     quote = ""
     for index, post in enumerate(thread.posts):
         date = now - timedelta(hours=post.hours_ago, seconds=random.randrange(300))
-        body = _text(post.text if post.subject else post.text + quote, "plain")
-        message = _with_attachments(body, post.attach, now)
+        body = encode.text_part(post.text if post.subject else post.text + quote, "text/plain")
         subject = post.subject or ("Re: " if index else "") + thread.subject
         recipients = [people[member] for member in members if member != post.by]
-        message_id = _address(message, people[post.by], recipients, subject, date, random)
-        if references:
-            message["In-Reply-To"] = references[-1]
-            message["References"] = " ".join(references)
+        message_id, head = _head(people[post.by], recipients, subject, date, random)
+        head += encode.ids_field("In-Reply-To", references[-1:]) + encode.ids_field("References", references)
         if "list" in thread.to:
-            message["List-Id"] = "tidepool development <dev.lists.example.org>"
-            message["List-Post"] = "<mailto:dev@lists.example.org>"
+            head += encode.field("List-Id", "tidepool development <dev.lists.example.org>")
+            head += encode.field("List-Post", "<mailto:dev@lists.example.org>")
         if not post.subject:
             references.append(message_id)
             quoted = "".join(f"> {line}".rstrip() + "\n" for line in post.text.splitlines())
@@ -119,7 +110,8 @@ def _thread(thread: Thread, people: dict[str, str], now: datetime, random: Rando
             "\\Answered": post.by != "me" and any(later.by == "me" for later in thread.posts[index + 1 : index + 2]),
             "\\Draft": folder == "Drafts",
         }
-        yield Sample(date, folder, _bytes(message), [flag for flag, is_set in flags.items() if is_set])
+        raw = head + _with_attachments(body, post.attach, now)
+        yield Sample(date, folder, raw, [flag for flag, is_set in flags.items() if is_set])
 
 
 def _series(series: Series, now: datetime, random: Random) -> Iterator[Sample]:
@@ -130,40 +122,28 @@ def _series(series: Series, now: datetime, random: Random) -> Iterator[Sample]:
         values = {name: choices[index % len(choices)] for name, choices in slots.items()}
         values |= {f"figure{n}": f"{random.uniform(3, 90):.2f}" for n in range(1, 4)}
         values |= {"number": str(number - index), "day": f"{date.day} {date:%B}", "month": f"{date:%B %Y}"}
-        bodies = {"plain": series.text, "html": series.html}
-        parts = [_text(Template(body).substitute(values), kind) for kind, body in bodies.items() if body]
-        body = MIMEMultipart("alternative", _subparts=parts) if len(parts) > 1 else parts[0]
-        message = _with_attachments(body, series.attach, date)
-        _address(message, series.sender, [ME], Template(series.subject).substitute(values), date, random)
+        bodies = {"text/plain": series.text, "text/html": series.html}
+        parts = [encode.text_part(Template(text).substitute(values), kind) for kind, text in bodies.items() if text]
+        body = encode.multipart("alternative", parts) if len(parts) > 1 else parts[0]
+        _, head = _head(series.sender, [ME], Template(series.subject).substitute(values), date, random)
         if series.folder == "Newsletters":
             domain = parseaddr(series.sender)[1].partition("@")[2]
-            message["List-Id"] = f"<news.{domain}>"
-            message["List-Unsubscribe"] = f"<mailto:unsubscribe@{domain}>"
+            head += encode.field("List-Id", f"<news.{domain}>")
+            head += encode.field("List-Unsubscribe", f"<mailto:unsubscribe@{domain}>")
+        raw = head + _with_attachments(body, series.attach, date)
         folder = "INBOX" if index < series.in_inbox else series.folder
-        yield Sample(date, folder, _bytes(message), [] if index < 3 and random.random() < 0.4 else ["\\Seen"])
+        yield Sample(date, folder, raw, [] if index < 3 and random.random() < 0.4 else ["\\Seen"])
 
 
-def _text(text: str, subtype: str) -> Message:
-    part = MIMEText("", subtype)
-    del part["Content-Transfer-Encoding"]
-    part.set_payload(text, "us-ascii" if text.isascii() else _UTF8)
-    return part
+def _with_attachments(body: bytes, names: list[str], now: datetime) -> bytes:
+    parts = [encode.enclosure_part(attachment(name, now)) for name in names]
+    return encode.multipart("mixed", [body, *parts]) if parts else body
 
 
-def _with_attachments(body: Message, names: list[str], now: datetime) -> Message:
-    return MIMEMultipart(_subparts=[body, *(attachment(name, now) for name in names)]) if names else body
-
-
-def _address(message: Message, sender: str, to: list[str], subject: str, date: datetime, random: Random) -> str:
-    """Fills in the usual headers, and returns the Message-ID."""
-    message_id = f"<{random.getrandbits(64):016x}@{parseaddr(sender)[1].partition('@')[2]}>"
-    message["From"] = formataddr(parseaddr(sender))
-    message["To"] = ", ".join(formataddr(parseaddr(recipient)) for recipient in to)
-    message["Subject"] = subject if subject.isascii() else Header(subject, _UTF8, header_name="Subject").encode()
-    message["Date"] = format_datetime(date)
-    message["Message-ID"] = message_id
-    return message_id
-
-
-def _bytes(message: Message) -> bytes:
-    return message.as_bytes(policy=compat32.clone(linesep="\r\n"))
+def _head(sender: str, to: list[str], subject: str, date: datetime, random: Random) -> tuple[str, bytes]:
+    """A new Message-ID, and the usual header fields."""
+    author, *recipients = (Mailbox(*parseaddr(each)) for each in (sender, *to))
+    message_id = f"{random.getrandbits(64):016x}@{author.address.partition('@')[2]}"
+    head = encode.address_field("From", [author]) + encode.address_field("To", recipients)
+    head += encode.text_field("Subject", subject) + encode.field("Date", format_datetime(date))
+    return message_id, head + encode.ids_field("Message-ID", [message_id]) + encode.field("MIME-Version", "1.0")

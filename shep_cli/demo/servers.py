@@ -7,8 +7,7 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from shep_cli.demo import smtp_server
-from shep_cli.demo.identity import ADDRESS
+from shep_cli.demo import ADDRESS, smtp_server
 from shep_cli.demo.imap_server import ImapServer
 from shep_cli.demo.samples import FOLDERS, sample_mail
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from shep_cli.demo.identity import ADDRESS, HOST, NAME
+from shep_cli.demo import ADDRESS, HOST, NAME
 from store.accounts.editing import patch
 from store.errors import ShepError
 from store.files import write_whole

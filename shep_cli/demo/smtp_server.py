@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from aiosmtpd.smtp import SMTP, AuthResult, Envelope, LoginPassword, Session
 
-from shep_cli.demo.identity import ADDRESS, HOST
+from shep_cli.demo import ADDRESS, HOST
 from shep_cli.demo.imap_server import ImapServer
 
 # Recipients, at any domain, with which to try out failures.

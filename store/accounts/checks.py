@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from store.accounts.settings import SECRET_SOURCES, Account, Config, OAuth, Server
+from store.errors import UsageError
 
 Key = tuple[str, ...]
 
@@ -18,8 +19,8 @@ _DAY_SECONDS = 86400
 _CENTURY_DAYS = 36500
 
 
-class Mistake(Exception):
-    """What is wrong with one key. The loader adds the file's name."""
+class Mistake(UsageError):
+    """What is wrong with one key. When the key is in a file, the loader makes it a BadConfig with the file's name."""
 
     def __init__(self, key: Key, problem: str) -> None:
         super().__init__(f"{dotted(key)} {problem}".lstrip())

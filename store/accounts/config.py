@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from store.accounts.checks import Mistake, check_config, check_texts
-from store.accounts.schema import find_mistake
+from store.accounts.schema import check_types
 from store.accounts.settings import Account, Config, Server
 from store.errors import BadConfig, UsageError
 
@@ -106,7 +106,8 @@ def _convert(table: dict[str, Any], path: Path) -> Config:
     try:
         return msgspec.convert({**table, **folders, "path": path}, Config)
     except msgspec.ValidationError as error:
-        raise find_mistake(table) or Mistake((), str(error)) from None
+        check_types(table)  # Its messages are clearer.
+        raise Mistake((), str(error)) from None
 
 
 def _locate(written: object, config_file: Path, key: tuple[str, ...]) -> Path:

@@ -2,7 +2,6 @@
 
 import ipaddress
 import os
-from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 from urllib.parse import quote, urlsplit
 from xml.etree import ElementTree
@@ -24,6 +23,7 @@ AUTOCONFIG_URLS = (
     "https://{domain}/.well-known/autoconfig/mail/config-v1.1.xml",
     "https://autoconfig.thunderbird.net/v1.1/{domain}",
 )
+REQUEST_SECONDS = 4
 _SOCKET_TYPES: dict[str, Security] = {"SSL": "tls", "STARTTLS": "starttls"}
 
 
@@ -36,35 +36,21 @@ class Found(NamedTuple):
     doubtful: bool = False  # Unsigned DNS named a server outside the domain (RFC 6186 §6).
 
 
-def discover(
-    address: str,
-    *,
-    urls: Sequence[str] | None = None,
-    ca_file: str | None = None,
-    dns_server: str | None = None,
-    timeout: float = 4,
-) -> Found | None:
-    """The servers to show to the person before any secret is sent to them, or None.
-
-    `urls`, `ca_file` and `dns_server` default to $SHEP_AUTOCONFIG_URLS, $SHEP_AUTOCONFIG_CA_FILE and
-    $SHEP_DNS_SERVER. No URLs, or an empty server, skips that step. `timeout` is for each request.
-    """
+def discover(address: str) -> Found | None:
+    """The servers to show to the person before any secret is sent to them, or None."""
     domain = _domain(address)
     for provider in PROVIDERS:
         if domain in provider.domains:
             return _from_provider(provider, address, f"built-in settings for {provider.name}")
 
-    if urls is None:
-        urls = os.environ.get("SHEP_AUTOCONFIG_URLS", " ".join(AUTOCONFIG_URLS)).split()
-    ca_file = ca_file or os.environ.get("SHEP_AUTOCONFIG_CA_FILE") or None
-    for template in urls:
+    for template in os.environ.get("SHEP_AUTOCONFIG_URLS", " ".join(AUTOCONFIG_URLS)).split():
         if not template.startswith("https://"):
             raise UsageError(f"An autoconfig address must start with https://, unlike {template!r}.")
         url = template.replace("{domain}", domain).replace("{address}", quote(address, safe=""))
-        if found := _from_autoconfig(url, address, domain, ca_file, timeout):
+        if found := _from_autoconfig(url, address, domain):
             return _with_provider_advice(found)
 
-    resolver = _resolver(os.environ.get("SHEP_DNS_SERVER") if dns_server is None else dns_server, timeout)
+    resolver = _resolver(os.environ.get("SHEP_DNS_SERVER"))
     if resolver is None:
         return None
     if found := _from_srv(resolver, address, domain):
@@ -100,9 +86,9 @@ class _NoDoctype(ElementTree.TreeBuilder):
         raise ElementTree.ParseError("A DOCTYPE can define entities that expand without limit.")
 
 
-def _from_autoconfig(url: str, address: str, domain: str, ca_file: str | None, timeout: float) -> Found | None:
+def _from_autoconfig(url: str, address: str, domain: str) -> Found | None:
     try:
-        reply = web.get(url, timeout=timeout, ca_file=ca_file)
+        reply = web.get(url, timeout=REQUEST_SECONDS, ca_file=os.environ.get("SHEP_AUTOCONFIG_CA_FILE"))
         if reply.status != 200:
             return None
         root = ElementTree.fromstring(reply.body, ElementTree.XMLParser(target=_NoDoctype()))
@@ -123,18 +109,18 @@ def _from_autoconfig(url: str, address: str, domain: str, ca_file: str | None, t
                 servers.append(Server(host=host, port=int(port), login=login or address, security=security))
         return min(servers, key=lambda server: server.security != "tls", default=None)  # RFC 8314 §3.
 
-    imap = best("incomingServer[@type='imap']")
-    return imap and Found(imap, best("outgoingServer[@type='smtp']"), f"autoconfig at {urlsplit(url).hostname}")
+    imap, smtp = best("incomingServer[@type='imap']"), best("outgoingServer[@type='smtp']")
+    return Found(imap, smtp, f"autoconfig at {urlsplit(url).hostname}") if imap else None
 
 
-def _resolver(server: str | None, timeout: float) -> Resolver | None:
+def _resolver(server: str | None) -> Resolver | None:
     if server == "":
         return None
     try:
         resolver = Resolver(configure=server is None)
     except NoResolverConfiguration:
         return None
-    resolver.lifetime = timeout
+    resolver.lifetime = REQUEST_SECONDS
     if server:
         try:
             parts = urlsplit(f"//{server}")

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec import inspect
 
 from store.accounts import schema
 from store.accounts.checks import Key, Mistake, dotted
@@ -39,7 +38,7 @@ def split_key(key: str | Key) -> Key:
 def get_value(config: Config, dotted_key: str) -> object:
     """The value in force, defaults included, as plain data. None if it is not set."""
     key = split_key(dotted_key)
-    _choices_at(key)
+    schema.choices_at(key)
     if key[0] == "accounts" and len(key) > 1:
         find_account(config, key[1])
     value = msgspec.json.decode(msgspec.json.encode(config, enc_hook=str))
@@ -51,7 +50,7 @@ def get_value(config: Config, dotted_key: str) -> object:
 def parse_value(dotted_key: str, text: str) -> object:
     """Command-line text as the type that the key takes. Empty text gives None, which removes the key."""
     key = split_key(dotted_key)
-    choices = _choices_at(key)
+    choices = schema.choices_at(key)
     if not text:
         return None
     if key[-1] in _PATH_KEYS and key[0] not in ("searches", "keys") and not text.startswith("~"):
@@ -103,13 +102,6 @@ def patch_locked(path: Path, changes: Changes) -> Config:
         except OSError as error:
             raise BadConfig(f"{path}: cannot write the config file: {error.strerror}.") from None
     return config
-
-
-def _choices_at(key: Key) -> tuple[inspect.Type, ...]:
-    try:
-        return schema.choices_at(key)
-    except Mistake as mistake:
-        raise UsageError(str(mistake)) from None
 
 
 def _plan(path: Path, text: str, changes: Changes) -> tuple[str, Config]:

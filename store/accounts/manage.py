@@ -64,12 +64,7 @@ def add_account(
         planned = plan()  # The check took time, and the file may have changed meanwhile.
         if slot is None or credential is None:
             return patch_locked(path, changes)
-        note = _note_for_deletion(planned, slot)
-        try:
-            store_secret(planned, name, credential)
-        except ShepError:
-            note.unlink()
-            raise
+        note = _store_new(planned, slot, credential)
         config = patch_locked(path, changes)
         note.unlink()
         return config
@@ -220,16 +215,20 @@ def _move_secret(config: Config, planned: Config, name: str, edits: Changes, cre
         if stored is not None:
             _note_for_deletion(config, old)
     if new:
-        note = _note_for_deletion(config, new)
-        try:
-            if credential is not None:
-                store_secret(planned, name, credential)
-            elif stored is not None:
-                Vault(planned, new.kind, interactive=True).set(new.key, stored)
-        except ShepError:
-            note.unlink()
-            raise
+        _store_new(planned, new, stored if credential is None else credential)
     return patch_locked(config.path, edits)
+
+
+def _store_new(config: Config, slot: _Slot, credential: Credential | None) -> Path:
+    """Stores a secret that the config does not point to yet. Returns the note that deletes it if it never does."""
+    note = _note_for_deletion(config, slot)
+    try:
+        if credential is not None:
+            Vault(config, slot.kind, interactive=True).set(slot.key, credential)
+    except ShepError:
+        note.unlink()
+        raise
+    return note
 
 
 def _notes_folder(config: Config) -> Path:

@@ -8,10 +8,11 @@ from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import TCPServer
 from threading import Event, Thread
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import msgspec
+from msgspec.structs import replace
 
 from store.accounts import web
 from store.accounts.checks import Mistake, check_oauth, is_safe_url, printable
@@ -23,13 +24,6 @@ REQUEST_SECONDS = 30
 DEFAULT_LIFETIME_SECONDS = 3600  # RFC 6749 §5.1 lets a server leave expires_in out.
 _CANCELLED = "The sign-in was cancelled."
 _TOO_SLOW = "The sign-in was not finished in time. Start it again."
-
-
-class Endpoints(NamedTuple):
-    auth_url: str | None
-    token_url: str
-    device_url: str | None
-    scopes: tuple[str, ...]
 
 
 class _Answer(msgspec.Struct):
@@ -46,39 +40,22 @@ class _Answer(msgspec.Struct):
     interval: float = 5
 
 
-def endpoints(settings: OAuth) -> Endpoints:
-    """The provider's endpoints, except those that the settings give."""
+def endpoints(settings: OAuth) -> OAuth:
+    """The settings, with the provider's addresses and scopes for those that they leave out."""
     try:
         check_oauth(settings, ("oauth",))
     except Mistake as mistake:
         raise BadConfig(str(mistake)) from None
-    microsoft = f"https://login.microsoftonline.com/{settings.tenant}/oauth2/v2.0"
-    known = {
-        # Google's device flow does not grant the mail scope.
-        "google": Endpoints(
-            "https://accounts.google.com/o/oauth2/v2/auth",
-            "https://oauth2.googleapis.com/token",
-            None,
-            ("https://mail.google.com/",),
-        ),
-        "microsoft": Endpoints(
-            f"{microsoft}/authorize",
-            f"{microsoft}/token",
-            f"{microsoft}/devicecode",
-            (
-                "https://outlook.office.com/IMAP.AccessAsUser.All",
-                "https://outlook.office.com/SMTP.Send",
-                "offline_access",
-            ),
-        ),
-        "custom": Endpoints(None, "", None, ()),
-    }[settings.provider]
-    return Endpoints(
-        settings.auth_url or known.auth_url,
-        settings.token_url or known.token_url,
-        settings.device_url or known.device_url,
-        settings.scopes or known.scopes,
-    )
+    known: dict[str, object] = {}
+    if settings.provider == "google":  # Its device flow does not grant the mail scope.
+        known["auth_url"] = "https://accounts.google.com/o/oauth2/v2/auth"
+        known["token_url"] = "https://oauth2.googleapis.com/token"
+        known["scopes"] = ("https://mail.google.com/",)
+    elif settings.provider == "microsoft":
+        base, api = f"https://login.microsoftonline.com/{settings.tenant}/oauth2/v2.0", "https://outlook.office.com"
+        known = {"auth_url": f"{base}/authorize", "token_url": f"{base}/token", "device_url": f"{base}/devicecode"}
+        known["scopes"] = (f"{api}/IMAP.AccessAsUser.All", f"{api}/SMTP.Send", "offline_access")
+    return replace(settings, **{key: value for key, value in known.items() if not getattr(settings, key)})
 
 
 def authorize_in_browser(
@@ -90,8 +67,8 @@ def authorize_in_browser(
     cancel: Event | None = None,
 ) -> Tokens:
     """Signs in by loopback redirect (RFC 8252 §7.3) with PKCE (RFC 7636). Blocks until the browser comes back."""
-    where = endpoints(settings)
-    if not where.auth_url:
+    settings = endpoints(settings)
+    if not settings.auth_url:
         raise BadConfig("oauth.auth_url is not set. Set it, or sign in with a device code.")
     verifier = secrets.token_urlsafe(64)
     with _Listener() as listener:
@@ -102,7 +79,7 @@ def authorize_in_browser(
             "response_type": "code",
             "client_id": settings.client_id,
             "redirect_uri": redirect_uri,
-            "scope": " ".join(where.scopes),
+            "scope": " ".join(settings.scopes),
             "state": listener.state,
             "code_challenge": base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).decode().rstrip("="),
             "code_challenge_method": "S256",
@@ -110,8 +87,8 @@ def authorize_in_browser(
         }
         if settings.provider == "google":
             query |= {"access_type": "offline", "prompt": "consent"}  # Else a second sign-in gets no refresh token.
-        separator = "&" if "?" in where.auth_url else "?"
-        redirect = listener.wait(lambda: show_url(f"{where.auth_url}{separator}{_encode(query)}"), timeout, cancel)
+        url = settings.auth_url + ("&" if "?" in settings.auth_url else "?") + urlencode(_filled(query))
+        redirect = listener.wait(lambda: show_url(url), timeout, cancel)
     if "code" not in redirect:
         raise _refusal(redirect.get("error"), redirect.get("error_description"))
     form = {
@@ -120,17 +97,17 @@ def authorize_in_browser(
         "redirect_uri": redirect_uri,
         "code_verifier": verifier,
     }
-    return _tokens(_ask(where.token_url, settings, form, REQUEST_SECONDS))
+    return _tokens(_ask(settings, form))
 
 
 def authorize_on_device(
     settings: OAuth, show_code: Callable[[str, str], object], *, cancel: Event | None = None
 ) -> Tokens:
     """Signs in from another device (RFC 8628). `show_code` gets the address to visit and the code to type there."""
-    where = endpoints(settings)
-    if not where.device_url:
+    settings = endpoints(settings)
+    if not settings.device_url:
         raise BadConfig("This provider has no sign-in by device code. Sign in with a browser.")
-    offer = _ask(where.device_url, settings, {"scope": " ".join(where.scopes)}, REQUEST_SECONDS)
+    offer = _ask(settings, {"scope": " ".join(settings.scopes)}, settings.device_url)
     if not (offer.device_code and offer.user_code and offer.verification_uri and is_safe_url(offer.verification_uri)):
         raise _refusal(offer.error, offer.error_description)
     show_code(offer.verification_uri, printable(offer.user_code))
@@ -142,7 +119,7 @@ def authorize_on_device(
         if (cancel or Event()).wait(min(interval, 60)):
             raise LoginRefused(_CANCELLED)
         try:
-            answer = _ask(where.token_url, settings, form, REQUEST_SECONDS)
+            answer = _ask(settings, form)
         except TryLater:
             interval *= 2  # RFC 8628 §3.5, as is the step for slow_down.
             continue
@@ -158,16 +135,17 @@ def refresh_tokens(settings: OAuth, tokens: Tokens, *, timeout: float = REQUEST_
     if not tokens.refresh_token:
         raise LoginRefused("The provider gave no refresh token; oauth.scopes may lack offline_access.")
     form = {"grant_type": "refresh_token", "refresh_token": tokens.refresh_token}
-    return _tokens(_ask(endpoints(settings).token_url, settings, form, timeout), tokens.refresh_token)
+    return _tokens(_ask(endpoints(settings), form, timeout=timeout), tokens.refresh_token)
 
 
-def _encode(query: dict[str, str]) -> str:
-    return urlencode({name: value for name, value in query.items() if value})
+def _filled(form: dict[str, str]) -> dict[str, str]:
+    return {name: value for name, value in form.items() if value}
 
 
-def _ask(url: str, settings: OAuth, form: dict[str, str], timeout: float) -> _Answer:
+def _ask(settings: OAuth, form: dict[str, str], url: str = "", timeout: float = REQUEST_SECONDS) -> _Answer:
+    url = url or str(settings.token_url)
     form = {**form, "client_id": settings.client_id, "client_secret": settings.client_secret or ""}
-    reply = web.post(url, {name: value for name, value in form.items() if value}, timeout=timeout)
+    reply = web.post(url, _filled(form), timeout=timeout)
     try:
         answer = msgspec.json.decode(reply.body, type=_Answer, strict=False)
     except (ValueError, RecursionError):

@@ -38,13 +38,9 @@ def describe(choices: Iterable[inspect.Type]) -> str:
     return " or ".join(_describe(choice) for choice in choices)
 
 
-def find_mistake(table: dict[str, Any]) -> Mistake | None:
-    """The first key of a parsed file that does not fit the settings."""
-    try:
-        _check(table, choices_at(()), ())
-    except Mistake as mistake:
-        return mistake
-    return None
+def check_types(table: dict[str, Any]) -> None:
+    """Raises Mistake for the first key of a parsed file that does not fit the settings."""
+    _check(table, choices_at(()), ())
 
 
 def fits(value: object, choice: inspect.Type) -> bool:

@@ -47,10 +47,9 @@ def get_secret(config: Config, name: str, *, interactive: bool = False, refresh:
     raise LoginRefused(f"No password is stored for {name}. {_sign_in(name)}")
 
 
-def store_secret(config: Config, name: str, credential: Credential, *, interactive: bool = True) -> None:
-    """Saves a credential, which `manage` has checked. Hold `secret_lock` to replace tokens."""
-    value = credential if isinstance(credential, str) else msgspec.json.encode(credential).decode()
-    Vault(config, find_account(config, name).secret_store, interactive).set(secret_key(config, name), value)
+def store_secret(config: Config, name: str, credential: Credential) -> None:
+    """Saves an account's credential without trying it. Hold `secret_lock` to replace tokens."""
+    Vault(config, find_account(config, name).secret_store, interactive=True).set(secret_key(config, name), credential)
 
 
 def secret_key(config: Config, name: str) -> str:
@@ -94,7 +93,7 @@ def _access_token(vault: Vault, name: str, settings: OAuth, refresh: bool) -> st
             renewed = refresh_tokens(settings, current, timeout=config.sync.timeout_seconds)
         except LoginRefused as error:
             raise LoginRefused(f"The sign-in of {name} has ended. {error} {_sign_in(name)}") from None
-        store_secret(config, name, renewed, interactive=vault.interactive)
+        vault.set(key, renewed)
         return renewed.access_token
 
 

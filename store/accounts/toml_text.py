@@ -4,6 +4,7 @@ import re
 import tomllib
 from collections import Counter
 from collections.abc import Callable, MutableMapping
+from functools import partial
 from typing import Any
 
 import tomlkit
@@ -28,12 +29,12 @@ def edit_text(text: str, changes: list[tuple[Key, Any]]) -> str:
 
     bare, introductions = _lift_introductions(source)
     # A new [section] does not fit into a file of dotted keys, but an inline table does.
-    for style in (_as_section, _as_inline):
+    for sections in (2, 0):
         edited = bare
         try:
             for key, value in changes:
                 document = tomlkit.parse(edited)
-                _assign(document, key, value, style)
+                _assign(document, key, value, partial(_styled, sections=sections))
                 edited = tomlkit.dumps(document)
             edited = _restore_introductions(edited, introductions)
             # tomlkit can misplace a key in an unusual layout, so the result is read back by another parser.
@@ -60,20 +61,12 @@ def _assign(table: MutableMapping[str, Any], key: Key, value: Any, style: Callab
     table[part] = style(key[:depth], value)
 
 
-def _as_section(key: Key, value: Any) -> Any:
-    """An account is a [section], and a table inside it takes one line."""
-    if len(key) > 2 or not isinstance(value, dict):
-        return _as_inline(key, value)
-    table = tomlkit.table()
-    table.update({name: _as_section((*key, name), item) for name, item in value.items()})
-    return table
-
-
-def _as_inline(key: Key, value: Any) -> Any:
+def _styled(key: Key, value: Any, sections: int) -> Any:
+    """A value for tomlkit. A table is a [section] down to a depth of `sections`, and below that takes one line."""
     if not isinstance(value, dict):
         return value
-    table = tomlkit.inline_table()
-    table.update({name: _as_inline((*key, name), item) for name, item in value.items()})
+    table = tomlkit.table() if len(key) <= sections else tomlkit.inline_table()
+    table.update({name: _styled((*key, name), item, sections) for name, item in value.items()})
     return table
 
 

@@ -31,9 +31,9 @@ class Tokens(msgspec.Struct, frozen=True):
         return "Tokens(<hidden>)"
 
 
-def keyring_available(seconds: float = 10) -> bool:
+def keyring_available() -> bool:
     try:
-        _ask_keyring("probe", "", "", seconds, interactive=False)
+        _ask_keyring("probe", "", "", seconds=10, interactive=False)
     except LoginRefused:
         return False
     return True
@@ -62,7 +62,8 @@ class Vault(NamedTuple):
             cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
             raise LoginRefused(f"Cannot read the secret in {path}: {cause}.") from None
 
-    def set(self, key: str, value: str) -> None:
+    def set(self, key: str, credential: str | Tokens) -> None:
+        value = credential if isinstance(credential, str) else msgspec.json.encode(credential).decode()
         if self.kind == "keyring":
             self._ask("set", key, value)
             return

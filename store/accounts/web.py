@@ -33,7 +33,7 @@ class _EveryStatus(urllib.request.HTTPErrorProcessor):
 
 
 def get(url: str, *, timeout: float, ca_file: str | None = None) -> Reply:
-    """Follows redirects, but only to https."""
+    """Fetches a page, following redirects but only to https."""
     reply = _request(url, None, timeout, ca_file)
     for _ in range(MAX_REDIRECTS):
         if reply.status not in (301, 302, 303, 307, 308):
@@ -48,19 +48,18 @@ def get(url: str, *, timeout: float, ca_file: str | None = None) -> Reply:
     return reply
 
 
-def post(url: str, form: Mapping[str, str], *, timeout: float, ca_file: str | None = None) -> Reply:
-    """Follows no redirect, since the form holds secrets."""
-    return _request(url, urlencode(form).encode(), timeout, ca_file)
+def post(url: str, form: Mapping[str, str], *, timeout: float) -> Reply:
+    """Sends a form. It follows no redirect, since the form holds secrets."""
+    return _request(url, urlencode(form).encode(), timeout, None)
 
 
 def _request(url: str, body: bytes | None, timeout: float, ca_file: str | None) -> Reply:
     if not is_safe_url(url):
         raise BadConfig(f"{url!r} must be an https:// address (http:// only on loopback).")
     host = urlsplit(url).hostname or ""
-    handlers: list[urllib.request.BaseHandler] = [_EveryStatus()]
+    handlers = [_EveryStatus(), urllib.request.HTTPSHandler(context=client_context(ca_file, "file"))]
     if is_loopback(host):
         handlers.append(urllib.request.ProxyHandler({}))  # A proxy would take plain http off this machine.
-    handlers.append(urllib.request.HTTPSHandler(context=client_context(ca_file, "file")))
 
     request = urllib.request.Request(url, body, {"User-Agent": "Shep", "Accept": "application/json, */*"})
     deadline = time.monotonic() + timeout
@@ -77,5 +76,5 @@ def _request(url: str, body: bytes | None, timeout: float, ca_file: str | None) 
     except (OSError, http.client.HTTPException, UnicodeError) as error:
         cause = error.reason if isinstance(error, urllib.error.URLError) else error
         if isinstance(cause, ssl.SSLCertVerificationError):
-            raise BadConfig(f"The certificate of {host} cannot be trusted: {cause.verify_message}.") from None
+            raise BadConfig(f"The certificate of {host} is not trusted ({cause.verify_message}).") from None
         raise TryLater(f"Cannot reach {host}: {printable(str(cause))}.") from None

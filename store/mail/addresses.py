@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from store.mail.headers import ENCODED_WORD, decode_bytes, decode_header
+from store.mail.headers import COMMENT, ENCODED_WORD, decode_bytes, decode_header
 from store.mail.text import clean_line
 
 Address = tuple[str, str]  # The display name and the address. Either may be empty.
@@ -21,7 +21,6 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
 _QUOTED_PAIR = re.compile(r"\\(.)", re.DOTALL)
-_COMMENT = re.compile(r"\([^()]*+\)")
 _SPACED_PUNCTUATION = re.compile(r" ?([.@]) ?")
 _ENCODED_MAILBOX = re.compile(r"([^<>]*)<([^<>\s]+@[^<>\s]+)>")
 
@@ -46,9 +45,8 @@ def _parse_any(value: str, charset: str) -> Iterator[Address]:
             address = _address(angle)
             if address.startswith("@"):
                 address = address.partition(":")[2] or address  # A source route: RFC 5322 4.4.
-            name = decode_header(", ".join([*loose, phrase.strip(" \t\r\n")]), charset) or decode_header(
-                comment, charset
-            )
+            written = ", ".join([*loose, phrase.strip(" \t\r\n")])
+            name = decode_header(written, charset) or decode_header(comment, charset)
             loose = []
             if name or address:
                 yield name, address
@@ -95,7 +93,7 @@ def _entries(value: str) -> Iterator[tuple[str, str, str, str | None]]:
 def _address(value: str) -> str:
     address = clean_line(decode_bytes(value))
     if not address.startswith('"'):
-        address = _SPACED_PUNCTUATION.sub(r"\1", _COMMENT.sub("", address))
+        address = _SPACED_PUNCTUATION.sub(r"\1", COMMENT.sub("", address))
     return address.strip()
 
 

@@ -41,5 +41,5 @@ def unflow(lines: Iterable[str], delete_space: bool) -> Iterator[tuple[int, str]
 
 
 def join_flowed(text: str) -> str:
-    """Mend the words that DelSp=yes breaks across lines."""
+    """Mends the words that DelSp=yes breaks across lines."""
     return "\n".join(paragraph for _, paragraph in unflow(text.splitlines(), delete_space=True))

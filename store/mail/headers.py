@@ -14,7 +14,7 @@ from store.mail.transfer import decode_base64
 
 ENCODED_WORD = re.compile(r"=\?([^?\s*]*+)(?:\*[^?\s]*+)?\?([bBqQ])\?([^?]*+)\?=")
 _PARAMETER = re.compile(r"""[;\s]([^\s;="]++)\s*+=\s*+("(?:[^"\\]|\\.)*+"|(?:[^;\s]++|\s++(?![\w*-]++=))*+)""")
-_COMMENT = re.compile(r"\([^()]*+\)")
+COMMENT = re.compile(r"\([^()]*+\)")
 _BRACKETED_ID = re.compile(r"<([^<>]++)>")
 _USUAL_DATE = re.compile(r"\w{3}, ++\d\d? \w{3} \d{4} \d\d:\d\d:\d\d [+-]\d{4}\b")
 _SPACED_COLON = re.compile(r" ?: ?")
@@ -91,7 +91,7 @@ def message_ids(value: str) -> list[str]:
     if not found:
         found = [word.strip("<>,") for word in value.split() if "@" in word]
     ids = [clean_line(decode_bytes(text)) for text in found]
-    return [_COMMENT.sub("", text).replace(" ", "") if " " in text else text for text in ids if text]
+    return [COMMENT.sub("", text).replace(" ", "") if " " in text else text for text in ids if text]
 
 
 def message_id(value: str) -> str:
@@ -118,7 +118,7 @@ def message_date(value: str, arrived: int) -> int:
 def _timestamp(value: str) -> int | None:
     value = value.strip()
     if not _USUAL_DATE.match(value):
-        value = _SPACED_COLON.sub(":", " ".join(_COMMENT.sub(" ", value).split()))  # RFC 5322 4.3
+        value = _SPACED_COLON.sub(":", " ".join(COMMENT.sub(" ", value).split()))  # RFC 5322 4.3
         value = " ".join(_ZONES.get(word, word) for word in value.split())
         value = _ZONE.sub(lambda zone: f" {zone[1]}{zone[2]:0>2}{zone[3] or '00'}", value)
         value = _TWELVE_HOUR.sub(lambda time: f"{int(time[1]) % 12 + 12 * (time[3] in 'pP')}{time[2]}", value)

@@ -6,12 +6,11 @@ import re
 from store.errors import UsageError
 from store.mail.charsets import codec_for
 from store.mail.limits import MAX_HEADER_BYTES, MAX_MESSAGE_BYTES
-from store.mail.mime import KNOWN_FIELD, Part, read_message
+from store.mail.mime import FIELD_NAME, KNOWN_FIELD, Part, read_message
 
 _LEADING_BLANKS = re.compile(rb"(?:\xef\xbb\xbf|[ \t]*+\n)*+")
 _MBOX_SEPARATOR = re.compile(rb"From (?![ \t]*+:)[^\n]*+\n")
 _NEXT_MESSAGE = re.compile(rb"\nFrom \S++ [^\n]{0,40}\d\d:\d\d[^\n]*+\n[!-9;-~]++:")
-_FIELD = re.compile(r"[!-9;-~]++[ \t]*+:")
 
 
 def prepare_message(data: bytes) -> bytes:
@@ -39,7 +38,8 @@ def prepare_message(data: bytes) -> bytes:
         data = _without_leading_blanks(data[separator.end() :])
     data = _with_checked_headers(data if data.endswith(b"\n") else data + b"\n")
     if is_wide:
-        _check_charsets(read_message(data)[0])
+        for part in read_message(data)[0].walk():
+            _check_charset(part)
     return data.replace(b"\n", b"\r\n")
 
 
@@ -63,7 +63,7 @@ def _with_checked_headers(data: bytes) -> bytes:
         if "\x1b[" in line.partition(":")[0] and not line.startswith((" ", "\t")):
             raise UsageError(f"Line {number} of the message has terminal colour codes. Save it without colours.")
     known = [index for index, line in enumerate(lines) if KNOWN_FIELD.match(line)]
-    if not known or not _FIELD.match(lines[0]):
+    if not known or not FIELD_NAME.match(lines[0]):
         raise UsageError(
             "The input does not start with mail headers. "
             "A message has lines such as `From:` and `Subject:`, then a blank line, then its text."
@@ -73,16 +73,14 @@ def _with_checked_headers(data: bytes) -> bytes:
         if index > known[-1]:
             if not line.strip(" \t"):  # It looks blank, so the person meant it to end the headers.
                 return data[:offset] + data[offset + len(line) :]
-            if not line.startswith((" ", "\t")) and not _FIELD.match(line) and not lines[index - 1].endswith(";"):
+            if not line.startswith((" ", "\t")) and not FIELD_NAME.match(line) and not lines[index - 1].endswith(";"):
                 raise UsageError(f"Line {index + 1} of the message is not a header. Put a blank line before the text.")
         offset += len(line) + 1
     return data
 
 
-def _check_charsets(part: Part) -> None:
-    """Text that was converted to UTF-8 must not claim to be anything else."""
-    for child in part.children:
-        _check_charsets(child)
+def _check_charset(part: Part) -> None:
+    """Refuses text that was converted to UTF-8 but claims to be something else."""
     codec = codec_for(part.charset)
     if part.children or part.encoding == "base64" or codec in ("", "utf-8"):
         return

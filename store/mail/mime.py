@@ -18,7 +18,7 @@ _PREFIX = re.compile(rb"(?:\xef\xbb\xbf)?[\r\n]*+(?:>?From (?![ \t]*+:)[^\n]*+\n
 _FIELD_START = re.compile(rb"[!-9;-~]{1,200}+[ \t]*+:")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _FIELD_END = re.compile(r"\n(?![ \t])")
-_FIELD_NAME = re.compile(r"[!-9;-~]++[ \t]*+:")
+FIELD_NAME = re.compile(r"[!-9;-~]++[ \t]*+:")
 KNOWN_FIELD = re.compile(r"(?:content-|x-|list-|mime-|message-id|(?:from|to|cc|subject|date|references)\s*:)", re.I)
 _MEDIA_TYPE = re.compile(r"""[\s"]*+([\w.+-]++/[\w.+-]++)""", re.ASCII)
 _DELIMITER_END = re.compile(rb"(--|-(?=\s{0,8}\Z))|[ \t]*+\r?(?:\n|\Z)")
@@ -69,6 +69,10 @@ class Part:
         disposition = self.values.get("content-disposition")
         name = (disposition and parameters(";" + disposition).get("filename")) or self.parameters.get("name")
         return decode_header(name, self.charset) if name else ""
+
+    def walk(self) -> list["Part"]:
+        """This part and all those inside it."""
+        return [self, *(part for child in self.children for part in child.walk())]
 
     def content(self) -> bytes:
         content, footer = decode_transfer(self.raw[self.start : self.end], self.encoding)
@@ -209,7 +213,7 @@ def _repair(lines: list[str]) -> tuple[list[tuple[str, str]], int | None]:
     offset = 0
     length = None
     for index, line in enumerate(lines):
-        if _FIELD_NAME.match(line):
+        if FIELD_NAME.match(line):
             folds.append([line])
         elif index < last_known or folds[-1][-1].rstrip().endswith((";", ",")):
             folds[-1].append(line)

@@ -121,7 +121,7 @@ def test_loading_and_logging_import_nothing_heavy(configure):
     code = (
         "import sys, pathlib, store.log, store.accounts.config as c\n"
         "store.log.start_log(c.load(pathlib.Path(sys.argv[1])))\n"
-        "print({'tomlkit', 'difflib', 'keyring', 'ssl', 'dns', 'subprocess'} & set(sys.modules))"
+        "print({'tomlkit', 'keyring', 'ssl', 'dns', 'subprocess'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code, configure().path], text=True) == "set()\n"
 

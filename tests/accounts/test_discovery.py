@@ -126,8 +126,9 @@ def test_autoconfig_is_read_only_over_verified_https(site, monkeypatch):
     site.pages.update({"/own": f"{site.url}/moved", "/moved": GOOD})
     assert discover(ADDRESS).imap.host == "good.test"
     with OAuthServer() as plain:
-        with pytest.raises(UsageError, match="https"):
-            discover(ADDRESS, urls=[plain.url])
+        with monkeypatch.context() as patched, pytest.raises(UsageError, match="https"):
+            patched.setenv("SHEP_AUTOCONFIG_URLS", plain.url)
+            discover(ADDRESS)
         site.pages["/own"] = plain.url
         assert discover(ADDRESS) is None and plain.requests == []
     site.pages["/own"] = GOOD

@@ -71,7 +71,7 @@ def install(home, monkeypatch):
 
 @pytest.mark.parametrize(
     ("program", "body"),
-    [("notify-send", '&lt;b&gt;" &amp; $(x) \\\\074 '), ("osascript", '<b>" & $(x) \\074 ')],
+    [("notify-send", '&lt;b&gt;" &amp; $(x) \\\\074'), ("osascript", '<b>" & $(x) \\074')],
 )
 def test_mail_text_reaches_the_notifier_as_data(install, home, program, body):
     install(program)

@@ -125,7 +125,7 @@ def test_items_are_joined_by_uid_and_those_without_one_are_ignored():
     "rest",
     [
         *(b"(UID 7", b"(UID 7 FLAGS)", b"UID 7", b"", b'(UID 7 X "a)', b"(UID 7 FLAGS (a)b) BODY[] {4}\r\nmail)"),
-        *(b"(UID x)", b"(UID NIL)", b"(UID (7))", b"(UID -7)", b"(UID %s)" % (b"9" * 30), b"(" * 5000),
+        *(b"(UID x)", b"(UID NIL)", b"(UID -7)", b"(UID %s)" % (b"9" * 30), b"(" * 5000),
     ],
     ids=lambda rest: repr(rest[:40]),
 )

@@ -104,13 +104,18 @@ def test_an_account_signs_in_with_oauth(newcomer):
     assert list(newcomer.listed()) == ["Welcome"]
 
 
-def test_an_account_is_taken_from_an_mbsync_config(newcomer, tmp_path):
-    mailbox = newcomer.world.mailbox
-    (tmp_path / "mbsyncrc").write_text(
+@pytest.mark.parametrize(
+    ("file", "words"), [("rc", ["~/rc"]), (".mbsyncrc", []), (".config/isyncrc", ["--name", "old"])]
+)
+def test_an_account_is_taken_from_an_mbsync_config(newcomer, file, words):
+    mailbox, path = newcomer.world.mailbox, Path(newcomer.environment["HOME"], file)
+    assert "no such mbsync config" in newcomer("account", "add", "--from-mbsync", *words, code=78).err
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(
         f"IMAPAccount old\nHost {mailbox.host}\nPort {mailbox.port}\nUser {mailbox.user}\n"
         f'PassCmd "echo {mailbox.password}"\nTLSType None\n'
     )
-    newcomer("account", "add", "--from-mbsync", tmp_path / "mbsyncrc")
+    newcomer("account", "add", "--from-mbsync", *words)
     assert newcomer.listed()["Welcome"]["account"] == "old"
 
 

@@ -2,9 +2,11 @@ import json
 import signal
 import subprocess
 import sys
+import zlib
 from pathlib import Path
 
 import pytest
+from imapclient import IMAPClient
 
 from tests.cli import reference
 from tests.cli.driver import Cli
@@ -15,6 +17,12 @@ import sys
 from shep_cli.main import run
 assert run(sys.argv[1:]) == 0
 print(*sys.modules)
+"""
+EXIT_HANDLER = """
+import atexit
+from shep_cli import main
+main.run = lambda arguments: atexit.register(print, "late", flush=True) and 3
+main.main()
 """
 
 
@@ -73,7 +81,35 @@ def test_completion_offers_commands_and_harmless_folder_names(cli):
 
     assert offered("shep queue re") == ["retry", "resume", "resolve"]
     assert offered("shep move --to A") == ["Archive"]
-    assert "_SHEP_COMPLETE=complete_bash" in cli("completion", "bash").out
+
+
+@pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
+def test_typers_undocumented_completion_functions_still_serve_each_shell(bare, shell):
+    """If this fails after an upgrade, see the imports from typer.completion in registry.py and completion.py."""
+    assert f"_SHEP_COMPLETE=complete_{shell}" in bare("completion", shell).out
+    typed = {"COMP_WORDS": "shep fol", "COMP_CWORD": "1", "_TYPER_COMPLETE_ARGS": "shep fol"}
+    asked = bare.env(_SHEP_COMPLETE=f"complete_{shell}", _TYPER_COMPLETE_FISH_ACTION="get-args", **typed)
+    assert "folder" in bare.process(env=asked).out
+
+
+def test_pymaps_private_id_cache_is_still_replaced(world):
+    """If this fails after an upgrade, see _EmailIds in shep_cli/demo/imap_server.py."""
+    twins = [b"Subject: %s\r\n\r\ntext\r\n" % word for word in (b"aca", b"bab")]
+    assert zlib.adler32(twins[0]) == zlib.adler32(twins[1])
+    for folder in ("INBOX", "Archive"):
+        for raw in twins:
+            world.server.append(folder, raw)
+    backend = world.mailbox.backend
+    with IMAPClient(backend.host, backend.port, ssl=False) as client:
+        client.login(backend.user, backend.password)
+        for folder in ("INBOX", "Archive"):
+            client.select_folder(folder, readonly=True)
+            assert len({each[b"EMAILID"] for each in client.fetch(client.search(), ["EMAILID"]).values()}) == 2
+
+
+def test_the_quick_exit_keeps_the_exit_code_and_runs_exit_handlers():
+    done = subprocess.run([sys.executable, "-c", EXIT_HANDLER], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (3, "late\n")
 
 
 def test_the_demo_serves_a_second_terminal_and_leaves_nothing_behind(bare):

@@ -1,8 +1,9 @@
 """The IMAP commands that Shep uses. It has no way to send EXPUNGE or CLOSE, which destroy other clients' mail too."""
 
 import re
-import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from imaplib import Time2Internaldate
 from itertools import chain
 from typing import NamedTuple
 
@@ -19,7 +20,6 @@ _HEADERS = "BODY.PEEK[HEADER.FIELDS (MESSAGE-ID DATE SUBJECT)]"
 FINGERPRINT = f"RFC822.SIZE {_HEADERS}"
 
 _TESTS_A_SEARCH, _SEARCHED_CHARACTERS = 25, 200  # Keeps a command under 8 kB.
-_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _PIPELINE = 100  # Commands in flight: few enough that neither side's socket buffer fills.
 
 
@@ -73,6 +73,7 @@ class Imap:
         self.provider = providers.recognise(self.capabilities, wire.greeting)
         self.condstore = bool(self.capabilities & {"CONDSTORE", "QRESYNC"})
         self.qresync = {"QRESYNC", "ENABLE"} <= self.capabilities
+        self._status_items = f"(MESSAGES UIDNEXT UIDVALIDITY{' HIGHESTMODSEQ' if self.condstore else ''})"
         self.id_item = (
             "X-GM-MSGID" if "X-GM-EXT-1" in self.capabilities else "EMAILID" if "OBJECTID" in self.capabilities else ""
         )
@@ -81,10 +82,9 @@ class Imap:
         self.opened: tuple[str, int] | None = None  # The open folder and its UIDVALIDITY.
         self.writable = False  # Whether that was opened for changes.
         # These go out ahead of the first real command, and so cost no round trip.
-        opening = ['ID ("name" "Shep")'] if "ID" in self.capabilities else []  # NetEase opens no folder without it.
+        self._opening = ['ID ("name" "Shep")'] if "ID" in self.capabilities else []  # NetEase insists on it.
         if self.condstore and "ENABLE" in self.capabilities:
-            opening.append("ENABLE QRESYNC" if self.qresync else "ENABLE CONDSTORE")
-        self._opening = opening
+            self._opening.append("ENABLE QRESYNC" if self.qresync else "ENABLE CONDSTORE")
         self._list_returns = True  # Until LIST … RETURN turns out not to work.
         self._uidnexts: dict[str, int] = {}  # The newest that this connection has heard, by folder.
         self._whole: set[bytes] = set()  # The tags of the fetches in flight that ask for whole messages.
@@ -129,6 +129,10 @@ class Imap:
     def _run(self, command: str) -> Reply:
         return self._run_all([command])[0]
 
+    def _opener(self, folder: str, write: bool) -> str:
+        parameter = " (CONDSTORE)" if self.condstore and "ENABLE" not in self.capabilities else ""
+        return f"{'SELECT' if write else 'EXAMINE'} {quoted(folder)}{parameter}"
+
     def _unselect(self) -> list[str]:
         """The commands that close the open folder, if any. Some servers cannot STATUS, rename or delete an open one."""
         was_selected, self.opened = self.opened, None
@@ -136,14 +140,11 @@ class Imap:
             return []
         return ["UNSELECT" if "UNSELECT" in self.capabilities else "EXAMINE INBOX"]
 
-    def _status_items(self) -> str:
-        return f"(MESSAGES UIDNEXT UIDVALIDITY{' HIGHESTMODSEQ' if self.condstore else ''})"
-
     def folders(self, with_status: bool = False) -> Listing:
         """The folders that can hold mail. `with_status` adds each one's status, if that can show it unchanged."""
         with_status = with_status and self.condstore
         list_status = with_status and self._list_returns and "LIST-STATUS" in self.capabilities
-        options = [f"STATUS {self._status_items()}"] if list_status else []
+        options = [f"STATUS {self._status_items}"] if list_status else []
         extended = self._list_returns and self.capabilities & {"LIST-EXTENDED", "LIST-STATUS"}
         if extended and "SPECIAL-USE" in self.capabilities:
             options.insert(0, "SPECIAL-USE")
@@ -167,7 +168,7 @@ class Imap:
         return Listing(found, responses.layout(untagged), statuses)
 
     def statuses(self, folders: Iterable[str]) -> dict[str, Status]:
-        replies = self._run_all([f"STATUS {quoted(folder)} {self._status_items()}" for folder in folders])
+        replies = self._run_all([f"STATUS {quoted(folder)} {self._status_items}" for folder in folders])
         return self._heard(response for reply in replies for response in reply.untagged)
 
     def _heard(self, untagged: Iterable[Response]) -> dict[str, Status]:
@@ -176,7 +177,7 @@ class Imap:
         return statuses
 
     def status(self, folder: str) -> Status:
-        reply = self._run(f"STATUS {quoted(folder)} {self._status_items()}").checked()
+        reply = self._run(f"STATUS {quoted(folder)} {self._status_items}").checked()
         for status in responses.statuses(reply.untagged).values():
             return status
         raise Refusal("the server gave no status for the folder")
@@ -215,10 +216,6 @@ class Imap:
             # Stalwart refuses a FETCH that shares its packet with the command that opens the first folder.
             return self._open(folder, write, listing, identify)
         return opened, status, replies, fetches
-
-    def _opener(self, folder: str, write: bool) -> str:
-        parameter = " (CONDSTORE)" if self.condstore and "ENABLE" not in self.capabilities else ""
-        return f"{'SELECT' if write else 'EXAMINE'} {quoted(folder)}{parameter}"
 
     def scan(self, folder: str, since_modseq: int = 0, from_uid: int = 1, identify: Collection[Uid] = ()) -> Scan:
         """Opens a folder and lists its UIDs and flags: all, or those that changed."""
@@ -331,10 +328,7 @@ class Imap:
 
     def append(self, folder: str, raw: bytes, flags: Iterable[str], arrived: int | None) -> Uid | None:
         """Uploads a message, and returns its UID if the server tells it. It must not be the first command."""
-        date = ""
-        if arrived:
-            moment = time.gmtime(arrived)
-            date = time.strftime(f' "%d-{_MONTHS[moment.tm_mon - 1]}-%Y %H:%M:%S +0000"', moment)
+        date = f" {Time2Internaldate(datetime.fromtimestamp(arrived, UTC))}" if arrived else ""
         # A large message waits to be invited, so that a refusal does not cost the upload.
         at_once = "LITERAL+" in self.capabilities and len(raw) < 1 << 20
         command = f"APPEND {quoted(folder)} ({' '.join(flags)}){date} {{{len(raw)}{'+' if at_once else ''}}}"

@@ -34,6 +34,7 @@ _USUAL_LIST = re.compile(rb'\* LIST %b "([./])" %b\r\n' % (_ATOMS, _FOLDER))
 _USUAL_STATUS = re.compile(rb"\* STATUS %b %b\r\n" % (_FOLDER, _ATOMS))
 _UNQUOTED_STATUS = re.compile(rb'\* STATUS ([^"].*) (\([^()]*\))\s*', re.I)  # Mailutils quotes no name with spaces.
 _UID_SET = re.compile(rb"\d{1,18}(?:[:,]\d{1,18})*")
+_FETCH_ITEMS = (b"UID", b"FLAGS", b"RFC822.SIZE", b"INTERNALDATE", b"X-GM-MSGID", b"EMAILID")  # As in _USUAL_FETCH.
 _STATUS_ITEMS = (b"UIDVALIDITY", b"UIDNEXT", b"HIGHESTMODSEQ", b"MESSAGES")
 _NOT_IMAP = "it sent an answer that is not valid IMAP"
 _MONTHS = {name: b"%02d" % n for n, name in enumerate(b"jan feb mar apr may jun jul aug sep oct nov dec".split(), 1)}
@@ -88,9 +89,8 @@ class Fetches:
 
     def of(self, uids: Iterable[Uid]) -> dict[Uid, Fetched]:
         """Those of these messages that the server spoke of."""
-        found = {
-            uid: self._details.get(uid) or Fetched(uid) for uid in uids if uid in self._details or uid in self.flags
-        }
+        spoken_of = (uid for uid in uids if uid in self._details or uid in self.flags)
+        found = {uid: self._details.get(uid) or Fetched(uid) for uid in spoken_of}
         for uid, fetched in found.items():
             fetched.flags = self.flags.get(uid)
         return found
@@ -99,46 +99,33 @@ class Fetches:
         if usual := _USUAL_FLAGS.fullmatch(response.line):
             self.flags[int(usual[1])] = _flag_set(usual[2])  # type: ignore[index]  # Uid() would cost a call a line.
         elif (usual := _USUAL_FETCH.fullmatch(response.line)) and len(response.literals) == bool(usual[7]):
-            uid, flags, size, date, gmail_id, email_id, section = usual.groups()
-            body = response.literals[0] if section and section.startswith(self._section) else None
-            if uid:
-                self._note(Uid(int(uid)), flags, int(size or 0), date, gmail_id or email_id, body)
+            self._note(*usual.groups()[:6], response.literals[0] if self._is_wanted(usual[7] or b"") else None)
         elif response.name == b"FETCH":
-            try:
-                self._parse(response)
-            except (ValueError, TypeError):
+            if (items := _fetch_items(response)) is None:
                 self.unreadable = Refusal(_NOT_IMAP)
+                return
+            bodies = (value for name, value in items.items() if self._is_wanted(name) and _is_string(value, response))
+            words = (None if items.get(name) is None else _bytes(items[name]) for name in _FETCH_ITEMS)
+            self._note(*words, next(bodies, None))
         elif response.name == b"VANISHED" and (values := response.values()):
             self.vanished += uid_ranges(_bytes(values[-1]))
 
-    def _parse(self, response: Response) -> None:
-        items = _fetch_items(response)
-        if b"UID" not in items:
-            return
-        if not 0 <= (uid := int(items[b"UID"])) < 1 << 63:
-            raise ValueError(uid)
-        sections = [value for name, value in items.items() if name.startswith(self._section) and b"<" not in name]
-        body = next((value for value in sections if _is_string(value, response)), None)
-        flags, date, server_id = (
-            None if value is None else _bytes(value)
-            for value in (
-                items.get(b"FLAGS"),
-                items.get(b"INTERNALDATE"),
-                items.get(b"X-GM-MSGID", items.get(b"EMAILID")),
-            )
-        )
-        self._note(Uid(uid), flags, _number(items.get(b"RFC822.SIZE")), date, server_id, body)
+    def _is_wanted(self, item: bytes) -> bool:
+        return item.startswith(self._section) and b"<" not in item  # BODY[]<100> is only a part.
 
-    def _note(
-        self, uid: Uid, flags: bytes | None, size: int, date: bytes | None, server_id: bytes | None, body: bytes | None
-    ) -> None:
+    def _note(self, *items: bytes | None) -> None:
+        """Takes the values of `_FETCH_ITEMS`, and then the body."""
+        number, flags, size, date, gmail_id, email_id, body = items
+        if not number:
+            return  # Unasked, and the message's number alone may already mean another.
+        uid = Uid(int(number))
         if flags is not None:
             self.flags[uid] = _flag_set(flags)
-        if flags is None or size or date or server_id or body is not None:
+        if flags is None or size or date or gmail_id or email_id or body is not None:
             fetched = self._details.get(uid) or self._details.setdefault(uid, Fetched(uid))
-            fetched.size = size or fetched.size
+            fetched.size = _number(size) if size else fetched.size
             fetched.internal_date = date or fetched.internal_date
-            fetched.server_id = server_id.decode("latin-1") if server_id else fetched.server_id
+            fetched.server_id = (gmail_id or email_id or b"").decode("latin-1") or fetched.server_id
             fetched.body = fetched.body if body is None else body
 
 
@@ -238,8 +225,8 @@ def uid_sets(uids: Iterable[Uid], most: int | None = None) -> Iterator[str]:
         ordered = ordered[bisect_right(ordered, spans[text.count(",")][1]) :]
 
 
-def _fetch_items(response: Response) -> dict[bytes, Any]:
-    """Each item's value by its name. Raises ValueError for a malformed FETCH."""
+def _fetch_items(response: Response) -> dict[bytes, Any] | None:
+    """Each item's value by its name, or None for a malformed FETCH."""
     match response.values():
         case (tuple(listed),) if len(listed) % 2 == 0:
             # BODY[HEADER.FIELDS (TO)] comes as three words: the name, the list and the closing bracket.
@@ -247,8 +234,9 @@ def _fetch_items(response: Response) -> dict[bytes, Any]:
             for name, value in pairs:
                 name = _bytes(name).upper().removesuffix(b"<0>")
                 items[name] = next(pairs, (None, None))[1] if name.count(b"[") > name.count(b"]") else value
-            return items
-    raise ValueError(response.line)
+            if re.fullmatch(rb"\d{1,18}", _bytes(items.get(b"UID", 0))):
+                return items
+    return None
 
 
 def _is_string(value: object, response: Response) -> bool:

@@ -7,7 +7,7 @@ import asyncio
 import threading
 from collections.abc import Coroutine, Sequence
 from contextlib import suppress
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import aiosmtplib
 from aiosmtplib import SMTPException, SMTPResponseException
@@ -21,7 +21,6 @@ from store.mail.text import clean
 
 DATA_TIMEOUT = 600.0  # RFC 5321 §4.5.3.2.6
 _QUIT_TIMEOUT = 2.0
-_Result = TypeVar("_Result")
 
 
 class Rejected(ShepError):
@@ -86,8 +85,8 @@ class Smtp:
         """Sends the message. Raises Rejected or Deferred if the server said no, and UnknownResult if it was silent."""
         self._run(self._data(wire))
 
-    def _run(self, work: Coroutine[Any, Any, _Result]) -> _Result:
-        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+    def _run(self, work: Coroutine[Any, Any, None]) -> None:
+        asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
     async def _open(self) -> None:
         host = self._server.host

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Self
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from store.mail.compose.encode import crlf
@@ -13,10 +14,9 @@ from store.mail.mime import MESSAGE_TYPES
 BLIND_FIELDS = ("bcc", "resent-bcc")
 
 
-class HeaderBlock:
-    def __init__(self, fields: list[bytes], rest: bytes) -> None:
-        self.fields = fields  # Each with its folds and line end.
-        self.rest = rest  # The blank line and the body.
+class HeaderBlock(Struct, frozen=True):
+    fields: list[bytes]  # Each with its folds and line end.
+    rest: bytes  # The blank line and the body.
 
     @classmethod
     def read(cls, message: bytes) -> Self:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from store.errors import UsageError
 
-# Body type, delivery notices, tuning and verbosity change nothing here. Nor does -i: a lone dot is always text.
-_SHORT = "tf:r:F:b:a:" + "B:N:R:V:o:O:e:h:L:X:A:" + "imnvUG"
+# The full name, body type, notices, tuning and verbosity are ignored. So is -i: a lone dot is always text.
+_SHORT = "tf:r:b:a:" + "F:B:N:R:V:o:O:e:h:L:X:A:" + "imnvUG"
 _LONG = ["from=", "account=", "read-recipients", "read-envelope-from"]
 
 
@@ -15,7 +15,6 @@ class SendmailOptions(NamedTuple):
     sender: str | None = None  # -f
     recipients: tuple[str, ...] = ()
     header_recipients: bool = False  # -t
-    full_name: str = ""  # -F
     account: str | None = None  # -a, as in msmtp
 
 
@@ -36,6 +35,5 @@ def parse_arguments(argv: Sequence[str]) -> SendmailOptions:
         sender=None if sender == "<>" else sender,
         recipients=tuple(recipients),
         header_recipients=from_headers,
-        full_name=given.get("-F", ""),
         account=given.get("-a") or given.get("--account"),
     )

@@ -76,7 +76,7 @@ class Source:
         texts = _text_parts(self.mail.root)
         added = list(self._letter.enclosures)
         for part, enclosure in zip(enclosed_parts(self.mail), self._opened.enclosures, strict=True):
-            if any(_holds(text, part) for text in texts):
+            if any(part in text.walk() for text in texts):
                 if enclosure not in added:
                     return None  # The file that was removed is part of the formatted text.
                 added.remove(enclosure)
@@ -110,7 +110,3 @@ def _text_parts(part: Part) -> list[Part]:
         return [text for child in part.children for text in _text_parts(child)]
     is_container = part.type.startswith("multipart/")
     return [part] if is_container or not contents(part).attached else []
-
-
-def _holds(outer: Part, part: Part) -> bool:
-    return outer is part or any(_holds(child, part) for child in outer.children)

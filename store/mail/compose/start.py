@@ -113,7 +113,7 @@ def from_message(raw: bytes) -> Letter:
     mail, block = parse(raw), HeaderBlock.read(raw)
     found = contents(mail.root)
     nested = _nested(mail)
-    written = [part for part in found.shown if part not in found.attached and id(part) not in nested]
+    written = [part for part in found.shown if part not in found.attached and part not in nested]
     if all(part.type == "text/plain" and not is_flowed(part.parameters) for part in written):
         texts = ("".join(part.text(part.end - part.start)) for part in written)
         body = clean("\n".join(texts))
@@ -230,22 +230,15 @@ def _links(mail: Mail, name: str) -> list[str]:
     return ["".join(link.split()) for link in re.findall(r"<([^<>]*)>", value)]  # RFC 2369 §2: spaces are folds.
 
 
-def _nested(mail: Mail) -> set[int]:
+def _nested(mail: Mail) -> set[Part]:
     """The parts that lie inside an attached message."""
-    inside: set[int] = set()
-    waiting = [(mail.root, False)]
-    while waiting:
-        part, is_inside = waiting.pop()
-        if is_inside:
-            inside.add(id(part))
-        waiting += ((child, is_inside or part.type in MESSAGE_TYPES) for child in part.children)
-    return inside
+    return {inner for part in mail.root.walk() if part.type in MESSAGE_TYPES for inner in part.walk()[1:]}
 
 
 def enclosed_parts(mail: Mail) -> list[Part]:
     """The attached parts that become a letter's enclosures: all but those inside an attached message."""
     nested = _nested(mail)
-    return [part for part in contents(mail.root).attached if id(part) not in nested]
+    return [part for part in contents(mail.root).attached if part not in nested]
 
 
 def _enclosure(part: Part) -> Enclosure:

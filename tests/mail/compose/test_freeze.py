@@ -90,7 +90,7 @@ def test_the_sender_is_found_only_if_it_has_a_domain():
     {
         "-i -f a@x b@x c@x": SendmailOptions("a@x", ("b@x", "c@x")),
         "-oem -oi -fa@x -N failure,delay -R hdrs -- -b@x": SendmailOptions("a@x", ("-b@x",)),
-        "-FCronDaemon -i -B8BITMIME -oem root": SendmailOptions(None, ("root",), full_name="CronDaemon"),
+        "-FCronDaemon -i -B8BITMIME -oem root": SendmailOptions(None, ("root",)),
         "-odi -ti -bm -f <>": SendmailOptions(header_recipients=True),
         "b@x --account work": SendmailOptions(None, ("b@x",), account="work"),
     }.items(),

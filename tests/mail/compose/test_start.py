@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from store.accounts.settings import Account, Server
 from store.errors import UsageError
-from store.mail.compose.build import build, owns
+from store.mail.compose.build import build
+from store.mail.compose.identity import owns
 from store.mail.compose.letter import Enclosure, Letter
 from store.mail.compose.start import forward, from_mailto, new_letter, reply, unsubscribe
 
