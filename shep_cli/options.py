@@ -7,7 +7,6 @@ from typer import Argument, Option
 
 from shep_cli import session
 from store.errors import ShepError
-from store.reader.reader import Reader
 
 
 def account_names() -> list[str]:
@@ -18,6 +17,8 @@ def account_names() -> list[str]:
 
 
 def folder_paths() -> list[str]:
+    from store.reader.reader import Reader  # 3 ms, which `shep status` and `shep sync` are spared.
+
     try:
         paths = {folder.path: None for folder in Reader(session.open_store()).folders().shown()}
     except ShepError:

@@ -96,9 +96,8 @@ def disable(name: AccountName) -> None:
 
 
 def _set_enabled(name: str, enabled: bool) -> None:
-    config = session.load_config()
-    find_account(config, name)
-    editing.patch(config.path, {("accounts", name, "enabled"): enabled})
+    find_account(session.load_config(), name)
+    editing.patch(session.config_path(), {("accounts", name, "enabled"): enabled})
     output.result({"account": name, "enabled": enabled}, f"{name} is {'enabled' if enabled else 'disabled'}.")
 
 

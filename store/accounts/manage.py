@@ -9,7 +9,7 @@ import re
 import uuid
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from msgspec.structs import replace
 
@@ -247,7 +247,6 @@ def _note_for_deletion(config: Config, slot: _Slot) -> Path:
 
 
 def _notes(config: Config) -> Iterable[tuple[_Slot, Path]]:
-    kinds: tuple[SecretStore, ...] = ("file", "keyring")
-    for kind in kinds:
+    for kind in get_args(SecretStore):
         for note in _notes_folder(config).glob(f"{kind}.*"):
             yield _Slot(kind, note.name.partition(".")[2]), note

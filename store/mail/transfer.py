@@ -8,7 +8,6 @@ _NOT_BASE64 = bytes(set(range(256)) - set(_BASE64 + b"="))
 # A rule such as "-- " or "____", a line of words, or whatever follows the final padding and a blank line.
 _FOOTER = re.compile(rb"^[ \t]*+(?:[-_*#~]{2}|\S{1,40}+[ \t]++\S)|(?<==)\r?\n\r?\n(?![A-Za-z0-9+/]{40})", re.MULTILINE)
 _PADDED_SOFT_BREAK = re.compile(rb"=[ \t]++(?=\r?\n)")
-UUENCODE = ("x-uuencode", "uuencode", "x-uue", "uue")
 
 
 def decode_transfer(data: bytes, encoding: str) -> tuple[bytes, bytes]:
@@ -19,7 +18,7 @@ def decode_transfer(data: bytes, encoding: str) -> tuple[bytes, bytes]:
         return decode_base64(data[:cut]), data[cut:]
     if encoding == "quoted-printable":
         return binascii.a2b_qp(_PADDED_SOFT_BREAK.sub(b"=", data)), b""
-    if encoding in UUENCODE:
+    if encoding in ("x-uuencode", "uuencode", "x-uue", "uue"):
         return _decode_uuencode(data), b""
     return data, b""
 
