@@ -3,9 +3,12 @@
 from contextlib import suppress
 
 from shep_cli import output, terminal
+from store.accounts import oauth
 from store.accounts.secrets import Secret, Tokens
 from store.accounts.settings import Account, OAuth, Server
 from store.accounts.vault import keyring_available
+from store.attachments import open_link
+from store.backends.registry import check_logins
 from store.errors import ShepError, UsageError
 
 
@@ -14,18 +17,8 @@ def describe(server: Server) -> str:
 
 
 def check_each(account: Account, secret: Secret) -> dict[str, ShepError | None]:
-    """The outcome of logging in, for each protocol that the account has a server for."""
-    from store.backends.imap.login import check_imap, check_smtp
-
-    outcomes: dict[str, ShepError | None] = {}
-    for protocol, server, check in (("IMAP", account.imap, check_imap), ("SMTP", account.smtp, check_smtp)):
-        if server is not None:
-            output.status(f"Checking {protocol} at {server.host}")
-            try:
-                check(account, secret)
-                outcomes[protocol] = None
-            except ShepError as error:
-                outcomes[protocol] = error
+    output.status("Checking the logins")
+    outcomes = check_logins(account, secret)
     output.status("")
     return outcomes
 
@@ -73,9 +66,6 @@ def without_keyring(command_too: bool) -> dict[str, str]:
 
 
 def sign_in(settings: OAuth, address: str, device: bool) -> Tokens:
-    from store.accounts import oauth
-    from store.attachments import open_link
-
     def show_url(url: str) -> None:
         output.note(f"Sign in at this address, in a browser on this machine:\n{url}")
         if terminal.is_interactive():

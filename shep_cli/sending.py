@@ -3,20 +3,19 @@
 import sys
 
 from shep_cli import output, shapes, views
-from store.actions import states
-from store.actions.kinds import Create
+from store.actions.kinds.file_sent import FileSent
+from store.actions.states import State
 from store.disk.store import Store
 from store.errors import ShepError
-from store.producer.decisions import Options, Staged
+from store.ids import GroupId
+from store.log import start_log
+from store.producer.staging import Options, Staged
+from store.query.dates import parse_when
 from store.reader.activity import Activity, QueueRow
 
 
 def send_time(typed: str | None) -> float | None:
-    if typed is None:
-        return None
-    from store.query.dates import parse_when
-
-    return parse_when(typed)
+    return None if typed is None else parse_when(typed)
 
 
 def dispatch(store: Store, staged: Staged, options: Options, *, wait: bool, silent: bool = False) -> None:
@@ -27,7 +26,7 @@ def dispatch(store: Store, staged: Staged, options: Options, *, wait: bool, sile
             return
         row = Activity(store).row(staged.row)
         problem = None
-        if not wait and row.state in (states.QUEUED, states.WAITING):
+        if not wait and row.state in (State.QUEUED, State.WAITING):
             problem = _deliver(store, row.account, None if staged.repeated else row.group)
             row = Activity(store).row(staged.row)
         _tell(staged, options, row, row.error or problem, _unfiled_copy(store, row), silent)
@@ -37,9 +36,8 @@ def dispatch(store: Store, staged: Staged, options: Options, *, wait: bool, sile
         output.note(f"The message is safe as q{staged.row}. `shep outbox` lists it until it has been sent.")
 
 
-def _deliver(store: Store, account: str, just_staged: int | None) -> str | None:
-    from store.log import start_log
-    from store.owner.sync import deliver
+def _deliver(store: Store, account: str, just_staged: GroupId | None) -> str | None:
+    from store.owner.sync import deliver  # The owner and its backends are slow to load, and `--queue` needs none.
 
     start_log(store.config)
     output.status("Sending")
@@ -52,27 +50,27 @@ def _deliver(store: Store, account: str, just_staged: int | None) -> str | None:
 
 def _unfiled_copy(store: Store, send: QueueRow) -> QueueRow | None:
     """The upload of a delivered message's Sent copy, if something has kept that from the server."""
-    if send.state != states.COMPLETE:
+    if send.state != State.COMPLETE:
         return None
     rows = Activity(store).rows(group=send.group)
-    return next((row for row in rows if isinstance(row.action, Create) and row.error), None)
+    return next((row for row in rows if isinstance(row.action, FileSent) and row.error), None)
 
 
 def _tell(
     staged: Staged, options: Options, row: QueueRow, problem: str | None, unfiled: QueueRow | None, silent: bool
 ) -> None:
-    sent = row.state in (states.COMPLETE, states.ACKNOWLEDGED)
+    sent = row.state in (State.COMPLETE, State.ACKNOWLEDGED)
     subject = f"“{row.subject or '(no subject)'}”"
     if output.wants_json():
         outcome = {"state": row.state, "sent": sent, "error": None if sent else problem}
         outcome["sent_copy_error"] = unfiled.error if unfiled else None
         output.document(views.staged_shape(staged, options) | outcome | {"draft": shapes.named("d", row.draft)})
-    if row.state == states.FAILED:
+    if row.state == State.FAILED:
         output.error(
             f"{subject} was NOT sent: {problem}\nIt is kept as draft d{row.draft}. "
             f"`shep draft edit d{row.draft}` mends it, and `shep queue retry q{row.id}` tries it again as it is."
         )
-    elif row.state == states.NEEDS_REVIEW:
+    elif row.state == State.NEEDS_REVIEW:
         output.error(
             f"{subject} {'may or may not have gone out' if row.dispatched else 'was held back'}: {problem}\n"
             f"Once you know, run `shep queue resolve q{row.id}` with --done or --again."
@@ -83,7 +81,7 @@ def _tell(
             output.line(text)
         elif not sent and sys.stderr.isatty():
             output.note(text)
-    if unfiled and unfiled.state != states.WAITING:
+    if unfiled and unfiled.state != State.WAITING:
         output.error(
             f"{subject} was sent, but its copy is not in Sent: {unfiled.error}\n"
             f"The copy is kept on this device as q{unfiled.id}. `shep queue list` shows what can be done."
@@ -93,9 +91,9 @@ def _tell(
 
 
 def _standing(row: QueueRow, problem: str | None) -> str:
-    if row.state == states.CANCELLED:
+    if row.state == State.CANCELLED:
         return f"was staged under this key before, as q{row.id}, and then cancelled."
-    if row.state == states.HELD:
+    if row.state == State.HELD:
         return f"is held as q{row.id}. `shep queue approve g{row.group}` releases it."
     when = f"The first sync after {output.local_time(row.not_before)}" if row.not_before else "The next sync"
     reason = f" ({problem.rstrip('.')})" if problem else ""

@@ -75,16 +75,16 @@ def row(queued: "QueueRow") -> Json:
     }
 
 
-def group(decision: "Group") -> Json:
+def group(found: "Group") -> Json:
     return {
-        "id": f"g{decision.id}",
-        "label": decision.label,
-        "origin": decision.origin,
-        "count": decision.count,
-        "state": decision.state,
-        "states": decision.states,
-        "created_at": timestamp(decision.created_at),
-        "undone": decision.undone,
-        "can_undo": decision.can_undo,
-        "error": decision.error,
+        "id": f"g{found.id}",
+        "label": found.label,
+        "origin": found.origin,
+        "count": found.count,
+        "state": found.state,
+        "states": found.states,
+        "created_at": timestamp(found.created_at),
+        "undone": found.undone,
+        "can_undo": found.can_undo,
+        "error": found.error,
     }

@@ -1,12 +1,14 @@
 """Turns TARGETS, as typed, into what the store acts on."""
 
 from shep_cli import terminal
+from store.disk.messages import NoSuchMessage
 from store.disk.store import Store
 from store.errors import ShepError, UsageError
-from store.producer.targets import Target, Targets
+from store.ids import FolderId
+from store.producer.producer import Target, Targets
+from store.query.scope import Scope
 from store.reader.listing import Entry
-from store.reader.reader import NoSuchMessage, Reader
-from store.reader.search import Scope
+from store.reader.reader import Reader
 
 
 def choose(
@@ -35,14 +37,14 @@ def choose(
     if account is None and folder is None:
         return [Target(number) for number in numbers]
     owners = {each.id for each in store.named(account)}
-    places = {} if folder is None else {each.account_id: each.id for each in reader.folders().find(folder, account)}
-    chosen = {number: next(iter(places.values()), None) for number in numbers}
+    named = {} if folder is None else {each.account_id: each.id for each in reader.folders().find(folder, account)}
+    chosen = {number: next(iter(named.values()), None) for number in numbers}
     for entry in reader.messages(numbers):
         if entry.folder.account_id not in owners:
             raise ShepError(f"Message {entry.id} is in the account {entry.folder.account}, not in {account}.")
         if folder is not None:
-            chosen[entry.id] = places.get(entry.folder.account_id, 0)
-            if not repeatable and chosen[entry.id] not in entry.members[0].places:
+            chosen[entry.id] = named.get(entry.folder.account_id, FolderId(0))
+            if not repeatable and chosen[entry.id] not in entry.members[0].placements:
                 raise ShepError(f"Message {entry.id} is not in {folder}. It is in {entry.folder.path}.")
     return [Target(*pair) for pair in chosen.items()]
 

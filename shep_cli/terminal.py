@@ -7,14 +7,15 @@ from pathlib import Path
 import typer
 
 from shep_cli import output, session
+from store.actions.states import Origin
 from store.errors import ShepError, UsageError
 from store.mail.limits import MAX_MESSAGE_BYTES
 from store.mail.text import clean_line
 
 
-def origin() -> str:
+def origin() -> Origin:
     """Who is staging: "terminal" or "script". A plain `shep undo` takes the newest group of its own origin."""
-    return "terminal" if any(stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr)) else "script"
+    return Origin.TERMINAL if any(stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr)) else Origin.SCRIPT
 
 
 def is_interactive() -> bool:

@@ -4,15 +4,16 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from shep_cli import output, shapes
-from store.actions import flags, states
+from store.actions import flags
+from store.actions.states import Mark
 from store.disk.store import Store
 from store.reader.listing import Entry
 from store.reader.reader import Reader
 
 if TYPE_CHECKING:
-    from store.producer.decisions import Options, Staged
+    from store.producer.staging import Options, Staged
 
-_MARKS = {states.MARK_PENDING: "~", states.MARK_KEPT: "=", states.MARK_REVIEW: "?"}
+_MARKS = {Mark.PENDING: "~", Mark.KEPT: "=", Mark.REVIEW: "?"}
 _PREVIEWED = 20
 
 

@@ -1,22 +1,45 @@
 """Errors that are told to a person. Each carries the exit code of its kind (sysexits.h)."""
 
+from enum import IntEnum
+
+
+class Health(IntEnum):
+    """How an account stands after a sync. Each value is also the exit code that says so."""
+
+    FINE = 0
+    FAILED = 1
+    OFFLINE = 75  # Or throttled, or busy.
+    LOGGED_OUT = 77
+    BAD_CONFIG = 78
+
+    @property
+    def needs_a_person(self) -> bool:
+        """Whether nothing will sync until a person has mended the login or the settings."""
+        return self in (Health.LOGGED_OUT, Health.BAD_CONFIG)
+
 
 class ShepError(Exception):
     """Something failed, and the message names the cause."""
 
-    exit_code = 1
+    health = Health.FAILED
+
+    @property
+    def exit_code(self) -> int:
+        return self.health.value
 
 
 class UsageError(ShepError):
     """The request itself is malformed or ambiguous."""
 
-    exit_code = 2
+    @property
+    def exit_code(self) -> int:
+        return 2
 
 
 class TryLater(ShepError):
     """Offline, throttled or busy: the same request may work later."""
 
-    exit_code = 75
+    health = Health.OFFLINE
 
     def __init__(self, message: str, delay: float | None = None) -> None:
         super().__init__(message)
@@ -40,10 +63,10 @@ class Refusal(ShepError):
 class LoginRefused(ShepError):
     """No usable secret, or the server refused it."""
 
-    exit_code = 77
+    health = Health.LOGGED_OUT
 
 
 class BadConfig(ShepError):
     """The settings are wrong, or name a server that cannot be trusted."""
 
-    exit_code = 78
+    health = Health.BAD_CONFIG

@@ -9,13 +9,15 @@ from typer import Argument, Option
 
 from shep_cli import editor, output, sending, session, targets, terminal
 from shep_cli.options import Account, At, DryRun, Folder, Hold, Key, MessageId, QueueOnly, Yes
-from store.disk import accounts
+from store import ids
 from store.disk.store import Store
 from store.errors import ShepError, UsageError
+from store.known import KnownAccount
 from store.mail.compose import start
 from store.mail.compose.letter import Letter, attach_file
-from store.producer.decisions import Options
-from store.producer.drafts import Drafts
+from store.producer.senders import sending_account
+from store.producer.staging import Options
+from store.producer.writing import Writing
 from store.reader.reader import Reader
 
 To = Annotated[list[str] | None, Option("--to", metavar="ADDRESS", help="A recipient; may be repeated.")]
@@ -76,7 +78,7 @@ def compose(
 ) -> None:
     """Write a new message."""
     store = session.open_store(account)
-    owner = Drafts(store, terminal.origin()).writing_account(sender)
+    owner = sending_account(store, sender, guess=False)
     recipients = recipients or []
     if len(recipients) == 1 and recipients[0].lower().startswith("mailto:"):
         letter = start.from_mailto(recipients.pop(), owner.settings)
@@ -173,17 +175,24 @@ def unsubscribe(
         output.result({"url": way}, f"This list is left on the web, so nothing was sent: {way}")
         return
     terminal.confirm(f"Send “{way.subject}” to {way.to}, from {way.sender}?", yes or dry_run)
-    staged = Drafts(store, terminal.origin()).send_letter(owner.name, way, options=options)
+    staged = Writing(store, terminal.origin(), owner.name, way).send(options=options)
     sending.dispatch(store, staged, options, wait=queue)
 
 
-def _original(store: Store, typed: str, account: str | None, folder: str | None) -> tuple[int, accounts.Account, bytes]:
+def _original(
+    store: Store, typed: str, account: str | None, folder: str | None
+) -> tuple[ids.MessageId, KnownAccount, bytes]:
     entry = targets.one(store, typed, account, folder)
     return entry.id, store.accounts[entry.folder.account_id], Reader(store).raw(entry.id)
 
 
 def _write(
-    store: Store, owner: accounts.Account, letter: Letter, typed: _Typed, route: _Route, answers: int | None = None
+    store: Store,
+    owner: KnownAccount,
+    letter: Letter,
+    typed: _Typed,
+    route: _Route,
+    answers: ids.MessageId | None = None,
 ) -> None:
     options = route.options
     if route.draft and (route.queue or options != Options()):
@@ -191,19 +200,15 @@ def _write(
     when = sending.send_time(options.typed_time)
     text = _text(typed)
     letter = _filled(letter, typed, text or "", store.config.compose.markdown)
+    writing = Writing(store, terminal.origin(), owner.name, letter, answers)
     if text is None or route.edit:
-        writing = editor.Writing(store, owner.name, letter, answers)
-        writing.run(options, only_draft=route.draft, queue=route.queue, typed=bool(text))
-        return
-    drafts = Drafts(store, terminal.origin())
-    account = drafts.account_of(letter, owner.name)
-    if route.draft:
-        editor.tell_saved(drafts.create(account, letter, answers))
-        return
-    if answers is not None and not text.strip() and not typed.attach:
+        editor.write(writing, options, only_draft=route.draft, queue=route.queue, typed=bool(text))
+    elif route.draft:
+        editor.tell_saved(writing.save(letter).draft)
+    elif answers is not None and not text.strip() and not typed.attach:
         raise UsageError("The reply has no text. Give it on stdin, or with --body or --body-file.")
-    staged = drafts.send_letter(account, letter, answers, when, options)
-    sending.dispatch(store, staged, options, wait=route.queue or when is not None)
+    else:
+        sending.dispatch(store, writing.send(when, options), options, wait=route.queue or when is not None)
 
 
 def _text(typed: _Typed) -> str | None:

@@ -8,9 +8,11 @@ from typer import Option
 from shep_cli import logins, output, session, terminal
 from shep_cli.options import Account
 from store.accounts.secrets import get_secret
+from store.backends.report import Report, exit_code
 from store.disk.store import Store
 from store.errors import BadConfig, ShepError
-from store.owner.report import Report, exit_code
+from store.owner.accounts import pending_change
+from store.owner.doctor import check, repair
 
 
 def doctor(
@@ -19,8 +21,6 @@ def doctor(
     account: Account = None,
 ) -> None:
     """Check the files against the index, the view against the queue, and each login."""
-    from store.owner.doctor import check, repair
-
     store = session.open_store()
     accounts = [] if offline else [each.name for each in store.named(account) if each.settings.enabled]
     output.status("Checking the store")
@@ -42,8 +42,6 @@ def doctor(
 
 
 def _connect(store: Store, name: str) -> dict[str, ShepError | None]:
-    from store.owner.accounts import pending_change
-
     if change := pending_change(store, name):
         return {"settings": BadConfig(f"{change}. If it is the same mailbox, run `shep account confirm {name}`.")}
     try:

@@ -9,10 +9,14 @@ from shep_cli import editor, output, sending, session, shapes, terminal
 from shep_cli.options import Account, At, DryRun, Hold, Key, QueueOnly, Yes
 from store.disk.store import Store
 from store.errors import UsageError
+from store.ids import DraftId, MessageId
 from store.mail.compose.editing import from_text, to_text
-from store.producer.decisions import Options
 from store.producer.drafts import Drafts
+from store.producer.sending import Sending
+from store.producer.staging import Options
+from store.producer.writing import Writing
 from store.reader.drafts import Draft, DraftReader
+from store.reader.editor_files import editor_files
 
 DraftName = Annotated[str, Argument(metavar="DRAFT", help="Such as d3, or the id of a message in the Drafts folder.")]
 Revision = Annotated[
@@ -47,7 +51,7 @@ def list_drafts(account: Account = None) -> None:
         output.table(rows, "< < < < <32 <", fit=True)
     else:
         output.note("There are no drafts.")
-    for file in editor.leftovers(store):
+    for file in editor_files(store):
         output.note(f"An editor has, or had, text open in {file}")
 
 
@@ -75,15 +79,15 @@ def edit(name: DraftName, revision: Revision = None, account: Account = None) ->
     if terminal.is_interactive():
         with store.db.write():
             draft = drafts.reopen(_stored(drafts, name), revision)
-        editor.Writing(store, draft.account, draft).run(Options())
+        editor.write(Writing.of(store, terminal.origin(), draft), Options())
         return
     before = _look_up(store, name)
     letter = from_text(terminal.read_text(None), before.letter)
     with store.db.write():
         draft = drafts.reopen(_stored(drafts, name), revision)
-        saved = drafts.save(draft.id, draft.revision, letter)
-    editor.tell_effects(before.account, saved)
-    editor.tell_saved(saved)
+        saved = Writing.of(store, terminal.origin(), draft).save(letter)
+    editor.tell_effects(saved)
+    editor.tell_saved(saved.draft)
 
 
 def send(
@@ -99,8 +103,11 @@ def send(
     """Send a draft."""
     when = sending.send_time(at)
     store, options = session.open_store(account), Options(key, hold, dry_run, typed_time=at)
-    drafts, (is_draft, number) = Drafts(store, terminal.origin()), _parse(name)
-    staged = (drafts.send if is_draft else drafts.send_message)(number, revision, when, options)
+    outbox, (is_draft, number) = Sending(store, terminal.origin()), _parse(name)
+    if is_draft:
+        staged = outbox.send(DraftId(number), revision, when, options)
+    else:
+        staged = outbox.send_message(MessageId(number), revision, when, options)
     sending.dispatch(store, staged, options, wait=queue or when is not None)
 
 
@@ -126,14 +133,14 @@ def _parse(name: str) -> tuple[bool, int]:
 def _look_up(store: Store, name: str) -> Draft:
     """Writes nothing."""
     reader, (is_draft, number) = DraftReader(store), _parse(name)
-    draft = number if is_draft else reader.behind(number)
-    return reader.preview(number) if draft is None else reader.get(draft)
+    draft = DraftId(number) if is_draft else reader.behind(MessageId(number))
+    return reader.preview(MessageId(number)) if draft is None else reader.get(draft)
 
 
-def _stored(drafts: Drafts, name: str) -> int:
+def _stored(drafts: Drafts, name: str) -> DraftId:
     """Makes a draft of a message that has none."""
     is_draft, number = _parse(name)
-    return number if is_draft else drafts.behind_message(number)
+    return DraftId(number) if is_draft else drafts.behind_message(MessageId(number))
 
 
 def _name(draft: Draft, typed: str) -> str:

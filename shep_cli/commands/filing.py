@@ -19,13 +19,15 @@ from shep_cli.options import (
     account_names,
     folder_paths,
 )
+from shep_cli.staging import stage
+from store.actions.intents.filing import CopyTo, Destination, MoveTo, Purge, RestoreGone, SetFolders
+from store.actions.roles import Role
 from store.disk.store import Store
 from store.errors import UsageError
-from store.producer.decisions import Options
-from store.producer.messages import Destination, Producer
-from store.producer.targets import Target, Targets
+from store.producer.producer import Producer, Target, Targets
+from store.producer.staging import Options
+from store.query.scope import Scope
 from store.reader.reader import Reader
-from store.reader.search import Scope
 
 To = Annotated[
     str, Option("--to", metavar="FOLDER", help="The destination, by path or role.", autocompletion=folder_paths)
@@ -53,15 +55,13 @@ def _transfer(verb: str, summary: str) -> Callable[..., None]:
         inbox_only = verb == "move" and not all_folders
         chosen = targets.choose(store, ids, query, account, folder, inbox_only=inbox_only, repeatable=key is not None)
         destination: Destination = to if to_account is None else Reader(store).folders().one(to, to_account).id
-        producer = Producer(store, terminal.origin())
-        stage = producer.move if verb == "move" else producer.copy
-        views.staged(store, stage(chosen, destination, options), options)
+        stage(store, (MoveTo if verb == "move" else CopyTo)(destination), chosen, options)
 
     command.__doc__ = summary
     return command
 
 
-def _file_as(role: str) -> Callable[..., None]:
+def _file_as(role: Role) -> Callable[..., None]:
     def command(
         ids: Ids = None,
         query: Query = None,
@@ -76,7 +76,7 @@ def _file_as(role: str) -> Callable[..., None]:
         chosen = targets.choose(
             store, ids, query, account, folder, inbox_only=not all_folders, repeatable=key is not None
         )
-        views.staged(store, Producer(store, terminal.origin()).file_as(chosen, role, options), options)
+        stage(store, MoveTo(role), chosen, options)
 
     command.__doc__ = f"Move messages to the {role} folder."
     return command
@@ -84,7 +84,7 @@ def _file_as(role: str) -> Callable[..., None]:
 
 move = _transfer("move", "Move messages to a folder.")
 copy = _transfer("copy", "Copy messages to a folder.")
-archive, trash, junk = map(_file_as, ("archive", "trash", "junk"))
+archive, trash, junk = map(_file_as, (Role.ARCHIVE, Role.TRASH, Role.JUNK))
 
 
 def place(
@@ -101,10 +101,10 @@ def place(
     hold: Hold = False,
     dry_run: DryRun = False,
 ) -> None:
-    """Leave messages in exactly these folders, in one decision."""
+    """Leave messages in exactly these folders, in one group."""
     store, options = session.open_store(), Options(key, hold, dry_run)
     chosen = targets.choose(store, ids, query, account, folder, inbox_only=not all_folders, repeatable=key is not None)
-    views.staged(store, Producer(store, terminal.origin()).set_folders(chosen, wanted, options), options)
+    stage(store, SetFolders(tuple(wanted)), chosen, options)
 
 
 def purge(
@@ -121,12 +121,11 @@ def purge(
     """Delete messages for good."""
     store, options = session.open_store(), Options(key, hold, dry_run)
     chosen = targets.choose(store, ids, query, account, folder, inbox_only=not all_folders, repeatable=key is not None)
-    producer = Producer(store, terminal.origin())
     if not (yes or dry_run):
-        rehearsed = producer.purge(chosen, options._replace(dry_run=True))
+        rehearsed = Producer(store, terminal.origin()).stage(Purge(), chosen, options._replace(dry_run=True))
         if not rehearsed.repeated:
             chosen = _reviewed(store, chosen)
-    views.staged(store, producer.purge(chosen, options), options, permanent=True)
+    stage(store, Purge(), chosen, options)
 
 
 def _reviewed(store: Store, chosen: Targets) -> Targets:
@@ -159,4 +158,4 @@ def restore(
     if isinstance(chosen, Scope):
         Reader(store).names_folders(chosen.query)  # A mistake is pointed out in the query as it was typed.
         chosen = chosen._replace(query=f"is:gone ({chosen.query})")
-    views.staged(store, Producer(store, terminal.origin()).restore(chosen, to, options), options)
+    stage(store, RestoreGone(to), chosen, options)

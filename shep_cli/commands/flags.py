@@ -4,10 +4,11 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from shep_cli import session, targets, terminal, views
+from shep_cli import session, targets
 from shep_cli.options import Account, AllFolders, DryRun, Folder, Hold, Ids, Key, Query
-from store.producer.decisions import Options
-from store.producer.messages import Producer
+from shep_cli.staging import stage
+from store.actions.intents import flagging
+from store.producer.staging import Options
 
 
 def mark(
@@ -27,7 +28,7 @@ def mark(
     """Mark messages as read, unread, flagged or unflagged."""
     store, options = session.open_store(), Options(key, hold, dry_run)
     chosen = targets.choose(store, ids, query, account, folder, repeatable=key is not None)
-    views.staged(store, Producer(store, terminal.origin()).mark(chosen, how, options), options)
+    stage(store, flagging.mark(how), chosen, options)
 
 
 def tag(
@@ -45,4 +46,4 @@ def tag(
     """Add and remove tags."""
     store, options = session.open_store(), Options(key, hold, dry_run)
     chosen = targets.choose(store, ids, query, account, folder, repeatable=key is not None)
-    views.staged(store, Producer(store, terminal.origin()).tag(chosen, add or (), remove or (), options), options)
+    stage(store, flagging.tag(add or (), remove or ()), chosen, options)

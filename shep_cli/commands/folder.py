@@ -4,10 +4,12 @@ from typing import Annotated
 
 from typer import Argument
 
-from shep_cli import output, session, terminal, views
+from shep_cli import output, session, terminal
 from shep_cli.options import Account, DryRun, Hold, Key, Yes, folder_paths
-from store.producer.decisions import Options
-from store.producer.folders import FolderProducer
+from shep_cli.staging import stage
+from store.actions.intents.tree import CreateFolder, DeleteFolder, RenameFolder
+from store.producer.producer import Producer
+from store.producer.staging import Options
 from store.reader.reader import Reader
 
 Existing = Annotated[str, Argument(metavar="FOLDER", help="Its path or role.", autocompletion=folder_paths)]
@@ -38,19 +40,15 @@ def create(
 ) -> None:
     """Create a folder."""
     store, options = session.open_store(), Options(key, hold, dry_run)
-    views.staged(store, FolderProducer(store, terminal.origin()).create(account, path, options), options)
+    stage(store, CreateFolder(store.only(account).id, path), (), options)
 
 
 def rename(
     name: Existing, path: NewPath, account: Account = None, key: Key = None, hold: Hold = False, dry_run: DryRun = False
 ) -> None:
     """Rename a folder, with its subfolders. Its messages keep their ids."""
-    store, options = session.open_store(), Options(key, hold, dry_run, typed_folder=(account, name))
-    producer = FolderProducer(store, terminal.origin())
-    staged = producer.repeated_rename(path, options) or producer.rename(
-        Reader(store).folders().one(name, account).id, path, options
-    )
-    views.staged(store, staged, options)
+    store, options = session.open_store(), Options(key, hold, dry_run)
+    stage(store, RenameFolder((account, name), path), (), options)
 
 
 def delete(
@@ -65,16 +63,15 @@ def delete(
 
     If the server turns out to hold any mail there that was not counted, the row is parked and nothing is deleted.
     """
-    store, options = session.open_store(), Options(key, hold, dry_run, typed_folder=(account, name))
-    reader, producer = Reader(store), FolderProducer(store, terminal.origin())
-    staged = producer.repeated_delete(options)
-    if staged is None:
+    store, options = session.open_store(), Options(key, hold, dry_run)
+    reader, intent = Reader(store), DeleteFolder((account, name))
+    if not Producer(store, terminal.origin()).repeated(intent, options):
         with reader.snapshot():
-            folder = reader.folders().one(name, account)
-            reviewed = reader.contents(folder)
-        staged = producer.delete(folder.id, reviewed, options._replace(dry_run=True))
-        if not dry_run:
-            contents = f"{output.counted(len(reviewed))} ({folder.unread:,} unread)"
-            terminal.confirm(f"Delete the folder {folder.path} of {folder.account} and its {contents} for good?", yes)
-            staged = producer.delete(folder.id, reviewed, options)
-    views.staged(store, staged, options, permanent=True)
+            folders = reader.folders()
+            folder = folders.one(name, account)
+            intent = DeleteFolder((account, name), tuple(reader.contents(folder)))
+        intent.plan(folders)  # So that nobody is asked about what would be refused.
+        contents = f"{output.counted(len(intent.reviewed))} ({folder.unread:,} unread)"
+        question = f"Delete the folder {folder.path} of {folder.account} and its {contents} for good?"
+        terminal.confirm(question, yes or dry_run)
+    stage(store, intent, (), options)

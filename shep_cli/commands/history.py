@@ -9,6 +9,7 @@ from shep_cli import output, session, shapes, terminal
 from shep_cli.options import Account
 from store.disk.store import Store
 from store.errors import UsageError
+from store.ids import GroupId
 from store.producer.history import History, Reversal
 from store.producer.recovery import parse_name
 from store.reader.activity import Activity, Group
@@ -17,7 +18,7 @@ GroupName = Annotated[str | None, Argument(metavar="[GROUP]", help="Such as g7, 
 
 
 def undo(group: GroupName = None, account: Account = None) -> None:
-    """Reverse a decision, however old.
+    """Reverse a group of changes, however old.
 
     With no GROUP, the newest one made from a terminal or, in a script, the newest one made by a script.
     """
@@ -35,7 +36,7 @@ def history(
     limit: Annotated[int, Option(min=0, max=10**9, metavar="N", help="At most N; 0 is all.")] = 20,
     account: Account = None,
 ) -> None:
-    """List decisions, newest first."""
+    """List groups of changes, newest first."""
     groups = Activity(session.open_store()).history(limit or None, account)
     if output.wants_json():
         output.document({"groups": [shapes.group(group) for group in groups]})
@@ -61,13 +62,13 @@ def _state(group: Group) -> str:
     return "undone" if group.undone and not (group.can_undo or group.is_undo) else group.state
 
 
-def _number(store: Store, name: str | None) -> int | None:
+def _number(store: Store, name: str | None) -> GroupId | None:
     if name is None:
         return None
-    kind, number = parse_name(name)
-    if kind == "q":
-        raise UsageError(f"Undo and redo take a whole group. {name} is a row of g{Activity(store).row(number).group}.")
-    return number
+    row, group = parse_name(name)
+    if row is not None:
+        raise UsageError(f"Undo and redo take a whole group. {name} is a row of g{Activity(store).row(row).group}.")
+    return group
 
 
 def _tell(reversal: Reversal) -> None:

@@ -6,8 +6,8 @@ from typer import Argument, Option
 
 from shep_cli import output, session, shapes, views
 from shep_cli.options import Account, Folder
+from store.query.scope import Scope
 from store.reader.reader import Reader
-from store.reader.search import Scope
 
 DEFAULT_LIMIT = 50
 

@@ -8,19 +8,21 @@ from typer import Argument
 
 from shep_cli import output, session, shapes
 from shep_cli.options import Account, Folder
-from store.actions import states
-from store.actions.kinds import Send, SetFlags
+from store.actions.kinds.send import Send
+from store.actions.states import State
+from store.ids import FolderId
+from store.producer.recovery import parse_name
 from store.reader.activity import Activity, Pile, QueueRow
 from store.reader.reader import Reader
 
 FOLD_ABOVE = 20
 
 _LAYOUT = "< < < < <32 > <28 <"
-_NEEDS_A_PERSON = (states.FAILED, states.NEEDS_REVIEW)
+_NEEDS_A_PERSON = (State.FAILED, State.NEEDS_REVIEW)
 _ADVICE = {
-    states.HELD: "Held rows wait for `shep queue approve` or `shep queue cancel`.",
-    states.FAILED: "Failed rows wait for `shep queue retry`, `shep queue keep` or `shep queue cancel`.",
-    states.NEEDS_REVIEW: "Check the rows that need review, then `shep queue resolve ROW --done` or `--again`.",
+    State.HELD: "Held rows wait for `shep queue approve` or `shep queue cancel`.",
+    State.FAILED: "Failed rows wait for `shep queue retry`, `shep queue keep` or `shep queue cancel`.",
+    State.NEEDS_REVIEW: "Check the rows that need review, then `shep queue resolve ROW --done` or `--again`.",
 }
 
 
@@ -65,13 +67,11 @@ def outbox(account: Account = None) -> None:
         output.note("The outbox is empty.")
 
 
-def _named(activity: Activity, name: str, folders: list[int], account: str | None) -> list[QueueRow]:
-    from store.producer.recovery import parse_name
-
-    kind, number = parse_name(name)
-    if kind == "q":
-        return [activity.row(number)]
-    return activity.rows(group=activity.group(number).id, folders=folders, account=account)
+def _named(activity: Activity, name: str, folders: list[FolderId], account: str | None) -> list[QueueRow]:
+    named = parse_name(name)
+    if named[0] is not None:
+        return [activity.row(named[0])]
+    return activity.rows(group=activity.group(named[1]).id, folders=folders, account=account)
 
 
 def print_rows(
@@ -89,12 +89,7 @@ def print_rows(
 
 
 def _row_cells(row: QueueRow, several_accounts: bool) -> tuple[str, ...]:
-    where = " -> ".join(filter(None, (row.folder, row.target)))
-    if isinstance(row.action, SetFlags):
-        changes = [*(f"+{flag}" for flag in row.action.add), *(f"-{flag}" for flag in row.action.remove)]
-        where = " ".join(changes).replace("\\", "")
-    elif isinstance(row.action, Send):
-        where = "to " + ", ".join(row.action.recipients)
+    where = row.action.shown().detail or " -> ".join(filter(None, (row.folder, row.target)))
     subject = row.subject if row.message is None else f"[{row.message}] {row.subject}"
     if row.not_before and row.not_before > time.time():
         subject += f" (not before {output.local_time(row.not_before)})"

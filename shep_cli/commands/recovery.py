@@ -8,7 +8,6 @@ from typer import Argument, Option
 from shep_cli import output, session, terminal
 from shep_cli.commands.queue import FOLD_ABOVE, print_rows
 from shep_cli.options import Account, Yes
-from store.actions.kinds import Send
 from store.errors import UsageError
 from store.owner import cancel as cancelling
 from store.producer.recovery import Recovery
@@ -27,7 +26,7 @@ def cancel(names: Names, yes: Yes = False, account: Account = None) -> None:
             output.flush()
         terminal.confirm(f"Cancel {output.counted(len(rows), 'row')}?", yes)
     cancelled = cancelling.cancel(store, names)
-    drafts = [f"d{row.draft}" for row in cancelled if isinstance(row.action, Send) and row.draft]
+    drafts = [f"d{row.draft}" for row in cancelled if row.action.reaches_others and row.draft]
     notes = [f"Cancelled {output.counted(len(cancelled), 'row')}."]
     notes += [f"The message is a draft again: `shep draft edit {draft}`." for draft in drafts]
     output.result({"count": len(cancelled), "drafts": drafts}, " ".join(notes))

@@ -8,8 +8,9 @@ from typer import Argument, Option
 from shep_cli import session, terminal, views
 from shep_cli.options import Account, DryRun, Hold, Key, folder_paths
 from store.actions import flags
-from store.producer.decisions import Options
-from store.producer.messages import Producer
+from store.actions.intents import saving
+from store.producer.producer import Producer
+from store.producer.staging import Options
 from store.reader.reader import Reader
 
 
@@ -26,5 +27,7 @@ def save(
     store, options = session.open_store(), Options(key, hold, dry_run)
     target = Reader(store).folders().one(folder, account)
     data = terminal.read_bytes(file)
-    staged = Producer(store, terminal.origin()).save(data, target.id, flags.SEEN if seen else "", options)
+    staged = Producer(store, terminal.origin()).stage(
+        saving.save(data, target.id, flags.SEEN if seen else ""), (), options
+    )
     views.staged(store, staged, options, permanent=True)

@@ -8,8 +8,8 @@ from typer import Argument
 from shep_cli import sending, session, terminal
 from shep_cli.options import Account, At, DryRun, Hold, Key, QueueOnly
 from store.mail.compose.sendmail import parse_arguments
-from store.producer.decisions import Options
-from store.producer.drafts import Drafts
+from store.producer.sending import Sending
+from store.producer.staging import Options
 
 
 def send(
@@ -27,7 +27,7 @@ def send(
     """
     when = sending.send_time(at)
     store, options = session.open_store(), Options(key, hold, dry_run, typed_time=at)
-    staged = Drafts(store, terminal.origin()).send_bytes(terminal.read_bytes(file), account, at=when, options=options)
+    staged = Sending(store, terminal.origin()).send_bytes(terminal.read_bytes(file), account, at=when, options=options)
     sending.dispatch(store, staged, options, wait=queue or when is not None)
 
 
@@ -42,7 +42,7 @@ def sendmail(
     """Stand in for sendmail, for git, mutt and cron. Silent on success."""
     given = parse_arguments(arguments or ())
     store, options = session.open_store(), Options(key)
-    staged = Drafts(store, terminal.origin()).send_bytes(
+    staged = Sending(store, terminal.origin()).send_bytes(
         terminal.read_bytes(None),
         given.account,
         sender=given.sender,

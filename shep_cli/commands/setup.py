@@ -18,8 +18,8 @@ from store.accounts.config import find_account, load
 from store.accounts.mbsync import default_mbsync_path, read_mbsync
 from store.accounts.secrets import Credential
 from store.accounts.settings import Account, OAuth, SecretStore, Security, Server
+from store.backends.report import exit_code
 from store.errors import ShepError, UsageError
-from store.owner.report import exit_code
 
 Provider = Literal["google", "microsoft", "custom"]
 

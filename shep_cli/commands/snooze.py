@@ -6,8 +6,10 @@ from typer import Option
 
 from shep_cli import output, session, targets, terminal, views
 from shep_cli.options import Account, AllFolders, DryRun, Folder, Hold, Ids, Key, Query
-from store.producer.decisions import Options
-from store.producer.messages import Producer
+from shep_cli.staging import stage
+from store.actions.intents.filing import Snooze, Unsnooze
+from store.producer.producer import Producer
+from store.producer.staging import Options
 from store.query.dates import parse_when
 
 
@@ -24,9 +26,9 @@ def snooze(
 ) -> None:
     """Move messages away until a time. The first sync after it brings them back."""
     when = parse_when(until)
-    store, options = session.open_store(), Options(key, hold, dry_run, typed_time=until)
+    store, options = session.open_store(), Options(key, hold, dry_run)
     chosen = targets.choose(store, ids, query, account, folder, inbox_only=not all_folders, repeatable=key is not None)
-    staged = Producer(store, terminal.origin()).snooze(chosen, when, options)
+    staged = Producer(store, terminal.origin()).stage(Snooze(when, until), chosen, options)
     if not staged.repeated:
         staged.label += f" until {output.local_time(when)}"
     views.staged(store, staged, options)
@@ -43,4 +45,4 @@ def unsnooze(
     """Bring snoozed messages back now."""
     store, options = session.open_store(), Options(key, hold, dry_run)
     chosen = targets.choose(store, ids, query, account, None if query is None else "snoozed")
-    views.staged(store, Producer(store, terminal.origin()).unsnooze(chosen, options), options)
+    stage(store, Unsnooze(), chosen, options)

@@ -8,6 +8,7 @@ from typer import Option
 from shep_cli import output, session, shapes, terminal
 from shep_cli.options import Account
 from store.disk.store import Store
+from store.producer.recovery import Recovery
 from store.reader.activity import AccountStatus, Activity
 
 DISMISS_ADVICE = "`shep status --dismiss` clears the alerts that you have read."
@@ -31,8 +32,6 @@ def status(
 
 
 def _dismissing(store: Store) -> list[AccountStatus]:
-    from store.producer.recovery import Recovery
-
     recovery = Recovery(store, terminal.origin())
     with store.db.write():  # So that no alert is cleared unseen.
         accounts = Activity(store).accounts()
@@ -41,7 +40,9 @@ def _dismissing(store: Store) -> list[AccountStatus]:
 
 
 def _shape(account: AccountStatus) -> shapes.Json:
-    shape = msgspec.structs.asdict(account)
+    shape = {
+        "problem_code" if key == "health" else key: value for key, value in msgspec.structs.asdict(account).items()
+    }
     del shape["id"]
     return shape | {"last_sync": shapes.timestamp(account.last_sync), "retry_at": shapes.timestamp(account.retry_at)}
 

@@ -12,10 +12,10 @@ from typer import Option
 
 from shep_cli import output, session
 from shep_cli.options import Account, DryRun
+from store.backends.report import Report, exit_code
 from store.disk.store import Store
 from store.errors import TryLater, UsageError
 from store.log import start_log
-from store.owner.report import Report, exit_code
 
 _STAGES = {"apply": "applying", "download": "downloading"}
 _REDRAW_SECONDS = 0.1

@@ -1,1 +1,1 @@
-"""Pure: the kinds of action, their effect on the view, their inverses and their states."""
+"""Pure: what a person can ask for (`intents`), and the rows that do it (`kinds`)."""

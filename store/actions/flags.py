@@ -17,7 +17,7 @@ MAILDIR_LETTERS = {"D": DRAFT, "F": FLAGGED, "R": ANSWERED, "S": SEEN}
 MAX_TAG_LENGTH = 50  # Dovecot's default, the lowest limit in common use.
 
 _SYSTEM = {flag.lower(): flag for flag in (*BY_NAME.values(), DELETED)}
-_ATOM = re.compile(r'[^\x00-\x20\x7f-\U0010ffff(){%*"\\\]]+')  # RFC 3501 §9
+_ATOM = re.compile(r"[!#$&'+-\[^-z|}~]+")  # RFC 3501 §9
 
 
 def normalise(flags: Iterable[str]) -> str:

@@ -1,14 +1,28 @@
-"""The view of one message: its confirmed places with the outstanding actions applied in order."""
+"""The view of one message: its confirmed placements, with the outstanding actions applied in order."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 
-from store.actions.kinds import Action, Places
+from store.actions.action import Action, Placements
+from store.ids import FolderId
 
 
-def fold(confirmed: Places, actions: Iterable[Action], missing: Container[int] = ()) -> Places:
+def fold(confirmed: Placements, actions: Iterable[Action], missing: Container[FolderId | None] = ()) -> Placements:
     """An action into a `missing` folder has no effect, so that mail never shows in a folder that is not there."""
-    places = confirmed
+    placements = confirmed
     for action in actions:
         if not missing or action.folders()[1] not in missing:
-            places = action.predict(places)
-    return places
+            placements = action.predict(placements)
+    return placements
+
+
+def unfold(prior: Placements, actions: Sequence[Action], now: Placements) -> Placements | None:
+    """What an undo of these actions would leave. None if that depends on whether the server has heard of them."""
+    for position, action in reversed(list(enumerate(actions))):
+        before = fold(prior, actions[:position])
+        if action.is_second_half:  # The whole move is reversed, by one in the other direction.
+            now = before
+        elif action.reversible:
+            now = fold(now, action.inverse(before, now))
+        else:
+            return None
+    return now

@@ -35,7 +35,7 @@ class Layout(msgspec.Struct, frozen=True):
             return path
         return re.sub(r"(?i)^(inbox/)+(?=[^*])", "", path)
 
-    def placed(self, path: str) -> str:
+    def path_for_new(self, path: str) -> str:
         """The path that a folder will have, if it is made under this name."""
         parents = self.namespaces.parents
         top, slash, rest = path.partition("/")

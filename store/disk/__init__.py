@@ -1,1 +1,1 @@
-"""The SQLite index and the mail files."""
+"""The SQLite index and the mail files. All of Shep's SQL is here, behind named functions."""

@@ -3,45 +3,41 @@
 import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
-from store.disk import files, journal
-from store.disk.accounts import Account
+from store.disk import journal
+from store.disk.content import Content, add_messages, destroy
 from store.disk.database import Database
+from store.disk.gone import GoneAs
+from store.disk.messages import Files, files_of, with_digest
+from store.disk.placements import Skip
 from store.disk.projection import project
-from store.disk.sql import EACH, PRECIOUS, each
-
-if TYPE_CHECKING:
-    from store.disk.content import Content
-
-Files = dict[int, dict[int, tuple[str, str, str]]]
-"""Message to folder to (file, original, flags). Gone mail has no file."""
+from store.disk.sql import EACH, each
+from store.ids import FolderId, MessageId, Uid
+from store.known import KnownAccount
 
 
 class Change:
-    """Names every message that it will touch, up front or with `created`."""
+    """One change to the placements. It has to be told every message that it touches, up front or with `created`."""
 
-    def __init__(self, db: Database, account: Account, messages: Iterable[int]) -> None:
+    def __init__(self, db: Database, account: KnownAccount, messages: Iterable[MessageId]) -> None:
         self._db = db
         self._account = account
         self.messages = set(messages)
-        self._purged: set[int] = set()
-        self._superseded: set[int] = set()
-        self._set_aside: set[int] = set()
-        self._before = placed_files(db, account, self.messages)
+        self._purged: set[MessageId] = set()
+        self._superseded: set[MessageId] = set()
+        self._set_aside: set[MessageId] = set()
+        self._before = files_of(db, account, self.messages)
 
-    def created(self, messages: Iterable[int]) -> None:
+    def created(self, messages: Iterable[MessageId]) -> None:
         self.messages.update(messages)
 
-    def place(self, placements: Collection[tuple[int, int | None, int, str]]) -> None:
+    def place(self, placements: Collection[tuple[FolderId, Uid | None, MessageId, str]]) -> None:
         """(folder, UID, message, flags). With no UID, the next pull finds it."""
-        for folder in {
-            placement[0] for placement in placements
-        }:  # A message that loses its UID has to be followed too.
+        for folder in {folder for folder, _, _, _ in placements}:  # A message that loses its UID is followed too.
             taken = each(uid for where, uid, _, _ in placements if uid and where == folder)
             sql = f"SELECT message FROM placement WHERE folder = ? AND uid IN {EACH} AND +message"
             displaced = set(self._db.column(sql, folder, taken)) - self.messages
-            self._before |= placed_files(self._db, self._account, displaced) if displaced else {}
+            self._before |= files_of(self._db, self._account, displaced) if displaced else {}
             self.messages |= displaced
         self._db.run_many(
             "DELETE FROM placement INDEXED BY placement_message WHERE folder = ? AND message = ?",
@@ -54,43 +50,46 @@ class Change:
         unbound = each({folder for folder, uid, _, _ in placements if not uid})
         self._db.run(f"UPDATE folder SET uidnext = 0, modseq = 0 WHERE id IN {EACH}", unbound)
 
-    def set_flags(self, placements: Iterable[tuple[int, int, str]]) -> None:
+    def set_flags(self, placements: Iterable[tuple[FolderId, Uid, str]]) -> None:
         """(folder, UID, flags)"""
         self._db.run_many("UPDATE placement SET flags = ?3 WHERE folder = ?1 AND uid = ?2", placements)
 
-    def retire(self, placements: Iterable[tuple[int, int, int]]) -> None:
+    def retire(self, placements: Iterable[tuple[FolderId, Uid, Skip]]) -> None:
         """(folder, UID, skip): the server may still list it, but it is no longer a message here."""
         self._db.run_many("UPDATE placement SET message = NULL, skip = ?3 WHERE folder = ?1 AND uid = ?2", placements)
 
-    def drop(self, placements: Iterable[tuple[int, int]]) -> None:
+    def drop(self, placements: Iterable[tuple[FolderId, Uid]]) -> None:
         """(folder, UID)"""
         self._db.run_many("DELETE FROM placement WHERE folder = ? AND uid = ?", placements)
 
-    def purge(self, messages: Iterable[int]) -> None:
+    def unplace(self, placements: Iterable[tuple[FolderId, Uid]]) -> None:
+        """(folder, UID) that should no longer hold their message. Whatever they do hold is downloaded again."""
+        for folder, uid in placements:
+            self.retire([(folder, uid, Skip.WANTED)]) if uid > 0 else self.drop([(folder, uid)])
+
+    def purge(self, messages: Iterable[MessageId]) -> None:
         """Those that end up nowhere on the server are destroyed, instead of being kept as gone."""
         self._purged.update(messages)
 
-    def supersede(self, messages: Collection[int]) -> None:
+    def supersede(self, messages: Collection[MessageId]) -> None:
         """Like `purge`, for those whose content lives on in another message, so that no trace has to be erased."""
         self._purged.update(messages)
         self._superseded.update(messages)
 
-    def set_aside(self, messages: Iterable[int]) -> None:
+    def set_aside(self, messages: Iterable[MessageId]) -> None:
         """Those that end up nowhere on the server are gone by Shep's own doing, which is no news."""
         self._set_aside.update(messages)
 
-    def keep(self, content: "Content", flags: str, folder: int | None) -> None:
+    def keep(self, content: Content, flags: str, folder: FolderId | None) -> None:
         """Adds, as gone from that folder, a message that only this device has. Its original has to be on disk."""
-        from store.disk.content import add_messages
-
         db, account = self._db, self._account
-        if not db.value("SELECT 1 FROM message WHERE digest = ? AND +account = ?", content.digest, account.id):
+        if not with_digest(db, account.id, content.digest):
             (message,) = add_messages(db, account.id, [(content, None, 0)])
             self.created([message])
             self.set_aside([message])
             self._mark_gone(message, folder, flags)
 
-    def _mark_gone(self, message: int, folder: int | None, flags: str) -> None:
+    def _mark_gone(self, message: MessageId, folder: FolderId | None, flags: str) -> None:
         db, gone = self._db, self._account.gone_folder
         db.run("INSERT INTO placement (folder, uid, message, flags) VALUES (?1, ?2, ?2, ?3)", gone, message, flags)
         db.run(
@@ -98,27 +97,25 @@ class Change:
             "gone_clock = (SELECT gone_clock FROM account WHERE id = message.account) WHERE id = ?",
             time.time(),
             folder,
-            PRECIOUS if message in self._set_aside else None,
+            GoneAs.PRECIOUS if message in self._set_aside else None,
             message,
         )
 
     def finish(self) -> None:
         db, gone = self._db, self._account.gone_folder
-        after = placed_files(db, self._account, self.messages)
+        after = files_of(db, self._account, self.messages)
         doomed = [message for message in self._purged if after.get(message, {}).keys() <= {gone}]
         lost = [message for message in self._before if message not in after and message not in self._purged]
-        returned = [message for message, places in after.items() if gone in places and len(places) > 1]
+        returned = [message for message, placed in after.items() if gone in placed and len(placed) > 1]
         self._note_departures(after, lost)
         db.run_many("DELETE FROM placement WHERE folder = ? AND uid = ?", [(gone, message) for message in returned])
         db.run(f"UPDATE message SET gone_at = NULL WHERE id IN {EACH}", each(returned))
         if doomed:
-            from store.disk.content import destroy
-
             destroy(db, self._account, doomed, erase=not self._superseded.issuperset(doomed))
         journal.add(db, self._account.id, self._jobs(after, set(doomed)))
         project(db, self.messages)
 
-    def _note_departures(self, after: Files, lost: list[int]) -> None:
+    def _note_departures(self, after: Files, lost: list[MessageId]) -> None:
         """A pull sees a message leave its folders one by one. If it ends up gone, it is from all of them."""
         before = self._before
         thinned = [m for m in before.keys() & after.keys() if after[m].keys() < before[m].keys()]
@@ -127,22 +124,22 @@ class Change:
             [(self._account.id, m, f) for m in thinned + lost for f in before[m].keys() - after.get(m, {}).keys()],
         )
         for message in lost:
-            folder, (_, _, flags) = min(before[message].items())
-            self._mark_gone(message, folder, flags)
+            folder, file = min(before[message].items())
+            self._mark_gone(message, folder, file.flags)
 
-    def _jobs(self, after: Files, doomed: set[int]) -> Iterator[journal.Job]:
+    def _jobs(self, after: Files, doomed: set[MessageId]) -> Iterator[journal.Job]:
         dropped_originals = set()
         for message in self.messages:
             before, now = self._before.get(message, {}), after.get(message, {})
             if not before:
-                yield from ((None, path, original) for path, original, _ in now.values() if path)
+                yield from ((None, file.path, file.original) for file in now.values() if file.path)
                 continue
-            was = next(iter(before.values()))[1]
-            original = next(iter(now.values()))[1] if now else was
+            was = next(iter(before.values())).original
+            original = next(iter(now.values())).original if now else was
             if message in doomed or original != was:
                 dropped_originals.add(was)
-            old = {folder: file[0] for folder, file in before.items() if file[0]}
-            new = {folder: file[0] for folder, file in now.items() if file[0]}
+            old = {folder: file.path for folder, file in before.items() if file.path}
+            new = {folder: file.path for folder, file in now.items() if file.path}
             if was not in dropped_originals:
                 # Renames rather than new links, so that other programs see a flag change or a move.
                 for folder in old.keys() & new.keys():
@@ -154,40 +151,14 @@ class Change:
             yield from ((None, path, original) for path in new.values())
         for original in dropped_originals:
             digest = bytes.fromhex(original.rpartition("/")[2])
-            if not self._db.value("SELECT 1 FROM message WHERE digest = ? AND +account = ?", digest, self._account.id):
+            if not with_digest(self._db, self._account.id, digest):
                 yield original, None, None
 
 
 @contextmanager
-def changing(db: Database, account: Account, messages: Iterable[int | None]) -> Iterator[Change]:
+def changing(db: Database, account: KnownAccount, messages: Iterable[MessageId | None]) -> Iterator[Change]:
     """A write transaction. Afterwards the caller flushes the journal."""
     with db.write():
         change = Change(db, account, (message for message in messages if message is not None))
         yield change
         change.finish()
-
-
-def placed_files(db: Database, account: Account, messages: Iterable[int]) -> Files:
-    found: Files = {}
-    for message, folder, directory, arrived, digest, twin, flags in db.run(
-        "SELECT m.id, p.folder, f.directory, arrived, digest, twin, flags FROM message m CROSS JOIN placement p "
-        f"ON p.message = m.id CROSS JOIN folder f ON f.id = p.folder WHERE m.id IN {EACH}",
-        each(messages),
-    ):
-        name = files.file_name(arrived, digest, twin, flags)
-        path = f"{files.maildir_path(account.directory, directory)}/cur/{name}" if directory else ""
-        found.setdefault(message, {})[folder] = (path, files.original_path(account.directory, digest), flags)
-    return found
-
-
-def unbind(db: Database, folder: int, uids: Iterable[int]) -> None:
-    """Has these placements downloaded again. Meanwhile their messages stay where they are."""
-    listed = each(uids)
-    these = f"folder = ? AND uid IN {EACH} AND message"
-    held = db.rows(f"SELECT uid, flags FROM placement WHERE {these}", folder, listed)
-    # The server's id would let the download pass them over.
-    db.run(
-        f"UPDATE message SET server_id = NULL WHERE id IN (SELECT message FROM placement WHERE {these})", folder, listed
-    )
-    db.run(f"UPDATE placement SET uid = -message WHERE {these}", folder, listed)
-    db.run_many(f"INSERT INTO placement (folder, uid, flags) VALUES ({folder:d}, ?, ?)", held)

@@ -7,12 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from store.actions import states
-from store.disk import files, queue, threads, unscrubbed
-from store.disk.accounts import Account
+from store.actions.states import State
+from store.disk import files, find_rows, queue, threads, unscrubbed
 from store.disk.database import Database
 from store.disk.projection import withdraw
 from store.disk.sql import EACH, each
+from store.ids import AccountId, MessageId
+from store.known import KnownAccount
 from store.mail.summary import summarize
 from store.query.folding import EVERY_MESSAGE, KEYS_PER_SECOND, as_words, fold
 from store.query.initials import initials_of
@@ -39,7 +40,7 @@ class Content(NamedTuple):
     recipients: tuple[tuple[str, str], ...]
 
 
-def read_content(account: int, raw: bytes, arrived: int) -> Content:
+def read_content(account: AccountId, raw: bytes, arrived: int) -> Content:
     """Pure, so that other processes can share the work."""
     summary = summarize(raw, arrived)
     sender = _people([(summary.from_name, summary.from_address)])
@@ -67,10 +68,12 @@ def _people(people: Sequence[tuple[str, str]]) -> str:
     return fold(", ".join([f"{name} <{address}>" if name else address for name, address in people]))
 
 
-def add_messages(db: Database, account: int, contents: Sequence[tuple[Content, str | None, int]]) -> list[int]:
+def add_messages(
+    db: Database, account: AccountId, contents: Sequence[tuple[Content, str | None, int]]
+) -> list[MessageId]:
     """Takes (content, server id, twin number), and returns the new ids."""
     first = db.next_id("message")
-    ids = list(range(first, first + len(contents)))
+    ids = list(map(MessageId, range(first, first + len(contents))))
     keys = _index_words(db, [content for content, _, _ in contents])
     joined = threads.assign(db, [(number, new[0].references) for number, new in zip(ids, contents, strict=True)])
     db.insert(
@@ -84,7 +87,9 @@ def add_messages(db: Database, account: int, contents: Sequence[tuple[Content, s
     return ids
 
 
-def replace_content(db: Database, account: Account, message: int, content: Content, server_id: str | None) -> None:
+def replace_content(
+    db: Database, account: KnownAccount, message: MessageId, content: Content, server_id: str | None
+) -> None:
     """The message keeps its id, as a draft does when it is saved again."""
     _forget(db, account, [message])
     db.run(
@@ -101,7 +106,7 @@ def replace_content(db: Database, account: Account, message: int, content: Conte
     )
 
 
-def destroy(db: Database, account: Account, messages: Sequence[int], *, erase: bool) -> None:
+def destroy(db: Database, account: KnownAccount, messages: Sequence[MessageId], *, erase: bool) -> None:
     """The caller has dealt with their placements, and deals with their files.
 
     `erase` has the next scrub clear every trace of them, which is costly. A copy that another replaces needs none.
@@ -114,7 +119,7 @@ def destroy(db: Database, account: Account, messages: Sequence[int], *, erase: b
         )
         sends = db.rows(
             "SELECT id, json_extract(payload, '$.message_id') FROM queue "
-            "WHERE message IS NULL AND state = 'complete' AND kind = 'send'"
+            "WHERE subject = 'outbox' AND state = 'complete' AND +message IS NULL"
         )
         db.run_many(
             "UPDATE queue SET message = ? WHERE id = ?", [(ids[sent], row) for row, sent in sends if sent in ids]
@@ -122,11 +127,10 @@ def destroy(db: Database, account: Account, messages: Sequence[int], *, erase: b
     _forget(db, account, messages)
     for table, column in (("message", "id"), ("placement", "message"), ("snooze", "message"), ("arrival", "message")):
         db.run(f"DELETE FROM {table} WHERE {column} IN {EACH}", each(messages))
-    kept = queue.on_messages(db, messages, [states.KEPT])
-    queue.transition(db, [row for rows in kept.values() for row in rows], states.COMPLETE)
+    queue.transition(db, find_rows.on_messages(db, messages, [State.KEPT]), State.COMPLETE)
 
 
-def _forget(db: Database, account: Account, messages: Sequence[int]) -> None:
+def _forget(db: Database, account: KnownAccount, messages: Sequence[MessageId]) -> None:
     withdraw(db, messages)
     for key, digest, arrived, checksum in db.rows(
         f"SELECT key, digest, arrived, words_checksum FROM message WHERE id IN {EACH} ORDER BY key", each(messages)

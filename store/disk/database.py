@@ -8,16 +8,19 @@ from contextlib import closing, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from traceback import clear_frames
-from typing import Any
+from typing import Any, TypeVar
 
-from peewee import PeeweeException
+from peewee import SQL, BaseQuery, Expression, Model, PeeweeException
 
+from store.chunks import chunks
 from store.disk import migrations
 from store.disk.connections import Connections, cannot_write, cause_of, code_of, require_sqlite
 from store.disk.locks import file_lock
-from store.disk.sql import chunks
+from store.disk.sql import EACH, each
 from store.errors import ShepError, TryLater
 from store.files import make_directory
+
+M = TypeVar("M", bound=Model)
 
 BUSY_SECONDS = 120
 _TRIES_TO_WRITE = 50
@@ -38,7 +41,7 @@ class DiskError(ShepError):
 
 
 class Database:
-    """Each thread gets a connection of its own."""
+    """Each thread gets a connection of its own. Outside this package, only `read` and `write` are for queries."""
 
     def __init__(self, data_dir: Path) -> None:
         self.data_dir = data_dir
@@ -91,6 +94,30 @@ class Database:
     def close(self) -> None:
         """Closes the calling thread's connection."""
         self._database.close()
+
+    def fetch(self, query: BaseQuery) -> list[Any]:
+        """Runs a select on a model."""
+        return list(query.execute(self._database))
+
+    def first(self, model: type[M], test: Expression) -> M:
+        found: M = self.fetch(model.select().where(test))[0]
+        return found
+
+    def change(self, query: BaseQuery) -> int:
+        """Runs an insert, update or delete on a model. An insert returns its id."""
+        result: int = query.execute(self._database)
+        return result
+
+    @staticmethod
+    def among(ids: Iterable[int]) -> SQL:
+        """For `in_`, with a list of any length."""
+        return SQL(EACH, [each(ids)])
+
+    def delete_if_any(self, table: str, where: str, *parameters: object) -> None:
+        """For housekeeping, which must not cost a write when there is none to do."""
+        if self.value(f"SELECT 1 FROM {table} WHERE {where} LIMIT 1", *parameters):
+            with self.write(durable=False):
+                self.run(f"DELETE FROM {table} WHERE {where}", *parameters)
 
     def run(self, sql: str, *parameters: object) -> sqlite3.Cursor:
         return self.connection.execute(sql, parameters)

@@ -8,12 +8,13 @@ import hashlib
 import os
 import re
 import sys
+import unicodedata
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 from store.actions import flags
-from store.files import make_directory, sync_each, write_new, write_whole
+from store.files import make_directory, sync_each
 
 MAILDIR_PARTS = ("cur", "new", "tmp")
 MARKED_NAME = re.compile(r"(?P<stem>(?P<arrived>\d+)\.(?P<digest>[0-9a-f]{40})(?:-(?P<twin>\d+))?\.shep)(?::|$)")
@@ -51,7 +52,6 @@ def as_text(path: str | Path) -> str:
 
 def directory_for(path: str, taken: Collection[str]) -> str:
     """A safe directory for a folder, different from the `taken` ones even where the disk ignores case."""
-    import unicodedata
 
     def escape(component: str) -> str:
         escaped = _UNSAFE.sub(lambda found: "".join(f"%{byte:02X}" for byte in found[0].encode()), component)
@@ -78,35 +78,6 @@ def make_maildir(path: Path) -> None:
             make_directory(path / part)
 
 
-def write_original(path: str, raw: bytes, arrived: int) -> bool:
-    """Returns whether the file is new. It is not durable before `make_durable`."""
-    try:
-        write_new(path, raw, arrived * 10**9)
-    except FileNotFoundError:
-        make_directory(Path(path).parent)
-        write_new(path, raw, arrived * 10**9)
-    except FileExistsError:
-        return _replace_original(Path(path), raw, arrived)
-    return True
-
-
-def _replace_original(path: Path, raw: bytes, arrived: int) -> bool:
-    from store.disk import edits
-
-    try:
-        found = path.read_bytes()
-    except PermissionError:
-        edits.suspect(path)
-        return False
-    if found == raw:
-        return False
-    cut_short_by_a_crash = path.stat().st_nlink == 1 and raw.startswith(found.rstrip(b"\0"))
-    if not cut_short_by_a_crash:
-        edits.set_aside(found, path)
-    write_whole(path, raw, mtime_ns=arrived * 10**9)
-    return True
-
-
 def make_durable(paths: Collection[str]) -> None:
     if len(paths) >= _SYNC_FILESYSTEM_FROM and sys.platform == "linux":
         _sync_filesystem(next(iter(paths)))
@@ -115,7 +86,7 @@ def make_durable(paths: Collection[str]) -> None:
 
 
 def _sync_filesystem(path: str) -> None:
-    import ctypes
+    import ctypes  # Slow to load, and only a large download needs it.
 
     descriptor = os.open(path, os.O_RDONLY)
     try:

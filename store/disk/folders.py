@@ -1,147 +1,152 @@
-"""The folders in the view, and finding one by what a person calls it."""
+"""Reads and notes folders: those in the view, and those that the server is known to have."""
 
 from collections.abc import Iterable
+from typing import NamedTuple, TypedDict, Unpack
 
 import msgspec
 
+from store.actions.folders import Folder, Folders
 from store.actions.layout import Layout, Namespaces
+from store.actions.roles import DISCARDED, Role
+from store.disk import models
 from store.disk.database import Database
-from store.disk.sql import EACH, GONE, each
+from store.disk.sql import EACH, each, listed
 from store.disk.store import Store
-from store.errors import ShepError, UsageError
+from store.ids import AccountId, FolderId
 
-ROLES = ("inbox", "snoozed", "drafts", "sent", "archive", "all", "junk", "trash")
-DISCARDED = ("trash", "junk")
+LABELLING_PROVIDER = "gmail"
+_ROLES: dict[str | None, Role | None] = {None: None, **{role.value: role for role in Role}}
 
 
-class Folder(msgspec.Struct, frozen=True):
-    id: int
-    account_id: int
-    account: str
+class Status(NamedTuple):
+    """A folder's figures on the server. If they are as before, nothing in it has changed."""
+
+    uidvalidity: int
+    uidnext: int
+    modseq: int  # 0 where the folder keeps none.
+    exists: int
+
+
+class ServerFolder(NamedTuple):
+    """See `models.Folder`."""
+
+    id: FolderId
     path: str
-    role: str | None
-    total: int
-    unread: int
-    virtual: bool  # Repeats mail that lives elsewhere.
+    wire: str
+    directory: str
+    role: Role | None
+    virtual: bool
     synced: bool
-    pending: bool  # Its creation or its name has not reached the server.
-    labels: bool  # The account's folders are labels on one copy of each message, as on Gmail.
-
-    @property
-    def rank(self) -> tuple[bool, int]:
-        """Of the folders that hold a message, the lowest stands for it."""
-        return self.virtual or self.role in DISCARDED, 0 if self.role == "inbox" else self.id
+    filled: bool
+    download_days: int | None
+    status: Status  # As of the last scan.
 
 
-def layout_of(db: Database, account: int) -> Layout:
+class Notes(TypedDict, total=False):
+    """See `models.Folder`."""
+
+    role: Role | None
+    virtual: bool
+    synced: bool
+    filled: bool
+    download_days: int | None
+    uidvalidity: int
+
+
+def in_view(store: Store) -> Folders:
+    db, accounts = store.db, each(store.accounts)
+    labels, layouts = {}, {}
+    for account, provider, *layout in db.run(
+        f"SELECT id, provider, delimiter, prefix, namespaces FROM account WHERE id IN {EACH}", accounts
+    ):
+        labels[account], layouts[account] = provider == LABELLING_PROVIDER, _layout(*layout)
+    shown, wires, deleted = [], {}, {}
+    for number, account, path, shown_path, wire, role, total, unread, virtual, synced in db.run(
+        "SELECT id, account, path, shown_path, wire, role, total, unread, virtual, synced FROM folder "
+        f"WHERE account IN {EACH}",
+        accounts,
+    ):
+        if shown_path is None and role != Role.GONE:
+            deleted[number] = account, path
+            continue
+        pending = role != Role.GONE and (wire is None or path != shown_path)
+        traits = bool(virtual), bool(synced or wire is None), pending, labels[account]
+        name = store.accounts[account].name
+        shown.append(Folder(number, account, name, shown_path or path, _ROLES[role], total, unread, *traits))
+        wires[number] = wire
+    return Folders(shown, layouts, store.named, wires, deleted)
+
+
+def layout_of(db: Database, account: AccountId) -> Layout:
     """As of the last listing of the account's folders."""
-    delimiter, prefix, stored = db.rows("SELECT delimiter, prefix, namespaces FROM account WHERE id = ?", account)[0]
+    return _layout(*db.rows("SELECT delimiter, prefix, namespaces FROM account WHERE id = ?", account)[0])
+
+
+def _layout(delimiter: str | None, prefix: str, stored: str | None) -> Layout:
     return Layout(delimiter, prefix, msgspec.json.decode(stored, type=Namespaces) if stored else Namespaces((prefix,)))
 
 
-class Folders:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        rows = store.db.rows(
-            "SELECT f.id, f.account, coalesce(shown_path, path), role, total, unread, virtual, synced OR wire IS NULL, "
-            "role IS NOT ?1 AND (wire IS NULL OR path != shown_path), a.provider IS 'gmail', wire "
-            "FROM folder f JOIN account a ON a.id = f.account "
-            f"WHERE (shown_path IS NOT NULL OR role = ?1) AND f.account IN {EACH}",
-            GONE,
-            each(store.accounts),
+def paths(db: Database) -> dict[FolderId | None, str]:
+    """Of deleted folders too."""
+    return dict(db.rows("SELECT id, coalesce(shown_path, path) FROM folder"))
+
+
+def on_server(db: Database, account: AccountId) -> list[ServerFolder]:
+    """The inbox first, and last the ones that repeat or discard mail."""
+    order = f"role IS NOT 'inbox', virtual OR coalesce(role IN {listed(DISCARDED)}, 0), id"
+    return _server_folders(db, f"account = ? ORDER BY {order}", account)
+
+
+def one_on_server(db: Database, account: AccountId, folder: FolderId | None) -> ServerFolder | None:
+    return next(iter(_server_folders(db, "account = ? AND id = ?", account, folder)), None)
+
+
+def unfinished(db: Database, account: AccountId) -> list[ServerFolder]:
+    """The synced folders that were never wholly downloaded, or have mail whose UID is yet to be found again."""
+    unbound = "EXISTS (SELECT 1 FROM placement WHERE folder = id AND uid < 0)"
+    return _server_folders(db, f"account = ? AND synced AND (NOT filled OR {unbound})", account)
+
+
+def least_lately_checked(db: Database, account: AccountId, count: int) -> list[ServerFolder]:
+    """Of the folders with mail that a sync can pass over by their figures. The inbox is always the first."""
+    order = "ORDER BY role IS NOT 'inbox', checked_at, id LIMIT ?"
+    return _server_folders(db, f"account = ? AND synced AND modseq AND total {order}", account, count)
+
+
+def _server_folders(db: Database, where: str, *parameters: object) -> list[ServerFolder]:
+    return [
+        ServerFolder(number, path, wire, directory, _ROLES[role], virtual, synced, filled, days, Status(*status))
+        for number, path, wire, directory, role, virtual, synced, filled, days, *status in db.run(
+            "SELECT id, path, wire, directory, role, virtual, synced, filled, download_days, uidvalidity, uidnext, "
+            f"modseq, exists_count FROM folder WHERE wire IS NOT NULL AND {where}",
+            *parameters,
         )
-        self.by_id = {
-            row[0]: Folder(row[0], row[1], store.accounts[row[1]].name, *row[2:6], *map(bool, row[6:10]))
-            for row in rows
-        }
-        self._wires: dict[int, str | None] = {row[0]: row[10] for row in rows}
-        self.layouts = {account: layout_of(store.db, account) for account in store.accounts}
-
-    def is_shared(self, folder: Folder) -> bool:
-        """Whether it is public or another user's."""
-        wire = self._wires.get(folder.id)
-        return wire is not None and not self.layouts[folder.account_id].is_own(wire)
-
-    def shown(self, account: str | None = None) -> list[Folder]:
-        """By account; those with a role first, each with its subfolders, then the rest by name."""
-        order = {each.id: position for position, each in enumerate(self._store.named(account))}
-        folders = [folder for folder in self.by_id.values() if folder.role != GONE and folder.account_id in order]
-        ranks = {(folder.account_id, folder.path): ROLES.index(folder.role) for folder in folders if folder.role}
-
-        def position(folder: Folder) -> tuple[int, int, list[str]]:
-            top = ranks.get((folder.account_id, folder.path.partition("/")[0]), len(ROLES))
-            rank = ranks.get((folder.account_id, folder.path), top)
-            return order[folder.account_id], rank, folder.path.casefold().split("/")
-
-        return sorted(folders, key=position)
-
-    def with_role(self, account: int, role: str) -> Folder | None:
-        for folder in self.by_id.values():
-            if folder.account_id == account and (
-                folder.role == role or (role, folder.role, folder.labels) == ("archive", "all", True)
-            ):
-                return folder
-        return None
-
-    def lookup(self, account: int, name: str) -> Folder | None:
-        """By exact path, else by role, else by path in any letter case, else by the name that it was made with."""
-        name = name.strip("/")
-        own = [folder for folder in self.by_id.values() if folder.account_id == account and folder.role != GONE]
-        for folder in own:
-            if folder.path == name:
-                return folder
-        if name.lower() in ROLES and (by_role := self.with_role(account, name.lower())):
-            return by_role
-        alike = [folder for folder in own if comparable(folder.path) == comparable(name)]
-        if not alike and own:
-            placed = comparable(self.layouts[account].placed(name))
-            alike = [folder for folder in own if comparable(folder.path) == placed and not self.is_shared(folder)]
-        if len(alike) > 1:
-            raise UsageError(f"{name!r} could be {_listed(alike)}. Give it in its exact letter case.")
-        return alike[0] if alike else None
-
-    def find(self, name: str, account: str | None = None) -> list[Folder]:
-        """The folder with this name in each account that has one."""
-        accounts = self._store.named(account)
-        found = [folder for each in accounts if (folder := self.lookup(each.id, name))]
-        if not found:
-            raise self.missing(name, account)
-        return found
-
-    def one(self, name: str, account: str | None = None) -> Folder:
-        found = self.find(name, account)
-        if len(found) > 1:
-            owners = ", ".join(folder.account for folder in found)
-            raise UsageError(f"Several accounts have a folder {name!r} ({owners}). Say which with --account.")
-        return found[0]
-
-    def missing(self, name: str, account: str | None) -> "NoSuchFolder":
-        import difflib
-
-        paths = {folder.path.lower(): folder.path for folder in self.shown(account)}
-        close = difflib.get_close_matches(name.lower(), paths, n=1)
-        if not paths:
-            advice = "No folders are known yet: run `shep sync` first."
-        elif name.lower() in ROLES:
-            advice = f"Make one with `shep folder create {name.capitalize()}`, or name it in the account's `roles`."
-        elif close:
-            advice = f"Did you mean {paths[close[0]]!r}?"
-        else:
-            advice = "`shep folder list` shows the folders."
-        return NoSuchFolder(f"There is no folder {name!r}{f' in {account}' if account else ''}. {advice}")
+    ]
 
 
-class NoSuchFolder(ShepError):
-    pass
+def queued_paths(db: Database, account: AccountId) -> list[str]:
+    """Of the folders that are in the view, but not yet on the server."""
+    return db.column("SELECT shown_path FROM folder WHERE account = ? AND shown_path NOTNULL AND wire IS NULL", account)
 
 
-def comparable(path: str) -> str:
-    if path.isascii():
-        return path.lower()
-    import unicodedata
-
-    return unicodedata.normalize("NFC", path).casefold()
+def add(db: Database, account: AccountId, path: str, role: Role | None = None) -> FolderId:
+    return FolderId(db.change(models.Folder.insert(account=account, path=path, role=role)))
 
 
-def _listed(folders: Iterable[Folder]) -> str:
-    return " or ".join(repr(folder.path) for folder in folders)
+def note(db: Database, folder: FolderId, **notes: Unpack[Notes]) -> None:
+    db.change(models.Folder.update(**notes).where(models.Folder.id == folder))
+
+
+def note_status(db: Database, folder: FolderId, status: Status) -> None:
+    db.run(
+        "UPDATE folder SET (uidvalidity, uidnext, modseq, exists_count) = (?, ?, ?, ?) WHERE id = ?", *status, folder
+    )
+
+
+def note_checked(db: Database, folders: Iterable[FolderId], revision: int) -> None:
+    db.run(f"UPDATE folder SET checked_at = ? WHERE id IN {EACH}", revision, each(folders))
+
+
+def rescan_all(db: Database, account: AccountId) -> None:
+    """Has the next pull list every folder whole, whatever its figures say."""
+    db.change(models.Folder.update(modseq=0).where(models.Folder.account == account))

@@ -5,8 +5,10 @@ the next look at the maildirs, which measures other programs' changes from them 
 """
 
 import os
+import shutil
 from collections.abc import Iterable
 from contextlib import suppress
+from enum import IntEnum
 from functools import cache
 from pathlib import Path
 
@@ -14,21 +16,25 @@ from store.disk import files, links, moments, stamps
 from store.disk.database import Database
 from store.disk.sql import EACH, each
 from store.files import sync_each
+from store.ids import AccountId
 
 Job = tuple[str | None, str | None, str | None]
 """(old, new, original), relative to the data folder: a rename, a new link (no old) or a removal (no new)."""
 
-# former_name.fate: what became of the file when Shep came to change it.
-RENAMED = 0  # Shep gave it other flags.
-TAKEN = 1  # Another program had moved or deleted it.
-STUCK = 2  # It could not be changed, and is still there.
+
+class Fate(IntEnum):
+    """What became of a file when Shep came to change it."""
+
+    RENAMED = 0  # Shep gave it other flags.
+    TAKEN = 1  # Another program had moved or deleted it.
+    STUCK = 2  # It could not be changed, and is still there.
 
 
-def add(db: Database, account: int, jobs: Iterable[Job]) -> None:
+def add(db: Database, account: AccountId, jobs: Iterable[Job]) -> None:
     db.run_many(f"INSERT INTO file_job (account, old, new, original) VALUES ({account:d}, ?, ?, ?)", jobs)
 
 
-def note_former(db: Database, account: int, paths: Iterable[str], fate: int) -> None:
+def note_former(db: Database, account: AccountId, paths: Iterable[str], fate: Fate) -> None:
     db.run_many(
         "INSERT INTO former_name (account, path, fate) VALUES (?, ?, ?) "
         "ON CONFLICT DO UPDATE SET fate = max(fate, excluded.fate)",
@@ -36,14 +42,31 @@ def note_former(db: Database, account: int, paths: Iterable[str], fate: int) -> 
     )
 
 
-def flush(db: Database, account: int) -> None:
+def former_names(db: Database, account: AccountId) -> dict[str, Fate]:
+    found = db.run("SELECT path, fate FROM former_name WHERE account = ?", account)
+    return {path: Fate(fate) for path, fate in found}
+
+
+def forget_former(db: Database, account: AccountId, paths: Iterable[str] | None = None) -> None:
+    """These names, or all."""
+    if paths is None:
+        db.run("DELETE FROM former_name WHERE account = ?", account)
+    else:
+        db.run(f"DELETE FROM former_name WHERE account = ? AND path IN {EACH}", account, each(paths))
+
+
+def is_behind(db: Database, account: AccountId) -> bool:
+    return bool(db.value("SELECT 1 FROM file_job WHERE account = ? LIMIT 1", account))
+
+
+def flush(db: Database, account: AccountId) -> None:
     """Needs the account's owner lock. A job that fails stops no other."""
     if jobs := db.rows("SELECT old, new, original FROM file_job WHERE account = ? ORDER BY id", account):
         _Flush(db, account, jobs).run()
 
 
 class _Flush:
-    def __init__(self, db: Database, account: int, jobs: list[Job]) -> None:
+    def __init__(self, db: Database, account: AccountId, jobs: list[Job]) -> None:
         self._db = db
         self._account = account
         self._jobs = jobs
@@ -76,10 +99,10 @@ class _Flush:
         trusted = {folder: maildir for folder, maildir in maildirs.items() if folder not in doubted}
         with db.write(durable=False):
             db.run("DELETE FROM file_job WHERE account = ?", account)
-            note_former(db, account, self._renamed, RENAMED)
+            note_former(db, account, self._renamed, Fate.RENAMED)
             moments.forget(db, trusted)
             if self._as_planned:
-                stamps.carry(db, untouched)
+                stamps.record_own(db, untouched)
             else:
                 db.run(f"UPDATE folder SET disk_stamp = NULL WHERE id IN {EACH}", each(maildirs))
         moments.renew(db, trusted)
@@ -95,7 +118,7 @@ class _Flush:
                 links.remove(root + old, self._original_of(old), keep=original is not None)
             except FileNotFoundError:
                 if original:
-                    self._note(old, TAKEN)
+                    self._note(old, Fate.TAKEN)
         else:
             self._rename(old, new, f"{root}{original}")
 
@@ -109,7 +132,7 @@ class _Flush:
             if os.path.exists(root + old):
                 raise
             if not self._was_done(new) and not self._follow_foreign_flags(root + old, root + new, original):
-                self._note(old, TAKEN)
+                self._note(old, Fate.TAKEN)
                 links.link(original, root + new)
 
     def _was_done(self, new: str | None) -> bool:
@@ -160,8 +183,6 @@ class _Flush:
 
     def _move_file(self, old: str, new: Path) -> None:
         """One of Shep's own that cannot go there is removed, to come back from its original."""
-        import shutil
-
         if new.parent.is_dir() and not os.path.lexists(new):
             shutil.move(self._root + old, new)
         elif files.MARKED_NAME.match(new.name):
@@ -174,12 +195,12 @@ class _Flush:
                 links.remove(self._root + old, self._original_of(old), keep=original is not None)
                 old = None
             if old:
-                self._note(old, STUCK)
+                self._note(old, Fate.STUCK)
         if new and original:
             with suppress(OSError):
                 links.link(self._root + original, self._root + new)
 
-    def _note(self, path: str, fate: int) -> None:
+    def _note(self, path: str, fate: Fate) -> None:
         """At once: when the job runs again after a crash, this can no longer be seen."""
         self._as_planned = False
         with self._db.write(durable=False):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from store.disk import edits, files
-from store.files import make_directory, write_whole
+from store.files import make_directory, write_new, write_whole
 
 _NO_HARD_LINK = (errno.EXDEV, errno.EPERM, errno.EMLINK, errno.EOPNOTSUPP, errno.ENOSYS)
 
@@ -48,7 +48,7 @@ def keep_original(path: str, original: str) -> bool:
         make_directory(Path(original).parent)
         with suppress(OSError):  # Failing that, it is written.
             os.link(path, original)
-    if files.write_original(original, raw, int(os.stat(path).st_mtime)):
+    if write_original(original, raw, int(os.stat(path).st_mtime)):
         files.make_durable([original])
     return True
 
@@ -79,3 +79,30 @@ def rename(old: str, new: str, original: str) -> None:
         keep_original(old, original)
         link(original, new)
         remove(old, original, keep=True)
+
+
+def write_original(path: str, raw: bytes, arrived: int) -> bool:
+    """Returns whether the file is new. It is not durable before `make_durable`."""
+    try:
+        write_new(path, raw, arrived * 10**9)
+    except FileNotFoundError:
+        make_directory(Path(path).parent)
+        write_new(path, raw, arrived * 10**9)
+    except FileExistsError:
+        return _replace_original(Path(path), raw, arrived)
+    return True
+
+
+def _replace_original(path: Path, raw: bytes, arrived: int) -> bool:
+    try:
+        found = path.read_bytes()
+    except PermissionError:
+        edits.suspect(path)
+        return False
+    if found == raw:
+        return False
+    cut_short_by_a_crash = path.stat().st_nlink == 1 and raw.startswith(found.rstrip(b"\0"))
+    if not cut_short_by_a_crash:
+        edits.set_aside(found, path)
+    write_whole(path, raw, mtime_ns=arrived * 10**9)
+    return True

@@ -1,20 +1,50 @@
 """Brings an index to the current format. tests/disk/formats/ holds a sample of each."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 
 from peewee import SqliteDatabase
 
+from store.disk import schema
 from store.errors import ShepError
 
 FORMAT = 2
 
 _TO_FORMAT_2 = (
-    "ALTER TABLE store_info ADD COLUMN unscrubbed INTEGER NOT NULL DEFAULT 0",
-    "ALTER TABLE account ADD COLUMN namespaces TEXT",
-    "ALTER TABLE account ADD COLUMN expunge_ignored_by TEXT",
-    "ALTER TABLE folder ADD COLUMN checked_at INTEGER NOT NULL DEFAULT 0",
+    # Groups were called decisions.
+    "DROP INDEX decision_key",
+    "DROP INDEX decision_steps",
+    "DROP INDEX queue_decision",
+    "ALTER TABLE decision RENAME TO row_group",
+    "ALTER TABLE row_group RENAME COLUMN step TO undo_stop",
+    "ALTER TABLE queue RENAME COLUMN decision TO group_id",
+    "CREATE INDEX queue_group ON queue (group_id)",
+    "CREATE UNIQUE INDEX row_group_key ON row_group (key) WHERE key IS NOT NULL",
+    "CREATE INDEX row_group_undo ON row_group (origin, id) WHERE undo_stop AND NOT reversed",
+    # A remove names the account that it counts on: the half of a move, and then the undoing of a copy.
+    "UPDATE queue SET payload = json_set(queue.payload, '$.kept_in', upload.account) FROM queue upload WHERE "
+    "queue.kind = 'remove' AND upload.id = queue.after AND upload.kind = 'create' AND upload.account != queue.account",
+    *(
+        "UPDATE queue SET payload = json_set(queue.payload, '$.kept_in', m.account, '$.original', m.id) FROM queue "
+        "upload JOIN message m ON m.id = json_extract(upload.payload, '$.original') WHERE queue.kind = 'remove' "
+        "AND json_extract(queue.payload, '$.kept_in') IS NULL AND upload.kind = 'create' "
+        f"AND m.account != upload.account AND +upload.undone_by = +queue.group_id AND {link}"
+        for link in ("upload.id = queue.after", "upload.message = queue.message")
+    ),
+    # The kinds create and update were five, told apart by their fields.
+    "UPDATE queue SET payload = json_set(payload, '$.replaces', json('true')) WHERE kind = 'update'",
+    "UPDATE queue SET kind = CASE WHEN json_extract(payload, '$.role') = 'drafts' THEN 'save-draft' "
+    "WHEN json_extract(payload, '$.role') = 'sent' THEN 'file-sent' "
+    "WHEN json_extract(payload, '$.restores_from') THEN 'restore' "
+    "WHEN json_extract(payload, '$.original') THEN 'copy-across' ELSE 'save' END WHERE kind IN ('create', 'update')",
+    "UPDATE queue SET payload = json_set(json_remove(payload, '$.role', '$.sent_message_id', "
+    "iif(kind = 'restore', '$.original', '$.role')), '$.kind', kind) "
+    "WHERE kind IN ('save', 'save-draft', 'file-sent', 'restore', 'copy-across')",
+    # Rows name their subjects.
+    "ALTER TABLE queue ADD COLUMN subject TEXT",
+    "UPDATE queue SET subject = iif(kind = 'send', 'outbox', 'tree') WHERE kind = 'send' OR kind LIKE 'folder-%'",
+    "CREATE INDEX queue_subject ON queue (subject, state) WHERE subject IS NOT NULL",
+    # Gone mail is sorted, and ages by a clock of its own.
     "CREATE TABLE departure (account INTEGER NOT NULL, message INTEGER NOT NULL, folder INTEGER NOT NULL, "
     "PRIMARY KEY (account, message, folder)) STRICT, WITHOUT ROWID",
     "ALTER TABLE message ADD COLUMN gone_also TEXT",
@@ -25,26 +55,23 @@ _TO_FORMAT_2 = (
     "CREATE INDEX message_gone ON message (account, gone_as, gone_clock) WHERE gone_at IS NOT NULL",
     "UPDATE message SET gone_clock = 0, gone_as = iif(gone_from IN (SELECT id FROM folder WHERE role IN "
     "('trash', 'junk', 'drafts')), 'disposable', 'precious') WHERE gone_at IS NOT NULL",
-    "ALTER TABLE decision ADD COLUMN newest_message INTEGER NOT NULL DEFAULT 0",
-    "UPDATE decision SET newest_message = (SELECT coalesce(max(id), 0) FROM message)",
-    # A remove now names the account that it counts on: the half of a move, and then the undoing of a copy.
-    "UPDATE queue SET payload = json_set(queue.payload, '$.kept_in', upload.account) FROM queue upload WHERE "
-    "queue.kind = 'remove' AND upload.id = queue.after AND upload.kind = 'create' AND upload.account != queue.account",
-    *(
-        "UPDATE queue SET payload = json_set(queue.payload, '$.kept_in', m.account, '$.original', m.id) FROM queue "
-        "upload JOIN message m ON m.id = json_extract(upload.payload, '$.original') WHERE queue.kind = 'remove' "
-        "AND json_extract(queue.payload, '$.kept_in') IS NULL AND upload.kind = 'create' "
-        f"AND m.account != upload.account AND +upload.undone_by = +queue.decision AND {link}"
-        for link in ("upload.id = queue.after", "upload.message = queue.message")
-    ),
+    # What is known about the server, and what has been looked at there.
+    "ALTER TABLE account ADD COLUMN namespaces TEXT",
+    "ALTER TABLE account ADD COLUMN expunge_ignored_by TEXT",
+    "ALTER TABLE folder ADD COLUMN checked_at INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE row_group ADD COLUMN newest_message INTEGER NOT NULL DEFAULT 0",
+    "UPDATE row_group SET newest_message = (SELECT coalesce(max(id), 0) FROM message)",
     "ALTER TABLE queue ADD COLUMN insisted INTEGER NOT NULL DEFAULT 0",
+    # Other programs' changes to the files.
     "ALTER TABLE account ADD COLUMN audited INTEGER NOT NULL DEFAULT 0",
     "ALTER TABLE folder ADD COLUMN disk_mark INTEGER",
     "CREATE TABLE former_name (account INTEGER NOT NULL, path TEXT NOT NULL, fate INTEGER NOT NULL, "
     "PRIMARY KEY (account, path)) STRICT, WITHOUT ROWID",
-    "CREATE TABLE alert (account INTEGER NOT NULL, subject TEXT NOT NULL, text TEXT NOT NULL, news INTEGER NOT NULL, "
-    "PRIMARY KEY (account, subject)) STRICT, WITHOUT ROWID",
-    "UPDATE store_info SET unscrubbed = 1",  # Format 1 left purged mail in the file's free space.
+    "CREATE TABLE alert (account INTEGER NOT NULL, topic TEXT NOT NULL, text TEXT NOT NULL, news INTEGER NOT NULL, "
+    "PRIMARY KEY (account, topic)) STRICT, WITHOUT ROWID",
+    # Format 1 left purged mail in the file's free space.
+    "ALTER TABLE store_info ADD COLUMN unscrubbed INTEGER NOT NULL DEFAULT 0",
+    "UPDATE store_info SET unscrubbed = 1",
 )
 
 
@@ -72,10 +99,7 @@ def migrate(database: SqliteDatabase, path: Path) -> None:
         database.execute_sql("PRAGMA journal_mode = WAL")
     with database.transaction("IMMEDIATE"):
         if found == 0:
-            from store.disk.models import create_schema
-
-            create_schema(database)
-            database.execute_sql("INSERT INTO store_info (uuid) VALUES (?)", (os.urandom(8).hex(),))
+            schema.create(database)
         else:
             for version in range(found, FORMAT):
                 UPGRADES[version](database)

@@ -12,6 +12,7 @@ from contextlib import suppress
 
 from store.disk.database import Database
 from store.disk.sql import EACH, each
+from store.ids import AccountId, FolderId
 
 MARK = "tmp/.shep"  # Maildir programs pass over tmp/.
 
@@ -20,11 +21,11 @@ _DOUBTED = -1
 _RENEWING = -2
 
 
-def doubt_all(db: Database, account: int) -> None:
+def doubt_all(db: Database, account: AccountId) -> None:
     db.run("UPDATE folder SET disk_mark = ? WHERE account = ? AND wire NOTNULL", _DOUBTED, account)
 
 
-def check(db: Database, maildirs: Mapping[int, str]) -> tuple[set[int], set[int]]:
+def check(db: Database, maildirs: Mapping[FolderId, str]) -> tuple[set[FolderId], set[FolderId]]:
     """From folder to maildir. Returns the folders that are doubted, and those that have no mark yet."""
     noted = dict(db.rows(f"SELECT id, disk_mark FROM folder WHERE id IN {EACH}", each(maildirs)))
     doubted = {folder for folder, mark in noted.items() if mark not in (_RENEWING, _read(maildirs[folder]))}
@@ -34,12 +35,12 @@ def check(db: Database, maildirs: Mapping[int, str]) -> tuple[set[int], set[int]
     return doubted, {folder for folder, mark in noted.items() if mark in (None, _RENEWING)}
 
 
-def forget(db: Database, maildirs: Mapping[int, str]) -> None:
+def forget(db: Database, maildirs: Mapping[FolderId, str]) -> None:
     """Is committed before `renew`, so that a crash in that is not taken for a restore."""
     db.run(f"UPDATE folder SET disk_mark = ? WHERE id IN {EACH}", _RENEWING, each(maildirs))
 
 
-def renew(db: Database, maildirs: Mapping[int, str]) -> None:
+def renew(db: Database, maildirs: Mapping[FolderId, str]) -> None:
     for maildir in maildirs.values():
         with suppress(OSError):
             # A new size as well as a new time, or rsync would pass over a mark from the same second.

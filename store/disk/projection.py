@@ -3,21 +3,28 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from store.actions import kinds, states
+from store.actions import registry, states
+from store.actions.action import Action, Placements
 from store.actions.flags import SEEN
 from store.actions.fold import fold
-from store.actions.kinds import Action, Places, Tree
+from store.actions.folders import Tree
+from store.actions.kinds.folder import TREE
+from store.actions.roles import Role
+from store.chunks import chunks
+from store.disk import find_rows
 from store.disk.database import Database
-from store.disk.sql import EACH, GONE, IS_OPEN, chunks, each, state_in
+from store.disk.sql import EACH, IS_OPEN, each, state_in
+from store.ids import AccountId, FolderId, MessageId
 
 CHUNK = 5000
+_MARKS = {state.value: mark.value for state, mark in states.MARKS.items()}  # Plain values bind faster.
 
-Shown = dict[tuple[int, int], tuple[int, str, int]]
+Shown = dict[tuple[int, FolderId], tuple[MessageId, str, int]]
 """Rows of the view: (key, folder) to (message, flags, mark)."""
 
 
-def confirmed_places(db: Database, messages: Iterable[int]) -> dict[int, Places]:
-    found: dict[int, Places] = {}
+def confirmed_placements(db: Database, messages: Iterable[MessageId | None]) -> dict[MessageId, Placements]:
+    found: dict[MessageId, Placements] = {}
     for message, folder, flags in db.run(
         f"SELECT message, folder, flags FROM placement WHERE message IN {EACH}", each(messages)
     ):
@@ -25,8 +32,8 @@ def confirmed_places(db: Database, messages: Iterable[int]) -> dict[int, Places]
     return found
 
 
-def viewed_places(db: Database, messages: Iterable[int]) -> dict[int, Places]:
-    found: dict[int, Places] = {}
+def viewed_placements(db: Database, messages: Iterable[MessageId | None]) -> dict[MessageId, Placements]:
+    found: dict[MessageId, Placements] = {}
     for message, folder, flags in db.run(
         f"SELECT m.id, v.folder, v.flags FROM message m CROSS JOIN visible v ON v.key = m.key WHERE m.id IN {EACH}",
         each(messages),
@@ -35,19 +42,19 @@ def viewed_places(db: Database, messages: Iterable[int]) -> dict[int, Places]:
     return found
 
 
-def project(db: Database, messages: Iterable[int]) -> None:
+def project(db: Database, messages: Iterable[MessageId]) -> None:
     for chunk in chunks(sorted(set(messages)), CHUNK):
         _replace(db, stored_view(db, chunk), fresh_view(db, chunk))
 
 
-def withdraw(db: Database, messages: Sequence[int]) -> None:
+def withdraw(db: Database, messages: Sequence[MessageId]) -> None:
     """Takes messages out of the view, before their key changes or they are destroyed."""
     _replace(db, stored_view(db, messages), {})
 
 
-def fresh_view(db: Database, messages: Sequence[int]) -> Shown:
+def fresh_view(db: Database, messages: Sequence[MessageId]) -> Shown:
     ids = each(messages)
-    hidden = dict(db.rows(f"SELECT id, wire FROM folder WHERE shown_path IS NULL AND role IS NOT '{GONE}'"))
+    hidden = dict(db.rows(f"SELECT id, wire FROM folder WHERE shown_path IS NULL AND role IS NOT '{Role.GONE}'"))
     missing = {folder for folder, wire in hidden.items() if wire is None}
     actions: dict[int, list[Action]] = {}
     marks: dict[int, int] = {}
@@ -56,21 +63,21 @@ def fresh_view(db: Database, messages: Sequence[int]) -> Shown:
         f"WHERE message IN {EACH} AND {state_in(states.IN_VIEW)} ORDER BY message, id",
         ids,
     ):
-        actions.setdefault(message, []).append(kinds.decode(payload))
-        marks[message] = max(marks.get(message, 0), states.MARKS[state])
-    confirmed = confirmed_places(db, messages)
+        actions.setdefault(message, []).append(registry.decode(payload))
+        marks[message] = max(marks.get(message, 0), _MARKS[state])
+    confirmed = confirmed_placements(db, messages)
     view: Shown = {}
     for message, key in db.run(f"SELECT id, key FROM message WHERE id IN {EACH}", ids):
-        places = confirmed.get(message, {})
+        placements = confirmed.get(message, {})
         if message in actions:
-            places = fold(places, actions[message], missing)
-        for folder, flags in places.items():
+            placements = fold(placements, actions[message], missing)
+        for folder, flags in placements.items():
             if folder not in hidden:
                 view[key, folder] = (message, flags, marks.get(message, 0))
     return view
 
 
-def stored_view(db: Database, messages: Sequence[int]) -> Shown:
+def stored_view(db: Database, messages: Sequence[MessageId]) -> Shown:
     return {
         row[:2]: row[2:]
         for row in db.run(
@@ -82,41 +89,34 @@ def stored_view(db: Database, messages: Sequence[int]) -> Shown:
 
 
 def _replace(db: Database, old: Shown, new: Shown) -> None:
-    left: dict[int, list[int]] = {}
+    left: dict[FolderId, list[int]] = {}
     for key, folder in old.keys() - new.keys():
         left.setdefault(folder, []).append(key)
     for folder, keys in left.items():
         db.run(f"DELETE FROM visible WHERE folder = ? AND key IN {EACH}", folder, each(keys))
     db.insert(
         "INSERT OR REPLACE INTO visible (key, folder, message, flags, mark)",
-        [place + shown for place, shown in new.items() if old.get(place) != shown],
+        [where + shown for where, shown in new.items() if old.get(where) != shown],
     )
-    counts = Counter([(place[1], SEEN not in shown[1]) for place, shown in new.items()])
-    counts.subtract(Counter([(place[1], SEEN not in shown[1]) for place, shown in old.items()]))
+    counts = Counter([(where[1], SEEN not in shown[1]) for where, shown in new.items()])
+    counts.subtract(Counter([(where[1], SEEN not in shown[1]) for where, shown in old.items()]))
     db.run_many(
         "UPDATE folder SET total = total + ?, unread = unread + ? WHERE id = ?",
         [(change, change * unread, folder) for (folder, unread), change in counts.items() if change],
     )
 
 
-def confirmed_tree(db: Database, account: int) -> Tree:
-    return dict(db.rows("SELECT id, path FROM folder WHERE account = ? AND wire IS NOT NULL", account))
-
-
-def fresh_tree(db: Database, account: int) -> Tree:
-    tree = confirmed_tree(db, account)
-    for payload in db.column(
-        f"SELECT payload FROM queue INDEXED BY queue_other WHERE message IS NULL AND {state_in(states.IN_VIEW)} "
-        "AND kind LIKE 'folder-%' AND account = ? ORDER BY id",
-        account,
-    ):
-        tree = kinds.decode(payload).predict_tree(tree)
+def fresh_tree(db: Database, account: AccountId) -> Tree:
+    tree: Tree = dict(db.rows("SELECT id, path FROM folder WHERE account = ? AND wire IS NOT NULL", account))
+    for row in find_rows.on_subject(db, TREE, states.IN_VIEW):
+        if row.account == account:
+            tree = row.action.predict_tree(tree)
     return tree
 
 
-def project_folders(db: Database, account: int) -> None:
+def project_folders(db: Database, account: AccountId) -> None:
     tree = fresh_tree(db, account)
-    touched: list[int] = []
+    touched: list[MessageId] = []
     for folder, shown, wire in db.rows("SELECT id, shown_path, wire FROM folder WHERE account = ?", account):
         path = tree.get(folder)
         if path != shown:

@@ -7,8 +7,9 @@ oldest segment brings them together, so the whole index is merged, a little in e
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from store.chunks import chunks
 from store.disk.database import Database
-from store.disk.sql import EACH, chunks, each
+from store.disk.sql import EACH, each
 from store.query.folding import EVERY_MESSAGE
 
 _PAGES_A_STEP = 200

@@ -1,43 +1,39 @@
-"""Constants and fragments that queries share."""
+"""Fragments that the plain SQL in this package shares, and the hints that it gives SQLite's planner.
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeVar
+Shep keeps no statistics for the planner, which left alone may read a whole table to find a few rows. So:
+
+- `a CROSS JOIN b` makes it start from `a`, and look up `b` for each row.
+- `+column` keeps it from using an index on that column, so that it takes the other, narrower test.
+- `INDEXED BY name` makes it use a partial index that it would pass over.
+
+`tests/reader/test_cost.py` counts SQLite's steps, and so fails if a query comes to read everything.
+"""
+
+from collections.abc import Iterable
 
 import msgspec
 
-from store.actions import states
-
-T = TypeVar("T")
-
-# placement.skip: why a UID that the server listed has no message here.
-WANTED = 0
-MARKED_DELETED = 1  # Another client marked it \Deleted.
-TOO_OLD = 2  # Outside `download_days`.
-LEFT_BEHIND = 3  # We marked it \Deleted, on a server that cannot expunge just one message.
-EXPUNGED = 4  # We removed it; remembered so that a stale listing cannot bring it back.
-
-GONE = "gone"  # The role of each account's hidden folder of mail that vanished from the server.
-
-# message.gone_as: how gone mail came to be so. It is NULL until a whole pull has shown that it is not elsewhere.
-DISPOSABLE = "disposable"  # It vanished from trash, junk or drafts.
-PRECIOUS = "precious"  # It vanished from another folder, or Shep took it off the server in a step that was no purge.
+from store.actions.kinds.upload import Upload
+from store.actions.registry import KINDS
+from store.actions.states import State
 
 EACH = "(SELECT value FROM json_each(?))"
 """A list of any length as one parameter: `WHERE id IN {EACH}` with `each(ids)`."""
 
 
-def each(values: Iterable[int | str]) -> str:
-    return msgspec.json.encode(values if isinstance(values, list) else list(values)).decode()
+def each(values: Iterable[int | str | None]) -> str:
+    return msgspec.json.encode([value for value in values if value is not None]).decode()
 
 
-def state_in(wanted: Iterable[str]) -> str:
-    return "state IN ({})".format(", ".join(f"'{state}'" for state in wanted))
+def listed(words: Iterable[str]) -> str:
+    """Only for Shep's own constants."""
+    return "({})".format(", ".join(f"'{word}'" for word in words))
+
+
+def state_in(wanted: Iterable[State]) -> str:
+    return f"state IN {listed(wanted)}"
 
 
 # SQLite uses a partial index only where the query repeats its condition.
-IS_OPEN = f"state != '{states.COMPLETE}' AND state != '{states.CANCELLED}'"
-
-
-def chunks(values: Sequence[T], size: int) -> Iterator[Sequence[T]]:
-    for start in range(0, len(values), size):
-        yield values[start : start + size]
+IS_OPEN = f"state != '{State.COMPLETE}' AND state != '{State.CANCELLED}'"
+IS_UPLOAD = f"kind IN {listed(name for name, kind in KINDS.items() if issubclass(kind, Upload))}"

@@ -1,4 +1,4 @@
-"""Tells from two stat calls whether another program may have changed a maildir."""
+"""A maildir's *stamp* is the ctime of its `cur` and `new`. It shows whether another program may have been there."""
 
 import os
 import time
@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from store.disk.database import Database
 from store.disk.files import maildir_path
+from store.ids import AccountId, FolderId
 
 CARRY_FROM = 5000  # Messages. A smaller folder is simply compared with the index after each change.
 TRUST_SECONDS = 600
@@ -24,17 +25,22 @@ def is_settled(stamp: str) -> bool:
     return time.time_ns() - changed > (2_000_000_000 if changed % 1_000_000_000 == 0 else 20_000_000)
 
 
-def trusted(db: Database, account: int) -> dict[int, str]:
+def trusted(db: Database, account: AccountId) -> dict[FolderId, str]:
     sql = "SELECT id, disk_stamp FROM folder WHERE account = ?1 AND coalesce(stamp_carried_at, ?3) BETWEEN ?2 AND ?3"
     return dict(db.rows(sql, account, time.time() - TRUST_SECONDS, time.time()))
 
 
-def record(db: Database, compared: Iterable[tuple[str | None, int]]) -> None:
+def recorded(db: Database, folder: FolderId) -> str | None:
+    stamp: str | None = db.value("SELECT disk_stamp FROM folder WHERE id = ?", folder)
+    return stamp
+
+
+def record(db: Database, compared: Iterable[tuple[str | None, FolderId]]) -> None:
     """(stamp, folder)"""
     db.run_many("UPDATE folder SET disk_stamp = ?, stamp_carried_at = NULL WHERE id = ?", compared)
 
 
-def untouched(db: Database, account: int) -> dict[int, tuple[str, str]]:
+def untouched(db: Database, account: AccountId) -> dict[FolderId, tuple[str, str]]:
     """Before Shep changes files: the large folders that nobody else has changed, each with its maildir and stamp."""
     rows = db.rows(
         "SELECT f.id, a.directory, f.directory, disk_stamp FROM folder f JOIN account a ON a.id = f.account "
@@ -42,11 +48,11 @@ def untouched(db: Database, account: int) -> dict[int, tuple[str, str]]:
         account,
         CARRY_FROM,
     )
-    found = {row[0]: (f"{db.data_dir}/{maildir_path(row[1], row[2])}", row[3]) for row in rows}
+    found = {folder: (f"{db.data_dir}/{maildir_path(top, own)}", stamp) for folder, top, own, stamp in rows}
     return {folder: (maildir, stamp) for folder, (maildir, stamp) in found.items() if read(maildir) == stamp}
 
 
-def carry(db: Database, folders: dict[int, tuple[str, str]]) -> None:
+def record_own(db: Database, folders: dict[FolderId, tuple[str, str]]) -> None:
     """Notes each stamp after Shep's own changes. Another program's in the same instant waits for a full comparison."""
     db.run_many(
         "UPDATE folder SET disk_stamp = ?, stamp_carried_at = coalesce(stamp_carried_at, ?) WHERE id = ?",

@@ -5,9 +5,9 @@ from typing import Self
 
 from store.accounts.settings import Config
 from store.disk import accounts
-from store.disk.accounts import Account
 from store.disk.database import Database
 from store.errors import BadConfig, UsageError
+from store.known import KnownAccount
 
 
 class Store:
@@ -24,7 +24,7 @@ class Store:
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
         self.db.close()
 
-    def named(self, name: str | None) -> list[Account]:
+    def named(self, name: str | None) -> list[KnownAccount]:
         """The account with this name, or all of them."""
         if not self.accounts:
             raise BadConfig(f"There is no account in {self.config.path} yet. Run `shep account add`.")
@@ -33,7 +33,7 @@ class Store:
             raise UsageError(f"There is no account named {name!r}. The accounts are: {self._names()}.")
         return found
 
-    def only(self, name: str | None) -> Account:
+    def only(self, name: str | None) -> KnownAccount:
         found = self.named(name)
         if len(found) > 1:
             raise UsageError(f"Say which account, with --account: {self._names()}.")

@@ -1,7 +1,7 @@
 """Threads: messages that share a Message-ID among their own and their references, joined as they arrive."""
 
 import hashlib
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from store.disk.database import Database
 from store.disk.sql import EACH, each
@@ -10,17 +10,6 @@ from store.disk.sql import EACH, each
 def reference_hash(account: int, message_id: str) -> int:
     digest = hashlib.blake2b(f"{account} {message_id}".encode(errors="replace"), digest_size=8).digest()
     return int.from_bytes(digest, signed=True)
-
-
-def with_message_ids(db: Database, account: int, message_ids: Collection[str]) -> list[int]:
-    """The account's messages that have one of these Message-IDs, oldest first. Their threads lead to them."""
-    return db.column(
-        f"SELECT id FROM message WHERE thread IN (SELECT thread FROM reference WHERE hash IN {EACH}) "
-        f"AND +message_id IN {EACH} AND +account = ? ORDER BY id",
-        each(reference_hash(account, message_id) for message_id in message_ids),
-        each(message_ids),
-        account,
-    )
 
 
 def assign(db: Database, newcomers: Sequence[tuple[int, Sequence[int]]]) -> list[int]:

@@ -6,24 +6,22 @@ Traces are found by looking at the store as it is, so that it does not matter wh
 import re
 from collections.abc import Iterator
 
-import msgspec
-
 from store.actions import states
-from store.actions.kinds import Action, Create, Send
-from store.actions.row import Row
-from store.disk import queue
+from store.actions.action import Row
+from store.actions.kinds.send import Send
+from store.actions.states import State
+from store.chunks import chunks
+from store.disk import find_rows, queue
+from store.disk.accounts import Removed
 from store.disk.database import Database
-from store.disk.sql import EACH, IS_OPEN, chunks, each, state_in
+from store.disk.sql import EACH, IS_OPEN, IS_UPLOAD, each, state_in
 from store.query.folding import fold
 
-PURGING, PURGED = 2, 3
-"""Values of `account.removed`, for an account whose mail goes with it."""
-
 ADDRESS = re.compile(r"[^\s<>,]++")
-_ENDED = (states.COMPLETE, states.CANCELLED, states.FAILED)
+_ENDED = (State.COMPLETE, State.CANCELLED, State.FAILED)
 _NO_ERROR = "The message has since been deleted"
 _NO_LABEL = "Send a message that has since been deleted"
-_IN_PURGED_ACCOUNT = f"account IN (SELECT id FROM account WHERE removed >= {PURGING})"
+_IN_PURGED_ACCOUNT = f"account IN (SELECT id FROM account WHERE removed >= {Removed.PURGING})"
 
 
 def _is_lost(message: str) -> str:
@@ -36,7 +34,7 @@ def _has_row(test: str) -> str:
 
 _WENT_WITH_ITS_COPY = f"{_is_lost('d.message')} AND uploaded_revision = revision AND NOT {_has_row(IS_OPEN)}"
 _WAS_SENT = _has_row("kind = 'send' AND +state = 'complete'")
-_IS_UPLOADING = _has_row(f"kind IN ('create', 'update') AND {IS_OPEN}")
+_IS_UPLOADING = _has_row(f"kind = 'save-draft' AND {IS_OPEN}")
 _IS_OVER = f"(discarded OR {_WENT_WITH_ITS_COPY} OR {_WAS_SENT} AND NOT {_IS_UPLOADING})"
 """Of a draft `d`: nothing needs its text any more."""
 _DRAFT_IS_OVER = f"NOT EXISTS (SELECT 1 FROM draft d WHERE id = q.draft AND NOT {_IS_OVER})"
@@ -50,7 +48,7 @@ class Traces:
         with db.read():
             sends = self._forgotten_sends()
             self._groups = {row.group for row in sends}
-            self._rows = [row for row in sends + self._spent_uploads() if _blank(row.action) != row.action]
+            self._rows = [row for row in sends + self._spent_uploads() if row.action.blanked() != row.action]
             self._errors = dict(
                 db.rows(
                     f"SELECT id, error FROM queue q WHERE error != ? AND ({_IN_PURGED_ACCOUNT} OR {state_in(_ENDED)} "
@@ -63,7 +61,7 @@ class Traces:
 
     def phrases(self) -> set[str]:
         """The subjects and the servers' words that are about to go."""
-        return {*self._errors.values(), *(getattr(row.action, "subject", "") for row in self._rows)} - {""}
+        return {*self._errors.values(), *(row.action.shown().subject for row in self._rows)} - {""}
 
     def addresses(self) -> set[str]:
         sends = [row.action for row in self._rows if isinstance(row.action, Send)]
@@ -80,9 +78,9 @@ class Traces:
             db.run("DELETE FROM body WHERE (SELECT state FROM queue WHERE id = row) = 'complete'")
         if self._groups:
             with db.write():
-                db.run(f"UPDATE decision SET label = ? WHERE id IN {EACH}", _NO_LABEL, each(self._groups))
+                db.run(f"UPDATE row_group SET label = ? WHERE id IN {EACH}", _NO_LABEL, each(self._groups))
                 db.run(
-                    f"UPDATE decision SET label = 'Undo g' || undoes || ': ' || ? WHERE undoes IN {EACH}",
+                    f"UPDATE row_group SET label = 'Undo g' || undoes || ': ' || ? WHERE undoes IN {EACH}",
                     _NO_LABEL,
                     each(self._groups),
                 )
@@ -93,7 +91,7 @@ class Traces:
         for rows in chunks(self._rows, 500):
             with db.write():
                 for row in rows:
-                    queue.rewrite(db, row, _blank(row.action))
+                    queue.rewrite(db, row, row.action.blanked())
                 ids = each(row.id for row in rows)
                 db.run(f"UPDATE queue SET dispatch = NULL, receipt = NULL WHERE id IN {EACH}", ids)
                 db.run(f"DELETE FROM body WHERE row IN {EACH}", ids)
@@ -111,12 +109,12 @@ class Traces:
     def _forgotten_sends(self) -> list[Row]:
         """Every send, and Sent copy, of a draft that was discarded or whose Sent copy has gone."""
         db = self._db
-        sends = queue.load(db, "kind = 'send' AND json_extract(payload, '$.message_id') != ''")
+        sends = find_rows.load(db, "subject = 'outbox' AND json_extract(payload, '$.message_id') != ''")
         copy_lost = set(
             db.column(
-                f"SELECT decision FROM queue q WHERE decision IN {EACH} AND kind IN ('send', 'create') "
+                f"SELECT group_id FROM queue q WHERE group_id IN {EACH} AND kind IN ('send', 'file-sent') "
                 f"AND {_is_lost('q.message')}",
-                each(row.group for row in sends if row.state == states.COMPLETE),
+                each(row.group for row in sends if row.state == State.COMPLETE),
             )
         )
         ids = {row.id: row.action.message_id for row in sends if isinstance(row.action, Send)}
@@ -127,25 +125,25 @@ class Traces:
             row.draft
             for row in sends
             if row.state in states.OPEN
-            or (row.state == states.COMPLETE and (row.group not in copy_lost or ids[row.id] in elsewhere))
+            or (row.state == State.COMPLETE and (row.group not in copy_lost or ids[row.id] in elsewhere))
         }
         groups = db.column(
-            f"SELECT decision FROM queue q WHERE id IN {EACH} AND "
+            f"SELECT group_id FROM queue q WHERE id IN {EACH} AND "
             f"({_IN_PURGED_ACCOUNT} OR {_DRAFT_IS_OVER} AND draft NOT IN {EACH})",
             each(ids),
-            each(draft or 0 for draft in remembered),
+            each(remembered),
         )
-        ended = f"({_IN_PURGED_ACCOUNT} OR +{state_in((states.COMPLETE, states.CANCELLED))})"
-        return queue.load(db, f"decision IN {EACH} AND kind IN ('send', 'create') AND {ended}", each(groups))
+        ended = f"({_IN_PURGED_ACCOUNT} OR +{state_in((State.COMPLETE, State.CANCELLED))})"
+        return find_rows.load(db, f"group_id IN {EACH} AND kind IN ('send', 'file-sent') AND {ended}", each(groups))
 
     def _spent_uploads(self) -> list[Row]:
         carried = _is_lost("coalesce(q.message, json_extract(q.payload, '$.original'))")
         found = self._db.column(
-            "SELECT id FROM queue q WHERE kind IN ('create', 'update') AND "
+            f"SELECT id FROM queue q WHERE {IS_UPLOAD} AND "
             "coalesce(json_extract(payload, '$.sender'), json_extract(payload, '$.subject')) NOTNULL AND "
             f"({_IN_PURGED_ACCOUNT} OR {state_in(_ENDED)} AND iif(draft, {_DRAFT_IS_OVER}, {carried}))"
         )
-        return queue.by_id(self._db, found)
+        return find_rows.by_id(self._db, found)
 
     def _unknown_contacts(self) -> tuple[list[tuple[str, int]], list[tuple[str, int]]]:
         """(address, weight) of those whose address no mail has, and of those whose name none has."""
@@ -162,11 +160,3 @@ class Traces:
         strangers = [(address, weight) for address, weight, _ in contacts if fold(address) in unseen]
         misnamed = unnamed.keys() - unseen
         return strangers, [(address, weight) for address, weight, _ in contacts if fold(address) in misnamed]
-
-
-def _blank(action: Action) -> Action:
-    if isinstance(action, Send):
-        return msgspec.structs.replace(action, sender="", recipients=(), message_id="", subject="")
-    if isinstance(action, Create):
-        return msgspec.structs.replace(action, sender="", subject="", sent_message_id=None)
-    return action

@@ -3,12 +3,14 @@
 import os
 import signal
 import subprocess
+import tempfile
 from contextlib import suppress
 
-from store.actions.flags import SEEN
-from store.disk.sql import EACH, each
+from store.backends.session import Session
+from store.disk import arrivals
+from store.ids import MessageId
 from store.mail.text import clean_line
-from store.owner.session import Session
+from store.notify import notify
 
 HOOK_SECONDS = 600
 _NAMED = 3
@@ -17,21 +19,18 @@ _NAMED = 3
 def announce(session: Session) -> None:
     db = session.db
     for first_download in (True, False):
-        sql = "SELECT message FROM arrival WHERE account = ? AND first_download = ? ORDER BY message"
-        if not (messages := db.column(sql, session.account.id, first_download)):
+        if not (messages := arrivals.waiting(db, session.account.id, first_download)):
             continue
         if hook := session.config.sync.new_mail_hook:
             _run_hook(session, hook, messages, first_download)
         # Forgotten only now, so that a crash repeats the hook rather than let mail slip past it.
         with db.write():
-            db.run(f"DELETE FROM arrival WHERE message IN {EACH}", each(messages))
+            arrivals.forget(db, messages)
         if session.config.sync.notify and not first_download:
             _notify(session, messages)
 
 
-def _run_hook(session: Session, command: str, messages: list[int], first_download: bool) -> None:
-    import tempfile
-
+def _run_hook(session: Session, command: str, messages: list[MessageId], first_download: bool) -> None:
     environment = {
         **os.environ,
         "SHEP_CONFIG": str(session.config.path),
@@ -60,19 +59,11 @@ def _run_hook(session: Session, command: str, messages: list[int], first_downloa
             with suppress(ProcessLookupError):
                 os.killpg(hook.pid, signal.SIGKILL)
             hook.wait()
-            session.notice(f"The new-mail hook was stopped after {HOOK_SECONDS} seconds.")
+            session.report.notice(f"The new-mail hook was stopped after {HOOK_SECONDS} seconds.")
 
 
-def _notify(session: Session, messages: list[int]) -> None:
-    from store.notify import notify
-
-    unread = session.db.rows(
-        "SELECT iif(from_name = '', from_address, from_name), subject FROM message m CROSS JOIN visible v "
-        f"ON v.key = m.key JOIN folder f ON f.id = v.folder WHERE m.id IN {EACH} AND role = 'inbox' "
-        "AND NOT instr(flags, ?) ORDER BY m.key DESC",
-        each(messages),
-        SEEN,
-    )
+def _notify(session: Session, messages: list[MessageId]) -> None:
+    unread = arrivals.unread_in_inbox(session.db, messages)
     if len(unread) == 1:
         notify(*unread[0])
     elif unread:

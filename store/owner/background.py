@@ -3,14 +3,11 @@
 import subprocess
 import sys
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import msgspec
 
+from store.accounts.secrets import Secret
 from store.accounts.settings import Config
-
-if TYPE_CHECKING:
-    from store.accounts.secrets import Secret
 
 
 class Background:
@@ -32,7 +29,7 @@ class Background:
     def sync_now(self) -> None:
         self._tell(None)
 
-    def provide_secret(self, account: str, secret: "Secret") -> None:
+    def provide_secret(self, account: str, secret: Secret) -> None:
         self._tell((account, *secret))
 
     def close(self) -> None:

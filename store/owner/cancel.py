@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 
 from store.actions import states
-from store.actions.row import Row
+from store.actions.action import Row
+from store.actions.states import State
 from store.disk import queue
 from store.disk.store import Store
 from store.errors import TryLater
 from store.owner.lock import owner_lock
 from store.producer.recovery import named_rows
 
-CANCELLABLE = (*states.UNDISPATCHED, states.FAILED, states.NEEDS_REVIEW)
+CANCELLABLE = (*states.UNDISPATCHED, State.FAILED, State.NEEDS_REVIEW)
 
 
 def cancellable(store: Store, names: Sequence[str]) -> list[Row]:
@@ -26,7 +27,7 @@ def cancel(store: Store, names: Sequence[str]) -> list[Row]:
         _locked_rows(store, names, locks)
         with store.db.write():
             queue.announce(store.db)
-            return queue.abandon(store.db, named_rows(store, names, CANCELLABLE, "cancel"), states.CANCELLED)
+            return queue.abandon(store.db, named_rows(store, names, CANCELLABLE, "cancel"), State.CANCELLED)
 
 
 def _locked_rows(store: Store, names: Sequence[str], locks: ExitStack) -> list[Row]:

@@ -11,16 +11,17 @@ import msgspec
 
 from store.accounts.config import load
 from store.accounts.secrets import Secret
+from store.backends.report import Report, log
+from store.backends.session import Reach
 from store.disk.store import Store
 from store.log import start_log
 from store.owner import passes
 from store.owner.collect import next_due
-from store.owner.passes import Reach, SyncRunning
-from store.owner.report import Report
-from store.owner.session import Session, log
+from store.owner.owner import Owner
+from store.owner.passes import SyncRunning
 from store.owner.sync import enabled_accounts, side_by_side
 from store.owner.watch import Watcher
-from store.producer.drafts import TYPING_PAUSE_SECONDS
+from store.producer.draft_copies import TYPING_PAUSE_SECONDS
 
 
 def main(config_path: Path) -> None:
@@ -45,20 +46,20 @@ def main(config_path: Path) -> None:
     signal.signal(signal.SIGTERM, terminate)
     threading.Thread(target=listen, daemon=True).start()
     watcher.run(app_quit)
-    sessions = [Session(watcher.store, account, terminated) for account in enabled_accounts(watcher.store, None)]
-    for session in sessions:
-        session.secret, session.given_secrets = watcher.secrets.get(session.account.name), watcher.secrets
-    side_by_side(sessions, _deliver_the_rest)
+    owners = [Owner(watcher.store, account, terminated) for account in enabled_accounts(watcher.store, None)]
+    for owner in owners:
+        owner.secret, owner.given_secrets = watcher.secrets.get(owner.account.name), watcher.secrets
+    side_by_side(owners, _deliver_the_rest)
 
 
-def _deliver_the_rest(session: Session) -> Report:
+def _deliver_the_rest(owner: Owner) -> Report:
     """Waits out a send's undo window and a draft's typing pause, but not for mail that is to go later."""
-    deadline = time.time() + max(session.config.compose.undo_seconds, TYPING_PAUSE_SECONDS) + 1
-    report = session.report
-    while session.db.path.exists():
-        report = passes.run(session, Reach.QUEUE)
-        due = time.time() + 1 if isinstance(report.error, SyncRunning) else next_due(session)
-        if due is None or max(due, time.time()) > deadline or session.stop.wait(max(due - time.time(), 0.05)):
+    deadline = time.time() + max(owner.config.compose.undo_seconds, TYPING_PAUSE_SECONDS) + 1
+    report = owner.report
+    while owner.db.path.exists():
+        report = passes.run(owner, Reach.QUEUE)
+        due = time.time() + 1 if isinstance(report.error, SyncRunning) else next_due(owner)
+        if due is None or max(due, time.time()) > deadline or owner.stop.wait(max(due - time.time(), 0.05)):
             break
     return report
 

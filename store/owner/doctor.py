@@ -6,43 +6,25 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
-from store.actions.flags import SEEN
-from store.disk import edits, files, journal, projection
-from store.disk.confirmed import placed_files
-from store.disk.database import Database
-from store.disk.sql import chunks
+from store.backends.session import Session
+from store.chunks import chunks
+from store.disk import accounts, checks, edits, files, journal, messages, projection
+from store.disk.folders import on_server
+from store.disk.messages import files_of
 from store.disk.store import Store
 from store.errors import TryLater
+from store.ids import MessageId
 from store.owner import audit, maildirs, orphans, strays
 from store.owner.lock import owner_lock
-from store.owner.session import Session
 
 LOCK_WAIT_SECONDS = 5
-
-_COUNTED = f"(SELECT count(*), coalesce(sum(NOT instr(flags, '{SEEN}')), 0) FROM visible WHERE folder = folder.id)"
-_STRAY_VIEW = "FROM visible WHERE NOT EXISTS (SELECT 1 FROM message m WHERE m.id = message AND m.key = visible.key)"
-_DANGLING = "message AND message NOT IN (SELECT id FROM message)"
-_INVARIANTS = {
-    f"SELECT count(*) {_STRAY_VIEW}": "rows of the view belong to no message",
-    f"SELECT count(*) FROM folder WHERE (total, unread) != {_COUNTED}": "folders have wrong counts",
-    f"SELECT count(*) FROM placement WHERE {_DANGLING}": "placements have no message",
-    "SELECT count(*) FROM (SELECT 1 FROM placement WHERE message GROUP BY message, folder HAVING count(*) > 1)": (
-        "messages are twice in one folder"
-    ),
-    "SELECT count(*) FROM message WHERE id NOT IN (SELECT message FROM placement WHERE message)": (
-        "messages are in no folder"
-    ),
-    "SELECT count(*) FROM message WHERE key NOT IN (SELECT key FROM facet JOIN words_docsize ON id = key)": (
-        "messages cannot be searched"
-    ),
-}
 
 
 def check(store: Store) -> list[str]:
     with _sessions(store) as sessions, store.db.read():
-        problems = _index_problems(store)
+        problems = checks.problems(store)
         for session in sessions:
-            if session.db.value("SELECT 1 FROM file_job WHERE account = ?", session.account.id):
+            if journal.is_behind(session.db, session.account.id):
                 problems.append(f"{session.account.name}: a sync was stopped before it had changed the files")
                 continue
             missing = _missing_files(session, maildirs.Differences())
@@ -57,19 +39,9 @@ def check(store: Store) -> list[str]:
 
 def repair(store: Store) -> list[str]:
     """Returns what was wrong and is no longer, or will be put right by the next sync."""
-    db = store.db
     before = check(store)
     with _sessions(store) as sessions:
-        with db.write():
-            db.run(f"DELETE {_STRAY_VIEW}")
-            db.run(f"UPDATE placement SET message = NULL WHERE {_DANGLING}")
-            for account in store.accounts:
-                projection.project_folders(db, account)
-        for part in chunks(db.column("SELECT id FROM message"), projection.CHUNK):
-            with db.write():
-                projection.project(db, part)
-        with db.write():
-            db.run(f"UPDATE folder SET (total, unread) = {_COUNTED}")
+        checks.repair(store)
         for session in sessions:
             _repair_files(session)
     after = check(store)
@@ -95,30 +67,9 @@ def _sessions(store: Store) -> Iterator[list[Session]]:
         time.sleep(0.05)
 
 
-def _index_problems(store: Store) -> list[str]:
-    db = store.db
-    problems = [f"The index is damaged: {line}" for line in db.column("PRAGMA quick_check(5)") if line != "ok"]
-    problems += [f"{count:,} {text}" for sql, text in _INVARIANTS.items() if (count := db.value(sql))]
-    if wrong := _wrong_in_view(db):
-        problems.append(f"{len(wrong):,} messages are shown differently from the queue, such as {min(wrong)}")
-    for account in store.accounts.values():
-        shown = dict(db.rows("SELECT id, shown_path FROM folder WHERE account = ? AND shown_path NOTNULL", account.id))
-        if shown != projection.fresh_tree(db, account.id):
-            problems.append(f"{account.name}: the folders are shown differently from the queue")
-    return problems
-
-
-def _wrong_in_view(db: Database) -> set[int]:
-    wrong: set[int] = set()
-    for part in chunks(db.column("SELECT id FROM message"), projection.CHUNK):
-        differing = projection.stored_view(db, part).items() ^ projection.fresh_view(db, part).items()
-        wrong.update(shown[0] for _, shown in differing)
-    return wrong
-
-
 def _missing_files(session: Session, differences: maildirs.Differences) -> list[maildirs.Expected]:
     """Not those that another program has renamed, moved or written out again, which the next sync takes up."""
-    for folder in session.folders():
+    for folder in on_server(session.db, session.account.id):
         with differences.or_left_out(session, folder, f"{maildirs.maildir_of(session, folder)}/cur"):
             maildirs.compare(session, folder, differences)
     present = {maildirs.stem_of(path.name) for _, path in differences.strays}
@@ -131,13 +82,13 @@ def _missing_files(session: Session, differences: maildirs.Differences) -> list[
     return [expected for expected in missing if expected.message not in rewritten]
 
 
-def _damaged(session: Session) -> list[int]:
+def _damaged(session: Session) -> list[MessageId]:
     """The messages whose original is missing, or that have a file without the true bytes. Reads all mail."""
     db, damaged = session.db, []
-    for part in chunks(db.column("SELECT id FROM message WHERE account = ?", session.account.id), projection.CHUNK):
-        for message, places in placed_files(db, session.account, part).items():
-            original = db.data_dir / next(iter(places.values()))[1]
-            paths = [db.data_dir / path for path, _, _ in places.values() if path]
+    for part in chunks(messages.ids(db, session.account.id), projection.CHUNK):
+        for message, placed in files_of(db, session.account, part).items():
+            original = db.data_dir / next(iter(placed.values())).original
+            paths = [db.data_dir / file.path for file in placed.values() if file.path]
             try:
                 copies = [path for path in paths if os.path.isfile(path) and not path.samefile(original)]
                 if not all(edits.is_true(path.read_bytes(), original) for path in (original, *copies)):
@@ -153,5 +104,5 @@ def _repair_files(session: Session) -> None:
     audit.mend(session, _damaged(session))
     differences = maildirs.Differences()
     maildirs.restore(session, _missing_files(session, differences), differences)
-    if db.value("SELECT swept FROM account WHERE id = ?", account.id):
+    if accounts.record(db, account.id).swept:
         orphans.adopt(session, orphans.unknown_originals(session))

@@ -11,23 +11,27 @@ from pathlib import Path
 from typing import NamedTuple
 
 from store.actions import flags
-from store.actions.kinds import SetFlags
-from store.disk import files, journal, links
-from store.disk.confirmed import placed_files
-from store.disk.projection import viewed_places
+from store.actions.intents.filing import CopyTo, MoveTo
+from store.actions.intents.flagging import ChangeFlags
+from store.actions.kinds.copy import Copy
+from store.actions.kinds.set_flags import SetFlags
+from store.actions.states import Origin, State
+from store.backends.session import Session
+from store.disk import files, find_rows, groups, journal, links
+from store.disk.folders import ServerFolder, in_view, on_server
+from store.disk.messages import File, files_of
+from store.disk.projection import viewed_placements
+from store.ids import FolderId, MessageId
 from store.owner import strays
 from store.owner.maildirs import Differences, Expected, stem_of
 from store.owner.orphans import adopt
-from store.owner.session import RemoteFolder, Session
-from store.producer.messages import Producer
-from store.producer.targets import Target
-from store.reader.reader import Reader
+from store.producer.producer import Producer, Target
 
 
 class _Spent(NamedTuple):
     """A stray to remove once its meaning is durable."""
 
-    folder: RemoteFolder
+    folder: ServerFolder
     path: Path
     original: str | None  # Of a file with one of Shep's names.
     raw: bytes = b""  # What any other was found to hold.
@@ -35,37 +39,40 @@ class _Spent(NamedTuple):
 
 
 class ForeignChanges:
-    def __init__(self, session: Session, differences: Differences, former: dict[str, int]) -> None:
+    def __init__(self, session: Session, differences: Differences, former: dict[str, journal.Fate]) -> None:
         self._session = session
         self._db = session.db
         self._differences = differences
         # Message to the folders that its file has left, each with its key in `missing` unless it is back already.
-        self._left: dict[int, dict[int, tuple[int, str] | None]] = defaultdict(dict)
-        self._last_letters: dict[int, list[tuple[int | None, str]]] = defaultdict(list)  # With the folder.
+        self._left: dict[MessageId, dict[FolderId, tuple[FolderId, str] | None]] = defaultdict(dict)
+        self._last_letters: dict[MessageId, list[tuple[FolderId | None, str]]] = defaultdict(list)  # With the folder.
         self._earlier_letters: dict[str, list[str]] = defaultdict(list)  # By stem.
         self._stuck: set[tuple[str, str]] = set()  # (maildir part, stem)
         self._read_former(former)
         for key, expected in differences.missing.items():
             self._left[expected.message][key[0]] = key
             self._last_letters[expected.message].append((key[0], files.letters_of(os.path.basename(expected.path))))
-        self._flags: dict[SetFlags, list[int]] = defaultdict(list)
-        self._moves: dict[int, list[Target]] = defaultdict(list)
-        self._copies: dict[int, list[Target]] = defaultdict(list)
+        self._flags: dict[SetFlags, list[MessageId]] = defaultdict(list)
+        self._moves: dict[FolderId, list[Target]] = defaultdict(list)
+        self._copies: dict[FolderId, list[Target]] = defaultdict(list)
         self._explained: list[Expected] = []
         self._spent: list[_Spent] = []
 
-    def _read_former(self, former: dict[str, int]) -> None:
+    def _read_former(self, former: dict[str, journal.Fate]) -> None:
         account = self._session.account.directory
-        folders = {f"{files.maildir_path(account, each.directory)}/cur": each.id for each in self._session.folders()}
+        folders = {
+            f"{files.maildir_path(account, each.directory)}/cur": each.id
+            for each in on_server(self._session.db, self._session.account.id)
+        }
         for path, fate in former.items():
             part, _, name = path.rpartition("/")
             self._earlier_letters[stem_of(name)].append(files.letters_of(name))
-            if fate == journal.STUCK:
+            if fate == journal.Fate.STUCK:
                 self._stuck.add((f"{self._db.data_dir}/{part}", stem_of(name)))
-            marked = files.MARKED_NAME.match(name) if fate != journal.RENAMED else None
+            marked = files.MARKED_NAME.match(name) if fate != journal.Fate.RENAMED else None
             if marked and (message := strays.by_name(self._session, marked)):
                 self._last_letters[message].append((folders.get(part), files.letters_of(name)))
-                if fate == journal.TAKEN and part in folders:
+                if fate == journal.Fate.TAKEN and part in folders:
                     self._left[message][folders[part]] = None
 
     def stage(self) -> None:
@@ -80,7 +87,7 @@ class ForeignChanges:
             self._submit()
             # Until they are removed, they must not be read a second time.
             spent = {each.path: files.as_text(each.path.relative_to(self._db.data_dir)) for each in self._spent}
-            journal.note_former(self._db, session.account.id, spent.values(), journal.STUCK)
+            journal.note_former(self._db, session.account.id, spent.values(), journal.Fate.STUCK)
         for each in self._spent:
             with differences.or_left_out(session, each.folder, each.path.parent), suppress(FileNotFoundError):
                 if each.original:
@@ -91,10 +98,10 @@ class ForeignChanges:
             with differences.or_left_out(session, expected.folder, os.path.dirname(expected.path)):
                 links.link(expected.original, expected.path)
         with self._db.write(durable=False):
-            removed = [(session.account.id, name) for path, name in spent.items() if not os.path.lexists(path)]
-            self._db.run_many("DELETE FROM former_name WHERE account = ? AND path = ?", removed)
+            removed = [name for path, name in spent.items() if not os.path.lexists(path)]
+            journal.forget_former(self._db, session.account.id, removed)
 
-    def _interpret(self, folder: RemoteFolder, path: Path) -> None:
+    def _interpret(self, folder: ServerFolder, path: Path) -> None:
         session, account = self._session, self._session.account
         stuck = (str(path.parent), stem_of(files.as_text(path.name))) in self._stuck
         doubted = folder.id in self._differences.doubted
@@ -106,7 +113,7 @@ class ForeignChanges:
             spent = _Spent(folder, path, None, strays.read(path))
             message = strays.by_content(session, spent.raw, self._left)
             if message is not None and strays.awaits_a_person(session, folder, spent.raw):
-                is_there = folder.id in placed_files(self._db, account, [message])[message]
+                is_there = folder.id in files_of(self._db, account, [message])[message]
                 message = message if is_there else None
         if message is None:
             if marked and not stuck:
@@ -114,7 +121,7 @@ class ForeignChanges:
             elif marked or strays.hold_new(session, folder, path, spent.raw):
                 self._spent.append(spent)
             return
-        placed = placed_files(self._db, account, [message])[message]
+        placed = files_of(self._db, account, [message])[message]
         if account.gone_folder in placed:
             if marked and (stuck or doubted or folder.id in self._left.get(message, ())):
                 self._spent.append(spent)  # Shep's own, at most with other flags, and kept as gone mail.
@@ -126,7 +133,7 @@ class ForeignChanges:
             self._infer(folder.id, path.name, message, placed, rewritten=not marked)
 
     def _infer(
-        self, folder: int, name: str, message: int, placed: dict[int, tuple[str, str, str]], rewritten: bool
+        self, folder: FolderId, name: str, message: MessageId, placed: dict[FolderId, File], rewritten: bool
     ) -> None:
         left = self._left.get(message, {})
         sources = [source for source in left if folder not in placed or source not in placed]
@@ -137,11 +144,11 @@ class ForeignChanges:
             had = [letters for where, letters in last if where == folder or source != folder]
         elif rewritten and folder not in placed:
             source, plan = min(placed), self._copies
-            had = [flags.to_letters(held) for _, _, held in placed.values()]
+            had = [flags.to_letters(file.flags) for file in placed.values()]
         else:
             return  # A second file of a message that has its own.
         if not self._differences.doubted.isdisjoint((folder, source)):
-            self._session.notice(
+            self._session.report.notice(
                 "The maildirs are not from the same moment as the index, as after a restore. "
                 "They were brought in line with the server, and nothing was changed there."
             )
@@ -149,14 +156,14 @@ class ForeignChanges:
         if source != folder:
             plan[folder].append(Target(message, source))
         if rewritten:  # It may have been written from any name that the file has had since the last look.
-            had += self._earlier_letters[stem_of(os.path.basename(next(iter(placed.values()))[0]))]
+            had += self._earlier_letters[stem_of(os.path.basename(next(iter(placed.values())).path))]
         has, before = flags.from_letters(files.letters_of(name)), [flags.from_letters(letters) for letters in had]
         added = tuple(flag for flag in has if not any(flag in held for held in before))
         removed = tuple(flag for flag in before[0] if flag not in has and all(flag in held for held in before))
         if added or removed:
             self._flags[SetFlags(added, removed)].append(message)
 
-    def _explain(self, message: int, source: int) -> None:
+    def _explain(self, message: MessageId, source: FolderId) -> None:
         if key := self._left[message].pop(source):
             self._explained.append(self._differences.missing.pop(key))
 
@@ -164,38 +171,42 @@ class ForeignChanges:
         """neomutt writes the new file at once, and deletes the old one only when it leaves the folder."""
         for message, left in self._left.items():
             for source in left.keys() - self._differences.doubted:
-                target = self._db.value(
-                    "SELECT target FROM queue q JOIN decision d ON d.id = q.decision WHERE origin = ?3 AND "
-                    "kind = 'copy' AND folder = ?2 AND state NOT IN ('failed', 'cancelled') AND undone_by IS NULL AND "
-                    "q.id = (SELECT max(id) FROM queue WHERE message = ?1 AND kind != 'set-flags')",
-                    message,
-                    source,
-                    strays.ORIGIN,
-                )
+                target = self._copied_to(message, source)
                 # If the copy's file is missing too, this is a maildir that was deleted.
-                if target not in left and target in viewed_places(self._db, [message]).get(message, ()):
+                if target and target not in left and target in viewed_placements(self._db, [message]).get(message, ()):
                     self._explain(message, source)
                     self._moves[target].append(Target(message, source))
 
+    def _copied_to(self, message: MessageId, source: FolderId) -> FolderId | None:
+        """If the last thing done to the message, flags aside, was that another program copied it from there."""
+        rows = [row for row in find_rows.on_messages(self._db, [message]) if any(row.action.folders())]
+        for last in rows[-1:]:
+            stands = last.state not in (State.FAILED, State.CANCELLED) and last.undone_by is None
+            if stands and isinstance(last.action, Copy) and last.action.source == source:
+                return last.action.target if groups.get(self._db, last.group).origin == Origin.MAILDIR else None
+        return None
+
     def _submit(self) -> None:
         """Where Shep or another device has already moved the message on, that move stands."""
-        producer, gone = Producer(self._session.store, strays.ORIGIN), self._session.account.gone_folder
+        producer, gone = Producer(self._session.store, Origin.MAILDIR), self._session.account.gone_folder
 
-        def current(targets: list[Target], folder: int) -> list[Target]:
-            places = viewed_places(self._db, (target.message for target in targets))
-            if any({target.folder, folder}.isdisjoint(places.get(target.message, ())) for target in targets):
-                self._session.notice(
+        def current(targets: list[Target], folder: FolderId) -> list[Target]:
+            placed = viewed_placements(self._db, (target.message for target in targets))
+            if any({target.folder, folder}.isdisjoint(placed.get(target.message, ())) for target in targets):
+                self._session.report.notice(
                     "Another program filed mail that had been moved or deleted meanwhile. That move stands."
                 )
-            return [target for target in targets if target.folder in places.get(target.message, ())]
+            return [target for target in targets if target.folder in placed.get(target.message, ())]
 
         for change, messages in self._flags.items():
-            targets = [Target(each) for each, places in viewed_places(self._db, messages).items() if gone not in places]
-            producer.set_flags(targets, change, "Change the flags of {} from the maildir")
-        shown = Reader(self._session.store).folders().by_id
+            targets = [
+                Target(each) for each, placed in viewed_placements(self._db, messages).items() if gone not in placed
+            ]
+            producer.stage(ChangeFlags(change, "Change the flags of {} from the maildir"), targets)
+        shown = in_view(self._session.store).by_id
         for folder, targets in self._copies.items():
             if folder in shown:
-                producer.copy(current(targets, folder), folder)
+                producer.stage(CopyTo(folder), current(targets, folder))
         for folder, targets in self._moves.items():
             if folder in shown:
-                producer.move(current(targets, folder), folder)
+                producer.stage(MoveTo(folder), current(targets, folder))

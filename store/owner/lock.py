@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from store.disk.accounts import Account
 from store.disk.locks import file_lock
 from store.disk.store import Store
 from store.files import make_directory
+from store.known import KnownAccount
 
 
 @contextmanager
-def owner_lock(store: Store, account: Account, *, wait: bool = False) -> Iterator[bool]:
+def owner_lock(store: Store, account: KnownAccount, *, wait: bool = False) -> Iterator[bool]:
     """Yields whether the lock was had."""
     directory = store.config.data_dir / "locks"
     with store.db.explained():

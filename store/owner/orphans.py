@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from store.actions import flags
-from store.disk import edits, files, journal
+from store.backends.session import Session
+from store.disk import edits, files, journal, messages
 from store.disk.confirmed import changing
-from store.owner.session import Session
+from store.disk.intake import write_originals
+from store.ids import FolderId
 
 
-def adopt(session: Session, paths: Sequence[Path], folder: int | None = None) -> None:
+def adopt(session: Session, paths: Sequence[Path], folder: FolderId | None = None) -> None:
     """Keeps them as gone mail, which `shep restore` can put back. They are never uploaded unasked."""
-    from store.owner.intake import write_originals
-
     db, account = session.db, session.account
     for path in paths:
         try:
@@ -21,7 +21,7 @@ def adopt(session: Session, paths: Sequence[Path], folder: int | None = None) ->
         except PermissionError as error:
             if folder is not None:
                 raise
-            session.notice(f"{path} was left alone: {error.strerror}.")
+            session.report.notice(f"{path} was left alone: {error.strerror}.")
             continue
         marked = files.MARKED_NAME.match(path.name)
         original = (
@@ -38,7 +38,7 @@ def adopt(session: Session, paths: Sequence[Path], folder: int | None = None) ->
             if marked:
                 journal.add(db, account.id, [(str(path.relative_to(db.data_dir)), None, None)])
         journal.flush(db, account.id)
-        session.notice("Some mail on this device is not on the server. `shep list is:gone` shows it.")
+        session.report.notice("Some mail on this device is not on the server. `shep list is:gone` shows it.")
 
 
 def unknown_originals(session: Session) -> list[Path]:
@@ -46,8 +46,8 @@ def unknown_originals(session: Session) -> list[Path]:
     found = []
     for shard in sorted(directory.iterdir()) if directory.is_dir() else ():
         if len(shard.name) == 2 and shard.is_dir() and set(shard.name) <= set("0123456789abcdef"):
-            low = bytes.fromhex(shard.name)
-            sql = "SELECT lower(hex(digest)) FROM message WHERE digest BETWEEN ? AND ? AND +account = ?"
-            known = set(session.db.column(sql, low, low + b"\xff" * 20, session.account.id))
+            known = set(
+                map(bytes.hex, messages.digests_from(session.db, session.account.id, bytes.fromhex(shard.name)))
+            )
             found += [shard / name for name in os.listdir(shard) if name not in known and len(name) == 40]
     return found

@@ -1,27 +1,24 @@
 """One account's sync: passes under its owner lock, until nothing is left that can be done."""
 
 import time
-from contextlib import suppress
-from enum import IntEnum
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 
-from store.actions import states
-from store.actions.kinds import Create
-from store.disk import accounts, alerts, queue
+from store.actions.states import Origin, State
+from store.backends.base import Backend
+from store.backends.report import Report, log
+from store.backends.session import Reach
+from store.disk import accounts, alerts, find_rows, mirror
 from store.disk.database import DiskError
-from store.errors import ShepError, TryLater
-from store.owner import arrivals, collect, drafts, gone, maildirs, orphans, scrub, tree
+from store.errors import Health, ShepError, TryLater
+from store.ids import GroupId
+from store.owner import arrivals, collect, gone, orphans, scrub
 from store.owner.drain import drain, has_work, recover
 from store.owner.lock import owner_lock
-from store.owner.pull import pull
-from store.owner.report import Report
-from store.owner.scan import check_unsynced
-from store.owner.session import Session, log
-
-
-class Reach(IntEnum):
-    QUEUE = 0  # Pulls only if a row needs it.
-    INBOX = 1
-    EVERYTHING = 2
+from store.owner.owner import Owner
+from store.owner.reconcile import reconcile
+from store.producer.draft_copies import upload_returned
 
 
 class SyncRunning(TryLater):
@@ -29,129 +26,130 @@ class SyncRunning(TryLater):
         super().__init__(f"A sync of {account} is already running. It applies what is staged meanwhile, too.")
 
 
-def run(session: Session, reach: Reach, just_staged: int | None = None) -> Report:
+def run(owner: Owner, reach: Reach, just_staged: GroupId | None = None) -> Report:
     """Never raises a ShepError: the report holds it."""
-    session.begin()
-    session.just_staged = just_staged
-    report = session.report
+    owner.begin()
+    owner.just_staged = just_staged
+    report = owner.report
     passes = 0
     try:
         while True:
-            with owner_lock(session.store, session.account) as held:
+            with owner_lock(owner.store, owner.account) as held:
                 if not held and passes:
                     break  # Whoever has the lock now carries on.
                 if not held:
-                    report.error = SyncRunning(session.account.name)
+                    report.error = SyncRunning(owner.account.name)
                     return report
                 passes += 1
-                with scrub.afterwards(session, pulling=bool(reach)):
-                    more = _pass(session, reach)
+                with scrub.afterwards(owner, partial(drain, owner), pulling=bool(reach)):
+                    more = _pass(owner, reach)
+            must_pull = any(backend in more or backend.still_stale() for backend in owner.working)
             # A look after letting go: whoever staged a row during the pass may have found the lock taken.
-            waiting = any(pulls >= session.pulls for pulls in session.awaiting_pull.values())
-            if session.stop.is_set() or not (more or waiting or has_work(session)):
+            if owner.stop.is_set() or not (must_pull or has_work(owner)):
                 break
-            reach = Reach.EVERYTHING if more or waiting else Reach.QUEUE
-            if reach and "imap" in session.failures:
-                break
-        report.error = next(
-            (session.failures[cause] for cause in ("imap", "smtp", "a row") if cause in session.failures), None
-        )
+            reach = Reach.EVERYTHING if must_pull else Reach.QUEUE
+        report.error = owner.failure or owner.put_off
     except ShepError as error:
-        session.close()
+        owner.close()
         report.error = error
-    session.close("smtp")
-    session.end_visits()
+    owner.end()
     with suppress(DiskError):
-        _record_result(session)
-        report.alerts = standing(session, reminding=not report.parked)
+        _record_result(owner)
+        report.alerts = standing(owner, reminding=not report.parked)
     return report
 
 
-def _pass(session: Session, reach: Reach) -> bool:
-    """Returns whether there is more to download."""
-    db, account = session.db, session.account
+def _pass(owner: Owner, reach: Reach) -> list[Backend]:
+    """Returns the backends that have more to download."""
+    db, account = owner.db, owner.account
     accounts.require_confirmed(db, account)
     accounts.confirm_servers(db, account)
-    if fenced := accounts.fence_if_restored(db, session.config, account.id):
-        session.report.parked.append(
-            f"{fenced:,} queued {'rows need' if fenced > 1 else 'row needs'} review. {accounts.RESTORED}"
-        )
-    collect.return_snoozed(session)
-    drafts.upload_returned(session)
-    recover(session)
-    tree.refresh_if_upgraded(session)
-    drain(session)
-    more, pulls = False, session.pulls
-    if reach and "imap" not in session.failures and not session.stop.is_set():
-        session.pulling = True
-        try:
-            check_unsynced(session)
-            more = not pull(session, lambda: drain(session), inbox_only=reach == Reach.INBOX)
-        except DiskError:
-            raise
-        except ShepError as error:
-            session.fail("imap", error)
-        session.pulling = False
-        if reach == Reach.EVERYTHING and session.pulls and not more and "imap" not in session.failures:
-            more = _look_at_files(session)
-    arrivals.announce(session)
-    drafts.upload_returned(session)  # A send may have been refused just now.
-    drain(session)
-    if session.pulls > pulls:
-        gone.take_stock(session)
-    if session.pulls:
-        collect.collect(session)
+    if fenced := mirror.fence_if_restored(db, owner.config, account.id):
+        needs = "rows need" if fenced > 1 else "row needs"
+        owner.report.parked.append(f"{fenced:,} queued {needs} review. {mirror.RESTORED}")
+    collect.return_snoozed(owner)
+    upload_returned(owner.store, Origin.SYNC)
+    recover(owner)
+    for backend in owner.working:
+        with _failing_alone(backend):
+            backend.before_drain()
+    drain(owner)
+
+    more: list[Backend] = []
+    pulls = owner.mail_pulls
+    for backend in owner.backends if reach else ():
+        if backend.failure is None and not owner.stop.is_set():
+            backend.pulling = True
+            with _failing_alone(backend):
+                more += [backend] * backend.pull(reach, partial(drain, owner))
+            backend.pulling = False
+    if owner.mail and reach == Reach.EVERYTHING and owner.has_all_mail and owner.mail not in more:
+        more += [owner.mail] * (not owner.stop.is_set() and _look_at_files(owner))
+    arrivals.announce(owner)
+    upload_returned(owner.store, Origin.SYNC)  # A send may have been refused just now.
+    drain(owner)
+    if owner.mail_pulls > pulls:
+        gone.take_stock(owner)
+    if owner.mail_pulls:
+        collect.collect(owner)
     return more
 
 
-def _look_at_files(session: Session) -> bool:
+@contextmanager
+def _failing_alone(backend: Backend) -> Iterator[None]:
+    try:
+        yield
+    except DiskError:
+        raise
+    except ShepError as error:
+        backend.fail(error)
+
+
+def _look_at_files(owner: Owner) -> bool:
     """Only after a whole pull: until then, a file that the index does not know may simply not be its turn yet."""
-    db, account = session.db, session.account
-    more = maildirs.reconcile(session)
-    if not db.value("SELECT swept FROM account WHERE id = ?", account.id):
-        orphans.adopt(session, orphans.unknown_originals(session))
-        with db.write():
-            db.run("UPDATE account SET swept = 1 WHERE id = ?", account.id)
+    more = reconcile(owner)
+    if not accounts.record(owner.db, owner.account.id).swept:
+        orphans.adopt(owner, orphans.unknown_originals(owner))
+        with owner.db.write():
+            accounts.note(owner.db, owner.account.id, swept=True)
     return more
 
 
-def standing(session: Session, *, reminding: bool) -> list[str]:
+def standing(owner: Owner, *, reminding: bool) -> list[str]:
     """The news that nobody has dismissed and, if `reminding`, a line about the rows that earlier syncs parked."""
-    db, account = session.db, session.account.id
+    db, account = owner.db, owner.account.id
     with db.read():
         told = alerts.texts(db, account, news=True)
-        count, first = queue.parked(db, account)
+        count, first = find_rows.parked(db, account)
     if first and reminding:
-        verb = "is still parked" if first.state == states.FAILED else "still needs review"
-        what = (
-            "the Sent copy" if isinstance(first.action, Create) and first.action.role == "sent" else first.action.kind
-        )
+        verb = "is still parked" if first.state == State.FAILED else "still needs review"
         more = f", with {count - 1:,} more" if count > 1 else ""
-        told.append(f"q{first.id} ({what}) {verb}{more}; see `shep queue list`. {first.error}")
+        told.append(f"q{first.id} ({first.action.noun}) {verb}{more}; see `shep queue list`. {first.error}")
     return told
 
 
-def _record_result(session: Session) -> None:
-    db, report, error = session.db, session.report, session.report.error
-    problem = error if error is not session.failures.get("a row") else None
+def _record_result(owner: Owner) -> None:
+    db, account, report, error = owner.db, owner.account.id, owner.report, owner.report.error
+    problem = error if error is not owner.put_off else None
     if error:
         log.warning("%s: %s", report.account, error)
     elif report.applied or report.downloaded or report.updated or report.removed:
         counts = (report.applied, report.downloaded, report.updated, report.removed)
         log.info("%s: applied %d, downloaded %d, updated %d, removed %d", report.account, *counts)
-    if not (problem or session.pulls or report.applied or report.downloaded or report.left_out):
-        return  # The server was not heard from, so nothing is known about it.
-    delay = problem.delay if isinstance(problem, TryLater) and problem is session.failures.get("imap") else None
-    whole = bool(session.pulls) and "imap" not in session.failures
+    if not (problem or owner.mail_pulls or report.applied or report.downloaded or report.left_out):
+        return  # No server was heard from, so nothing is known about them.
+    delay = problem.delay if isinstance(problem, TryLater) and owner.mail and problem is owner.mail.failure else None
     with db.write(durable=False):
-        left_out = {subject: each.text for subject, each in report.left_out.items()}
-        alerts.put_left_out(db, session.account.id, left_out, whole=whole)
-        db.run(
-            "UPDATE account SET problem = ?, problem_code = ?, retry_at = ?, last_sync = coalesce(?, last_sync), "
-            "downloaded = 0, to_download = 0 WHERE id = ?",
-            problem and str(problem),
-            problem.exit_code if problem else 0,
-            time.time() + delay if delay else None,
-            time.time() if whole else None,
-            session.account.id,
+        left_out = {topic: each.text for topic, each in report.left_out.items()}
+        alerts.put_left_out(db, account, left_out, whole=owner.has_all_mail)
+        accounts.note(
+            db,
+            account,
+            problem=str(problem) if problem else None,
+            problem_code=problem.health if problem else Health.FINE,
+            retry_at=time.time() + delay if delay else None,
+            downloaded=0,
+            to_download=0,
         )
+        if owner.has_all_mail:
+            accounts.note(db, account, last_sync=time.time())

@@ -1,15 +1,29 @@
-"""Clears the traces of purged mail from the index and the log. Each step can be cut off and done again."""
+"""Clears the traces of purged mail from the index and the log. Each part can be cut off and done again."""
 
+import os
+import shutil
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
 
-from store.disk import unscrubbed
+from store.backends.session import Session
+from store.chunks import chunks
+from store.disk import (
+    accounts,
+    files,
+    free_space,
+    messages,
+    segments,
+    unscrubbed,
+)
+from store.disk.content import destroy
 from store.disk.locks import file_lock
 from store.disk.store import Store
+from store.disk.traces import Traces
 from store.errors import TryLater
-from store.owner.drain import drain
-from store.owner.session import Session
+from store.ids import AccountId
+from store.log import redact
 
 _PAUSE_SECONDS = 0.015  # SQLite has no queue for its write lock, so others get it only while it lies free.
 
@@ -20,7 +34,7 @@ class NotScrubbed(TryLater):
 
 
 @contextmanager
-def afterwards(session: Session, *, pulling: bool) -> Iterator[None]:
+def afterwards(session: Session, drain: Callable[[], None], *, pulling: bool) -> Iterator[None]:
     """Around a pass. One that only applies the queue, as for a send, scrubs only if it purged something itself."""
     db = session.db
     before = unscrubbed.owed(db)
@@ -35,9 +49,9 @@ def afterwards(session: Session, *, pulling: bool) -> Iterator[None]:
                     return
                 if db.staged() != staged:  # In a large store this takes a while, and the queue must not wait for it.
                     staged = db.staged()
-                    drain(session)
+                    drain()
     except NotScrubbed as problem:
-        session.leave_out("scrub", str(problem), True)
+        session.report.leave_out("scrub", str(problem), True)
 
 
 def scrub(store: Store) -> None:
@@ -56,13 +70,8 @@ def steps(store: Store) -> Generator[None, None, None]:
 
 
 def _round(store: Store) -> Iterator[None]:
-    from store.disk import free_space, segments
-    from store.disk.traces import Traces
-    from store.log import redact
-    from store.owner.accounts import finish_purges
-
     db = store.db
-    yield from finish_purges(store)
+    yield from _finish_purges(store)
     if not (owed := unscrubbed.owed(db)):
         return
     traces = Traces(db)
@@ -80,3 +89,36 @@ def _round(store: Store) -> Iterator[None]:
     if reason := free_space.wipe(db.path, free_space.PATIENCE_SECONDS):
         raise NotScrubbed(store, reason)
     unscrubbed.settle(db, owed, 0)
+
+
+def _finish_purges(store: Store) -> Iterator[None]:
+    """Deletes the mail of accounts that were removed with it. Yields between transactions."""
+    db = store.db
+    for removed in accounts.being_purged(db):
+        # Its settings are gone, and destroying mail needs none.
+        account = next(iter(store.accounts.values()))._replace(id=AccountId(removed.id), directory=removed.directory)
+        for part in chunks(messages.ids(db, account.id), 200):
+            with db.write():
+                destroy(db, account, part, erase=True)
+            yield
+        with db.explained():
+            for area in ("mail", "originals"):
+                _delete_mail(db.data_dir / area / account.directory)
+        with db.write():
+            accounts.end_purge(db, account.id)
+
+
+def _delete_mail(directory: Path) -> None:
+    """Behind a link there may be other things too, so only Shep's own files go from there."""
+    seen = set()
+    for parent, children, names in os.walk(directory, followlinks=True):
+        if (real := os.path.realpath(parent)) in seen:
+            children.clear()
+            continue
+        seen.add(real)
+        for name in filter(files.MARKED_NAME.match, names):
+            os.unlink(os.path.join(parent, name))
+    if directory.is_symlink():
+        directory.unlink()
+    elif directory.exists():
+        shutil.rmtree(directory)

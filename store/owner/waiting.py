@@ -1,55 +1,74 @@
-"""Rows that have to wait for a row which the order within their own account does not put ahead of them."""
+"""Rows that must not run because of a row which the order within their own account does not put ahead of them."""
 
 from collections.abc import Sequence
 
 from store.actions import states
-from store.actions.kinds import Copy, Create, SetFlags
-from store.actions.row import Row, behind_copies, destroyed_by, is_half_of_move, is_upload_of_stored_mail
-from store.disk import queue
+from store.actions.action import Row
+from store.actions.order import behind_copies
+from store.actions.states import State
+from store.disk import find_rows, messages, moved
 from store.disk.database import Database
-from store.disk.sql import EACH, each, state_in
+from store.ids import MessageId, RowId
 
 
-def reasons(db: Database, rows: Sequence[Row]) -> dict[int, str]:
+def reasons(db: Database, rows: Sequence[Row]) -> dict[RowId, str]:
     """Why each of these queued rows waits, for those that do."""
-    return _behind_copies(db, rows) | _behind_changes_to_the_source(db, rows) | _counted_on(db, rows)
+    destroying = [row for row in rows if row.action.destroys(row.message)]
+    found = _behind_copies(db, destroying) | _behind_unfinished_moves(db, destroying) if destroying else {}
+    return _behind_changes_to_the_source(db, rows) | found
 
 
-def _behind_copies(db: Database, rows: Sequence[Row]) -> dict[int, str]:
+def refusals(db: Database, rows: Sequence[Row]) -> dict[RowId, str]:
+    """Why each of these rows of one account is to be parked instead of run, for those that are."""
+    # An upload that a person resolved as done names no copy, so the rows behind it still have the old account's id.
+    stored = messages.by_id(db, (row.message for row in rows if row.after))
+    unseen = "Shep did not see this mail arrive from the other account. Cancel this, and do it to the copy that is here"
+    found = {row.id: unseen for row in rows if row.message in stored and stored[row.message].account != row.account}
+    # Mail whose copy or move failed may be nowhere else.
+    if purges := [row for row in rows if row.action.is_purge]:
+        failed = [row for row in _filings(db, purges, State.FAILED) if row.undone_by is None]
+        for row, earlier in behind_copies(purges, failed).items():
+            what = "move" if earlier.action.moves_mail else "copy"
+            found[row] = f"An earlier {what} of this mail failed. Retry or cancel q{earlier.id} first"
+    return found
+
+
+def _destroyed(rows: Sequence[Row]) -> dict[MessageId, RowId]:
+    """Each with the first row that destroys it."""
+    return {message: row.id for row in reversed(rows) for message in row.action.destroys(row.message)}
+
+
+def _filings(db: Database, destroying: Sequence[Row], state: State) -> list[Row]:
+    on_their_mail = find_rows.on_messages(db, _destroyed(destroying), [state])
+    return [row for row in on_their_mail if row.action.files_mail] + find_rows.copies_across(db, [state])
+
+
+def _behind_copies(db: Database, destroying: Sequence[Row]) -> dict[RowId, str]:
     """Nothing is destroyed before an earlier copy of it is made, even one that waits for approval."""
-    if not (destroying := [row for row in rows if destroyed_by(row)]):
-        return {}
-    messages = (message for row in destroying for message in destroyed_by(row))
-    held = [row for each_ in queue.on_messages(db, messages, [states.HELD]).values() for row in each_]
-    held = [row for row in held if isinstance(row.action, Copy)] + queue.uploads(db, [states.HELD])
-    behind = behind_copies((row for row in destroying if not is_half_of_move(row)), held)
+    held = [row for row in _filings(db, destroying, State.HELD) if not row.action.moves_mail]
+    behind = behind_copies((row for row in destroying if not row.action.is_second_half), held)
     found = {row: f"An earlier copy of this mail is held. Approve or cancel g{c.group}" for row, c in behind.items()}
-    behind = behind_copies(destroying, queue.uploads(db, states.ACTIVE))
+    behind = behind_copies(destroying, find_rows.copies_across(db, states.ACTIVE))
     return found | {row: f"Waiting for q{copy.id} to copy this mail to another account" for row, copy in behind.items()}
 
 
-def _behind_changes_to_the_source(db: Database, rows: Sequence[Row]) -> dict[int, str]:
-    """An upload to another account looks for its source, so that has to be in its place first."""
-    uploads = {r.id: r.action.original for r in rows if is_upload_of_stored_mail(r) and isinstance(r.action, Create)}
-    active = queue.on_messages(db, uploads.values(), states.ACTIVE) if uploads else {}
+def _behind_changes_to_the_source(db: Database, rows: Sequence[Row]) -> dict[RowId, str]:
+    """A copy to another account looks for its source, so that has to have reached its folder first."""
+    uploads = {row.id: original for row in rows if (original := row.action.copied())}
+    active = find_rows.by_message(find_rows.on_messages(db, uploads.values(), states.ACTIVE))
     return {
         upload: f"Waiting for q{row.id}, an earlier change to this mail"
         for upload, original in uploads.items()
         for row in active.get(original, ())
-        if row.id < upload and not isinstance(row.action, SetFlags)
+        if row.id < upload and any(row.action.folders())
     }
 
 
-def _counted_on(db: Database, rows: Sequence[Row]) -> dict[int, str]:
+def _behind_unfinished_moves(db: Database, destroying: Sequence[Row]) -> dict[RowId, str]:
     """Mail that has come from another account stays until that account has seen it here and removed its own."""
-    messages = {message: row.id for row in reversed(rows) for message in destroyed_by(row) if message}
+    destroyed = _destroyed(destroying)
     return {
-        messages[message]: f"Waiting for q{removal} to finish moving this mail here"
-        for message, removal in db.run(
-            "SELECT upload.message, removal.id FROM queue upload CROSS JOIN queue removal ON removal.after = upload.id "
-            f"WHERE upload.message IN {EACH} AND upload.kind = 'create' AND removal.kind = 'remove' "
-            f"AND removal.account != upload.account AND +removal.{state_in(states.ACTIVE)}",
-            each(messages),
-        )
-        if removal < messages[message]
+        destroyed[message]: f"Waiting for q{removal} to finish moving this mail here"
+        for message, removal in moved.unfinished_removals(db, destroyed)
+        if removal < destroyed[message]
     }

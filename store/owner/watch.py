@@ -5,22 +5,22 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
+from functools import partial
 
 from store.accounts.config import load
 from store.accounts.secrets import Secret
-from store.disk.accounts import Account
+from store.backends.report import Progress, Report, log
+from store.backends.session import Reach
 from store.disk.store import Store
-from store.errors import ShepError, TryLater
+from store.errors import Health, ShepError, TryLater
+from store.known import KnownAccount
 from store.owner import passes
 from store.owner.collect import next_due
-from store.owner.listener import Listener
-from store.owner.passes import Reach, SyncRunning
-from store.owner.report import Progress, Report
-from store.owner.session import Session, log
+from store.owner.owner import Owner
+from store.owner.passes import SyncRunning
 from store.owner.sync import enabled_accounts
 
 TICK_SECONDS = 0.2
-PING_SECONDS = 5
 LONGEST_BACKOFF = 60
 LOGIN_BACKOFF = 600  # Repeating a wrong password gets accounts locked.
 _CLOCK_JUMP = 10
@@ -100,14 +100,15 @@ class _Worker(threading.Thread):
     """One account's passes. It holds the owner lock only during each."""
 
     def __init__(
-        self, watcher: Watcher, account: Account, on_report: Callable[[Report], None], progress: Progress | None
+        self, watcher: Watcher, account: KnownAccount, on_report: Callable[[Report], None], progress: Progress | None
     ) -> None:
         super().__init__(name=f"sync {account.name}", daemon=True)
         self._secrets = watcher.secrets
-        self._session = Session(watcher.store, account, threading.Event(), progress)
-        self._session.given_secrets = watcher.secrets
+        self._owner = Owner(watcher.store, account, threading.Event(), progress)
+        self._owner.given_secrets = watcher.secrets
         self._on_report = on_report
-        self._listener = Listener(self._session, lambda: self.ask(Reach.INBOX))
+        on_change = partial(self.ask, Reach.INBOX)
+        self._listeners = {each: found for each in self._owner.backends if (found := each.listener(on_change))}
         self._changed = threading.Condition()
         self._asked: Reach | None = Reach.EVERYTHING
         self._not_before = 0.0
@@ -124,52 +125,55 @@ class _Worker(threading.Thread):
     def wake_from_sleep(self) -> None:
         """Connections rarely survive a suspend, and finding that out takes a timeout."""
         self._slept = True
-        self._listener.reconnect()
+        for listener in self._listeners.values():
+            listener.stop()
         self.ask(Reach.EVERYTHING, at_once=True)
 
     def finish(self) -> None:
-        self._session.stop.set()
-        self._listener.reconnect()
+        self._owner.stop.set()
+        for listener in self._listeners.values():
+            listener.stop()
         self.ask(Reach.QUEUE)
 
     def run(self) -> None:
-        session = self._session
+        owner = self._owner
         poll_at, used_at, due = 0.0, 0.0, None
-        with closing(session), closing(session.db):
+        with closing(owner), closing(owner.db):
             while (reach := self._next(poll_at, due)) is not None:
                 if self._slept:
                     self._slept = False
-                    session.close()
-                session.secret = self._secrets.get(session.account.name, session.secret)
-                if time.time() - used_at > 1:
-                    session.drop_if_dead(min(PING_SECONDS, session.config.sync.timeout_seconds))
+                    owner.close()
+                owner.secret = self._secrets.get(owner.account.name, owner.secret)
+                for backend in owner.backends if time.time() - used_at > 1 else ():
+                    backend.wake()
                 report, used_at = self._sync(reach), time.time()
                 if isinstance(report.error, SyncRunning):
                     self._not_before = time.time() + 2 * TICK_SECONDS
                     self.ask(reach)
                     continue
-                if session.secret is None:
-                    self._secrets.pop(session.account.name, None)
+                if owner.secret is None:
+                    self._secrets.pop(owner.account.name, None)
                 if reach == Reach.EVERYTHING:
-                    poll_at = time.time() + session.config.sync.poll_seconds
+                    poll_at = time.time() + owner.config.sync.poll_seconds
                 if (retry_at := self._back_off(report)) is not None:
                     poll_at = retry_at
-                if session.pulls and "imap" not in session.failures:
-                    self._listener.ensure_running()
-                due = next_due(session)
+                for backend, listener in self._listeners.items():
+                    if backend.pulls and not backend.failure:
+                        listener.start()
+                due = next_due(owner)
                 self._on_report(report)
 
     def _sync(self, reach: Reach) -> Report:
         try:
-            return passes.run(self._session, reach)
+            return passes.run(self._owner, reach)
         except Exception as error:  # A fault in one pass must not end the watch without a word.
-            log.exception("%s: the sync failed", self._session.account.name)
-            self._session.close()
-            return Report(self._session.account.name, error=ShepError(f"The sync failed: {error!r}. See the log."))
+            log.exception("%s: the sync failed", self._owner.account.name)
+            self._owner.close()
+            return Report(self._owner.account.name, error=ShepError(f"The sync failed: {error!r}. See the log."))
 
     def _next(self, poll_at: float, due: float | None) -> Reach | None:
         with self._changed:
-            while not self._session.stop.is_set():
+            while not self._owner.stop.is_set():
                 now = time.time()
                 if now >= self._not_before:
                     timed = Reach.EVERYTHING if now >= poll_at else Reach.QUEUE if due and now >= due else None
@@ -192,4 +196,4 @@ class _Worker(threading.Thread):
             self._not_before = time.time() + min(delay, 2)
             return time.time() + max(delay, error.delay or 0)
         self._not_before = time.time() + min(5 * delay, LONGEST_BACKOFF)
-        return time.time() + (LOGIN_BACKOFF if error.exit_code == 77 else LONGEST_BACKOFF)
+        return time.time() + (LOGIN_BACKOFF if error.health == Health.LOGGED_OUT else LONGEST_BACKOFF)

@@ -3,44 +3,65 @@
 import time
 
 from store.actions import flags, states
-from store.actions.kinds import Create, Remove, Update
-from store.actions.row import NewRow, Row
-from store.disk import queue
-from store.disk.folders import Folders
-from store.disk.projection import viewed_places
-from store.disk.sql import state_in
+from store.actions.action import Action, NewRow, Row
+from store.actions.kinds.remove import Remove
+from store.actions.kinds.save_draft import SaveDraft
+from store.actions.kinds.send import Send
+from store.actions.roles import Role
+from store.actions.states import Origin, State
+from store.disk import drafts, find_rows, folders, groups, queue
+from store.disk.projection import viewed_placements
 from store.disk.store import Store
+from store.errors import ShepError
+from store.ids import AccountId, DraftId
 
-UPLOADS = "kind IN ('create', 'update')"
-MOVED = 2
-"""`draft.discarded` of the stand-in that a draft leaves in its former account. Nobody deleted its text."""
+TYPING_PAUSE_SECONDS = 15
+"""While a draft is being typed, its upload waits for a pause this long."""
+
+
+class LeftDrafts(ShepError):
+    """The draft's copy has left the Drafts folder, so its text may be out of date, or sent already."""
+
+
+def upload_returned(store: Store, origin: Origin) -> None:
+    """Stages an upload of each draft that came back from the outbox, if the server lacks its text."""
+    if not drafts.returned(store.db, store.accounts):
+        return
+    with store.db.write():
+        for draft in drafts.returned(store.db, store.accounts):
+            DraftCopy(store, origin, draft).call_off_removal()
+        for draft in drafts.returned(store.db, store.accounts):
+            copy = DraftCopy(store, origin, draft)
+            copy.upload()
+            copy.remove_if_retried()
 
 
 class DraftCopy:
-    def __init__(self, store: Store, origin: str, draft: int) -> None:
-        self._store, self._db, self._origin, self._draft = store, store.db, origin, draft
-        [(self._account, self._message, self._subject)] = self._db.rows(
-            "SELECT account, message, subject FROM draft WHERE id = ?", draft
-        )
-        folder = Folders(store).with_role(self._account, "drafts")
+    def __init__(self, store: Store, origin: Origin, draft: DraftId) -> None:
+        self._store, self._db, self._origin = store, store.db, origin
+        stored = drafts.get(store.db, draft)
+        assert stored is not None
+        self._draft = stored
+        folder = folders.in_view(store).with_role(stored.account, Role.DRAFTS)
         self._folder = folder.id if folder else None
 
     def upload(self, not_before: float | None = None) -> None:
-        action = (Update if self._message or self._rows(UPLOADS, *states.IN_FLIGHT) else Create)(
+        draft = self._draft
+        action = SaveDraft(
             self._folder,
-            role="drafts",
-            flags=flags.normalise((flags.DRAFT, flags.SEEN)),
-            sender=self._store.accounts[self._account].settings.address,
-            subject=self._subject,
+            flags.normalise((flags.DRAFT, flags.SEEN)),
+            self._store.accounts[draft.account].settings.address,
+            draft.subject,
+            replaces=bool(draft.message or self.rows(SaveDraft, *states.IN_FLIGHT)),
         )
-        for row in self._rows(UPLOADS, states.QUEUED, states.FAILED):
+        for row in self.rows(SaveDraft, State.QUEUED, State.FAILED):
             queue.rewrite(self._db, row, action)
-            self._db.run("UPDATE queue SET not_before = ?, kind = ? WHERE id = ?", not_before, action.kind, row.id)
-            if row.state == states.FAILED:
-                queue.transition(self._db, [row], states.QUEUED)
+            queue.put_off(self._db, row, not_before)
+            if row.state == State.FAILED:
+                queue.transition(self._db, [row], State.QUEUED)
             queue.announce(self._db)
             return
-        self._stage("Save a draft", [NewRow(self._account, action, self._message, self._draft, not_before=not_before)])
+        self._stage("Save a draft", [NewRow(draft.account, action, draft.message, draft.id, not_before=not_before)])
 
     def remove(self, label: str) -> None:
         self._stage(label, self._retire())
@@ -56,45 +77,55 @@ class DraftCopy:
             row.after_index = None if later else 0
         return rows
 
+    def removal_for_redo(self, at: float | None) -> list[NewRow]:
+        self.refuse_if_left()
+        self.call_off_removal()
+        return self.removal_for_send(at)
+
+    def refuse_if_left(self) -> None:
+        name = f"d{self._draft.id}"
+        if self._draft.has_left_drafts:
+            remedy = (
+                f"`shep draft show {name}` prints the text here, and changing it with `shep draft edit {name}` "
+                "makes it a draft again."
+                if self._draft.is_uploaded
+                else "Your newer text is kept, and can be sent once a sync has put it in Drafts."
+            )
+            raise LeftDrafts(
+                f"Draft {name} has left the Drafts folder: another device may have changed, sent or deleted it. "
+                f"Nothing was sent. Look in Drafts and Sent. {remedy}"
+            )
+
     def call_off_removal(self) -> None:
         """For a draft whose send has ended: the early removal of its copy depends on no row, so it outlives that."""
-        early = self._rows("kind = 'remove' AND +after IS NULL", states.HELD, states.QUEUED, states.FAILED)
-        queue.abandon(self._db, early, states.CANCELLED)
+        early = [row for row in self.rows(Remove, *states.UNSTARTED, State.FAILED) if row.after is None]
+        queue.abandon(self._db, early, State.CANCELLED)
 
     def remove_if_retried(self) -> None:
         """A refused send can be retried, and then has to take away the copy that is uploaded meanwhile."""
-        for send in self._rows("kind = 'send'", states.FAILED):
-            if not self._rows("kind = 'remove'", states.FAILED):
-                removal = NewRow(self._account, Remove(self._folder), self._message, self._draft, after=send.id)
-                added = queue.by_id(self._db, [queue.add(self._db, send.group, [removal])])
-                queue.transition(self._db, added, states.FAILED, f"It depends on q{send.id}, which failed")
+        for send in self.rows(Send, State.FAILED):
+            if not self.rows(Remove, State.FAILED):
+                removal = self._removal()
+                removal.after = send.id
+                added = find_rows.by_id(self._db, [queue.add(self._db, send.group, [removal])])
+                queue.transition(self._db, added, State.FAILED, f"It depends on q{send.id}, which failed")
 
-    def leave_for(self, account: int) -> None:
-        """The draft keeps its id. A stand-in takes over its copy and its rows in this account, to remove that copy."""
-        stand_in = self._db.value(
-            "INSERT INTO draft (account, revision, uploaded_revision, message, discarded, updated_at, subject, "
-            "recipients) SELECT account, revision, uploaded_revision, message, ?, updated_at, '', '' FROM draft "
-            "WHERE id = ? RETURNING id",
-            MOVED,
-            self._draft,
-        )
-        self._db.run("UPDATE queue SET draft = ? WHERE draft = ? AND kind != 'send'", stand_in, self._draft)
-        self._db.run(
-            "UPDATE draft SET account = ?, message = NULL, uploaded_revision = 0 WHERE id = ?", account, self._draft
-        )
+    def leave_for(self, account: AccountId) -> None:
+        stand_in = drafts.move(self._db, self._draft, account)
         DraftCopy(self._store, self._origin, stand_in).remove("Move a draft to another account")
+
+    def rows(self, kind: type[Action], *wanted: State) -> list[Row]:
+        return [row for row in find_rows.on_draft(self._db, self._draft.id, wanted) if type(row.action) is kind]
+
+    def _removal(self) -> NewRow:
+        return NewRow(self._draft.account, Remove(self._folder), self._draft.message, self._draft.id)
 
     def _retire(self) -> list[NewRow]:
         """Stops uploading the draft. Returns the row that removes its copy on the server, if there may be one."""
-        queue.abandon(self._db, self._rows(UPLOADS, states.QUEUED, states.FAILED), states.CANCELLED)
-        places = viewed_places(self._db, [self._message]).get(self._message, {}) if self._message else {}
-        if self._folder not in places and not self._rows(UPLOADS, *states.IN_FLIGHT):
-            return []
-        return [NewRow(self._account, Remove(self._folder), self._message, self._draft)]
-
-    def _rows(self, which: str, *wanted: str) -> list[Row]:
-        return queue.load(self._db, f"draft = ? AND {which} AND +{state_in(wanted)}", self._draft)
+        queue.abandon(self._db, self.rows(SaveDraft, State.QUEUED, State.FAILED), State.CANCELLED)
+        is_there = any(self._folder in each for each in viewed_placements(self._db, [self._draft.message]).values())
+        return [self._removal()] if is_there or self.rows(SaveDraft, *states.IN_FLIGHT) else []
 
     def _stage(self, label: str, rows: list[NewRow]) -> None:
         if rows:
-            queue.add(self._db, queue.new_group(self._db, self._origin, label, 1, step=False), rows)
+            queue.add(self._db, groups.add(self._db, self._origin, label, 1, undo_stop=False), rows)

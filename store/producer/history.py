@@ -1,4 +1,4 @@
-"""Undo and redo. Each is a newer decision, staged like any other."""
+"""Undo and redo. Each stages a newer group, like any other."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,28 +6,32 @@ from collections.abc import Sequence
 import msgspec
 
 from store.actions import states
-from store.actions.kinds import Create, FolderCreate, FolderDelete, FolderRename, Move, Places, Send, SetFlags
-from store.actions.row import NewRow, Row, is_half_of_move, is_upload_of_stored_mail
-from store.disk import queue, snoozes
-from store.disk.folders import Folders
-from store.disk.projection import viewed_places
-from store.disk.sql import EACH, GONE, each
+from store.actions.action import NewRow, Row, Skipped, View
+from store.actions.roles import Role
+from store.actions.states import State
+from store.disk import find_rows, folders, groups, queue, snoozes
 from store.errors import ShepError
+from store.ids import AccountId, DraftId, GroupId, RowId
 from store.producer import transit
-from store.producer.decisions import Decider
-from store.producer.precedence import NEWER_WINS, NO_LONGER_SO, overridden
-from store.producer.reversal import Undoing
+from store.producer.draft_copies import DraftCopy
+from store.producer.precedence import overridden
+from store.producer.reversal import Undoing, view_for
+from store.producer.staging import Stager
+
+_ENDED_BADLY = (State.FAILED, State.CANCELLED)
 
 
 class Reversal(msgspec.Struct):
+    """What an undo or a redo did."""
+
     verb: str  # "Undid" or "Redid".
-    group: int | None  # The new group; None if nothing could be done.
-    of: int  # The group that was undone or redone.
+    group: GroupId | None  # The new group; None if nothing could be done.
+    of: GroupId  # The group that was undone or redone.
     label: str  # Of that group.
     count: int = 0
     skipped: dict[str, int] = {}  # Reason to number of rows.
     waiting: int = 0  # Rows that are reversed only once their result is known.
-    draft: int | None = None  # The draft that an undone send gives back.
+    draft: DraftId | None = None  # The draft that an undone send gives back.
 
     def summary(self) -> str:
         notes = [f"Skipped {count:,}: {reason}." for reason, count in self.skipped.items()]
@@ -36,83 +40,72 @@ class Reversal(msgspec.Struct):
         return " ".join([f"{self.verb if self.count else 'Changed nothing of'} g{self.of}: {self.label}.", *notes])
 
 
-class History(Decider):
-    def undo(self, group: int | None = None, account: str | None = None) -> Reversal:
-        """With no group, the newest step of this origin. One that cannot be reversed is passed over next time."""
-        with self._db.write():
-            group = self._newest_step(account) if group is None else group
-            label, count, undoes = self._describe(group)
-            if undoes is not None:
+class History(Stager):
+    def undo(self, group: GroupId | None = None, account: str | None = None) -> Reversal:
+        """With no group, the newest of this origin. One that cannot be reversed is passed over next time."""
+        db = self._db
+        with db.write():
+            if group is None and (group := groups.next_to_undo(db, self._origin, self._accounts(account))) is None:
+                raise ShepError("There is nothing to undo. `shep history` shows what was done from elsewhere.")
+            found = groups.get(db, group)
+            if found.undoes is not None:
                 return self.redo(group)
-            self._db.run("UPDATE decision SET reversed = 1 WHERE id = ?", group)
-            rows = self._rows(f"decision = ? AND undone_by IS NULL AND +state != '{states.CANCELLED}'", group)
-            sends = [row for row in rows if isinstance(row.action, Send)]
-            if any(row.state in (*states.IN_FLIGHT, states.COMPLETE) for row in sends):
-                return Reversal("Undid", None, group, label, skipped={"the message has left, or may have": 1})
-            failed = [row for row in rows if row.state == states.FAILED]
-            undoing = Undoing(self._store, [row for row in rows if row.state != states.FAILED])
-            result = Reversal("Undid", None, group, label, _count(undoing.undone, count), dict(undoing.skipped))
-            result.waiting, result.draft = undoing.waiting, sends[0].draft if sends else None
+            groups.note(db, [group], reversed=True)
+            rows = [row for row in self._rows(group) if row.undone_by is None and row.state != State.CANCELLED]
+            sends = [row for row in rows if row.action.reaches_others]
+            if any(row.state in (*states.IN_FLIGHT, State.COMPLETE) for row in sends):
+                return Reversal("Undid", None, group, found.label, skipped={"the message has left, or may have": 1})
+            failed = [row for row in rows if row.state == State.FAILED]
+            undoing = Undoing(self._store, [row for row in rows if row.state != State.FAILED])
+            count, draft = _count(undoing.undone, found.count), sends[0].draft if sends else None
+            result = Reversal("Undid", None, group, found.label, count, dict(undoing.skipped), undoing.waiting, draft)
             if failed:
-                result.skipped["had failed"] = _count(failed, count)
+                result.skipped["had failed"] = _count(failed, found.count)
             if undoing.undone or failed:
-                label = f"Undo g{group}: {label}"
-                result.group = queue.new_group(self._db, self._origin, label, result.count, step=False, undoes=group)
-                ids = each(row.id for row in undoing.undone + failed)
-                self._db.run(f"UPDATE queue SET undone_by = ? WHERE id IN {EACH}", result.group, ids)
-                queue.add(self._db, result.group, undoing.inverses)
+                label = f"Undo g{group}: {found.label}"
+                result.group = groups.add(db, self._origin, label, count, undo_stop=False, undoes=group)
+                queue.mark_undone(db, (row.id for row in undoing.undone + failed), result.group)
+                queue.add(db, result.group, undoing.inverses)
                 self._restore_return_times(undoing.undone)
             return result
 
     def _restore_return_times(self, undone: list[Row]) -> None:
         """Mail that is snoozed again would otherwise never come back, or at a time that was undone."""
-        snoozed = self._db.column("SELECT id FROM folder WHERE role = 'snoozed'")
-        moves = [row for row in undone if isinstance(row.action, Move) and row.action.source in snoozed]
-        snoozes.refresh(self._db, (row.message for row in moves))
+        snoozed = {each.id for each in folders.in_view(self._store).by_id.values() if each.role == Role.SNOOZED}
+        moves = [row for row in undone if row.action.moves_mail and row.action.folders()[0] in snoozed]
+        snoozes.refresh(self._db, [row.message for row in moves])
 
-    def redo(self, group: int | None = None, account: str | None = None) -> Reversal:
+    def redo(self, group: GroupId | None = None, account: str | None = None) -> Reversal:
         """`group` is an undo, or the group that one undid."""
-        with self._db.write():
-            found = self._db.rows(
-                "SELECT id, undoes FROM decision WHERE undoes IS NOT NULL AND NOT reversed AND count > 0 AND "
-                "iif(?1, ?1 IN (id, undoes), origin = ?2 AND EXISTS (SELECT 1 FROM queue WHERE decision = "
-                f"decision.undoes AND {self._in_account(account)})) ORDER BY id DESC LIMIT 1",
-                group,
-                self._origin,
-            )
-            if not found:
-                raise ShepError("There is nothing to redo." if group is None else f"g{group} has nothing to redo.")
-            undo, original = found[0]
-            label, count, _ = self._describe(original)
-            self._db.run("UPDATE decision SET reversed = 1 WHERE id = ?", undo)
-            rows = self._rows(
-                f"decision = ? AND (undone_by = ? OR kind = 'remove' AND after AND +state != '{states.CANCELLED}') "
-                f"AND NOT (error IS NOT NULL AND +state IN ('{states.FAILED}', '{states.CANCELLED}'))",
-                original,
-                undo,
-            )
-            rows, returns = self._split_returns(rows, undo)
-            if rows and isinstance(rows[0].action, Send):  # Its draft may have another copy by now.
-                rows = [row for row in rows if row.action.kind != "remove"]
+        db = self._db
+        with db.write():
+            if group is None:
+                pairs = groups.next_to_redo(db, self._origin, self._accounts(account))
+            elif not (pairs := groups.redoable(db, [group])):
+                raise ShepError(f"g{group} has nothing to redo.")
+            if not pairs:
+                raise ShepError("There is nothing to redo.")
+            undo, original = pairs[0]
+            found = groups.get(db, original)
+            groups.note(db, [undo], reversed=True)
+            rows, returns = self._split_returns([row for row in self._rows(original) if _is_redone(row, undo)], undo)
+            if rows and rows[0].action.reaches_others:  # Its draft may have another copy by now.
+                rows = [row for row in rows if not row.action.is_purge]
             again, skipped = self._repeat(rows, undo, returns.inverses)
-            if again and isinstance(again[0].action, Send):
-                from store.producer.drafts import Drafts
-
-                again += Drafts(self._store, self._origin).removal_for_redo(again[0])
-            called_off = self._reinstate(returns.undone)
-            done = min(count, _count(again, count) + called_off)
-            result = Reversal("Redid", None, original, label, done, dict(skipped + returns.skipped))
+            if again and again[0].action.reaches_others and again[0].draft:
+                again += DraftCopy(self._store, self._origin, again[0].draft).removal_for_redo(again[0].not_before)
+            done = min(found.count, _count(again, found.count) + self._reinstate(returns.undone))
+            result = Reversal("Redid", None, original, found.label, done, dict(skipped + returns.skipped))
             if again:
-                result.group = queue.new_group(self._db, self._origin, label, result.count, step=True, redoes=original)
-                transit.follow(self._db, again)
-                never_approved = self._db.value("SELECT held FROM decision WHERE id = ?", original)
-                queue.add(self._db, result.group, again, states.HELD if never_approved else states.QUEUED)
+                result.group = groups.add(db, self._origin, found.label, done, undo_stop=True, redoes=original)
+                transit.follow(db, again)
+                queue.add(db, result.group, again, State.HELD if found.held else State.QUEUED)
             return result
 
-    def _split_returns(self, rows: list[Row], undo: int) -> tuple[list[Row], Undoing]:
+    def _split_returns(self, rows: list[Row], undo: GroupId) -> tuple[list[Row], Undoing]:
         """Mail gets a new id with each move between accounts, so one that was made is redone by undoing its return."""
-        theirs = self._rows(f"decision = ? AND +state NOT IN ('{states.FAILED}', '{states.CANCELLED}')", undo)
-        uploads = {row.id: row for row in theirs if isinstance(row.action, Create)}
+        theirs = [row for row in self._rows(undo) if row.state not in _ENDED_BADLY]
+        uploads = {row.id: row for row in theirs if row.action.copied()}
         removals = {row.after for row in uploads.values()}
         moved = removals | {row.after for row in rows if row.id in removals}
         returns = [row for row in theirs if row.id in uploads or row.after in uploads]
@@ -120,93 +113,65 @@ class History(Decider):
 
     def _reinstate(self, returns: list[Row]) -> int:
         """A move whose return was called off stands as it did, and can be undone again. Returns how many."""
-        ids = each(r.after or 0 for r in returns if isinstance(r.action, Create) and r.state == states.CANCELLED)
-        removals = queue.load(self._db, f"id IN {EACH}", ids)
-        halves = each(number or 0 for row in removals for number in (row.id, row.after))
-        self._db.run(f"UPDATE queue SET undone_by = NULL WHERE id IN {EACH}", halves)
-        self._db.run(f"UPDATE decision SET reversed = 0 WHERE id IN {EACH}", each({row.group for row in removals}))
+        called_off = (row.after for row in returns if row.action.copied() and row.state == State.CANCELLED)
+        removals = find_rows.by_id(self._db, called_off)
+        queue.mark_undone(self._db, (number for row in removals for number in (row.id, row.after)), None)
+        groups.note(self._db, (row.group for row in removals), reversed=False)
         return len(removals)
 
-    def _repeat(self, rows: list[Row], undo: int, first: list[NewRow]) -> tuple[list[NewRow], Counter[str]]:
-        folders = Folders(self._store)
-        newer = overridden(self._db, rows, since=undo, by_redo=False)
-        now = viewed_places(self._db, (row.message for row in rows if row.message is not None))
+    def _repeat(self, rows: list[Row], undo: GroupId, first: list[NewRow]) -> tuple[list[NewRow], Counter[str]]:
+        db = self._db
+        newer = overridden(db, rows, since=undo, by_redo=False)
         again = list(first)
         skipped: Counter[str] = Counter()
-        positions: dict[int | None, int] = {}
-        own = set(self._db.column("SELECT id FROM queue WHERE decision = ?", rows[0].group)) if rows else set()
+        positions: dict[RowId | None, int] = {}
+        own = {row.id for row in find_rows.by_id(db, (row.after for row in rows)) if row.group == rows[0].group}
         # An undo may have ended one half of a move between accounts only through the other.
-        later = self._rows(f"after IN {EACH}", each(row.id for row in rows if is_upload_of_stored_mail(row)))
-        halves = {row.after: row for row in later if is_half_of_move(row)}
-        rows = sorted({row.id: row for row in (*rows, *halves.values())}.values(), key=lambda row: row.id)
-        uploads: dict[int | None, Row] = {row.id: row for row in rows if row.id in halves}
+        uploads: dict[RowId | None, Row] = {row.id: row for row in rows if row.action.copied()}
+        halves = [row for row in self._ours(find_rows.behind(db, uploads.values())) if row.action.is_second_half]
+        rows = sorted({row.id: row for row in (*rows, *halves)}.values(), key=lambda row: row.id)
+        view = view_for(self._store, rows)
         for row in rows:
-            action, half = row.action, halves.get(row.id)
-            if is_half_of_move(row) and row.after in uploads:
-                action = msgspec.structs.replace(action, shown_in=uploads[row.after].action.folders()[1])
-            if isinstance(action, SetFlags):
-                action = action.without(newer.get(row.id, ()))
-            if row.after in own and row.after not in positions:
+            action, half = row.action, view.second_halves.get(row.id)
+            if action.is_second_half and row.after in uploads:
+                action = action.waiting_for(uploads[row.after].action)
+            if (row.after in own or row.after in uploads) and row.after not in positions:
                 continue
             # A move between accounts is redone whole, or not at all.
-            if not action.fields() if isinstance(action, SetFlags) else newer.get((half or row).id):
-                skipped[NEWER_WINS] += 1
-            elif not all(self._applies(each_, folders, now) for each_ in (row, half) if each_):
-                skipped[NO_LONGER_SO] += 1
+            if (left := action.without(newer.get((half or row).id, ()))) is None:
+                skipped[Skipped.NEWER_WINS] += 1
+            elif not all(self._applies(each, view) for each in (row, half) if each):
+                skipped[Skipped.NO_LONGER_SO] += 1
             else:
-                message = None if isinstance(action, Create) and not action.restores_from else row.message
-                if message is not None and message in now:
-                    now[message] = action.predict(now[message])
-                body = queue.body(self._db, row.id) if isinstance(action, Create | Send) else None
-                positions[row.id] = len(again)
-                after = positions.get(row.after)
-                again.append(NewRow(row.account, action, message, row.draft, None, after, row.not_before, body))
+                message = None if left.makes_message else row.message
+                if message and message in view.placements:
+                    view.placements[message] = left.predict(view.placements[message])
+                body = find_rows.body(db, row.id) if left.has_body else None
+                positions[row.id], after = len(again), positions.get(row.after)
+                again.append(NewRow(row.account, left, message, row.draft, None, after, row.not_before, body))
         return again, skipped
 
-    def _applies(self, row: Row, folders: Folders, now: dict[int, Places]) -> bool:
-        source, target = row.action.folders()
-        if target is not None and target not in folders.by_id:
-            return False
-        match row.action:
-            case FolderCreate(path=path) | FolderRename(path=path):
-                taken = any((f.account_id, f.path) == (row.account, path) for f in folders.by_id.values())
-                return not taken and (source in folders.by_id) != isinstance(row.action, FolderCreate)
-            case FolderDelete():
-                return source in folders.by_id
-            case Create(original=int() as original, restores_from=gone):
-                places = viewed_places(self._db, [original]).get(original, {})
-                return bool(places) if gone is None else gone in places
-            case Create() | Send():
-                return queue.body(self._db, row.id) is not None
-        if row.message is None:
-            return True
-        places = now.get(row.message, {})
-        here = [folders.by_id[folder] for folder in places if folder in folders.by_id]
-        return source in places if source else any(f.role != GONE and f.account_id == row.account for f in here)
+    def _applies(self, row: Row, view: View) -> bool:
+        target = row.action.folders()[1]
+        has_bytes = not row.action.has_body or find_rows.body(self._db, row.id) is not None
+        return has_bytes and (target is None or target in view.folders.by_id) and row.action.can_redo(row, view)
 
-    def _rows(self, where: str, *parameters: object) -> list[Row]:
-        return [row for row in queue.load(self._db, where, *parameters) if row.account in self._store.accounts]
+    def _rows(self, group: GroupId) -> list[Row]:
+        return self._ours(find_rows.of_group(self._db, group))
 
-    def _in_account(self, account: str | None) -> str:
-        return f"+account IN ({', '.join(str(found.id) for found in self._store.named(account))})"
+    def _ours(self, rows: list[Row]) -> list[Row]:
+        return [row for row in rows if row.account in self._store.accounts]
 
-    def _newest_step(self, account: str | None) -> int:
-        group: int | None = self._db.value(
-            "SELECT id FROM decision d WHERE origin = ? AND step AND NOT reversed AND EXISTS "
-            f"(SELECT 1 FROM queue WHERE decision = d.id AND +state != '{states.CANCELLED}' "
-            f"AND {self._in_account(account)}) ORDER BY id DESC LIMIT 1",
-            self._origin,
-        )
-        if group is None:
-            raise ShepError("There is nothing to undo. `shep history` shows what was done from elsewhere.")
-        return group
+    def _accounts(self, name: str | None) -> list[AccountId]:
+        return [account.id for account in self._store.named(name)]
 
-    def _describe(self, group: int) -> tuple[str, int, int | None]:
-        for label, count, undoes in self._db.rows("SELECT label, count, undoes FROM decision WHERE id = ?", group):
-            return label, count, undoes
-        raise ShepError(f"There is no group g{group}. `shep history` shows them.")
+
+def _is_redone(row: Row, undo: GroupId) -> bool:
+    """A removal that follows another row is undone through that one, and is not marked itself."""
+    follows = row.after and (row.action.is_purge or row.action.destroys(row.message)) and row.state != State.CANCELLED
+    return bool(row.undone_by == undo or follows) and not (row.error is not None and row.state in _ENDED_BADLY)
 
 
 def _count(rows: Sequence[Row] | Sequence[NewRow], most: int) -> int:
     """Things rather than rows: one send, or one move between accounts, is several."""
-    return min(most, len({getattr(row.action, "original", None) or row.message or row.action for row in rows}))
+    return min(most, len({row.action.copied() or row.message or row.action for row in rows}))

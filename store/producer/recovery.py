@@ -4,65 +4,67 @@ import re
 from collections.abc import Sequence
 
 from store.actions import states
-from store.actions.kinds import Move
-from store.actions.row import Row, is_half_of_move
-from store.disk import alerts, queue
-from store.disk.sql import EACH, IS_OPEN, each
+from store.actions.action import Row
+from store.actions.states import State
+from store.disk import alerts, find_rows, groups, queue
 from store.disk.store import Store
 from store.errors import ShepError, UsageError
-from store.producer.decisions import Decider
+from store.ids import GroupId, RowId
 from store.producer.precedence import overridden, supersede_kept
+from store.producer.staging import Stager
 
 
-def named_rows(store: Store, names: Sequence[str], wanted: Sequence[str], verb: str) -> list[Row]:
+def named_rows(store: Store, names: Sequence[str], wanted: Sequence[State], verb: str) -> list[Row]:
     """The rows in a `wanted` state, of those that names such as q12 and g7 stand for."""
     if not names:
         raise UsageError(f"Name the rows or groups to {verb}, as `shep queue list` shows them: q12, g7.")
-    found: dict[int, Row] = {}
+    found: dict[RowId, Row] = {}
     for name in names:
-        kind, number = parse_name(name)
-        rows = queue.load(store.db, f"{'id' if kind == 'q' else 'decision'} = ?", number)
-        rows = [row for row in rows if row.account in store.accounts]
+        row, group = parse_name(name)
+        rows = find_rows.by_id(store.db, [row]) if group is None else find_rows.of_group(store.db, group)
+        rows = [each for each in rows if each.account in store.accounts]
         if not rows:
-            raise ShepError(f"There is no {'row' if kind == 'q' else 'group'} {name}. `shep queue list` shows them.")
-        fitting = [row for row in rows if row.state in wanted]
+            raise ShepError(f"There is no {'row' if group is None else 'group'} {name}. `shep queue list` shows them.")
+        fitting = [each for each in rows if each.state in wanted]
         if not fitting:
-            now = " or ".join(sorted({row.state for row in rows}))
+            now = " or ".join(sorted({each.state for each in rows}))
             advice = f" `shep undo g{rows[0].group}` reverses what can be reversed." if verb == "cancel" else ""
             raise ShepError(f"There is nothing to {verb} in {name}: it is {now}.{advice}")
-        found.update((row.id, row) for row in fitting)
+        found.update((each.id, each) for each in fitting)
     return [found[number] for number in sorted(found)]
 
 
-def parse_name(name: str) -> tuple[str, int]:
+def parse_name(name: str) -> tuple[RowId, None] | tuple[None, GroupId]:
     parsed = re.fullmatch(r"([qg])([0-9]{1,18})", name.strip().lower())
     if not parsed:
         raise UsageError(f"{name!r} is neither a row nor a group. They look like q12 and g7 in `shep queue list`.")
-    return parsed[1], int(parsed[2])
+    return (RowId(int(parsed[2])), None) if parsed[1] == "q" else (None, GroupId(int(parsed[2])))
 
 
-class Recovery(Decider):
+class Recovery(Stager):
     def approve(self, names: Sequence[str]) -> int:
         with self._db.write():
-            rows = self._with_kin(named_rows(self._store, names, [states.HELD], "approve"), states.HELD)
-            self._db.run(f"UPDATE decision SET held = 0 WHERE id IN {EACH}", each({row.group for row in rows}))
+            rows = self._with_kin(named_rows(self._store, names, [State.HELD], "approve"), State.HELD)
+            groups.note(self._db, (row.group for row in rows), held=False)
             supersede_kept(self._store, rows)
             return self._release(rows)
 
     def retry(self, names: Sequence[str]) -> int:
         with self._db.write():
-            rows = self._still_wanted(named_rows(self._store, names, [states.FAILED, states.KEPT], "retry"), "retried")
-            rows = self._with_kin(rows, states.FAILED)
-            self._db.run(f"UPDATE queue SET prior = NULL WHERE id IN {EACH}", each(row.id for row in rows))
+            rows = self._still_wanted(named_rows(self._store, names, [State.FAILED, State.KEPT], "retry"), "retried")
+            rows = self._with_kin(rows, State.FAILED)
+            for row in rows:
+                row.prior = None
+            queue.save_progress(self._db, rows)
             return self._release(rows)
 
     def keep(self, names: Sequence[str]) -> int:
         """Shows refused moves as done, on this device only."""
         with self._db.write():
-            rows = [r for r in named_rows(self._store, names, [states.FAILED], "keep") if isinstance(r.action, Move)]
+            rows = [row for row in named_rows(self._store, names, [State.FAILED], "keep") if row.action.moves_mail]
             if not rows:
                 raise ShepError("Only a refused move can be kept on this device.")
-            return len(queue.transition(self._db, self._still_wanted(rows, "kept"), states.KEPT))
+            return len(queue.transition(self._db, self._still_wanted(rows, "kept"), State.KEPT))
 
     def pause(self, names: Sequence[str]) -> int:
         """A row's name stands for its group."""
@@ -75,17 +77,13 @@ class Recovery(Decider):
     def resolve(self, names: Sequence[str], *, done: bool) -> int:
         """Settles rows whose result was unknown: as `done`, or else to be run again."""
         with self._db.write():
-            rows = named_rows(self._store, names, [states.NEEDS_REVIEW], "resolve")
+            rows = named_rows(self._store, names, [State.NEEDS_REVIEW], "resolve")
             if done:
-                queue.transition(self._db, rows, states.COMPLETE)
+                queue.transition(self._db, rows, State.COMPLETE)
             else:
-                self._db.run(f"UPDATE queue SET insisted = 1 WHERE id IN {EACH}", each(row.id for row in rows))
+                queue.insist(self._db, rows)
                 queue.requeue(self._db, rows)
-            self._db.run(
-                f"UPDATE decision SET paused = 0 WHERE id IN {EACH} AND NOT EXISTS "
-                f"(SELECT 1 FROM queue WHERE decision = decision.id AND +state = '{states.NEEDS_REVIEW}')",
-                each({row.group for row in rows}),
-            )
+            groups.resume_if_reviewed(self._db, (row.group for row in rows))
             queue.announce(self._db)
             return len(rows)
 
@@ -96,31 +94,28 @@ class Recovery(Decider):
 
     def _set_paused(self, names: Sequence[str], paused: bool) -> int:
         with self._db.write():
-            rows = named_rows(self._store, names, states.OPEN, "pause" if paused else "resume")
-            groups = each({row.group for row in rows})
-            self._db.run(f"UPDATE decision SET paused = ? WHERE id IN {EACH}", paused, groups)
+            named = {row.group for row in named_rows(self._store, names, states.OPEN, "pause" if paused else "resume")}
+            groups.note(self._db, named, paused=paused)
             queue.announce(self._db)
-            return int(self._db.value(f"SELECT count(*) FROM queue WHERE decision IN {EACH} AND {IS_OPEN}", groups))
+            return groups.open_rows(self._db, named)
 
     def _still_wanted(self, rows: list[Row], done: str) -> list[Row]:
-        halves = list(filter(is_half_of_move, queue.load(self._db, f"after IN {EACH}", each(row.id for row in rows))))
-        newer = {row for row, fields in overridden(self._db, rows + halves).items() if fields}
-        newer.update(half.after or 0 for half in halves if half.id in newer or half.state == states.CANCELLED)
+        halves = [row for row in find_rows.behind(self._db, rows) if row.action.is_second_half]
+        newer: set[RowId | None] = set(overridden(self._db, rows + halves))
+        newer.update(half.after for half in halves if half.id in newer or half.state == State.CANCELLED)
         wanted = [row for row in rows if row.undone_by is None and row.id not in newer]
         if not wanted:
             reason = "its group was undone" if rows[0].undone_by else "a newer action has changed the same thing"
             raise ShepError(f"q{rows[0].id} cannot be {done}: {reason}. `shep queue cancel q{rows[0].id}` clears it.")
         return wanted
 
-    def _with_kin(self, rows: list[Row], state: str) -> list[Row]:
-        """With the rows that were parked or held behind them, and both halves of a move between accounts."""
-        uploads = each(row.after for row in rows if row.after and is_half_of_move(row))
-        first_halves = queue.load(self._db, f"id IN {EACH} AND +state = ? AND undone_by IS NULL", uploads, state)
-        rows = list({row.id: row for row in first_halves + rows}.values())
-        ids = {row.id for row in rows}
-        kin = queue.load(self._db, f"after IN {EACH} AND +state = ? AND undone_by IS NULL", each(ids), state)
-        return rows + [row for row in kin if row.id not in ids]
+    def _with_kin(self, rows: list[Row], state: State) -> list[Row]:
+        """With both halves of a move between accounts, and the rows that were parked or held behind them."""
+        first_halves = find_rows.by_id(self._db, (row.after for row in rows if row.action.is_second_half), [state])
+        rows = [row for row in first_halves if row.undone_by is None] + rows
+        behind = [row for row in find_rows.behind(self._db, rows, [state]) if row.undone_by is None]
+        return list({row.id: row for row in rows + behind}.values())
 
     def _release(self, rows: list[Row]) -> int:
         queue.announce(self._db)
-        return len(queue.transition(self._db, rows, states.QUEUED))
+        return len(queue.transition(self._db, rows, State.QUEUED))

@@ -2,27 +2,25 @@
 
 from collections.abc import Sequence
 
-from store.actions import states
-from store.actions.row import NewRow
+from store.actions.action import NewRow
+from store.actions.folders import Folders
+from store.actions.intents.base import Mail
+from store.disk import messages, moved
 from store.disk.database import Database
-from store.disk.sql import EACH, each, state_in
+from store.errors import ShepError
 
 
 def follow(db: Database, rows: Sequence[NewRow]) -> None:
     """Makes the rows on such mail wait for its upload, which then gives them the new id."""
-    active = state_in(states.ACTIVE)
-    uploading = f"message IS NULL AND {active} AND kind = 'create'"
-    if not db.value(f"SELECT 1 FROM queue INDEXED BY queue_other WHERE {uploading} LIMIT 1"):
-        return
-    uploads = {
-        (account, message): upload
-        for account, message, upload in db.run(
-            "SELECT upload.account, removal.message, upload.id FROM queue removal CROSS JOIN queue upload "
-            f"ON upload.id = removal.after WHERE removal.message IN {EACH} AND removal.kind = 'remove' "
-            f"AND removal.target NOTNULL AND +upload.{active}",
-            each(row.message for row in rows if row.message is not None),
-        )
-    }
+    uploads = moved.in_transit(db, (row.message for row in rows))
     for row in rows if uploads else ():
         if upload := uploads.get((row.account, row.message)):
             row.after, row.after_index = upload, None
+
+
+def refuse_onward(db: Database, folders: Folders, mail: Sequence[Mail], rows: Sequence[NewRow]) -> None:
+    """Such mail cannot go on to a third account, since the second does not have it yet."""
+    leaving = messages.by_id(db, (row.action.copied() for row in rows))
+    for each in mail if leaving else ():
+        if each.id in leaving and (shown := each.any_folder(folders)).account_id != leaving[each.id].account:
+            raise ShepError(f"Message {each.id} is still on its way to {shown.account}. Sync first, or undo that.")

@@ -1,90 +1,94 @@
 """The queue, its history and the accounts' health, as a person sees them."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from store.actions import kinds, states
-from store.actions.kinds import Create, FolderCreate, FolderRename, Remove, Send
-from store.disk import alerts
-from store.disk.sql import EACH, IS_OPEN, each, state_in
+from store.actions import registry, states
+from store.actions.action import Action
+from store.actions.kinds.send import OUTBOX
+from store.actions.states import Origin, State
+from store.disk import accounts, activity, alerts, find_rows, folders, groups
 from store.disk.store import Store
-from store.errors import ShepError
+from store.errors import Health, ShepError
+from store.ids import AccountId, DraftId, FolderId, GroupId, MessageId, RowId
+
+_STATES = {state.value: state for state in State}
 
 
 class QueueRow(msgspec.Struct):
-    id: int
-    group: int
+    id: RowId
+    group: GroupId
     kind: str
-    state: str
+    state: State
     account: str
     folder: str | None  # Where it acts; for an upload, where the message goes.
     target: str | None  # Where a move, copy or rename leads.
-    message: int | None
-    draft: int | None
+    message: MessageId | None
+    draft: DraftId | None
     from_name: str
     from_address: str
     subject: str
     created_at: float
     not_before: float | None
     error: str | None  # Why it failed, needs review or waits.
-    action: kinds.Action
+    action: Action
     dispatched: bool  # It has been sent to a server at least once.
 
 
 class Group(msgspec.Struct):
-    id: int
+    id: GroupId
     label: str
-    origin: str
+    origin: Origin
     count: int
     created_at: float
     paused: bool
-    undone: bool
     is_undo: bool
-    states: dict[str, int]  # Rows in each stored state.
-    error: str | None
-    can_undo: bool
-    can_retry: bool
-    can_keep: bool
+    undone: bool = False
+    states: dict[State, int] = {}  # How many of its rows are in each.
+    error: str | None = None
+    can_undo: bool = False
+    can_retry: bool = False
+    can_keep: bool = False
     can_redo: bool = False
     sends: bool = False  # A send of it is still open.
     delivered: bool = False  # A send of it is complete, whatever became of its Sent copy.
 
     @property
-    def state(self) -> str:
+    def state(self) -> State:
         return _leading_state(self.states, self.paused)
 
     @property
     def is_sent_but_parked(self) -> bool:
         """Calling such a group failed would have a person send the message again."""
-        return self.delivered and not self.sends and self.state in (states.FAILED, states.NEEDS_REVIEW)
+        return self.delivered and not self.sends and self.state in (State.FAILED, State.NEEDS_REVIEW)
 
     @property
     def progress(self) -> tuple[int, int]:
-        total = sum(self.states.values()) - self.states.get(states.CANCELLED, 0)
-        return self.states.get(states.COMPLETE, 0), total
+        total = sum(self.states.values()) - self.states.get(State.CANCELLED, 0)
+        return self.states.get(State.COMPLETE, 0), total
 
 
 class Pile(msgspec.Struct):
     """The open rows of a group that has too many to list."""
 
-    id: int
+    id: GroupId
     label: str
     created_at: float
-    state: str
-    states: dict[str, int]
+    state: State
+    states: dict[State, int]
     error: str | None
 
 
 class AccountStatus(msgspec.Struct):
-    id: int
+    id: AccountId
     name: str
     address: str
     enabled: bool
     last_sync: float | None
     problem: str | None
-    problem_code: int  # 75 offline or throttled, 77 logged out, 78 settings, 1 anything else, 0 none.
+    health: Health
     retry_at: float | None
     downloaded: int
     to_download: int  # Of the download in progress; 0 when there is none.
@@ -102,229 +106,185 @@ class Activity:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._db = store.db
-        self._ours = f"q.account IN ({', '.join(map(str, store.accounts))})"
 
     def rows(
         self,
         *,
-        group: int | None = None,
-        folders: Sequence[int] = (),
+        group: GroupId | None = None,
+        folders: Sequence[FolderId] = (),
         account: str | None = None,
         limit: int | None = None,
-        groups: Sequence[int] | None = None,
+        groups: Sequence[GroupId] | None = None,
     ) -> list[QueueRow]:
         """Open rows, parked ones too, oldest first."""
-        where = [IS_OPEN, f"q.account IN ({', '.join(str(each.id) for each in self._store.named(account))})"]
-        if (wanted := groups if group is None else [group]) is not None:
-            numbers = ", ".join(f"{number:d}" for number in wanted)
-            where = [f"q.decision IN ({numbers})", *(f"+{test}" for test in where)]
-        if folders:
-            listed = ", ".join(f"{folder:d}" for folder in folders)
-            where.append(
-                f"(q.folder IN ({listed}) OR q.target IN ({listed}) OR q.kind = 'set-flags' AND EXISTS "
-                f"(SELECT 1 FROM visible v WHERE v.key = m.key AND v.folder IN ({listed})))"
-            )
-        return self._rows(" AND ".join(where), limit)
+        wanted = groups if group is None else [group]
+        with self._db.read():
+            return self._shown(activity.open_rows(self._db, self._ids(account), wanted, folders, limit))
 
-    def row(self, row: int) -> QueueRow:
-        for found in self._rows(f"q.id = {row:d} AND {self._ours}", 1):
-            return found
+    def row(self, row: RowId) -> QueueRow:
+        with self._db.read():
+            for found in self._shown(activity.row(self._db, self._store.accounts, row)):
+                return found
         raise ShepError(f"There is no row q{row}. `shep queue list` shows the queue.")
 
-    def sample(self, group: int, limit: int) -> list[QueueRow]:
+    def sample(self, group: GroupId, limit: int) -> list[QueueRow]:
         """The first rows of a group, finished ones too. Those that need a person come first."""
-        order = (
-            (states.NEEDS_REVIEW, states.FAILED),
-            (states.HELD, *states.IN_VIEW),
-            (states.COMPLETE, states.CANCELLED),
-        )
+        order = (State.NEEDS_REVIEW, State.FAILED), (State.HELD, *states.IN_VIEW), (State.COMPLETE, State.CANCELLED)
         found: list[QueueRow] = []
         with self._db.read():
             for wanted in order:
-                if len(found) < limit:
-                    first = f"SELECT id FROM queue WHERE decision = {group:d} AND +{state_in(wanted)}"
-                    found += self._rows(f"q.id IN ({first} LIMIT {limit - len(found)}) AND +{self._ours}", None)
+                found += self._shown(
+                    activity.first_rows(self._db, self._store.accounts, group, wanted, limit - len(found))
+                )
         return found
 
     def outbox(self) -> list[QueueRow]:
-        return self._rows(f"q.message IS NULL AND {state_in(states.OPEN)} AND kind = 'send' AND {self._ours}", None)
-
-    def _rows(self, where: str, limit: int | None) -> list[QueueRow]:
         with self._db.read():
-            paths = dict(self._db.rows("SELECT id, coalesce(shown_path, path) FROM folder"))
-            problems = dict(self._db.rows("SELECT id, problem FROM account WHERE problem_code IN (75, 77, 78)"))
-            now = time.time()
-            found = []
-            for row in self._db.run(
-                "SELECT q.id, q.decision, q.kind, q.state, q.account, coalesce(q.folder, q.target, "
-                "(SELECT min(folder) FROM visible WHERE key = m.key)), iif(q.folder, q.target, NULL), q.message, "
-                "q.draft, coalesce(m.from_name, ''), coalesce(m.from_address, ''), coalesce(m.subject, ''), "
-                "d.created_at, q.not_before, q.error, q.payload, d.paused, coalesce("
-                f"(SELECT id FROM queue WHERE id = q.after AND +{state_in(states.ACTIVE)}), (SELECT id FROM queue "
-                f"WHERE message = q.message AND id < q.id AND +{state_in(states.ACTIVE)})), q.attempts "
-                "FROM queue q CROSS JOIN decision d ON d.id = q.decision LEFT JOIN message m ON m.id = q.message "
-                f"WHERE {where} ORDER BY +q.id LIMIT ?",
-                limit or -1,
-            ):
-                shown = QueueRow(
-                    *row[:4],
-                    self._store.accounts[row[4]].name,
-                    paths.get(row[5]),
-                    paths.get(row[6]),
-                    *row[7:15],
-                    kinds.decode(row[15]),
-                    bool(row[18]),
-                )  # type: ignore[call-arg]
-                _describe(shown)
-                if isinstance(shown.action, Remove) and shown.action.kept_in in self._store.accounts and shown.target:
-                    shown.target += f" in {self._store.accounts[shown.action.kept_in].name}"
-                early = shown.not_before is not None and shown.not_before > now
-                reason = "paused" if row[16] else f"behind q{row[17]}" if row[17] else problems.get(row[4])
-                if shown.state == states.QUEUED and not early and (reason or shown.error):
-                    shown.state, shown.error = states.WAITING, reason or shown.error
-                found.append(shown)
-            return found
+            return self._shown(activity.outbox(self._db, self._store.accounts))
+
+    def _shown(self, listed: Iterable[activity.Listed]) -> list[QueueRow]:
+        known, paths, now = self._store.accounts, folders.paths(self._db), time.time()
+        records = {number: accounts.record(self._db, number) for number in known}
+        problems = {number: each.problem for number, each in records.items() if each.problem_code > Health.FAILED}
+        found = []
+        for each in listed:
+            action, state = registry.decode(each.payload), _STATES[each.state]
+            own, error = action.shown(), each.error
+            target = own.target or paths.get(each.target)
+            if target and own.target_account in known:
+                target += f" in {known[own.target_account].name}"
+            reason = (
+                "paused" if each.paused else f"behind q{each.behind}" if each.behind else problems.get(each.account)
+            )
+            if state == State.QUEUED and (each.not_before or 0) <= now and (reason or error):
+                state, error = State.WAITING, reason or error
+            is_mail = each.subject is not None and not action.own_subject()
+            found.append(
+                QueueRow(
+                    each.id,
+                    each.group,
+                    action.public_kind,
+                    state,
+                    known[each.account].name,
+                    own.folder or paths.get(each.folder),
+                    target,
+                    each.message,
+                    each.draft,
+                    each.from_name,
+                    each.from_address if is_mail else own.sender,
+                    (each.subject if is_mail else own.subject) or "",
+                    each.created_at,
+                    each.not_before,
+                    error,
+                    action,
+                    dispatched=bool(each.attempts),
+                )
+            )
+        return found
 
     def open_groups(self, account: str | None = None) -> list[Group]:
         """Groups with an open row, oldest first."""
-        accounts = each(found.id for found in self._store.named(account))
         with self._db.read():
-            sql = f"SELECT DISTINCT decision FROM queue WHERE account IN {EACH} AND {IS_OPEN}"
-            return self._groups(sorted(self._db.column(sql, accounts)))
+            return self._groups(sorted(activity.open_counts(self._db, self._ids(account))))
 
-    def overview(self, fold_above: int, account: str | None = None) -> tuple[list[int], list[Pile]]:
+    def overview(self, fold_above: int, account: str | None = None) -> tuple[list[GroupId], list[Pile]]:
         """The groups with open rows: the ids of the small ones, and a summary of each of the rest."""
-        ours = f"account IN ({', '.join(str(found.id) for found in self._store.named(account))})"
-        tallies: dict[int, dict[str, int]] = {}
         with self._db.read():
-            for group, state, count in self._db.run(
-                f"SELECT decision, state, count(*) FROM queue WHERE {ours} AND {IS_OPEN} "
-                "GROUP BY account, state, decision"
-            ):
-                tally = tallies.setdefault(group, {})
-                tally[state] = tally.get(state, 0) + count
-            large = sorted(group for group, tally in tallies.items() if sum(tally.values()) > fold_above)
-            piles = [self._pile(group, tallies.pop(group)) for group in large]
-        return sorted(tallies), piles
+            counts = activity.open_counts(self._db, self._ids(account))
+            large = sorted(group for group, tally in counts.items() if sum(tally.values()) > fold_above)
+            piles = [self._pile(group, counts.pop(group)) for group in large]
+        return sorted(counts), piles
 
-    def _pile(self, group: int, tally: dict[str, int]) -> Pile:
-        [(label, created_at, paused)] = self._db.rows(
-            "SELECT label, created_at, paused FROM decision WHERE id = ?", group
-        )
-        state = _leading_state(tally, paused)
-        sql = "SELECT error FROM queue WHERE decision = ? AND +state = ? LIMIT 1"
-        error = "paused" if state == states.WAITING else self._db.value(sql, group, state)
-        return Pile(group, label, created_at, state, tally, error)
+    def _pile(self, group: GroupId, tally: dict[State, int]) -> Pile:
+        stored = groups.get(self._db, group)
+        state = _leading_state(tally, bool(stored.paused))
+        error = "paused" if state == State.WAITING else activity.an_error(self._db, group, state)
+        return Pile(group, stored.label, stored.created_at, state, tally, error)
 
     def history(self, limit: int | None = 50, account: str | None = None) -> list[Group]:
-        """Decisions and their undoing, newest first."""
-        accounts = each(found.id for found in self._store.named(account))
+        """Groups and their undos, newest first."""
         with self._db.read():
-            return self._groups(
-                self._db.column(
-                    "SELECT id FROM decision d WHERE (step OR undoes) AND EXISTS (SELECT 1 FROM queue "
-                    f"WHERE decision IN (d.id, d.undoes) AND +account IN {EACH}) ORDER BY id DESC LIMIT ?",
-                    accounts,
-                    limit or -1,
-                )
-            )
+            return self._groups(activity.history(self._db, self._ids(account), limit))
 
-    def group(self, group: int) -> Group:
+    def group(self, group: GroupId) -> Group:
         with self._db.read():
-            for found in self._groups([group]):
-                return found
-        raise ShepError(f"There is no group g{group}. `shep history` shows them.")
+            groups.get(self._db, group)
+            return self._groups([group])[0]
 
-    def _groups(self, ids: list[int]) -> list[Group]:
-        groups = {
-            row[0]: Group(*row[:5], *map(bool, row[5:]), {}, None, False, False, False)  # type: ignore[call-arg]
-            for row in self._db.run(
-                "SELECT id, label, origin, count, created_at, paused, reversed, undoes FROM decision "
-                f"WHERE id IN {EACH}",
-                each(ids),
+    def _groups(self, ids: list[GroupId]) -> list[Group]:
+        tallies: dict[GroupId, list[activity.Tally]] = {number: [] for number in ids}
+        for tally in activity.tallies(self._db, ids):
+            tallies[tally.group].append(tally)
+        redoable = {number for pair in groups.redoable(self._db, ids) for number in pair}
+        found = {}
+        for stored in groups.by_id(self._db, ids):
+            number, is_undo = GroupId(stored.id), stored.undoes is not None
+            group = found[number] = Group(
+                number,
+                stored.label,
+                Origin(stored.origin),
+                stored.count,
+                stored.created_at,
+                bool(stored.paused),
+                is_undo,
             )
-        }
-        sent, undone = set(), set()
-        for number, state, count, live, error, payload in self._db.run(
-            "SELECT decision, state, count(*), count(*) - count(undone_by), max(error), payload FROM queue "
-            f"WHERE decision IN {EACH} GROUP BY decision, state, kind ORDER BY min(id)",
-            each(ids),
-        ):
-            group = groups[number]
-            action = kinds.decode(payload)
-            group.states[state] = group.states.get(state, 0) + count
-            if live < count:
-                undone.add(number)
-            if state in states.OPEN:
-                group.error = group.error or error
-                group.sends |= isinstance(action, Send)
-            group.delivered |= state == states.COMPLETE and isinstance(action, Send)
-            if live and state == states.FAILED:
-                group.can_retry = True
-                group.can_keep |= isinstance(action, kinds.Move)
-            elif live and state != states.CANCELLED and not group.is_undo:
-                relocation = isinstance(action, Create) and action.original and not action.restores_from
-                group.can_undo |= bool(state in states.UNDISPATCHED or action.reversible or relocation)
-                if isinstance(action, Send) and state not in states.UNDISPATCHED:
-                    sent.add(number)
-        for undo, original in self._db.rows(
-            "SELECT id, undoes FROM decision WHERE id >= ? AND undoes IS NOT NULL AND NOT reversed AND count > 0",
-            min(ids, default=0),
-        ):
-            for number in groups.keys() & {undo, original}:
-                groups[number].can_redo = True
-        for group in groups.values():  # An undo that changed nothing only has the next one pass the group over.
-            group.undone &= group.is_undo or group.id in undone
-        for number in sent:
-            groups[number].can_undo = False
-        return [groups[number] for number in ids if number in groups]
+            # An undo that changed nothing only has the next one pass the group over.
+            group.undone = bool(stored.reversed) and (is_undo or any(tally.undone for tally in tallies[number]))
+            group.can_redo = number in redoable
+            _sum_up(group, tallies[number])
+        return [found[number] for number in ids]
 
     def accounts(self, account: str | None = None) -> list[AccountStatus]:
         with self._db.read():
-            return [self._status(found.id) for found in self._store.named(account)]
+            return [self._status(number) for number in self._ids(account)]
 
-    def _status(self, number: int) -> AccountStatus:
-        account = self._store.accounts[number]
-        health = self._db.rows(
-            "SELECT last_sync, problem, problem_code, retry_at, downloaded, to_download, (SELECT coalesce(sum(unread), "
-            "0) FROM folder WHERE account = ?1 AND role = 'inbox'), (SELECT count(*) FROM queue INDEXED BY queue_other "
-            f"WHERE message IS NULL AND {state_in(states.OPEN)} AND kind = 'send' AND account = ?1) "
-            "FROM account WHERE id = ?1",
-            number,
-        )[0]
-        counts = dict(
-            self._db.rows(f"SELECT state, count(*) FROM queue WHERE account = ? AND {IS_OPEN} GROUP BY state", number)
-        )
-        return AccountStatus(  # type: ignore[misc]
+    def _status(self, number: AccountId) -> AccountStatus:
+        db, account = self._db, self._store.accounts[number]
+        record, counts = accounts.record(db, number), activity.account_counts(db, number)
+        return AccountStatus(
             number,
             account.name,
             account.settings.address,
             account.settings.enabled,
-            *health,
-            pending=sum(counts.get(state, 0) for state in (states.QUEUED, states.RUNNING, states.ACKNOWLEDGED)),
-            held=counts.get(states.HELD, 0),
-            failed=counts.get(states.FAILED, 0),
-            needs_review=counts.get(states.NEEDS_REVIEW, 0),
-            left_out=alerts.texts(self._db, number, news=False),
-            alerts=alerts.texts(self._db, number, news=True),
+            record.last_sync,
+            record.problem,
+            Health(record.problem_code),
+            record.retry_at,
+            record.downloaded,
+            record.to_download,
+            unread=activity.unread_in_inbox(db, number),
+            outbox=sum(row.account == number for row in find_rows.on_subject(db, OUTBOX, states.OPEN)),
+            pending=sum(counts.get(state, 0) for state in (State.QUEUED, State.RUNNING, State.ACKNOWLEDGED)),
+            held=counts.get(State.HELD, 0),
+            failed=counts.get(State.FAILED, 0),
+            needs_review=counts.get(State.NEEDS_REVIEW, 0),
+            left_out=alerts.texts(db, number, news=False),
+            alerts=alerts.texts(db, number, news=True),
         )
 
+    def _ids(self, account: str | None) -> list[AccountId]:
+        return [found.id for found in self._store.named(account)]
 
-def _leading_state(tally: dict[str, int], paused: bool) -> str:
+
+def _sum_up(group: Group, tallies: list[activity.Tally]) -> None:
+    has_left = False
+    for _, state, rows, undone, error, action in tallies:
+        group.states[state] = group.states.get(state, 0) + rows
+        if state in states.OPEN:
+            group.error = group.error or error
+            group.sends |= action.reaches_others
+        group.delivered |= state == State.COMPLETE and action.reaches_others
+        if rows > undone and state == State.FAILED:
+            group.can_retry = True
+            group.can_keep |= action.moves_mail
+        elif rows > undone and state != State.CANCELLED and not group.is_undo:
+            group.can_undo |= state in states.UNDISPATCHED or action.reversible
+            has_left |= action.reaches_others and state not in states.UNDISPATCHED
+    group.can_undo &= not has_left
+
+
+def _leading_state(tally: dict[State, int], paused: bool) -> State:
     """The one state that sums a group up."""
-    order = (states.NEEDS_REVIEW, states.FAILED, states.HELD, *states.IN_VIEW, states.COMPLETE, states.CANCELLED)
-    state = next((state for state in order if state in tally), states.COMPLETE)
-    return states.WAITING if paused and state == states.QUEUED else state
-
-
-def _describe(row: QueueRow) -> None:
-    """Shows a row that names no message as mail, too."""
-    match row.action:
-        case Create(sender=sender, subject=subject, role=role) if row.message is None:
-            row.from_address, row.subject, row.folder = sender, subject, row.folder or role
-        case Send(sender=sender, subject=subject):
-            row.from_address, row.subject = sender, subject
-        case FolderRename(path=path, old_path=old_path):
-            row.folder, row.target = old_path, path
-        case FolderCreate(path=path):
-            row.folder = path
+    order = (State.NEEDS_REVIEW, State.FAILED, State.HELD, *states.IN_VIEW, State.COMPLETE, State.CANCELLED)
+    state = next((state for state in order if state in tally), State.COMPLETE)
+    return State.WAITING if paused and state == State.QUEUED else state

@@ -1,34 +1,43 @@
-"""Turns the keys that a search finds into the rows of a list."""
+"""Turns the keys that a search finds into the entries of a list."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 import msgspec
 
-from store.actions import states
+from store.actions.action import Placements
 from store.actions.flags import FLAGGED, SEEN
-from store.actions.kinds import Places
+from store.actions.folders import Folder, Folders
+from store.actions.intents.base import Away, Mail
+from store.actions.roles import Role
+from store.actions.states import Mark
+from store.disk import view
 from store.disk.database import Database
-from store.disk.folders import Folder, Folders
-from store.disk.sql import EACH, each
-from store.reader.search import Search
+from store.disk.search import Search
+from store.ids import FolderId, MessageId
+
+_MARKS = tuple(Mark)
 
 
 class Member(msgspec.Struct, gc=False):
-    """A message as an action needs it."""
+    """One of the messages that an entry stands for."""
 
-    message: int
+    message: MessageId
     key: int
-    folder: int  # The place that stands for it in this listing.
-    places: Places
-    mark: int
+    folder: FolderId  # Of the placement that stands for it in this list.
+    placements: Placements
+    mark: Mark
+    away: Away | None = None
+
+    def as_mail(self) -> Mail:
+        return Mail(self.message, self.placements, (self.folder,), self.away)
 
 
 class Entry(msgspec.Struct):
-    """A message or, in a threaded listing, the newest matching message of a thread."""
+    """A line of a list: a message or, in a threaded list, the newest matching message of a thread."""
 
-    id: int
-    key: int  # Its position: listings run from the highest key down.
+    id: MessageId
+    key: int  # Its position: lists run from the highest key down.
     thread: int
     date: int
     subject: str
@@ -41,68 +50,63 @@ class Entry(msgspec.Struct):
     snoozed_until: float | None
     folder: Folder
     flags: str
-    members: list[Member]  # The matching messages that the row stands for, newest first.
-    thread_size: int = 1  # In a threaded listing, counting other folders too.
+    members: list[Member]  # The matching messages that it stands for, newest first.
+    thread_size: int = 1  # In a threaded list, counting other folders too.
 
     @property
     def unread(self) -> bool:
-        return any(SEEN not in member.places[member.folder] for member in self.members)
+        return any(SEEN not in member.placements[member.folder] for member in self.members)
 
     @property
     def flagged(self) -> bool:
-        return any(FLAGGED in member.places[member.folder] for member in self.members)
+        return any(FLAGGED in member.placements[member.folder] for member in self.members)
 
     @property
-    def mark(self) -> int:
+    def mark(self) -> Mark:
         return max(member.mark for member in self.members)
 
     @property
     def pending(self) -> bool:
-        return self.mark in (states.MARK_PENDING, states.MARK_REVIEW)
+        return self.mark in (Mark.PENDING, Mark.REVIEW)
 
 
-def members(db: Database, folders: Folders, keys: Sequence[int], preferred: Iterable[int] = ()) -> list[Member]:
+def members(db: Database, folders: Folders, keys: Sequence[int], preferred: Iterable[FolderId] = ()) -> list[Member]:
     """In the order of `keys`, without those that are not in the view."""
     inside = set(preferred)
     ranks = {number: (number not in inside, folder.rank) for number, folder in folders.by_id.items()}
+    waiting_rooms = {folder.id for folder in folders.by_id.values() if folder.role in (Role.SNOOZED, Role.GONE)}
     found: dict[int, Member] = {}
-    for key, folder, message, flags, mark in db.run(
-        f"SELECT key, folder, message, flags, mark FROM visible WHERE key IN {EACH}", each(keys)
-    ):
+    away: dict[MessageId, Member] = {}
+    for key, folder, message, flags, mark in view.shown(db, keys):
         if folder not in ranks:
             continue
         member = found.get(key)
         if member is None:
-            found[key] = Member(message, key, folder, {folder: flags}, mark)
+            member = found[key] = Member(message, key, folder, {folder: flags}, _MARKS[mark])
         else:
-            member.places[folder] = flags
+            member.placements[folder] = flags
             member.folder = min(member.folder, folder, key=ranks.__getitem__)
+        if folder in waiting_rooms:
+            away[message] = member
+    for message, whence in view.away(db, away).items() if away else ():
+        away[message].away = whence
     return [found[key] for key in keys if key in found]
 
 
-def entries(db: Database, folders: Folders, rows: Sequence[list[Member]]) -> list[Entry]:
-    details = {
-        row[0]: row
-        for row in db.run(
-            "SELECT id, m.key, thread, date, m.subject, from_name, from_address, to_names, message_id, attachment, "
-            "size, (SELECT until FROM snooze WHERE message = id) "
-            f"FROM message m CROSS JOIN facet f ON f.key = m.key WHERE id IN {EACH}",
-            each(row[0].message for row in rows),
-        )
-    }
+def entries(db: Database, folders: Folders, lines: Sequence[list[Member]]) -> list[Entry]:
+    headers = view.headers(db, (line[0].message for line in lines))
     found = []
-    for row in rows:
-        head = row[0]
-        folder = folders.by_id[head.folder]
-        entry = Entry(*details[head.message], folder=folder, flags=head.places[head.folder], members=row)  # type: ignore[misc]
+    for line in lines:
+        head, folder = line[0], folders.by_id[line[0].folder]
+        entry = Entry(*headers[head.message], folder=folder, flags=head.placements[head.folder], members=line)
         entry.has_attachment = bool(entry.has_attachment)
-        if folder.role != "snoozed":
+        if folder.role != Role.SNOOZED:
             entry.snoozed_until = None
         found.append(entry)
     return found
 
 
-def flat(db: Database, folders: Folders, keys: Sequence[int], preferred: Iterable[int] = ()) -> list[Entry]:
+def flat(db: Database, folders: Folders, keys: Sequence[int], preferred: Iterable[FolderId] = ()) -> list[Entry]:
     return entries(db, folders, [[member] for member in members(db, folders, keys, preferred)])
 
 
@@ -111,9 +115,9 @@ def threaded(db: Database, folders: Folders, search: Search, keys: Iterator[int]
     heads: list[tuple[list[int], int]] = []
     known: dict[int, tuple[list[int], int] | None] = {}  # Key to (matching keys, size) if it heads its thread.
     while (limit is None or len(heads) < limit) and (batch := list(islice(keys, 2 * (limit or 2500)))):
-        for family in families(db, search, [key for key in batch if key not in known], set(batch)):
-            known.update(dict.fromkeys(family[0]))
-            known[family[0][0]] = family
+        for matching, size in families(db, search, [key for key in batch if key not in known], set(batch)):
+            known.update(dict.fromkeys(matching))
+            known[matching[0]] = matching, size
         heads += [head for key in batch if (head := known.get(key))]
     heads = heads[:limit]
     by_key = {m.key: m for m in members(db, folders, [key for keys_, _ in heads for key in keys_], search.folders)}
@@ -125,12 +129,6 @@ def threaded(db: Database, folders: Folders, search: Search, keys: Iterator[int]
 
 def families(db: Database, search: Search, keys: Sequence[int], matched: set[int]) -> list[tuple[list[int], int]]:
     """For the thread of each key: its matching keys, newest first, and how many messages it shows in all."""
-    relatives: dict[int, list[int]] = {}
-    for thread, key in db.run(
-        "SELECT thread, key FROM message r WHERE thread IN (SELECT m.thread FROM visible v CROSS JOIN message m "
-        f"ON m.id = v.message WHERE v.key IN {EACH}) AND EXISTS (SELECT 1 FROM visible WHERE key = r.key)",
-        each(keys),
-    ):
-        relatives.setdefault(thread, []).append(key)
-    matching = matched | search.among([key for family in relatives.values() for key in family if key not in matched])
-    return [(sorted(matching.intersection(family), reverse=True), len(family)) for family in relatives.values()]
+    relatives = view.relatives(db, keys)
+    matching = matched | search.among([key for family in relatives for key in family if key not in matched])
+    return [(sorted(matching.intersection(family), reverse=True), len(family)) for family in relatives]

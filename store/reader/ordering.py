@@ -17,7 +17,7 @@ def in_thread_order(entries: Sequence[Entry]) -> list[Entry]:
     for entry in sorted(entries, key=lambda entry: (entry.date, entry.key)):
         threads.setdefault(entry.thread, []).append(entry)
     ordered = [entry for thread in threads.values() for entry in thread]
-    patches = {slot: found for slot, entry in enumerate(ordered) if (found := _place_in_series(entry))}
+    patches = {slot: found for slot, entry in enumerate(ordered) if (found := _position_in_series(entry))}
     per_thread = Counter(ordered[slot].thread for slot in patches)
     series: dict[tuple[int | None, str, str], list[int]] = {}
     for slot, (name, _) in patches.items():
@@ -34,11 +34,11 @@ def in_thread_order(entries: Sequence[Entry]) -> list[Entry]:
 
 def is_patch(entry: Entry) -> bool:
     """Cover letters and replies are not."""
-    found = _place_in_series(entry)
+    found = _position_in_series(entry)
     return found is not None and found[1] > 0
 
 
-def _place_in_series(entry: Entry) -> tuple[str, int] | None:
+def _position_in_series(entry: Entry) -> tuple[str, int] | None:
     tag = _PATCH_TAG.match(entry.subject)
     if tag is None:
         return None

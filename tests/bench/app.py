@@ -11,6 +11,7 @@ from statistics import median
 from typing import NamedTuple
 
 from store.producer.targets import Target
+
 from tests.bench import mailboxes
 from tests.bench.clients import BARE_LIST, Shep
 from tests.bench.mailboxes import LANDMARK

@@ -10,7 +10,7 @@ from random import Random
 from statistics import median
 from unittest.mock import patch
 
-from store.producer.targets import Target
+from store.producer.producer import Target
 from tests.bench import mailboxes
 from tests.bench.app import first_rows
 from tests.bench.clients import Shep

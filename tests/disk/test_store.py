@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from store.accounts.config import load
-from store.actions.kinds import Remove
-from store.disk import migrations, queue
+from store.actions.kinds.remove import Remove
+from store.disk import find_rows, migrations
 from store.disk.store import Store
 from store.errors import ShepError
 from store.owner import doctor
@@ -57,7 +57,7 @@ def test_format_1s_removals_come_to_count_on_the_other_account(world, tmp_path):
         columns = "id, decision, account, kind, payload, message, after, undone_by, state"
         connection.executemany(f"INSERT INTO queue ({columns}) VALUES ({'?, ' * 8}'held')", rows)
     with Store(load(config)) as store:
-        move, undone_copy, purge = (row.action for row in queue.by_id(store.db, [102, 104, 105]))
+        move, undone_copy, purge = (row.action for row in find_rows.by_id(store.db, [102, 104, 105]))
     assert (move, undone_copy, purge) == (Remove(2, kept_in=2), Remove(9, kept_in=1, original=2), Remove(9))
 
 

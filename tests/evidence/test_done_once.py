@@ -4,14 +4,14 @@ import time
 
 import pytest
 
+from store.backends.imap import copies
+from store.disk import messages
 from store.errors import ShepError
 from store.mail.compose.letter import Letter
-from store.owner import copies
 from store.owner.cancel import cancel
 from store.owner.sync import sync
-from store.producer.decisions import Options
-from store.producer.targets import Target
-from store.reader.reader import Reader
+from store.producer.producer import Target
+from store.producer.staging import Options
 from tests.support.backups import back_up_home, restore_home
 from tests.support.messages import make_message
 
@@ -490,9 +490,9 @@ def test_moving_again_adds_no_second_damaged_copy(world, home, intercept):
 def test_mail_that_shares_one_message_id_is_read_a_bounded_number_of_times(world, home, monkeypatch):
     world.mailbox.fill("Junk", [make_message("Cron", body=f"run {n}\n", message_id="x@y") for n in range(120)])
     world.sync()
-    reads, raw = [], Reader.raw
-    monkeypatch.setattr(Reader, "raw", lambda self, message: reads.append(message) or raw(self, message))
+    reads, raw = [], messages.raw
+    monkeypatch.setattr(messages, "raw", lambda db, message: reads.append(message) or raw(db, message))
     world.producer.move(world.reader.scope(folder="junk", account="work"), home.archive)
     world.sync()
     assert len(home.server.subjects("Archive")) == 120
-    assert len(reads) < 10 * 120
+    assert 120 <= len(reads) < 10 * 120

@@ -2,7 +2,7 @@
 
 import pytest
 
-from store.owner import copies
+from store.backends.imap import copies
 
 DAY = 86_400
 

@@ -6,8 +6,8 @@ from store.actions.flags import SEEN
 from store.backends.imap import providers
 from store.errors import ShepError
 from store.owner.cancel import cancel
-from store.producer.decisions import Options
-from store.producer.targets import Target
+from store.producer.producer import Target
+from store.producer.staging import Options
 from tests.support.messages import make_message
 from tests.support.relay import Reply
 

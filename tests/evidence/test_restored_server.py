@@ -3,7 +3,7 @@
 import pytest
 
 from store.actions.flags import FLAGGED
-from store.owner import pull, uids
+from store.backends.imap import pull, uids
 from tests.support.backups import back_up_server, restore_server
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from store.mail.compose.letter import Letter
 from store.owner.cancel import cancel
-from store.producer.decisions import Options
+from store.producer.staging import Options
 from tests.support.messages import make_message
 from tests.support.relay import Reply, uid_ranges
 

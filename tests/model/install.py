@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from store.accounts.secrets import store_secret
+from store.query.scope import Scope
 from store.reader.activity import QueueRow
-from store.reader.search import Scope
 from tests.model.census import ACCOUNTS, MAIL_FOLDERS, Place, header
 
 NOT_STARTED = ("held", "queued", "waiting")
@@ -84,16 +84,16 @@ class Install:
         return sorted(
             Listed(entry.subject, Place(folders[folder].account, folders[folder].path), entry.id, folder, flags)
             for entry in reader.page(scope, None)
-            for folder, flags in entry.members[0].places.items()
+            for folder, flags in entry.members[0].placements.items()
         )
 
     def rows(self):
         rows = self.world.activity.rows()
-        labels = dict(self.world.store.db.rows("SELECT id, label FROM decision")) if rows else {}
+        labels = dict(self.world.store.db.rows("SELECT id, label FROM row_group")) if rows else {}
         return [OpenRow(row, labels[row.group]) for row in rows]
 
     def recent_groups(self):
-        return self.world.store.db.column("SELECT id FROM decision ORDER BY id DESC LIMIT 8")
+        return self.world.store.db.column("SELECT id FROM row_group ORDER BY id DESC LIMIT 8")
 
     def half_moved(self):
         """The subject of each move that may have made its copy, and has yet to remove its source."""

@@ -6,9 +6,8 @@ A step takes the simulation, the step's own random numbers and an install, and s
 import msgspec
 
 from store.mail.compose.letter import Letter
-from store.producer.decisions import Options
-from store.producer.messages import MARKS
-from store.producer.targets import Target
+from store.producer.producer import MARKS, Target
+from store.producer.staging import Options
 from store.reader.drafts import DraftReader
 from tests.model.careful_person import approve_group, cancel_row
 from tests.model.census import ACCOUNTS, MAIL_FOLDERS, MAIL_PLACES, Place

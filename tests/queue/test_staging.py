@@ -4,8 +4,8 @@ import pytest
 
 from store.actions.flags import SEEN
 from store.errors import ShepError, UsageError
-from store.producer.decisions import Options
-from store.reader.search import Scope
+from store.producer.staging import Options
+from store.query.scope import Scope
 from tests.support.messages import make_message
 
 

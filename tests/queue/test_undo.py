@@ -2,8 +2,8 @@ import pytest
 
 from store.actions.flags import FLAGGED, SEEN
 from store.errors import ShepError
-from store.producer.decisions import Options
 from store.producer.history import History
+from store.producer.staging import Options
 from tests.support.messages import make_message
 
 
@@ -119,7 +119,7 @@ def test_undoing_a_copy_whose_original_has_gone_keeps_it(world, pulled):
 def test_a_plain_undo_keeps_to_its_own_origin_and_passes_over_what_is_no_step(world):
     app = History(world.store, "app")
     world.producer.mark(world.targets("one"), "flagged")
-    world.producer.mark(world.targets("two"), "read", Options(step=False))
+    world.producer.mark(world.targets("two"), "read", Options(undo_stop=False))
     with pytest.raises(ShepError, match="nothing to undo"):
         app.undo()
     world.history.undo()

@@ -2,9 +2,9 @@
 
 from datetime import timedelta
 
-from store.producer.decisions import Options
-from store.producer.targets import Target
-from store.reader.search import Scope
+from store.producer.producer import Target
+from store.producer.staging import Options
+from store.query.scope import Scope
 from tests.support.messages import DATE
 
 

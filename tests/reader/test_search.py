@@ -6,8 +6,8 @@ from string import ascii_lowercase
 
 import pytest
 
-from store.reader import search
-from store.reader.search import Scope
+from store.disk import search
+from store.query.scope import Scope
 from tests.support.messages import DATE, make_message
 
 

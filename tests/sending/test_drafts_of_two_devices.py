@@ -12,7 +12,7 @@ from store.mail.compose.letter import Enclosure, Letter
 from store.mail.compose.source import what_is_lost
 from store.mail.compose.start import from_message
 from store.owner.cancel import cancel
-from store.producer.drafts import LeftDrafts
+from store.producer.draft_copies import LeftDrafts
 from store.reader.drafts import DraftReader
 from tests.cli.driver import Cli
 from tests.support.smtp_server import SmtpServer

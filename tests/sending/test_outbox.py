@@ -16,7 +16,7 @@ from store.mail.compose.letter import Enclosure, Letter
 from store.mail.compose.start import forward, reply
 from store.owner.cancel import cancel
 from store.owner.sync import sync
-from store.producer.decisions import Options
+from store.producer.staging import Options
 from store.reader.drafts import DraftReader
 from tests.support.crash import killed_at
 from tests.support.messages import make_message

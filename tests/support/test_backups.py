@@ -1,6 +1,6 @@
 import pytest
 
-from store.disk.accounts import fence_if_restored
+from store.disk.mirror import fence_if_restored
 from tests.support.backups import back_up_home, back_up_server, restore_data_dir, restore_home, restore_server
 
 

@@ -17,16 +17,15 @@ from store.accounts.editing import patch
 from store.disk.store import Store
 from store.owner import doctor
 from store.owner.sync import sync
-from store.producer.drafts import Drafts
-from store.producer.folders import FolderProducer
 from store.producer.history import History
-from store.producer.messages import Producer
+from store.producer.producer import Target
 from store.producer.recovery import Recovery
-from store.producer.targets import Target
+from store.producer.sending import Sending
+from store.query.scope import Scope
 from store.reader.activity import Activity
 from store.reader.reader import Reader
-from store.reader.search import Scope
 from tests.support.messages import DATE, make_message
+from tests.support.staging import Staging
 
 
 def eventually(condition, seconds=20):
@@ -113,11 +112,11 @@ class World:
 
     reader = property(lambda self: Reader(self.store))
     activity = property(lambda self: Activity(self.store))
-    producer = property(lambda self: Producer(self.store, "script"))
-    folder_producer = property(lambda self: FolderProducer(self.store, "script"))
+    producer = property(lambda self: Staging(self.store, "script"))
+    folder_producer = property(lambda self: Staging(self.store, "script"))
     history = property(lambda self: History(self.store, "script"))
     recovery = property(lambda self: Recovery(self.store, "script"))
-    drafts = property(lambda self: Drafts(self.store, "script"))
+    drafts = property(lambda self: Sending(self.store, "script"))
 
     def deliver(self, *subjects, folder="INBOX", flags=(), **fields):
         """Puts mail on the server, each a minute newer than the last. `folder` may be a role."""

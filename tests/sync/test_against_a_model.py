@@ -13,8 +13,8 @@ from store.actions.flags import FLAGGED, SEEN
 from store.errors import ShepError
 from store.owner import doctor
 from store.owner.cancel import cancel
-from store.producer.targets import Target
-from store.reader.search import Scope
+from store.producer.producer import Target
+from store.query.scope import Scope
 
 STEPS = int(os.environ.get("SHEP_MODEL_STEPS", 500))
 STEPS_A_MAILBOX = 125
@@ -48,7 +48,7 @@ class Simulation:
         for entry in self.world.reader.page(Scope(), None):
             assert entry.subject not in seen, f"{entry.subject} is doubled"
             assert self.ids.setdefault(entry.subject, entry.id) == entry.id
-            places = entry.members[0].places
+            places = entry.members[0].placements
             seen[entry.subject] = {folders[folder].path: set(flags.split()) for folder, flags in places.items()}
         return seen
 

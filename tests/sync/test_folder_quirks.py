@@ -2,7 +2,7 @@
 
 import pytest
 
-from store.disk.folders import NoSuchFolder
+from store.actions.folders import NoSuchFolder
 from store.errors import ShepError
 from store.mail.compose.letter import Letter
 

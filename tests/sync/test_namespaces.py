@@ -2,8 +2,8 @@
 
 import pytest
 
+from store.actions.folders import NoSuchFolder
 from store.actions.layout import Layout
-from store.disk.folders import NoSuchFolder
 from store.mail.compose.letter import Letter
 from tests.support.messages import make_message
 

@@ -7,7 +7,7 @@ import pytest
 from store.accounts.secrets import Secret
 from store.actions.flags import DELETED, SEEN
 from store.backends.imap import providers
-from store.backends.imap.login import check_imap
+from store.backends.imap.backend import ImapBackend
 from store.errors import LoginRefused
 from tests.support.messages import make_message
 
@@ -192,10 +192,10 @@ def test_a_microsoft_login_that_opens_no_mailbox_fails_the_check_and_names_the_c
     account, secret = world.store.only(None).settings, Secret(world.mailbox.password, False)
     world.mailbox.provider.connected = False
     with pytest.raises(LoginRefused, match=r"own address.*scope.*turned on"):
-        check_imap(account, secret)
+        ImapBackend.check_login(account, secret)
     assert "scope" in str(world.sync(expect=75).error)
     world.mailbox.provider.connected = True
-    check_imap(account, secret)
+    ImapBackend.check_login(account, secret)
     world.sync()
 
 

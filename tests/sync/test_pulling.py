@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 import pytest
 
 from store.actions.flags import FLAGGED, SEEN
+from store.backends.imap import download, pull
 from store.backends.imap.wire import Wire
-from store.owner import doctor, download, pull
+from store.owner import doctor
 from store.owner.sync import sync
 from tests.support.crash import killed_at
 from tests.support.messages import make_message

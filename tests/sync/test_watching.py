@@ -15,7 +15,7 @@ from store.mail.compose.letter import Letter
 from store.owner import watch as watching
 from store.owner.background import Background
 from store.owner.cancel import cancel
-from store.producer.decisions import Options
+from store.producer.staging import Options
 from tests.support.oauth_server import OAuthServer
 from tests.support.world import eventually
 
@@ -85,7 +85,7 @@ def test_the_watcher_recovers_from_a_silently_dead_connection_and_from_being_off
 
 def test_waking_from_suspend_reconnects_without_waiting_for_a_timeout(world, monkeypatch):
     world.configure({"sync.poll_seconds": 3600, "sync.timeout_seconds": 3600})
-    monkeypatch.setattr(watching, "PING_SECONDS", 3600)
+    monkeypatch.setattr("store.backends.imap.backend.PING_SECONDS", 3600)
     with watched(world) as reports:
         idling(world)
         eventually(lambda: len(reports) > 1)

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from store.actions.layout import Layout
 from store.backends.imap import providers, responses
-from store.backends.imap.responses import Fetched, Fetches, Listed, Status
+from store.backends.imap.responses import Fetched, Fetches, Listed
 from store.backends.imap.wire import FetchFailed, Reply, Response, Wire, quoted
+from store.disk.folders import Status
 from store.errors import Refusal
 from store.ids import Uid
 

@@ -1,15 +1,12 @@
-"""Logging in, and checking that a login works."""
+"""Logs in to an IMAP server."""
 
 import base64
-from contextlib import closing
 
 from store.accounts.secrets import Secret
-from store.accounts.settings import Account, Server
+from store.accounts.settings import Server
 from store.backends.imap import providers
-from store.backends.imap.wire import NotConnected, Reply, Wire, quoted
+from store.backends.imap.wire import Reply, Wire, quoted
 from store.errors import LoginRefused, TryLater
-
-CHECK_TIMEOUT = 20
 
 
 def logged_in(server: Server, secret: Secret, timeout: float, buffered: bool = True) -> Wire:
@@ -48,24 +45,3 @@ def _authenticate(wire: Wire, server: Server, secret: Secret) -> Reply:
     if "SASL-IR" in wire.capabilities:
         return wire.run(f"AUTHENTICATE {mechanism} {encoded.decode()}")
     return wire.run_with(f"AUTHENTICATE {mechanism}", encoded)
-
-
-def check_imap(account: Account, secret: "Secret") -> None:
-    try:
-        with closing(logged_in(account.imap, secret, CHECK_TIMEOUT)) as wire:
-            wire.run('LIST "" "INBOX"')  # Microsoft may accept the login, and then refuse every command.
-    except NotConnected as error:
-        raise LoginRefused(str(error)) from None
-
-
-def check_smtp(account: Account, secret: "Secret") -> None:
-    from store.backends.smtp.client import Smtp
-
-    if account.smtp is not None:
-        with Smtp(account.smtp, secret, CHECK_TIMEOUT):
-            pass
-
-
-def check_login(account: Account, secret: "Secret") -> None:
-    check_imap(account, secret)
-    check_smtp(account, secret)

@@ -4,17 +4,23 @@ import re
 from collections.abc import Set
 from typing import NamedTuple
 
+from store.disk.folders import LABELLING_PROVIDER
 from store.errors import Refusal
 
 
 class Provider(NamedTuple):
     name: str | None = None
-    labels: bool = False  # Folders are labels on one copy of each message.
+    exact_ids: bool = False  # It keeps one copy of each message, whose id is the same in every folder.
+    restorable: bool = True  # It may go back to an earlier state.
     rewrites: bool = False  # It encodes mail anew, so an upload or a move changes the bytes.
     window: int | None = None  # A folder shows only this many of its newest messages.
     parents: tuple[str, ...] = ()  # Folders can be made only inside these, and by default in the first.
     rename_renumbers: bool = False  # A renamed folder gets new UIDs, and not always a new UIDVALIDITY.
     stubs: tuple[str, ...] = ()  # For each language, the folders that list a calendar or the like instead of mail.
+
+    def hides_mail(self, exists: int) -> bool:
+        """Of a folder that shows this many messages."""
+        return self.window is not None and exists >= self.window
 
     def stubs_among(self, paths: Set[str]) -> set[str]:
         """Only a language's whole set counts, since one such name alone may be a folder of mail."""
@@ -37,7 +43,7 @@ _EXCHANGE_STUBS = (
     "日历|联系人|任务",
 )
 
-GMAIL = Provider("gmail", labels=True)
+GMAIL = Provider(LABELLING_PROVIDER, exact_ids=True, restorable=False)
 MICROSOFT = Provider("microsoft", rewrites=True, stubs=_EXCHANGE_STUBS)
 PROTON = Provider("proton", rewrites=True, parents=("Folders", "Labels"))
 COURIER = Provider("courier", rename_renumbers=True)
@@ -99,7 +105,7 @@ def suggested_delay(refusal: str) -> float | None:
 
 def refusal(text: str) -> Refusal:
     """From the text of a NO or BAD."""
-    return Refusal(text, passing=is_passing(text), fault=is_fault(text), wide=is_folder_wide(text))
+    return Refusal(text, passing=is_passing(text), fault=bool(_FAULT.search(text)), wide=is_folder_wide(text))
 
 
 def is_passing(refusal: str) -> bool:
@@ -110,15 +116,6 @@ def is_passing(refusal: str) -> bool:
 def is_failed_fetch(farewell: str) -> bool:
     """Of a BYE."""
     return "FETCH failed" in farewell
-
-
-def is_fault(refusal: str) -> bool:
-    """It may pass, but nothing says that it will."""
-    return bool(_FAULT.search(refusal))
-
-
-def will_pass(refusal: str) -> bool:
-    return is_passing(refusal) and not is_fault(refusal)
 
 
 def is_folder_wide(refusal: str) -> bool:

@@ -17,6 +17,7 @@ import msgspec
 from store.actions.flags import normalise
 from store.actions.layout import Layout, Namespaces
 from store.backends.imap.wire import Reply, Response, quoted
+from store.disk.folders import Status
 from store.errors import Refusal
 from store.ids import Uid
 
@@ -38,15 +39,6 @@ _FETCH_ITEMS = (b"UID", b"FLAGS", b"RFC822.SIZE", b"INTERNALDATE", b"X-GM-MSGID"
 _STATUS_ITEMS = (b"UIDVALIDITY", b"UIDNEXT", b"HIGHESTMODSEQ", b"MESSAGES")
 _NOT_IMAP = "it sent an answer that is not valid IMAP"
 _MONTHS = {name: b"%02d" % n for n, name in enumerate(b"jan feb mar apr may jun jul aug sep oct nov dec".split(), 1)}
-
-
-class Status(NamedTuple):
-    """The figures that show whether a folder has changed."""
-
-    uidvalidity: int
-    uidnext: int
-    modseq: int  # 0 where the folder keeps none.
-    exists: int
 
 
 class Listed(NamedTuple):

@@ -1,0 +1,45 @@
+"""The intents that can be written as a line of words, as in a key binding: `move Lists/Announce`, `tag +todo`."""
+
+from collections.abc import Callable
+
+from store.actions.intents.base import MailIntent
+from store.actions.intents.filing import CopyTo, MoveTo, Purge, RestoreGone, Snooze, Unsnooze
+from store.actions.intents.flagging import mark, tag
+from store.actions.roles import Role
+from store.errors import UsageError
+from store.query.dates import parse_when
+
+
+def _tag(changes: str) -> MailIntent:
+    words = changes.split()
+    add = [word.removeprefix("+") for word in words if not word.startswith("-")]
+    return tag(add, [word[1:] for word in words if word.startswith("-")])
+
+
+_ALONE: dict[str, MailIntent] = {
+    "archive": MoveTo(Role.ARCHIVE),
+    "trash": MoveTo(Role.TRASH),
+    "junk": MoveTo(Role.JUNK),
+    "mark-read": mark("read"),
+    "mark-unread": mark("unread"),
+    "unsnooze": Unsnooze(),
+    "restore": RestoreGone(),
+    "purge": Purge(),
+}
+_WITH_ARGUMENT: dict[str, Callable[[str], MailIntent]] = {
+    "mark": mark,
+    "tag": _tag,
+    "move": MoveTo,
+    "copy": CopyTo,
+    "snooze": lambda when: Snooze(parse_when(when), when),
+}
+
+
+def parse(line: str) -> MailIntent:
+    verb, _, argument = line.strip().partition(" ")
+    if verb in _ALONE and not argument:
+        return _ALONE[verb]
+    if verb in _WITH_ARGUMENT and argument:
+        return _WITH_ARGUMENT[verb](argument.strip())
+    known = ", ".join([*_ALONE, *(f"{verb} …" for verb in _WITH_ARGUMENT)])
+    raise UsageError(f"{line!r} is not something that can be done to mail. These are: {known}.")

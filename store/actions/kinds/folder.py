@@ -1,0 +1,21 @@
+"""What the kinds that change a folder have in common."""
+
+from typing import ClassVar
+
+from store.actions.action import Action
+from store.ids import FolderId
+
+TREE = "tree"
+"""The subject of every such change, since one folder's name depends on its parents'."""
+
+
+class FolderAction(Action, frozen=True):
+    changes_folder: ClassVar[bool] = True
+
+    folder: FolderId
+
+    def own_subject(self) -> str:
+        return TREE
+
+    def folders(self) -> tuple[FolderId, None]:
+        return self.folder, None

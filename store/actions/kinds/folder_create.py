@@ -1,0 +1,32 @@
+"""folder-create: makes a folder."""
+
+from typing import ClassVar
+
+from store.actions.action import NewRow, Row, Shown, Skipped, View
+from store.actions.folders import Tree
+from store.actions.kinds.folder import FolderAction
+from store.actions.kinds.folder_delete import FolderDelete
+
+
+class FolderCreate(FolderAction, frozen=True, tag="folder-create"):
+    can_strand_mail: ClassVar[bool] = True
+
+    path: str
+
+    def shown(self) -> Shown:
+        return Shown(folder=self.path)
+
+    def predict_tree(self, tree: Tree) -> Tree:
+        return {self.folder: self.path, **tree}
+
+    def undo_objection(self, row: Row, view: View) -> Skipped | None:
+        folder = view.folders.by_id.get(self.folder)
+        return Skipped.NOT_EMPTY if folder and (folder.total or view.folders.first_child(folder)) else None
+
+    def undo(self, row: Row, view: View) -> list[NewRow] | Skipped:
+        is_there = self.folder in view.folders.by_id
+        return [NewRow(row.account, FolderDelete(self.folder))] if is_there else Skipped.NO_LONGER_SO
+
+    def can_redo(self, row: Row, view: View) -> bool:
+        tree = view.folders.tree(row.account)
+        return self.folder not in tree and self.path not in tree.values()

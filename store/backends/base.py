@@ -1,0 +1,148 @@
+"""What a backend has to do. The owner knows an account's servers through this alone."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
+
+from store.accounts.secrets import Secret
+from store.accounts.settings import Account
+from store.actions.action import Row
+from store.backends.outcomes import Outcome, Outcomes
+from store.backends.session import Reach, Session
+from store.backends.sought import Key, Sought
+from store.errors import ShepError
+from store.ids import FolderId, RowId
+
+
+class Listener(Protocol):
+    """Hears of a server's changes while no pass is running."""
+
+    def start(self) -> None:
+        """Does nothing if it is running."""
+
+    def stop(self) -> None: ...
+
+
+class Backend:
+    """One of an account's servers, with its connection. A subclass overrides what it has a use for.
+
+    It runs the kinds that have a module in the package `handlers` beside it. A `Refusal` out of any method concerns one
+    command. Any other ShepError is the backend's `failure`: it is reported, and the sync goes on without it.
+    """
+
+    holds_mail: ClassVar[bool] = False  # The account's folders are its own.
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.db, self.account = session.db, session.account
+        self.begin()
+
+    @staticmethod
+    def check_login(account: Account, secret: Secret) -> None:
+        """Logs in and out again, or raises a ShepError."""
+
+    def begin(self) -> None:
+        """Starts a sync, in which everything gets another try."""
+        self.failure: ShepError | None = None
+        self.pulls = 0  # The whole pulls of this sync.
+        self.pulling = False  # A pull that has made its scans cannot find what is missed after them.
+        self.awaiting_pull: dict[RowId, int] = {}  # Each stale row, with `pulls` as of then.
+
+    def before_drain(self) -> None:
+        """Runs in each pass, once its recovery is done."""
+
+    def handler(self, kind: str) -> "Handler[Any]":
+        handler: Handler[Any] = import_module(self._handler_module(kind)).HANDLER
+        return handler
+
+    def objection(self, row: Row) -> Outcome | None:
+        """To a row that another backend is about to run: a sign on this server that it has been run already."""
+        return None
+
+    def pull(self, reach: Reach, drain: Callable[[], None]) -> bool:
+        """Brings the index up to date with the server, and counts that in `pulls` if it left nothing out.
+
+        Returns whether there is more for another pass. A long one calls `drain` now and then.
+        """
+        self.pulls += 1
+        return False
+
+    def count_new(self) -> int:
+        """About how many things a pull would download. It changes nothing."""
+        return 0
+
+    def holds(self, sought: Mapping[Key, Sought], folder: FolderId | None) -> set[Key]:
+        """Which of these messages the server has at this moment, in this folder or in any."""
+        return set()
+
+    def listener(self, on_change: Callable[[], None]) -> Listener | None:
+        return None
+
+    def end(self) -> None:
+        """Ends a sync. A backend may keep its connection for the watcher's next one."""
+        self.close()
+
+    def wake(self) -> None:
+        """Comes before the next sync on a connection that was kept."""
+
+    def close(self) -> None:
+        """Drops the connection. The next use makes a new one."""
+
+    # The rest is the same for every backend.
+
+    def handles(self, kind: str) -> bool:
+        return _exists(self._handler_module(kind))
+
+    def _handler_module(self, kind: str) -> str:
+        return f"{type(self).__module__.rpartition('.')[0]}.handlers.{kind.replace('-', '_')}"
+
+    def fail(self, error: ShepError) -> None:
+        self.failure = self.failure or error
+        self.close()
+
+    def still_stale(self) -> list[RowId]:
+        """The rows that wait for another pull."""
+        return [row for row, pulls in self.awaiting_pull.items() if pulls >= self.pulls]
+
+    def was_pulled(self, row: Row) -> bool:
+        """Whether a whole pull has been made since the row was found stale."""
+        return self.awaiting_pull.get(row.id, self.pulls) < self.pulls
+
+
+@cache
+def _exists(module: str) -> bool:
+    return find_spec(module) is not None
+
+
+B = TypeVar("B", bound=Backend)
+
+
+class Handler(Generic[B]):
+    """Runs one kind on one backend, in four steps. Each module in `handlers` has one, named `HANDLER`.
+
+    A row that gets no outcome from a step stays as it is. A `Refusal` out of `prepare` makes the rows stale. Out of
+    `send` or `verify`, it leaves their result unknown.
+    """
+
+    batch_size = 2000
+
+    def batch_key(self, row: Row) -> Hashable:
+        """Rows with the same key go through the steps together."""
+        return row.action
+
+    def prepare(self, server: B, rows: Sequence[Row]) -> Outcomes:
+        """Binds queued rows to the server's present state, and changes nothing there."""
+        raise NotImplementedError
+
+    def send(self, server: B, rows: Sequence[Row]) -> Outcomes:
+        """Runs the rows that `prepare` found `Ready`, once their dispatch is committed."""
+        raise NotImplementedError
+
+    def verify(self, server: B, rows: Sequence[Row]) -> Outcomes:
+        """Settles dispatched rows whose reply was lost, from what the server holds."""
+        raise NotImplementedError
+
+    def apply(self, server: B, rows: Sequence[Row]) -> None:
+        """Changes the index as the receipts say, inside a transaction and without the network."""

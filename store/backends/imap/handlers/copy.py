@@ -1,0 +1,5 @@
+"""copy: COPY."""
+
+from store.backends.imap.transfer import TransferHandler
+
+HANDLER = TransferHandler()

@@ -1,0 +1,135 @@
+"""copy-across: APPEND of another account's message, once that has been seen to be still in its source."""
+
+import time
+from collections.abc import Mapping, Sequence
+
+from store.actions import flags, states
+from store.actions.action import NewRow, Row
+from store.actions.kinds.copy_across import CopyAcross
+from store.actions.kinds.set_flags import SetFlags
+from store.actions.states import Origin, State
+from store.backends.imap import copies, uids, uploaded
+from store.backends.imap.copies import Copy
+from store.backends.imap.server import ImapServer
+from store.backends.imap.upload import Finding, UploadHandler
+from store.backends.outcomes import Later, Refused, Uncertain, action_of
+from store.backends.session import Unreachable
+from store.backends.sought import Sought
+from store.disk import accounts, find_rows, groups, messages, moved, queue
+from store.disk.content import Content
+from store.disk.database import Database
+from store.disk.folders import ServerFolder
+from store.errors import Refusal
+from store.ids import AccountId, FolderId, MessageId, RowId
+
+SILENT_SECONDS = 86_400  # How long a move to another account waits for its source to answer.
+
+
+class CopyAcrossHandler(UploadHandler):
+    def original(self, row: Row) -> MessageId:
+        return action_of(row, CopyAcross).original
+
+    def is_needless(self, server: ImapServer, row: Row) -> bool:
+        """It is, if another row has made this same move."""
+        original, target = self.original(row), row.action.folders()[1]
+        return messages.one(server.db, original) is None and find_rows.has_copied(server.db, original, target)
+
+    def choose(
+        self, server: ImapServer, rows: Sequence[Row], target: ServerFolder, found: Mapping[RowId, list[Copy]]
+    ) -> dict[RowId, Copy]:
+        """A server that has changed a message once will do so again, so the copy from an earlier move has to do."""
+        chosen, new_ids = (
+            super().choose(server, rows, target, found),
+            moved.new_ids(server.db, map(self.original, rows)),
+        )
+        made = copies.on_record(server.db, messages.by_id(server.db, new_ids.values()).values())
+        in_target = {copy.message: copy for copy in made if copy.folder == target.id}
+        there = uids.holding(server, target, {copy.uid: message for message, copy in in_target.items() if message})
+        earlier = {row.id: in_target.get(new_ids.get(self.original(row))) for row in rows}
+        return {row: copy for row, copy in earlier.items() if copy and copy.uid in there} | chosen
+
+    def will_do(self, server: ImapServer, row: Row, copy: Copy) -> bool:
+        """As within an account, a folder that has the message gets no second one, unless it was one of two twins."""
+        db, original = server.db, self.original(row)
+        for maker in copies.makers(server, row, copy):
+            if (other := maker.action.copied()) and other != original:
+                removals = (half.account for half in find_rows.behind(db, [maker]) if half.account != maker.account)
+                stood_beside = (_account_of(db, other) or next(removals, None)) == _account_of(db, original)
+                if stood_beside and original <= find_rows.newest_message_when_staged(db, maker):
+                    return False
+        return True
+
+    def without_copy(
+        self,
+        server: ImapServer,
+        rows: Sequence[Row],
+        elsewhere: Mapping[RowId, list[Copy]],
+        sought: Mapping[RowId, Sought],
+    ) -> dict[RowId, Finding]:
+        missing = _missing_sources(server, rows, sought)
+        insisted = {row.id for row in rows if row.id in missing and find_rows.is_insisted_on(server.db, row)}
+        findings: dict[RowId, Finding] = {row: why for row, why in missing.items() if row not in insisted}
+        findings |= super().without_copy(server, rows, elsewhere, sought)
+        # Another device has made this move, and filed the message since.
+        return findings | {
+            r: elsewhere[r][0] for r, why in missing.items() if elsewhere[r] and not isinstance(why, Later)
+        }
+
+    def record(self, server: ImapServer, row: Row, got: uploaded.Receipt, content: Content) -> None:
+        """Also stages the flags that the copy lacks, because it was there already or the server stores no tags."""
+        super().record(server, row, got, content)
+        db = server.db
+        later = [each for each in find_rows.on_messages(db, [row.message], states.ACTIVE) if each.id > row.id]
+        lacking = tuple(flag for flag in action_of(row, CopyAcross).flags.split() if not flags.has(got.flags, flag))
+        carried = SetFlags(lacking).without({field for each in later for field in each.action.fields()})
+        if carried and not any(each.action.destroys(each.message) for each in later):
+            group = groups.add(db, Origin.SYNC, "Carry flags over from another account", 1, undo_stop=False)
+            queue.add(db, group, [NewRow(row.account, carried, row.message)])
+
+
+def _account_of(db: Database, message: MessageId | None) -> AccountId:
+    return stored.account if (stored := messages.one(db, message)) else AccountId(0)
+
+
+def _missing_sources(
+    server: ImapServer, rows: Sequence[Row], sought: Mapping[RowId, Sought]
+) -> dict[RowId, Refused | Uncertain | Later]:
+    """The rows whose source another device has since moved or deleted."""
+    db = server.db
+    halves = [half for half in find_rows.behind(db, rows) if half.action.is_second_half]
+    sources = {half.after: half.action.folders()[0] for half in halves}
+    by_source: dict[tuple[AccountId, FolderId | None], dict[RowId, Sought]] = {}
+    for row in rows:
+        by_source.setdefault((_account_of(db, row.action.copied()), sources.get(row.id)), {})[row.id] = sought[row.id]
+    missing: dict[RowId, Refused | Uncertain | Later] = {}
+    for (account, folder), wanted in by_source.items():
+        try:
+            # A move has to start from its folder. A copy has none, and can start from any.
+            in_place = server.session.held_by(account, wanted, folder)
+            rest = {row: each for row, each in wanted.items() if row not in in_place}
+            filed = server.session.held_by(account, rest) if folder else set()
+        except (Unreachable, Refusal) as error:
+            # Mail has to be able to leave a server that has stopped answering for good. Its removal there will wait.
+            last_sync = accounts.record(db, account).last_sync if account else None
+            if folder is not None and 0 <= time.time() - (last_sync or 0) < SILENT_SECONDS:
+                missing |= dict.fromkeys(wanted, Later(str(error)))
+        else:
+            left = Uncertain("The original has left its server, so another device may have moved it")
+            missing |= {row: Refused("Another device has moved the message") if row in filed else left for row in rest}
+    return missing | _overtaken(db, halves)
+
+
+def _overtaken(db: Database, halves: Sequence[Row]) -> dict[RowId, Refused]:
+    """The uploads whose source is still there only because a later move has yet to remove it."""
+    active = find_rows.by_message(find_rows.on_messages(db, (half.message for half in halves), states.ACTIVE))
+    return {
+        half.after: Refused(f"g{later.group} has moved the message since")
+        for half in halves
+        for later in active.get(half.message, ())
+        if half.after and later.id > half.id and later.action.is_second_half
+        if later.action.folders()[0] == half.action.folders()[0]
+        if any(upload.attempts or upload.state == State.COMPLETE for upload in find_rows.by_id(db, [later.after]))
+    }
+
+
+HANDLER = CopyAcrossHandler()

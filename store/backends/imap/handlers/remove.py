@@ -1,0 +1,210 @@
+"""remove: only from the placement that was named. Only a purge destroys the bytes on this device as well."""
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+
+import msgspec
+
+from store.actions import states
+from store.actions.action import Row
+from store.actions.kinds.remove import Remove
+from store.actions.roles import Role
+from store.actions.states import State
+from store.backends.base import Handler
+from store.backends.imap import evidence, removal, uids
+from store.backends.imap.handling import placements_of
+from store.backends.imap.sent_already import DRAFT_LEFT
+from store.backends.imap.server import ImapServer
+from store.backends.outcomes import (
+    Again,
+    Done,
+    Outcome,
+    Outcomes,
+    Ready,
+    Refused,
+    Stale,
+    action_of,
+    dispatch_of,
+    receipts,
+)
+from store.backends.sought import copied_from_living, living_on, stored
+from store.disk import drafts, find_rows, queue
+from store.disk.confirmed import Change, changing
+from store.disk.folders import ServerFolder
+from store.disk.placements import Skip
+from store.ids import FolderId, RowId, Uid
+
+_LOOKS = 2  # The other account's own sync may be moving the copy at that moment.
+
+Bound = Mapping[Uid, Row]
+"""Rows of one folder, by the UID that each is to remove."""
+
+
+class Dispatch(msgspec.Struct, array_like=True):
+    folder: FolderId
+    uid: Uid
+    trash: tuple[FolderId, int, int] | None = None  # (folder, UIDVALIDITY, UIDNEXT), if it goes through the trash.
+
+
+class Receipt(msgspec.Struct, array_like=True):
+    left_as: Skip | None  # None if the server no longer had the message.
+
+
+class RemoveHandler(Handler[ImapServer]):
+    def batch_key(self, row: Row) -> tuple[Remove, bool]:
+        action = action_of(row, Remove)
+        return msgspec.structs.replace(action, original=None), action.original is None
+
+    def prepare(self, server: ImapServer, rows: Sequence[Row]) -> Outcomes:
+        action, placed = action_of(rows[0], Remove), placements_of(server, rows)
+        folder = action.folder or next((each.id for each in server.folders(Role.DRAFTS)), FolderId(0))
+        outcomes: Outcomes = {}
+        bound: dict[Uid, Row] = {}
+        for row in rows:
+            if folder in placed[row.message]:
+                bound[placed[row.message][folder].uid] = row
+            elif row.message is None or row.draft is not None or action.spare_last:
+                outcomes[row.id] = Done()
+            elif not placed[row.message] and (folder == server.account.gone_folder or server.was_pulled(row)):
+                outcomes[row.id] = Done(Receipt(None))
+            else:
+                outcomes[row.id] = Stale("Another device has moved the message, so it was not deleted")
+        if bound:
+            dispatches = self.dispatches(server, folder, bound)
+            here = uids.living(uids.open_folder(server, server.folder(folder), bound, write=True).flags)
+            outcomes |= {row.id: Ready(dispatches[uid]) if uid in here else Stale() for uid, row in bound.items()}
+        return outcomes
+
+    def dispatches(self, server: ImapServer, folder: FolderId, rows: Bound) -> dict[Uid, Dispatch]:
+        return {uid: Dispatch(folder, uid) for uid in rows}
+
+    def send(self, server: ImapServer, rows: Sequence[Row]) -> Outcomes:
+        by_way: dict[object, dict[Uid, Row]] = {}
+        for row in rows:
+            sent = dispatch_of(row, Dispatch)
+            by_way.setdefault(sent.trash, {})[sent.uid] = row
+        return {row: each for alike in by_way.values() for row, each in self.take_off(server, alike, False).items()}
+
+    def verify(self, server: ImapServer, rows: Sequence[Row]) -> Outcomes:
+        sent = dispatch_of(rows[0], Dispatch)
+        rows = [row for row in rows if dispatch_of(row, Dispatch).trash == sent.trash]  # The rest wait their turn.
+        bound = {dispatch_of(row, Dispatch).uid: row for row in rows}
+        present = uids.open_folder(server, server.folder(sent.folder), bound, write=True).flags
+        if not evidence.still_bound(server, rows, sent.folder, {row.id: uid for uid, row in bound.items()}):
+            return {row.id: Stale() for row in rows}
+        outcomes: Outcomes = {bound.pop(uid).id: Again() for uid in uids.living(present)}
+        return outcomes | (self.take_off(server, bound, resuming=True) if bound else {})
+
+    def take_off(self, server: ImapServer, rows: Bound, resuming: bool, way: removal.Way | None = None) -> Outcomes:
+        first = next(iter(rows.values()))
+        action, folder = action_of(first, Remove), server.folder(dispatch_of(first, Dispatch).folder)
+        has_copy: removal.HasCopy | None = None
+        if action.kept_in is not None:
+            has_copy = partial(_in_other_account, server, action, rows)
+        elif action.spare_last:
+            has_copy = partial(self._in_other_folders, server, folder, rows)
+        elif refiled := _filed_afterwards(server, list(rows.values())):
+            free = {uid for uid, row in rows.items() if row.id not in refiled}
+
+            def has_copy(asked: Collection[Uid]) -> set[Uid]:
+                return free | self._in_other_folders(server, folder, rows, set(asked) - free)
+
+        results = removal.take_off(server, folder, rows, has_copy, resuming=resuming, way=way)
+        return {rows[uid].id: _outcome(server, folder, rows[uid], result) for uid, result in results.items()}
+
+    def outlives(self, other: ServerFolder, folder: ServerFolder) -> bool:
+        """Whether a message that is in `other` too stays there when it is removed from `folder`."""
+        return not (folder.virtual or other.virtual)
+
+    def _in_other_folders(
+        self, server: ImapServer, folder: ServerFolder, rows: Bound, asked: Collection[Uid]
+    ) -> set[Uid]:
+        placed = placements_of(server, rows.values())
+        safe: set[Uid] = set()
+        for other in server.folders():
+            if other.id != folder.id and self.outlives(other, folder):
+                there = {uid: placed[rows[uid].message].get(other.id) for uid in asked if uid not in safe}
+                safe |= uids.with_copy(
+                    server, other, {held.uid: (uid, rows[uid]) for uid, held in there.items() if held}
+                )
+        return safe
+
+    def apply(self, server: ImapServer, rows: Sequence[Row]) -> None:
+        done = receipts(rows, Receipt)
+        with changing(server.db, server.account, (row.message for row, _ in done)) as change:
+            _decide_about_bytes(server, change, [row for row, _ in done])
+            self.record(server, change, [(row, got.left_as) for row, got in done if got.left_as is not None])
+        for row in rows:
+            if row.draft is not None:
+                _withdraw_draft(server, row)
+
+    def record(self, server: ImapServer, change: Change, removed: Sequence[tuple[Row, Skip]]) -> None:
+        for row, skip in removed:
+            sent = dispatch_of(row, Dispatch)
+            change.retire([(sent.folder, sent.uid, skip)])
+
+
+def _filed_afterwards(server: ImapServer, purges: Sequence[Row]) -> set[RowId]:
+    """The purges after which a later row still files the message, and which were thus meant to leave a copy."""
+    later = find_rows.on_messages(server.db, (row.message for row in purges), (*states.ACTIVE, State.COMPLETE))
+    filing = [(row.id, row.message) for row in later if row.action.files_mail and row.state != State.COMPLETE]
+    filing += [(row.id, row.message) for row in later if row.action.copied() and row.state == State.COMPLETE]
+    filing += [(row.id, row.action.copied()) for row in find_rows.copies_across(server.db, states.ACTIVE)]
+    last = {message: number for number, message in sorted(filing, key=lambda pair: pair[0])}
+    return {row.id for row in purges if last.get(row.message, 0) > row.id}
+
+
+def _in_other_account(server: ImapServer, action: Remove, rows: Bound, asked: Collection[Uid]) -> set[Uid]:
+    assert action.kept_in is not None
+    sought = stored(server.db, {uid: action_of(rows[uid], Remove).original or rows[uid].message for uid in asked})
+    safe: set[Uid] = set()
+    for _ in range(_LOOKS):
+        safe |= server.session.held_by(action.kept_in, {uid: each for uid, each in sought.items() if uid not in safe})
+    return safe
+
+
+def _outcome(server: ImapServer, folder: ServerFolder, row: Row, result: removal.Result) -> Outcome:
+    if isinstance(result, removal.Removed):
+        return Done(Receipt(result.skip))
+    if isinstance(result, removal.Absent):
+        return Stale()
+    if not isinstance(result, removal.LastCopy):
+        return result
+    if row.action.is_second_half:
+        return Refused(f"The other account has no copy that says the same, so the original stays in {folder.path}")
+    if row.action.is_purge:
+        return Refused("It is the last copy, and a later action filed the message. Purge it anew if you mean to")
+    server.session.report.notice(f"Message {row.message} stays in {folder.path}: it is the last copy.")
+    return Done()
+
+
+def _decide_about_bytes(server: ImapServer, change: Change, rows: Sequence[Row]) -> None:
+    """For the messages that end up nowhere on the server. What is not destroyed is kept as gone."""
+    db = server.db
+    change.set_aside(change.messages)
+    for row in rows:
+        draft = drafts.get(db, row.draft) if row.draft else None
+        if row.message is None:
+            continue
+        if row.draft and not (draft and draft.discarded == drafts.Discarded.BY_PERSON):
+            change.supersede([row.message] if drafts.is_own_save(db, row.message) else [])
+        elif row.action.is_purge:
+            change.purge([row.message])
+    action = action_of(rows[0], Remove) if rows else Remove(None)
+    if action.original is not None:
+        change.supersede(copied_from_living(db, {r.message: action_of(r, Remove).original for r in rows if r.message}))
+    elif action.kept_in is not None:
+        change.supersede(living_on(db, action.kept_in, change.messages))
+
+
+def _withdraw_draft(server: ImapServer, row: Row) -> None:
+    db, draft = server.db, drafts.get(server.db, row.draft)
+    if row.receipt and draft and draft.message == row.message:
+        drafts.note_copy(db, draft.id, None, 0)
+    elif not row.receipt and row.message is not None:
+        scheduled = [each for each in find_rows.of_group(db, row.group, [State.QUEUED]) if each.action.reaches_others]
+        doubted = [send for send in scheduled if not find_rows.is_insisted_on(db, send)]
+        server.session.report.park(queue.transition(db, doubted, State.NEEDS_REVIEW, DRAFT_LEFT), DRAFT_LEFT)
+
+
+HANDLER = RemoveHandler()

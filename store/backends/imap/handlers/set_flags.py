@@ -1,0 +1,121 @@
+"""set-flags: STORE, for every placement of the message."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from store.actions import flags
+from store.actions.action import Row
+from store.actions.kinds.set_flags import SetFlags
+from store.actions.states import State
+from store.backends.base import Handler
+from store.backends.imap.handling import placements_of, said_no
+from store.backends.imap.server import ImapServer
+from store.backends.imap.uids import open_folder
+from store.backends.outcomes import Again, Done, Outcomes, Ready, Stale, action_of, receipts, unopened
+from store.disk import find_rows, queue
+from store.disk.confirmed import changing
+from store.disk.projection import project
+from store.errors import Refusal
+from store.ids import FolderId, RowId, Uid
+
+KEPT_REASON = "The server cannot store this tag, so it is on this device only"
+
+
+class Receipt(msgspec.Struct, array_like=True):
+    stored: list[tuple[FolderId, Uid, str]] = []  # Each with the flags that it has now.
+    kept: tuple[str, ...] = ()
+
+
+class FlagsHandler(Handler[ImapServer]):
+    def prepare(self, server: ImapServer, rows: Sequence[Row]) -> Outcomes:
+        server.client.ping()  # Nothing counts as dispatched while the server is out of reach.
+        placed = placements_of(server, rows)
+        outcomes: Outcomes = {}
+        for row in rows:
+            if any(held.uid > 0 for held in placed[row.message].values()):
+                outcomes[row.id] = Ready()
+            else:  # It is no failure of a reply that what it answers has been deleted.
+                is_moot = action_of(row, SetFlags).follows_a_reply(row) and server.was_pulled(row)
+                outcomes[row.id] = Done() if is_moot else Stale()
+        return outcomes
+
+    def send(self, server: ImapServer, rows: Sequence[Row]) -> Outcomes:
+        return self._visit(server, rows, write=True)
+
+    def verify(self, server: ImapServer, rows: Sequence[Row]) -> Outcomes:
+        begun: set[RowId] = set()
+        outcomes = self._visit(server, rows, write=False, begun=begun)
+        # A row may take several commands. One that ran in part is finished, since an undo would take it for not run.
+        partial = [row for row in rows if row.id in begun and isinstance(outcomes[row.id], Again)]
+        return outcomes | (self._visit(server, partial, write=True) if partial else {})
+
+    def _visit(self, server: ImapServer, rows: Sequence[Row], write: bool, begun: set[RowId] | None = None) -> Outcomes:
+        """`begun` collects the rows of which the server shows some effect."""
+        action, placed = action_of(rows[0], SetFlags), placements_of(server, rows)
+        by_folder: dict[FolderId, dict[Uid, Row]] = {}
+        for row in rows:
+            for folder, (uid, _) in placed[row.message].items():
+                if uid > 0 or not server.was_pulled(row):  # Else it is in a folder that no pull visits.
+                    by_folder.setdefault(folder, {})[uid] = row
+        results = {row.id: Receipt() for row in rows}
+        problems: Outcomes = {row.id: Stale() for row in rows if not placed[row.message]}
+        for folder, in_folder in by_folder.items():
+            try:
+                now, wanted, said = self._store(server, folder, action, list(in_folder), write)
+            except Refusal as refused:
+                problems |= {row.id: unopened(refused) for row in in_folder.values()}
+                continue
+            kept = tuple(tag for tag in action.add if tag not in wanted.add)
+            for uid, row in in_folder.items():
+                held = placed[row.message][folder].flags
+                if begun is not None and any(
+                    flags.has(now.get(uid, held), flag) != flags.has(held, flag) for flag in action.add + action.remove
+                ):
+                    begun.add(row.id)
+                if flags.DELETED in now.get(uid, flags.DELETED):
+                    problems.setdefault(row.id, Stale())
+                elif flags.edit(now[uid], wanted.add, wanted.remove) != now[uid]:
+                    unchanged = said_no(said or "it does not allow changing this flag there", bool(said))
+                    problems[row.id] = unchanged if write else Again()
+                else:
+                    results[row.id].stored.append((folder, uid, now[uid]))
+                    results[row.id].kept = kept or results[row.id].kept
+        return {row: Done(receipt) for row, receipt in results.items()} | problems
+
+    def _store(
+        self, server: ImapServer, folder: FolderId, action: SetFlags, uids: list[Uid], write: bool
+    ) -> tuple[dict[Uid, str], SetFlags, str]:
+        """Returns the flags afterwards, the part of the action that the server can store, and any refusal."""
+        selected = open_folder(server, server.folder(folder), uids, write=write)
+        if not write:
+            return selected.flags, action, ""
+        wanted = SetFlags(tuple(f for f in action.add if not flags.is_tag(f) or selected.stores(f)), action.remove)
+        said, changed = "", False
+        for sign, names in (("+", wanted.add), ("-", wanted.remove)):
+            differing = [
+                uid for uid, held in selected.flags.items() if any(flags.has(held, n) != (sign == "+") for n in names)
+            ]
+            reply = server.client.store(differing, sign, names)
+            said, changed = said or ("" if reply.ok else reply.text), changed or bool(differing)
+        return server.client.flags(selected.flags) if changed else selected.flags, wanted, said
+
+    def apply(self, server: ImapServer, rows: Sequence[Row]) -> None:
+        db, done = server.db, receipts(rows, Receipt)
+        with changing(db, server.account, (row.message for row in rows)) as change:
+            change.set_flags(stored for _, receipt in done for stored in receipt.stored)
+        earlier = find_rows.by_message(find_rows.on_messages(db, (row.message for row in rows), [State.KEPT]))
+        for row, receipt in done:
+            for kept in earlier.get(row.message, ()):
+                if isinstance(kept.action, SetFlags) and kept.id < row.id:
+                    if rest := kept.action.without(row.action.fields()):
+                        queue.rewrite(db, kept, rest)
+                    else:
+                        queue.transition(db, [kept], State.COMPLETE)
+            if receipt.kept:
+                queue.rewrite(db, row, SetFlags(add=receipt.kept))
+        queue.transition(db, [row for row, receipt in done if receipt.kept], State.KEPT, KEPT_REASON)
+        project(db, filter(None, earlier))
+
+
+HANDLER = FlagsHandler()

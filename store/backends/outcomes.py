@@ -1,0 +1,98 @@
+"""What a handler can say of a row after a step."""
+
+from collections.abc import Iterable
+from typing import NamedTuple, TypeVar
+
+import msgspec
+
+from store.actions.action import Action, Row
+from store.errors import Refusal
+from store.ids import RowId
+
+T = TypeVar("T")
+A = TypeVar("A", bound=Action)
+
+
+class Ready(NamedTuple):
+    """It can be dispatched. `dispatch` is recorded first, and has to be enough to settle the row after a crash."""
+
+    dispatch: object = ()
+
+
+class Done(NamedTuple):
+    """The server has made the change or, with no receipt, there was none to make."""
+
+    receipt: object = None
+
+
+class Refused(NamedTuple):
+    """It is parked."""
+
+    reason: str
+    with_others: bool = False  # The server turned down a whole command, perhaps because of another message.
+
+
+class Later(NamedTuple):
+    """It was certainly not done, and is to be tried in another sync."""
+
+    reason: str
+
+
+class NotBefore(NamedTuple):
+    """From `prepare`: nothing is wrong, but it is too early."""
+
+    moment: float
+
+
+class Again(NamedTuple):
+    """It was certainly not done, or is harmless to repeat, and is to be tried now."""
+
+
+class Stale(NamedTuple):
+    """Its subject is not where the index has it. If a pull does not change that, the row is parked."""
+
+    reason: str = "The message is no longer there on the server"
+
+
+class Uncertain(NamedTuple):
+    """It may have been done, so a person has to review it."""
+
+    reason: str
+
+
+Outcome = Ready | Done | Refused | Later | NotBefore | Again | Stale | Uncertain
+Outcomes = dict[RowId, Outcome]
+
+
+def all_of(rows: Iterable[Row], outcome: Outcome) -> Outcomes:
+    return {row.id: outcome for row in rows}
+
+
+def turned_down(refusal: Refusal, with_others: bool = False) -> Refused | Later:
+    if refusal.passing:
+        return Later(f"The server put it off: {refusal}")
+    return Refused(f"The server refused: {refusal}", with_others and not refusal.wide)
+
+
+def unopened(refusal: Refusal) -> Stale | Later:
+    """A folder that will not open may have been renamed by another device, which a pull finds out."""
+    outcome = turned_down(refusal)
+    return outcome if isinstance(outcome, Later) else Stale(outcome.reason)
+
+
+def action_of(row: Row, kind: type[A]) -> A:
+    assert isinstance(row.action, kind)
+    return row.action
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def dispatch_of(row: Row, shape: type[T]) -> T:
+    return msgspec.json.decode(row.dispatch or "null", type=shape)
+
+
+def receipts(rows: Iterable[Row], shape: type[T]) -> list[tuple[Row, T]]:
+    """Leaves out the rows that had nothing to do."""
+    return [(row, msgspec.json.decode(row.receipt, type=shape)) for row in rows if row.receipt]

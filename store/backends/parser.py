@@ -1,0 +1,93 @@
+"""A second process that parses and writes mail while the owner downloads and indexes."""
+
+import fcntl
+import gc
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+
+from store.disk.content import Content
+from store.disk.files import make_durable
+from store.disk.intake import write_unsynced
+from store.errors import ShepError
+from store.ids import AccountId
+
+Task = tuple[str, AccountId, str, Sequence[tuple[bytes, int]]]
+
+
+class Parser:
+    """Runs `write_originals` on each task, in order. The child ends with its input, so it never outlives us."""
+
+    def __init__(self) -> None:
+        self._child = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__], stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0
+        )
+        for pipe in (self._child.stdin, self._child.stdout) if sys.platform == "linux" else ():
+            with suppress(OSError):  # With the usual 64 kB, each side waits for the other's interpreter lock.
+                fcntl.fcntl(pipe or 0, fcntl.F_SETPIPE_SZ, 1 << 20)
+        self._tasks: queue.SimpleQueue[Task | None] = queue.SimpleQueue()
+        self._feeder = threading.Thread(target=self._feed, daemon=True)
+        self._feeder.start()
+
+    def submit(self, task: Task) -> None:
+        self._tasks.put(task)
+
+    def result(self) -> list[tuple[Content, bool]]:
+        assert self._child.stdout is not None
+        try:
+            result: list[tuple[Content, bool]] | OSError = pickle.load(self._child.stdout)
+        except (EOFError, pickle.UnpicklingError):
+            raise ShepError("The process that reads downloaded mail stopped. The next sync carries on.") from None
+        if isinstance(result, OSError):
+            raise result
+        return result
+
+    def close(self) -> None:
+        self._tasks.put(None)
+        self._child.kill()
+        self._feeder.join()
+        with suppress(OSError), self._child:
+            pass
+
+    def _feed(self) -> None:
+        assert self._child.stdin is not None
+        with suppress(OSError):
+            while (task := self._tasks.get()) is not None:
+                self._child.stdin.write(pickle.dumps(task))
+                self._child.stdin.flush()
+
+
+def _serve() -> None:
+    written: queue.SimpleQueue[tuple[object, list[str]]] = queue.SimpleQueue()
+
+    def reply() -> None:
+        """On a thread, so that parsing goes on while the disk catches up."""
+        with suppress(BrokenPipeError):
+            while True:
+                result, paths = written.get()
+                try:
+                    make_durable(paths)
+                except OSError as error:
+                    result = error
+                sys.stdout.buffer.write(pickle.dumps(result))
+                sys.stdout.buffer.flush()
+
+    gc.set_threshold(100_000)
+    threading.Thread(target=reply, daemon=True).start()
+    with suppress(EOFError, pickle.UnpicklingError):
+        while True:
+            task = pickle.load(sys.stdin.buffer)
+            try:
+                written.put(write_unsynced(*task))
+            except OSError as error:
+                written.put((error, []))
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    _serve()

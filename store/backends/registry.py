@@ -1,0 +1,29 @@
+"""Every backend, by the account setting that turns it on. Each is loaded only for an account that has it."""
+
+from importlib import import_module
+
+from store.accounts.secrets import Secret
+from store.accounts.settings import Account
+from store.backends.base import Backend
+from store.errors import ShepError
+
+BACKENDS = {
+    "imap": "store.backends.imap.backend",
+    "smtp": "store.backends.smtp.backend",
+}
+
+
+def backends_of(account: Account) -> dict[str, type[Backend]]:
+    return {name: import_module(module).BACKEND for name, module in BACKENDS.items() if getattr(account, name)}
+
+
+def check_logins(account: Account, secret: Secret) -> dict[str, ShepError | None]:
+    """Logs in to each of the account's servers. Returns what went wrong with each, by names such as "IMAP"."""
+    outcomes: dict[str, ShepError | None] = {}
+    for name, backend in backends_of(account).items():
+        try:
+            backend.check_login(account, secret)
+            outcomes[name.upper()] = None
+        except ShepError as error:
+            outcomes[name.upper()] = error
+    return outcomes

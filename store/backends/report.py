@@ -1,0 +1,83 @@
+"""What a sync did, and how it is going."""
+
+import logging
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from store.actions.action import Row
+from store.actions.states import State
+from store.errors import Health, ShepError
+from store.ids import RowId
+
+log = logging.getLogger("shep.sync")
+
+Progress = Callable[[str, str, int, int], None]
+"""(account, stage, done, total), from that account's thread. The stage is "apply" or "download"."""
+
+
+class LeftOut(NamedTuple):
+    text: str
+    passing: bool  # The server says that it may work later, so nobody has to act yet.
+
+
+class Report(msgspec.Struct):
+    account: str
+    applied: int = 0
+    downloaded: int = 0
+    again: int = 0  # Of those downloaded, the ones that this device had already.
+    updated: int = 0  # Flag changes pulled.
+    removed: int = 0
+    parked: list[str] = []  # A line for each cause that parked rows or left them for review.
+    left_out: dict[str, LeftOut] = {}  # By topic: each message, folder or file that the sync went on without.
+    notices: list[str] = []  # Other things that a person should hear once.
+    alerts: list[str] = []  # What has needed a person since an earlier sync, or will until it is dismissed.
+    would_apply: list[RowId] = []  # On a dry run, the rows that would be dispatched.
+    error: ShepError | None = None
+
+    def notice(self, text: str) -> None:
+        if text not in self.notices:
+            log.warning("%s: %s", self.account, text)
+            self.notices.append(text)
+
+    def leave_out(self, topic: str, text: str, passing: bool = False) -> None:
+        """Tells of one thing that the sync goes on without. Its alert lasts while each whole sync says it again."""
+        if topic not in self.left_out:
+            log.warning("%s: %s", self.account, text)
+        self.left_out[topic] = LeftOut(text, passing)
+
+    def park(self, rows: Sequence[Row], reason: str) -> None:
+        """Tells of rows that have just failed, or come to need review."""
+        if rows:
+            more = f" and {len(rows) - 1:,} more" if len(rows) > 1 else ""
+            verb = "failed" if rows[0].state == State.FAILED else "needs review"
+            self.parked.append(f"q{rows[0].id}{more} ({rows[0].action.public_kind}) {verb}: {reason}")
+            log.warning("%s: %s", self.account, self.parked[-1])
+
+    def add(self, later: "Report") -> None:
+        self.applied += later.applied
+        self.downloaded += later.downloaded
+        self.again += later.again
+        self.updated += later.updated
+        self.removed += later.removed
+        self.parked += later.parked
+        self.left_out |= later.left_out
+        self.notices += later.notices
+        self.alerts = later.alerts
+        self.error = later.error
+
+    @property
+    def exit_code(self) -> int:
+        if self.error:
+            return self.error.exit_code
+        if self.parked or not all(each.passing for each in self.left_out.values()):
+            return Health.FAILED.value
+        return (Health.OFFLINE if self.left_out else Health.FINE).value
+
+
+def exit_code(reports: list[Report]) -> int:
+    """Of several accounts' results, the one that most needs a person."""
+    codes = {report.exit_code for report in reports}
+    worst_first = Health.BAD_CONFIG, Health.LOGGED_OUT, Health.FAILED, Health.OFFLINE
+    return next((health for health in worst_first if health in codes), Health.FINE).value

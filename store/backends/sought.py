@@ -1,0 +1,117 @@
+"""Messages to look for, and telling which of them some other message is a copy of. It asks no server."""
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Generic, NamedTuple, TypeVar
+
+from store.disk import files, messages
+from store.disk.database import Database
+from store.errors import ShepError
+from store.ids import AccountId, MessageId
+from store.mail.sameness import Outline, outline, reads_the_same
+from store.mail.summary import summarize
+
+Key = TypeVar("Key", bound=int)
+"""Whatever the caller knows a sought message by: its row, its UID or its id."""
+
+_MOST_OUTLINES = 50_000
+_MOST_REWRITTEN = 20  # Of mail that shares a Message-ID. Comparing as a reader would is too slow for more.
+_outlines: dict[bytes, Outline] = {}  # By digest. Some senders give thousands of messages one Message-ID.
+
+
+class Sought(NamedTuple):
+    message_id: str
+    subject: str = ""
+    digest: bytes = b""
+    read: Callable[[], bytes] | None = None  # Gives its bytes. With None, any mail with its Message-ID is a copy.
+    server_id: str | None = None
+
+    @property
+    def hint(self) -> str:
+        """What two copies of a message have in common, and few other messages do."""
+        return self.message_id or f" {self.subject}"
+
+    def outline(self) -> Outline | None:
+        """None if its file is missing or damaged."""
+        if (known := _outlines.get(self.digest)) is None and self.read:
+            if len(_outlines) > _MOST_OUTLINES:
+                _outlines.clear()
+            with suppress(ShepError):
+                known = _outlines[self.digest] = outline(self.read())
+        return known
+
+
+def _of_stored(db: Database, found: messages.Stored) -> Sought:
+    return Sought(found.message_id, found.subject, found.digest, partial(messages.raw, db, found.id), found.server_id)
+
+
+def stored(db: Database, wanted: Mapping[Key, MessageId | None]) -> dict[Key, Sought]:
+    """It leaves out the messages that are no longer here."""
+    found = messages.by_id(db, wanted.values())
+    return {key: _of_stored(db, found[message]) for key, message in wanted.items() if message and message in found}
+
+
+def of_bytes(read: Callable[[], bytes]) -> Sought:
+    raw = read()
+    summary = summarize(raw, 0)
+    return Sought(summary.message_id, summary.subject, files.digest_of(raw), read)
+
+
+def in_hand(raw: bytes) -> Sought:
+    return of_bytes(lambda: raw)
+
+
+class Matcher(Generic[Key]):
+    def __init__(self, sought: Mapping[Key, Sought], rewritten: bool = False) -> None:
+        """`rewritten` is for a server that encodes all mail anew."""
+        self._sought: Mapping[Key, Sought] = sought
+        self._rewritten = rewritten
+        self._keys: dict[str, list[Key]] = {}
+        for key, each in sorted(sought.items()):
+            self._keys.setdefault(each.hint, []).append(key)
+
+    def alike(self, other: Sought) -> list[Key]:
+        """The keys that it may be a copy of, going by its headers. A server may add a missing Message-ID."""
+        nameless = self._keys.get(other._replace(message_id="").hint, []) if other.message_id else []
+        return self._keys.get(other.hint, []) + nameless
+
+    def copied_by(self, other: Sought) -> list[Key]:
+        """The keys that it is a copy of."""
+        alike = self.alike(other)
+        rewritten = self._rewritten and len(alike) <= _MOST_REWRITTEN
+        return [key for key in alike if _is_copy(self._sought[key], other, rewritten)]
+
+
+def _is_copy(own: Sought, other: Sought, rewritten: bool) -> bool:
+    if own.read is None or own.digest == other.digest:
+        return True
+    if other.read is None or (ours := own.outline()) is None or (theirs := other.outline()) is None:
+        return False
+    with suppress(ShepError):
+        return ours.is_within(theirs) or (rewritten and reads_the_same(own.read(), other.read()))
+    return False
+
+
+def listed(
+    db: Database, account: AccountId, sought: Mapping[Key, Sought], rewritten: bool = False
+) -> list[tuple[messages.Stored, list[Key]]]:
+    """The account's stored messages that are copies, gone ones too, each with the keys that it is a copy of."""
+    alike = messages.with_message_ids(db, account, {each.message_id for each in sought.values()} - {""})
+    if subjects := [each.subject for each in sought.values() if not each.message_id]:
+        alike += messages.without_message_id(db, account, subjects)
+    matcher = Matcher(sought, rewritten)
+    return [(each, keys) for each in alike if (keys := matcher.copied_by(_of_stored(db, each)))]
+
+
+def living_on(db: Database, account: AccountId, mail: Iterable[MessageId]) -> set[MessageId]:
+    """Those of the messages that this other account lists a copy of."""
+    found = listed(db, account, stored(db, {message: message for message in mail}))
+    return {message for copy, keys in found if copy.gone_at is None for message in keys}
+
+
+def copied_from_living(db: Database, originals: Mapping[MessageId, MessageId | None]) -> set[MessageId]:
+    """From message to the one that it was copied from. Returns those that say the same as an original still listed."""
+    living = {each.id for each in messages.by_id(db, originals.values()).values() if each.gone_at is None}
+    own, theirs = stored(db, {message: message for message in originals}), stored(db, originals)
+    return {m for m in own.keys() & theirs.keys() if originals[m] in living and _is_copy(theirs[m], own[m], False)}

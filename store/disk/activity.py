@@ -1,0 +1,142 @@
+"""Reads the queue and its history for showing: rows with their mail's headers, and tallies of groups."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from store.actions import registry, states
+from store.actions.action import Action
+from store.actions.states import State
+from store.disk.database import Database
+from store.disk.sql import EACH, IS_OPEN, each, state_in
+from store.ids import AccountId, DraftId, FolderId, GroupId, MessageId, RowId
+
+
+class Listed(msgspec.Struct, gc=False):
+    id: RowId
+    group: GroupId
+    state: str
+    account: AccountId
+    folder: FolderId | None  # Where it acts; for an upload, where the message goes.
+    target: FolderId | None
+    message: MessageId | None
+    draft: DraftId | None
+    from_name: str
+    from_address: str
+    subject: str | None  # None if it names no message that is here.
+    created_at: float
+    not_before: float | None
+    error: str | None
+    payload: str
+    paused: bool
+    behind: RowId | None  # An unfinished row that has to run first.
+    attempts: int
+
+
+class Tally(NamedTuple):
+    """A group's rows of one kind in one state."""
+
+    group: GroupId
+    state: State
+    rows: int
+    undone: int
+    error: str | None
+    action: Action  # Of one of them.
+
+
+def _listed(db: Database, where: str, accounts: Iterable[AccountId], limit: int | None = None) -> Iterator[Listed]:
+    active = state_in(states.ACTIVE)
+    found = db.run(
+        "SELECT q.id, q.group_id, q.state, q.account, coalesce(q.folder, q.target, "
+        "(SELECT min(folder) FROM visible WHERE key = m.key)), iif(q.folder, q.target, NULL), q.message, q.draft, "
+        "coalesce(m.from_name, ''), coalesce(m.from_address, ''), m.subject, g.created_at, q.not_before, q.error, "
+        f"q.payload, g.paused, coalesce((SELECT id FROM queue WHERE id = q.after AND +{active}), "
+        f"(SELECT id FROM queue WHERE message = q.message AND id < q.id AND +{active})), q.attempts "
+        "FROM queue q CROSS JOIN row_group g ON g.id = q.group_id "
+        "LEFT JOIN message m ON m.id = coalesce(q.message, json_extract(q.payload, '$.original')) "
+        f"WHERE {where.format(ours=f'q.account IN {_numbers(accounts)}')} ORDER BY +q.id LIMIT ?",
+        limit or -1,
+    )
+    return (Listed(*row) for row in found)
+
+
+def _numbers(values: Iterable[int]) -> str:
+    return f"({', '.join(f'{value:d}' for value in values)})"
+
+
+def open_rows(
+    db: Database,
+    accounts: Iterable[AccountId],
+    groups: Iterable[GroupId] | None,
+    folders: Sequence[FolderId],
+    limit: int | None,
+) -> Iterator[Listed]:
+    where = (
+        f"{IS_OPEN} AND {{ours}}"
+        if groups is None
+        else f"q.group_id IN {_numbers(groups)} AND +{IS_OPEN} AND +{{ours}}"
+    )
+    if folders:
+        among = _numbers(folders)
+        shown_there = f"EXISTS (SELECT 1 FROM visible v WHERE v.key = m.key AND v.folder IN {among})"
+        where += f" AND (q.folder IN {among} OR q.target IN {among} OR q.kind = 'set-flags' AND {shown_there})"
+    return _listed(db, where, accounts, limit)
+
+
+def row(db: Database, accounts: Iterable[AccountId], number: RowId) -> Iterator[Listed]:
+    return _listed(db, f"q.id = {number:d} AND {{ours}}", accounts)
+
+
+def first_rows(
+    db: Database, accounts: Iterable[AccountId], group: GroupId, wanted: Iterable[State], limit: int
+) -> Iterator[Listed]:
+    first = f"SELECT id FROM queue WHERE group_id = {group:d} AND +{state_in(wanted)} LIMIT {limit:d}"
+    return _listed(db, f"q.id IN ({first}) AND +{{ours}}", accounts)
+
+
+def outbox(db: Database, accounts: Iterable[AccountId]) -> Iterator[Listed]:
+    return _listed(db, f"q.subject = 'outbox' AND {state_in(states.OPEN)} AND +{{ours}}", accounts)
+
+
+def open_counts(db: Database, accounts: Iterable[AccountId]) -> dict[GroupId, dict[State, int]]:
+    """For each group that has open rows, how many are in each state."""
+    found: dict[GroupId, dict[State, int]] = {}
+    for group, state, count in db.run(
+        f"SELECT group_id, state, count(*) FROM queue WHERE account IN {_numbers(accounts)} AND {IS_OPEN} "
+        "GROUP BY account, state, group_id"
+    ):
+        counts = found.setdefault(group, {})
+        counts[State(state)] = counts.get(state, 0) + count
+    return found
+
+
+def account_counts(db: Database, account: AccountId) -> dict[State, int]:
+    return dict(db.rows(f"SELECT state, count(*) FROM queue WHERE account = ? AND {IS_OPEN} GROUP BY state", account))
+
+
+def unread_in_inbox(db: Database, account: AccountId) -> int:
+    return int(db.value("SELECT coalesce(sum(unread), 0) FROM folder WHERE account = ? AND role = 'inbox'", account))
+
+
+def an_error(db: Database, group: GroupId, state: State) -> str | None:
+    error: str | None = db.value("SELECT error FROM queue WHERE group_id = ? AND +state = ? LIMIT 1", group, state)
+    return error
+
+
+def history(db: Database, accounts: Iterable[AccountId], limit: int | None) -> list[GroupId]:
+    """The groups that an undo stops at, and the undos, newest first."""
+    ours = f"EXISTS (SELECT 1 FROM queue WHERE group_id IN (g.id, g.undoes) AND +account IN {EACH})"
+    sql = f"SELECT id FROM row_group g WHERE (undo_stop OR undoes) AND {ours} ORDER BY id DESC LIMIT ?"
+    return db.column(sql, each(accounts), limit or -1)
+
+
+def tallies(db: Database, groups: Iterable[GroupId]) -> list[Tally]:
+    return [
+        Tally(group, State(state), rows, undone, error, registry.decode(payload))
+        for group, state, rows, undone, error, payload in db.run(
+            "SELECT group_id, state, count(*), count(undone_by), max(error), payload FROM queue "
+            f"WHERE group_id IN {EACH} GROUP BY group_id, state, kind ORDER BY min(id)",
+            each(groups),
+        )
+    ]

@@ -1,0 +1,50 @@
+"""Checks that the index agrees with itself, and mends what can be worked out again."""
+
+from store.actions.flags import SEEN
+from store.chunks import chunks
+from store.disk import messages, projection
+from store.disk.store import Store
+
+_COUNTED = f"(SELECT count(*), coalesce(sum(NOT instr(flags, '{SEEN}')), 0) FROM visible WHERE folder = folder.id)"
+_STRAY_VIEW = "visible WHERE NOT EXISTS (SELECT 1 FROM message m WHERE m.id = message AND m.key = visible.key)"
+_DANGLING = "message AND message NOT IN (SELECT id FROM message)"
+_WRONG = {
+    "rows of the view belong to no message": _STRAY_VIEW,
+    "folders have wrong counts": f"folder WHERE (total, unread) != {_COUNTED}",
+    "placements have no message": f"placement WHERE {_DANGLING}",
+    "messages are twice in one folder": "(SELECT 1 FROM placement WHERE message GROUP BY message, folder "
+    "HAVING count(*) > 1)",
+    "messages are in no folder": "message WHERE id NOT IN (SELECT message FROM placement WHERE message)",
+    "messages cannot be searched": "message WHERE key NOT IN (SELECT key FROM facet JOIN words_docsize ON id = key)",
+}
+
+
+def problems(store: Store) -> list[str]:
+    db = store.db
+    found = [f"The index is damaged: {line}" for line in db.column("PRAGMA quick_check(5)") if line != "ok"]
+    found += [f"{n:,} {text}" for text, rows in _WRONG.items() if (n := db.value(f"SELECT count(*) FROM {rows}"))]
+    wrong: set[int] = set()
+    for part in chunks(messages.ids(db), projection.CHUNK):
+        differing = projection.stored_view(db, part).items() ^ projection.fresh_view(db, part).items()
+        wrong.update(message for _, (message, _, _) in differing)
+    if wrong:
+        found.append(f"{len(wrong):,} messages are shown differently from the queue, such as {min(wrong)}")
+    for account in store.accounts.values():
+        shown = dict(db.rows("SELECT id, shown_path FROM folder WHERE account = ? AND shown_path NOTNULL", account.id))
+        if shown != projection.fresh_tree(db, account.id):
+            found.append(f"{account.name}: the folders are shown differently from the queue")
+    return found
+
+
+def repair(store: Store) -> None:
+    db = store.db
+    with db.write():
+        db.run(f"DELETE FROM {_STRAY_VIEW}")
+        db.run(f"UPDATE placement SET message = NULL WHERE {_DANGLING}")
+        for account in store.accounts:
+            projection.project_folders(db, account)
+    for part in chunks(messages.ids(db), projection.CHUNK):
+        with db.write():
+            projection.project(db, part)
+    with db.write():
+        db.run(f"UPDATE folder SET (total, unread) = {_COUNTED}")

@@ -1,0 +1,118 @@
+"""The tables that are read and written in bulk, and every index, with the reason for each."""
+
+import os
+
+from peewee import Database
+
+from store.disk.models import Table
+
+_TABLES = """
+CREATE TABLE store_info (  -- One row.
+    id INTEGER NOT NULL PRIMARY KEY, uuid TEXT NOT NULL,
+    revision INTEGER NOT NULL DEFAULT 0,  -- Counts write transactions.
+    staged INTEGER NOT NULL DEFAULT 0,  -- Grows with the queue, so that a watcher sees new work with one cheap read.
+    unscrubbed INTEGER NOT NULL DEFAULT 0  -- See `unscrubbed`.
+) STRICT;
+CREATE TABLE message (
+    id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, account INTEGER NOT NULL,
+    key INTEGER NOT NULL,  -- Unique and in date order. It is also the rowid of `words`, so that search needs no sort.
+    digest BLOB NOT NULL, twin INTEGER NOT NULL DEFAULT 0, server_id TEXT, thread INTEGER NOT NULL,
+    arrived INTEGER NOT NULL, date INTEGER NOT NULL, subject TEXT NOT NULL, from_name TEXT NOT NULL,
+    from_address TEXT NOT NULL, to_names TEXT NOT NULL, message_id TEXT NOT NULL, words_checksum INTEGER NOT NULL,
+    gone_at REAL, gone_from INTEGER,
+    gone_also TEXT,  -- JSON: the other folders that it vanished from at the same time.
+    gone_as TEXT,  -- A `gone.GoneAs`.
+    gone_clock REAL  -- What the account's clock read when it went. NULL while it is announced.
+) STRICT;
+CREATE TABLE facet (  -- What the field terms of a query test, folded, and kept narrow because a rare term scans it.
+    key INTEGER NOT NULL PRIMARY KEY, size INTEGER NOT NULL, attachment INTEGER NOT NULL, sender TEXT NOT NULL,
+    subject TEXT NOT NULL, recipients TEXT NOT NULL, copied TEXT NOT NULL, list_id TEXT NOT NULL
+) STRICT;
+CREATE TABLE initials (  -- See `store.query.initials`.
+    key INTEGER NOT NULL PRIMARY KEY, bits BLOB NOT NULL
+) STRICT;
+CREATE TABLE reference (  -- A hash of each Message-ID seen, also those of missing parents, with its thread.
+    hash INTEGER NOT NULL PRIMARY KEY, thread INTEGER NOT NULL
+) STRICT;
+CREATE TABLE placement (  -- What the server holds. See `placements`.
+    folder INTEGER NOT NULL, uid INTEGER NOT NULL, message INTEGER, flags TEXT NOT NULL,
+    skip INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (folder, uid)
+) STRICT, WITHOUT ROWID;
+CREATE TABLE visible (  -- The view. Only `projection` writes it.
+    key INTEGER NOT NULL, folder INTEGER NOT NULL, message INTEGER NOT NULL, flags TEXT NOT NULL, mark INTEGER NOT NULL,
+    PRIMARY KEY (key, folder)
+) STRICT, WITHOUT ROWID;
+CREATE TABLE queue (  -- See `store.actions.action.Row`. Kind, subject, folder and target repeat what the payload says.
+    id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, group_id INTEGER NOT NULL, account INTEGER NOT NULL,
+    kind TEXT NOT NULL, payload TEXT NOT NULL, state TEXT NOT NULL, message INTEGER, draft INTEGER, subject TEXT,
+    folder INTEGER, target INTEGER, after INTEGER, not_before REAL, attempts INTEGER NOT NULL DEFAULT 0, prior TEXT,
+    dispatch TEXT, receipt TEXT, error TEXT, undone_by INTEGER,
+    insisted INTEGER NOT NULL DEFAULT 0  -- A person has reviewed it, and said to run it again.
+) STRICT;
+CREATE TABLE body (  -- The bytes of a queued upload or send.
+    row INTEGER NOT NULL PRIMARY KEY, data BLOB NOT NULL
+) STRICT;
+CREATE TABLE draft_bulk (  -- Attachments, apart from the text, so that saving a keystroke does not rewrite them.
+    draft INTEGER NOT NULL PRIMARY KEY, data BLOB NOT NULL
+) STRICT;
+CREATE TABLE snooze (
+    message INTEGER NOT NULL PRIMARY KEY, folder INTEGER NOT NULL, returns_to INTEGER NOT NULL, until REAL NOT NULL
+) STRICT;
+CREATE TABLE contact (
+    address TEXT NOT NULL PRIMARY KEY, name TEXT NOT NULL, folded TEXT NOT NULL, weight INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE TABLE arrival (  -- New mail that the hook and the notifier have not heard of yet.
+    message INTEGER NOT NULL PRIMARY KEY, account INTEGER NOT NULL, first_download INTEGER NOT NULL
+) STRICT;
+CREATE TABLE departure (  -- The folders that messages have left since the last whole pull.
+    account INTEGER NOT NULL, message INTEGER NOT NULL, folder INTEGER NOT NULL, PRIMARY KEY (account, message, folder)
+) STRICT, WITHOUT ROWID;
+CREATE TABLE file_job (  -- See `journal`.
+    id INTEGER NOT NULL PRIMARY KEY, account INTEGER NOT NULL, old TEXT, new TEXT, original TEXT
+) STRICT;
+CREATE TABLE former_name (  -- See `journal`.
+    account INTEGER NOT NULL, path TEXT NOT NULL, fate INTEGER NOT NULL, PRIMARY KEY (account, path)
+) STRICT, WITHOUT ROWID
+"""
+
+_INDEXES = (
+    "CREATE VIRTUAL TABLE words USING fts5(text, content='', tokenize='unicode61 remove_diacritics 0')",
+    # One segment for each batch of a download, merged less often: a third off the time to index.
+    "INSERT INTO words (words, rank) VALUES ('hashsize', 16777216), ('automerge', 16), ('crisismerge', 32)",
+    # Identity, by bytes and by the server's id.
+    "CREATE INDEX message_digest ON message (digest)",
+    "CREATE INDEX message_server_id ON message (server_id) WHERE server_id IS NOT NULL",
+    # What has newly gone, and what is due to expire, however much gone mail is kept.
+    "CREATE INDEX message_gone ON message (account, gone_as, gone_clock) WHERE gone_at IS NOT NULL",
+    # A thread's members, and merging two threads.
+    "CREATE INDEX message_thread ON message (thread, key)",
+    "CREATE INDEX reference_thread ON reference (thread)",
+    "CREATE INDEX placement_message ON placement (message, folder, flags) WHERE message IS NOT NULL",
+    # What is left to download, and what was passed over, without reading the whole folder.
+    "CREATE INDEX placement_absent ON placement (skip, folder, uid) WHERE message IS NULL",
+    # A folder's page.
+    "CREATE INDEX visible_folder ON visible (folder, key, flags, mark, message)",
+    # Outstanding work, however long the history.
+    "CREATE INDEX queue_open ON queue (account, state, group_id, kind) "
+    "WHERE state != 'complete' AND state != 'cancelled'",
+    # The rows on each subject, of a group, and behind a row.
+    "CREATE INDEX queue_message ON queue (message) WHERE message IS NOT NULL",
+    "CREATE INDEX queue_draft ON queue (draft) WHERE draft IS NOT NULL",
+    "CREATE INDEX queue_subject ON queue (subject, state) WHERE subject IS NOT NULL",
+    "CREATE INDEX queue_group ON queue (group_id)",
+    "CREATE INDEX queue_after ON queue (after) WHERE after IS NOT NULL",
+    # Uploads are few, and are looked up among many rows on messages.
+    "CREATE INDEX queue_other ON queue (state, kind) WHERE message IS NULL",
+    # A caller's key, and what a plain undo takes next.
+    "CREATE UNIQUE INDEX row_group_key ON row_group (key) WHERE key IS NOT NULL",
+    "CREATE INDEX row_group_undo ON row_group (origin, id) WHERE undo_stop AND NOT reversed",
+)
+
+
+def create(database: Database) -> None:
+    models = Table.__subclasses__()
+    with database.bind_ctx(models):
+        database.create_tables(models)
+    for statement in (*_TABLES.split(";"), *_INDEXES):
+        database.execute_sql(statement)
+    database.execute_sql("INSERT INTO store_info (uuid) VALUES (?)", (os.urandom(8).hex(),))

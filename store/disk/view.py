@@ -1,0 +1,95 @@
+"""Reads what a list shows of messages, once a search has found their keys."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import msgspec
+
+from store.actions import states
+from store.actions.intents.base import Away
+from store.disk.database import Database
+from store.disk.sql import EACH, IS_UPLOAD, each, state_in
+from store.ids import FolderId, MessageId
+
+
+class Headers(NamedTuple):
+    id: MessageId
+    key: int
+    thread: int
+    date: int
+    subject: str
+    from_name: str
+    from_address: str
+    to_names: str
+    message_id: str
+    has_attachment: bool
+    size: int
+    snoozed_until: float | None
+
+
+def shown(db: Database, keys: Iterable[int]) -> Iterable[tuple[int, FolderId, MessageId, str, int]]:
+    """(key, folder, message, flags, mark) for each placement in the view."""
+    return db.run(f"SELECT key, folder, message, flags, mark FROM visible WHERE key IN {EACH}", each(keys))
+
+
+def headers(db: Database, messages: Iterable[MessageId]) -> dict[MessageId, Headers]:
+    found = db.run(
+        "SELECT id, m.key, thread, date, m.subject, from_name, from_address, to_names, message_id, attachment, size, "
+        "(SELECT until FROM snooze WHERE message = id) "
+        f"FROM message m CROSS JOIN facet f ON f.key = m.key WHERE id IN {EACH}",
+        each(messages),
+    )
+    return {row.id: row for row in map(Headers._make, found)}
+
+
+def away(db: Database, messages: Iterable[MessageId]) -> dict[MessageId, Away]:
+    """For those of the messages that are snoozed or gone."""
+    ids = each(messages)
+    snoozed = db.run(f"SELECT message, folder, returns_to FROM snooze WHERE message IN {EACH}", ids)
+    found = {message: Away(folder, (home,)) for message, folder, home in snoozed}
+    for message, folder, main, others in db.run(
+        "SELECT m.id, folder, gone_from, coalesce(gone_also, '[]') FROM message m CROSS JOIN placement p "
+        f"ON p.message = m.id WHERE m.id IN {EACH} AND gone_at NOTNULL",
+        ids,
+    ):
+        found[message] = Away(folder, tuple(filter(None, (main, *msgspec.json.decode(others)))))
+    return found
+
+
+def keys_of(db: Database, messages: Iterable[MessageId]) -> dict[MessageId, int]:
+    return dict(db.rows(f"SELECT id, key FROM message WHERE id IN {EACH}", each(messages)))
+
+
+def thread_keys(db: Database, thread: int) -> list[int]:
+    return db.column("SELECT key FROM message WHERE thread = ? ORDER BY key", thread)
+
+
+def relatives(db: Database, keys: Iterable[int]) -> list[list[int]]:
+    """For the thread of each key, the keys of all its messages in the view."""
+    found: dict[int, list[int]] = {}
+    for thread, key in db.run(
+        "SELECT thread, key FROM message r WHERE thread IN (SELECT m.thread FROM visible v CROSS JOIN message m "
+        f"ON m.id = v.message WHERE v.key IN {EACH}) AND EXISTS (SELECT 1 FROM visible WHERE key = r.key)",
+        each(keys),
+    ):
+        found.setdefault(thread, []).append(key)
+    return list(found.values())
+
+
+def unlisted_uploads(db: Database) -> list[FolderId | None]:
+    """The target of each queued upload whose message does not show there yet."""
+    in_transit = "EXISTS (SELECT 1 FROM queue shown WHERE after = queue.id AND kind = 'remove' AND target NOTNULL)"
+    return db.column(
+        f"SELECT target FROM queue INDEXED BY queue_other WHERE message IS NULL AND {state_in(states.ACTIVE)} "
+        f"AND {IS_UPLOAD} AND json_extract(payload, '$.replaces') IS NULL AND NOT {in_transit}"
+    )
+
+
+def flag_sets(db: Database) -> list[str]:
+    return db.column("SELECT DISTINCT flags FROM visible")
+
+
+def contacts(db: Database, folded: str, limit: int) -> list[tuple[str, str]]:
+    """(name, address), those that the user writes to first."""
+    sql = "SELECT name, address FROM contact WHERE instr(folded, ?) ORDER BY weight DESC LIMIT ?"
+    return db.rows(sql, folded, limit)

@@ -1,1 +1,0 @@
-"""How each kind of action is dispatched, verified and applied."""

@@ -1,0 +1,102 @@
+"""An owner: one account, its backends, and what its sync has found out so far."""
+
+import threading
+from collections.abc import Mapping
+
+from store.accounts.secrets import Secret
+from store.backends.base import Backend
+from store.backends.registry import backends_of
+from store.backends.report import Progress, Report
+from store.backends.session import Session, Unreachable
+from store.backends.sought import Key, Sought
+from store.disk import accounts
+from store.disk.database import DiskError
+from store.disk.store import Store
+from store.errors import Health, Refusal, ShepError, TryLater
+from store.ids import AccountId, FolderId, RowId
+from store.known import KnownAccount
+
+
+class Owner(Session):
+    def __init__(
+        self, store: Store, account: KnownAccount, stop: threading.Event, progress: Progress | None = None
+    ) -> None:
+        super().__init__(store, account, stop, progress)
+        self.given_secrets: dict[str, Secret] = {}  # By account: what a person typed.
+        self.backends = [backend(self) for backend in backends_of(account.settings).values()]
+        self.mail = next((backend for backend in self.backends if backend.holds_mail), None)
+        self._visits: dict[AccountId, Owner] = {}
+        self.begin()
+
+    def begin(self) -> None:
+        """Starts a new sync, in which everything gets another try."""
+        self.report, self.just_staged, self.rollbacks = Report(self.account.name), None, 0
+        self.postponed: set[RowId] = set()  # Rows that a server put off,
+        self.put_off: TryLater | None = None  # and why the first of them was.
+        self.unserved: dict[str, ShepError] = {}  # The kinds that have rows, but no backend.
+        self.looked_at = 0.0  # When the queue was last searched for rows that are due.
+        self.splits_left = 60  # Commands to spend on finding the bad message in a refused batch.
+        self.refetched = False  # Missing files have had their one download in this sync.
+        for backend in self.backends:
+            backend.begin()
+        for visit in self._visits.values():
+            visit.begin()
+
+    def backend_for(self, kind: str) -> Backend | None:
+        return next((backend for backend in self.backends if backend.handles(kind)), None)
+
+    @property
+    def working(self) -> list[Backend]:
+        return [backend for backend in self.backends if backend.failure is None]
+
+    @property
+    def failure(self) -> ShepError | None:
+        """The first, of a backend or of a kind that has none."""
+        return next(filter(None, [*(backend.failure for backend in self.backends), *self.unserved.values()]), None)
+
+    @property
+    def mail_pulls(self) -> int:
+        return self.mail.pulls if self.mail else 0
+
+    @property
+    def has_all_mail(self) -> bool:
+        """Whether this sync has pulled the account's mail, and has had no trouble with its server since."""
+        return self.mail in self.working and self.mail_pulls > 0
+
+    def held_by(self, account: AccountId, sought: Mapping[Key, Sought], folder: FolderId | None = None) -> set[Key]:
+        """It *visits* that account: it takes no lock, and changes nothing."""
+        if account not in self.store.accounts:
+            raise Refusal("the other account has been removed")
+        if account not in self._visits:
+            self._visits[account] = Owner(self.store, self.store.accounts[account], self.stop)
+            self._visits[account].may_write = False
+        visit = self._visits[account]
+        visit.secret = self.given_secrets.get(visit.account.name, visit.secret)
+        if visit.mail is None:
+            raise Refusal("the other account has no mail server")
+        try:
+            if visit.mail.failure:
+                raise visit.mail.failure
+            if not visit.account.settings.enabled:
+                raise ShepError("it is disabled")
+            if accounts.record(self.db, account).problem_code == Health.LOGGED_OUT:
+                raise ShepError("it is logged out")  # Repeating a wrong password gets accounts locked.
+            accounts.require_confirmed(self.db, visit.account)
+            with self.db.read():  # Its own sync may be running, and the index must not get ahead of the server.
+                return visit.mail.holds(sought, folder)
+        except ShepError as error:
+            if isinstance(error, DiskError) or (isinstance(error, Refusal) and not error.passing):
+                raise
+            if not isinstance(error, Refusal):
+                visit.mail.fail(error)
+            raise Unreachable(f"The account {visit.account.name} cannot be checked now: {error}") from None
+
+    def end(self) -> None:
+        for backend in self.backends:
+            backend.end()
+        for visit in self._visits.values():
+            visit.close()
+
+    def close(self) -> None:
+        for backend in self.backends:
+            backend.close()

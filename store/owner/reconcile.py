@@ -1,0 +1,105 @@
+"""Looks at the maildirs: other programs' changes become queue rows, and the files go back to the confirmed state."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from store.backends.session import Session
+from store.disk import (
+    files,
+    journal,
+    moments,
+    stamps,
+)
+from store.disk.folders import ServerFolder, on_server
+from store.ids import FolderId
+from store.owner import audit, maildirs
+from store.owner.foreign import ForeignChanges
+from store.owner.maildirs import Differences, maildir_of, restore
+from store.owner.owner import Owner
+
+
+def reconcile(session: Owner) -> bool:
+    """Returns whether it left something to download."""
+    db, folders = session.db, on_server(session.db, session.account.id)
+    paths = {folder.id: maildir_of(session, folder) for folder in folders}
+    differences = Differences()
+    differences.doubted, unmarked = moments.check(db, paths)
+    former = journal.former_names(db, session.account.id)
+    clean = _compare_changed(session, folders, differences)
+    _stage(session, differences, former)
+    _tell_of_mboxes(session)
+    refetch = restore(session, list(differences.missing.values()), differences, tell=not session.refetched)
+    refetch = audit.check_some(session, differences.unsealed) or refetch
+    first = refetch and not session.refetched
+    session.refetched = session.refetched or refetch
+    if not first:  # An edit is compared with the true bytes, so it waits for them.
+        edited = Differences()
+        edited.strays = audit.deliver_edits(session)
+        _stage(session, edited, {})
+
+    marked = {folder: paths[folder] for folder in (differences.doubted | unmarked) - differences.troubled}
+    if clean or former or marked or differences.troubled:
+        with db.write(durable=False):
+            stamps.record(db, [*clean, *((None, folder) for folder in differences.troubled)])
+            moments.forget(db, marked)
+            _forget_names(session, former, differences)
+        moments.renew(db, marked)
+    return first
+
+
+def _tell_of_mboxes(session: Session) -> None:
+    """Unless told otherwise, mutt saves mail to a new folder as an mbox beside the maildirs. Shep cannot read that."""
+    with suppress(OSError), os.scandir(session.db.data_dir / "mail" / session.account.directory) as entries:
+        for path in [Path(entry.path) for entry in entries if entry.is_file()]:
+            with suppress(OSError), path.open("rb") as file:
+                if file.read(5) == b"From " and f"file {files.as_text(path)}" not in session.report.left_out:
+                    text = f"{path} is an mbox, which is not synced. Move it away, and set mutt's mbox_type to Maildir."
+                    session.report.leave_out(f"file {files.as_text(path)}", files.as_text(text))
+
+
+def _compare_changed(session: Session, folders: list[ServerFolder], found: Differences) -> list[tuple[str, FolderId]]:
+    """Returns (stamp, folder) for those that need no comparing until their stamp changes."""
+    trusted = stamps.trusted(session.db, session.account.id)
+    clean = []
+    for folder in folders:
+        maildir = maildir_of(session, folder)
+        stamp = stamps.read(maildir)
+        if stamp is None or stamp != trusted.get(folder.id) or folder.id in found.doubted:
+            if stamp and not stamps.is_settled(stamp) and folder.status.exists >= stamps.CARRY_FROM:
+                time.sleep(0.025)  # Much less than comparing it all over again next time.
+            before, settled = len(found.missing), stamp and stamps.is_settled(stamp)
+            with found.or_left_out(session, folder, f"{maildir}/cur"):
+                maildirs.compare(session, folder, found)
+            if len(found.missing) == before and stamp and settled:
+                clean.append((stamp, folder.id))
+    return clean
+
+
+def _stage(session: Session, differences: Differences, former: dict[str, journal.Fate]) -> None:
+    if differences.strays or differences.missing or journal.Fate.TAKEN in former.values():
+        ForeignChanges(session, differences, former).stage()
+
+
+def _forget_names(session: Session, former: dict[str, journal.Fate], differences: Differences) -> None:
+    """While some file cannot be dealt with, the names that it may have to be measured from are kept."""
+    db, account = session.db, session.account.id
+    if not differences.troubled:
+        journal.forget_former(db, account)
+        return
+    settled = [
+        path
+        for path, fate in former.items()
+        if fate == journal.Fate.TAKEN or (fate == journal.Fate.STUCK and _is_absent(f"{db.data_dir}/{path}"))
+    ]
+    journal.forget_former(db, account, settled)
+    journal.note_former(db, account, settled, journal.Fate.RENAMED)
+
+
+def _is_absent(path: str) -> bool:
+    try:
+        os.stat(path)
+    except OSError as error:
+        return not isinstance(error, PermissionError)
+    return False

@@ -1,0 +1,117 @@
+"""A letter in the person's own editor, and getting its text back if Shep dies meanwhile.
+
+Beside the file lies a *note* of what the text does not show, such as the attachments and the message that it answers.
+Shep and the editor hold a lock on the note, so a note that can be locked has been abandoned.
+"""
+
+import fcntl
+import os
+import signal
+import subprocess
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+import msgspec
+
+from store.actions.states import Origin
+from store.disk.store import Store
+from store.errors import UsageError
+from store.files import make_directory, write_new
+from store.ids import MessageId
+from store.mail.compose.editing import from_text
+from store.mail.compose.letter import Letter
+from store.mail.text import clean
+from store.producer.writing import Writing
+from store.reader.drafts import DraftReader
+from store.reader.editor_files import editor_files
+
+
+class Note(msgspec.Struct):
+    store: str
+    account: str
+    answers: MessageId | None
+    letter: Letter  # As the editor was given it.
+    touched: bool  # That letter is worth keeping even if the editor changes nothing.
+
+
+class EditorFile:
+    def __init__(self, note: IO[bytes]) -> None:
+        self._note = note
+        self.path = Path(note.name).with_suffix(".eml")
+        self.problem = ""  # What a person should hear about the last `edit` or `read`.
+        self._is_text = True
+
+    @classmethod
+    def create(cls, writing: Writing, letter: Letter, text: str, touched: bool = False) -> "EditorFile":
+        folder = writing.store.config.data_dir / "editing"
+        with writing.store.db.explained():
+            make_directory(folder)
+            held = tempfile.NamedTemporaryFile(dir=folder, prefix="draft-", suffix=".note", delete=False)  # noqa: SIM115
+            fcntl.flock(held, fcntl.LOCK_EX)
+            note = Note(str(writing.store.db.path), writing.account, writing.answers, letter, touched)
+            held.write(msgspec.msgpack.encode(note))
+            held.flush()
+            file = cls(held)
+            write_new(str(file.path), text.encode(), None)
+        return file
+
+    def edit(self) -> None:
+        """Runs $VISUAL or $EDITOR on it. Needs the terminal, and the main thread."""
+        editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+        # Ctrl-C belongs to the editor. A handler, unlike SIG_IGN, is not passed on to it.
+        before = signal.signal(signal.SIGINT, lambda *_: None)
+        try:
+            command = ["/bin/sh", "-c", f'trap : INT; {editor} "$1"', "sh", str(self.path)]
+            code = subprocess.call(command, stdout=2, pass_fds=[self._note.fileno()])
+        finally:
+            signal.signal(signal.SIGINT, before)
+        self.problem = f"The editor ({editor}) exited with code {code}. Check $VISUAL and $EDITOR." if code else ""
+
+    def read(self) -> str:
+        data = self.path.read_bytes()
+        text = data.decode(errors="replace")
+        self._is_text = text.encode() == data
+        if not self._is_text:
+            self.problem = f"The text is not UTF-8. It is kept in {self.path}."
+        return text
+
+    def forget(self) -> None:
+        """Once the text is stored."""
+        Path(self._note.name).unlink(missing_ok=True)
+        if self._is_text:
+            self.path.unlink(missing_ok=True)
+        self._note.close()
+
+
+def recover(store: Store, origin: Origin) -> list[str]:
+    """Makes drafts of the texts that were abandoned. Returns the `problem` of each, which may be empty."""
+    problems = []
+    for path in editor_files(store):
+        with (
+            suppress(BlockingIOError, FileNotFoundError, msgspec.DecodeError),
+            path.with_suffix(".note").open("rb") as held,
+        ):
+            fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            note, file = msgspec.msgpack.decode(held.read(), type=Note), EditorFile(held)
+            if note.store == str(store.db.path) and note.account in store.config.accounts:
+                if _keep(store, origin, note, file.read()):
+                    problems.append(file.problem)
+                file.forget()
+    return problems
+
+
+def _keep(store: Store, origin: Origin, note: Note, text: str) -> bool:
+    """Returns whether there was anything new to store."""
+    try:
+        letter = from_text(text, note.letter)
+    except UsageError:
+        letter = msgspec.structs.replace(note.letter, body=clean(text) if text.strip() else note.letter.body)
+    reader = DraftReader(store)
+    own = [reader.get(info.id) for info in reader.list(note.account)]
+    if any(draft.letter == letter for draft in own) or (letter == note.letter and not note.touched):
+        return False
+    same = (Writing.of(store, origin, draft) for draft in own if draft.letter == note.letter)
+    next(same, Writing(store, origin, note.account, note.letter, note.answers)).save(letter)
+    return True

@@ -1,0 +1,120 @@
+"""Puts mail in the outbox. Whatever it starts as, it becomes a draft and its frozen bytes, and takes one path."""
+
+import hashlib
+
+import msgspec
+
+from store.actions import flags
+from store.actions.action import NewRow
+from store.actions.intents.base import Plan
+from store.actions.kinds.file_sent import FileSent
+from store.actions.kinds.send import Send
+from store.actions.kinds.set_flags import MARK_ANSWERED
+from store.actions.roles import Role
+from store.disk import drafts, find_rows, folders, messages
+from store.errors import BadConfig
+from store.ids import DraftId, MessageId
+from store.mail.compose.build import build, freeze, sender_of
+from store.mail.compose.letter import Letter, Outgoing
+from store.mail.text import clean_line
+from store.producer.draft_copies import LeftDrafts
+from store.producer.drafts import Drafts
+from store.producer.senders import sending_account
+from store.producer.staging import PLAIN, Options, Staged
+from store.reader.drafts import DraftReader
+
+
+class Sending(Drafts):
+    def send(self, draft: DraftId, revision: int | None, at: float | None = None, options: Options = PLAIN) -> Staged:
+        """Freezes this revision, or with None the newest. It leaves no earlier than `at`."""
+        request = ("send", draft, revision, options.typed_time)
+        return self._stage(request, options, lambda: self._freeze(draft, revision, at, options))
+
+    def send_message(self, message: MessageId, revision: int | None, at: float | None, options: Options) -> Staged:
+        """Like `send`, for a message in the Drafts folder. Only a send that is staged makes a draft of it."""
+        request = ("send message", message, revision, options.typed_time)
+        return self._stage(request, options, lambda: self._freeze(self.behind_message(message), revision, at, options))
+
+    def send_letter(
+        self,
+        account: str | None,
+        letter: Letter,
+        answers: MessageId | None = None,
+        at: float | None = None,
+        options: Options = PLAIN,
+    ) -> Staged:
+        """Sends a letter that was never saved."""
+        owner = sending_account(self._store, letter.sender, usual=self._store.only(account).name)
+        outgoing = build(letter, at)
+
+        def plan() -> Plan:
+            draft = drafts.add(self._db, owner.id, answers)
+            drafts.write(self._db, draft, letter)
+            return self._plan(draft, outgoing, at)
+
+        typed = {name: value for name, value in msgspec.structs.asdict(letter).items() if name != "source"}
+        return self._stage(("send", owner.id, typed, options.typed_time or at), options, plan)
+
+    def send_bytes(
+        self,
+        data: bytes,
+        account: str | None = None,
+        *,
+        sender: str | None = None,
+        recipients: tuple[str, ...] = (),
+        header_recipients: bool = True,
+        at: float | None = None,
+        options: Options = PLAIN,
+    ) -> Staged:
+        """Sends a finished message. Without `account`, its sender picks one."""
+        owner = self._store.only(account) if account else sending_account(self._store, sender, sender_of(data))
+        outgoing = freeze(
+            data,
+            sender=sender,
+            recipients=recipients,
+            header_recipients=header_recipients,
+            default_sender=owner.settings.address,
+            now=at,
+        )
+
+        def plan() -> Plan:
+            draft = drafts.add(self._db, owner.id)
+            drafts.write_bytes(self._db, draft, outgoing.copy, outgoing.subject, ", ".join(outgoing.recipients))
+            return self._plan(draft, outgoing, at)
+
+        return self._stage(("send", owner.id, data, sender, recipients, options.typed_time or at), options, plan)
+
+    def _freeze(self, draft: DraftId, revision: int | None, at: float | None, options: Options) -> Plan:
+        stored = self._claim(draft, revision)
+        self._copy(draft).refuse_if_left()
+        letter = DraftReader(self._store).get(draft).letter
+        account = stored.account if letter.source else self._follow_sender(stored, letter).id
+        # A text that is on the server gets the same Message-ID on every device, so that each can find the others' send.
+        # It is not the copy's own, which some programs take from the mail that the draft was made from.
+        copy = messages.one(self._db, stored.message) if stored.is_uploaded and account == stored.account else None
+        outgoing = build(letter, at, unique=hashlib.sha256(copy.digest).hexdigest()[:32] if copy else None)
+        if sent := messages.with_message_ids(self._db, account, [outgoing.message_id]):
+            if not find_rows.has_send(self._db, outgoing.message_id):
+                raise LeftDrafts(
+                    f"Another device has sent this draft already, as message {sent[0].id}. Change it to send it again."
+                )
+            outgoing = build(letter, at)  # A deliberate resend. Recipients would drop a repeated Message-ID.
+        return self._plan(draft, outgoing, at, timed=options.typed_time is not None)
+
+    def _plan(self, draft: DraftId, outgoing: Outgoing, at: float | None, timed: bool = False) -> Plan:
+        """The send, and what follows it: the Sent copy, the answered flag and the removal of the draft's copy."""
+        stored = drafts.get(self._db, draft)
+        assert stored is not None
+        account, subject = self._store.accounts[stored.account], clean_line(outgoing.subject)
+        if account.settings.smtp is None:
+            raise BadConfig(f"The account {account.name} cannot send: it has no `smtp` in {self._store.config.path}.")
+        send = Send(outgoing.sender, outgoing.recipients, outgoing.message_id, subject)
+        rows = [NewRow(account.id, send, draft=draft, not_before=at, body=outgoing.wire)]
+        if account.settings.sent_copy != "never":
+            sent = folders.in_view(self._store).with_role(account.id, Role.SENT)
+            filing = FileSent(sent.id if sent else None, flags.SEEN, outgoing.sender, subject)
+            rows.append(NewRow(account.id, filing, after_index=0, body=outgoing.copy))
+        if (answered := messages.one(self._db, stored.answers)) and answered.gone_at is None:
+            rows.append(NewRow(answered.account, MARK_ANSWERED, answered.id, after_index=0))
+        rows += self._copy(draft).removal_for_send(at, timed)
+        return Plan(f"Send “{subject or '(no subject)'}”", 1, rows)
