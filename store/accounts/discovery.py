@@ -2,12 +2,13 @@
 
 import ipaddress
 import os
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 from urllib.parse import quote, urlsplit
 from xml.etree import ElementTree
 
 import idna
+from dns.exception import DNSException
+from dns.resolver import NoResolverConfiguration, Resolver
 from msgspec.structs import replace
 
 from store.accounts import web
@@ -16,15 +17,13 @@ from store.accounts.providers import PROVIDERS, Provider
 from store.accounts.settings import Security, Server
 from store.errors import BadConfig, TryLater, UsageError
 
-if TYPE_CHECKING:
-    from dns.resolver import Resolver
-
 # Mozilla's database, the last, is told the domain only.
 AUTOCONFIG_URLS = (
     "https://autoconfig.{domain}/mail/config-v1.1.xml?emailaddress={address}",
     "https://{domain}/.well-known/autoconfig/mail/config-v1.1.xml",
     "https://autoconfig.thunderbird.net/v1.1/{domain}",
 )
+REQUEST_SECONDS = 4
 _SOCKET_TYPES: dict[str, Security] = {"SSL": "tls", "STARTTLS": "starttls"}
 
 
@@ -37,35 +36,21 @@ class Found(NamedTuple):
     doubtful: bool = False  # Unsigned DNS named a server outside the domain (RFC 6186 §6).
 
 
-def discover(
-    address: str,
-    *,
-    urls: Sequence[str] | None = None,
-    ca_file: str | None = None,
-    dns_server: str | None = None,
-    timeout: float = 4,
-) -> Found | None:
-    """The servers to show to the person before any secret is sent to them, or None.
-
-    `urls`, `ca_file` and `dns_server` default to $SHEP_AUTOCONFIG_URLS, $SHEP_AUTOCONFIG_CA_FILE and
-    $SHEP_DNS_SERVER. No URLs, or an empty server, skips that step. `timeout` is for each request.
-    """
+def discover(address: str) -> Found | None:
+    """The servers to show to the person before any secret is sent to them, or None."""
     domain = _domain(address)
     for provider in PROVIDERS:
         if domain in provider.domains:
             return _from_provider(provider, address, f"built-in settings for {provider.name}")
 
-    if urls is None:
-        urls = os.environ.get("SHEP_AUTOCONFIG_URLS", " ".join(AUTOCONFIG_URLS)).split()
-    ca_file = ca_file or os.environ.get("SHEP_AUTOCONFIG_CA_FILE") or None
-    for template in urls:
+    for template in os.environ.get("SHEP_AUTOCONFIG_URLS", " ".join(AUTOCONFIG_URLS)).split():
         if not template.startswith("https://"):
             raise UsageError(f"An autoconfig address must start with https://, unlike {template!r}.")
         url = template.replace("{domain}", domain).replace("{address}", quote(address, safe=""))
-        if found := _from_autoconfig(url, address, domain, ca_file, timeout):
+        if found := _from_autoconfig(url, address, domain):
             return _with_provider_advice(found)
 
-    resolver = _resolver(os.environ.get("SHEP_DNS_SERVER") if dns_server is None else dns_server, timeout)
+    resolver = _resolver(os.environ.get("SHEP_DNS_SERVER"))
     if resolver is None:
         return None
     if found := _from_srv(resolver, address, domain):
@@ -101,9 +86,9 @@ class _NoDoctype(ElementTree.TreeBuilder):
         raise ElementTree.ParseError("A DOCTYPE can define entities that expand without limit.")
 
 
-def _from_autoconfig(url: str, address: str, domain: str, ca_file: str | None, timeout: float) -> Found | None:
+def _from_autoconfig(url: str, address: str, domain: str) -> Found | None:
     try:
-        reply = web.get(url, timeout=timeout, ca_file=ca_file)
+        reply = web.get(url, timeout=REQUEST_SECONDS, ca_file=os.environ.get("SHEP_AUTOCONFIG_CA_FILE"))
         if reply.status != 200:
             return None
         root = ElementTree.fromstring(reply.body, ElementTree.XMLParser(target=_NoDoctype()))
@@ -124,22 +109,18 @@ def _from_autoconfig(url: str, address: str, domain: str, ca_file: str | None, t
                 servers.append(Server(host=host, port=int(port), login=login or address, security=security))
         return min(servers, key=lambda server: server.security != "tls", default=None)  # RFC 8314 §3.
 
-    imap = best("incomingServer[@type='imap']")
-    return (
-        Found(imap, best("outgoingServer[@type='smtp']"), f"autoconfig at {urlsplit(url).hostname}") if imap else None
-    )
+    imap, smtp = best("incomingServer[@type='imap']"), best("outgoingServer[@type='smtp']")
+    return Found(imap, smtp, f"autoconfig at {urlsplit(url).hostname}") if imap else None
 
 
-def _resolver(server: str | None, timeout: float) -> "Resolver | None":
-    from dns.resolver import NoResolverConfiguration, Resolver
-
+def _resolver(server: str | None) -> Resolver | None:
     if server == "":
         return None
     try:
         resolver = Resolver(configure=server is None)
     except NoResolverConfiguration:
         return None
-    resolver.lifetime = timeout
+    resolver.lifetime = REQUEST_SECONDS
     if server:
         try:
             parts = urlsplit(f"//{server}")
@@ -150,16 +131,14 @@ def _resolver(server: str | None, timeout: float) -> "Resolver | None":
     return resolver
 
 
-def _records(resolver: "Resolver", name: str, kind: str) -> list[Any]:
-    from dns.exception import DNSException
-
+def _records(resolver: Resolver, name: str, kind: str) -> list[Any]:
     try:
         return list(resolver.resolve(f"{name}.", kind))
     except (DNSException, OSError):
         return []
 
 
-def _from_srv(resolver: "Resolver", address: str, domain: str) -> Found | None:
+def _from_srv(resolver: Resolver, address: str, domain: str) -> Found | None:
     def best(services: dict[str, Security]) -> Server | None:
         ranked = []
         for service, security in services.items():
@@ -180,7 +159,7 @@ def _from_srv(resolver: "Resolver", address: str, domain: str) -> Found | None:
     return Found(imap, smtp, f"DNS SRV records of {domain}", hint=hint, doubtful=bool(hint))
 
 
-def _from_mx(resolver: "Resolver", address: str, domain: str) -> Found | None:
+def _from_mx(resolver: Resolver, address: str, domain: str) -> Found | None:
     """Recognises a domain that a big provider hosts. Only built-in servers come of it."""
     for record in sorted(_records(resolver, domain, "MX"), key=lambda record: record.preference)[:1]:
         host = record.exchange.to_text().lower().removesuffix(".")

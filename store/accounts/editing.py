@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec import inspect
 
 from store.accounts import schema
 from store.accounts.checks import Key, Mistake, dotted
 from store.accounts.config import config_path, find_account, parse, read_text
-from store.accounts.files import locked, make_private_folder, write_private
+from store.accounts.locks import locked
 from store.accounts.settings import Config
 from store.errors import BadConfig, UsageError
+from store.files import make_directory, write_whole
 
 Changes = Mapping[Any, object]  # Each key is dotted text, or a tuple of its parts.
 
@@ -38,7 +38,7 @@ def split_key(key: str | Key) -> Key:
 def get_value(config: Config, dotted_key: str) -> object:
     """The value in force, defaults included, as plain data. None if it is not set."""
     key = split_key(dotted_key)
-    _choices_at(key)
+    schema.choices_at(key)
     if key[0] == "accounts" and len(key) > 1:
         find_account(config, key[1])
     value = msgspec.json.decode(msgspec.json.encode(config, enc_hook=str))
@@ -50,7 +50,7 @@ def get_value(config: Config, dotted_key: str) -> object:
 def parse_value(dotted_key: str, text: str) -> object:
     """Command-line text as the type that the key takes. Empty text gives None, which removes the key."""
     key = split_key(dotted_key)
-    choices = _choices_at(key)
+    choices = schema.choices_at(key)
     if not text:
         return None
     if key[-1] in _PATH_KEYS and key[0] not in ("searches", "keys") and not text.startswith("~"):
@@ -85,7 +85,7 @@ def config_lock(path: Path, seconds: float = LOCK_SECONDS) -> AbstractContextMan
     # The lock is on the folder, since the file is replaced by each edit.
     folder = config_path(path).resolve().parent
     try:
-        make_private_folder(folder)
+        make_directory(folder)
     except OSError as error:
         raise BadConfig(f"Cannot create {folder}: {error.strerror}.") from None
     return locked(folder, seconds, f"Another Shep process is changing {path}. Try again.")
@@ -98,21 +98,14 @@ def patch_locked(path: Path, changes: Changes) -> Config:
     after, config = _plan(path, before, changes)
     if after != before:
         try:
-            write_private(path.resolve(), after.encode())
+            write_whole(path.resolve(), after.encode())
         except OSError as error:
             raise BadConfig(f"{path}: cannot write the config file: {error.strerror}.") from None
     return config
 
 
-def _choices_at(key: Key) -> tuple[inspect.Type, ...]:
-    try:
-        return schema.choices_at(key)
-    except Mistake as mistake:
-        raise UsageError(str(mistake)) from None
-
-
 def _plan(path: Path, text: str, changes: Changes) -> tuple[str, Config]:
-    from store.accounts.toml_text import edit_text
+    from store.accounts.toml_text import edit_text  # tomlkit, which only an edit needs.
 
     try:
         tomllib.loads(text)

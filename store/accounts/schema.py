@@ -38,13 +38,9 @@ def describe(choices: Iterable[inspect.Type]) -> str:
     return " or ".join(_describe(choice) for choice in choices)
 
 
-def find_mistake(table: dict[str, Any]) -> Mistake | None:
-    """The first key of a parsed file that does not fit the settings."""
-    try:
-        _check(table, choices_at(()), ())
-    except Mistake as mistake:
-        return mistake
-    return None
+def check_types(table: dict[str, Any]) -> None:
+    """Raises Mistake for the first key of a parsed file that does not fit the settings."""
+    _check(table, choices_at(()), ())
 
 
 def fits(value: object, choice: inspect.Type) -> bool:
@@ -98,8 +94,8 @@ def _unknown(key: Key, known: list[str]) -> Mistake:
     if name in _ADVICE:
         advice = _ADVICE[name]
     elif name not in known and (homes := list(_homes(name, inspect.type_info(Config), ()))):
-        places = (f"in [{dotted(home)}]" if home else "above the first [section]" for home in homes)
-        advice = f"It belongs {' or '.join(places)}."
+        sections = (f"in [{dotted(home)}]" if home else "above the first [section]" for home in homes)
+        advice = f"It belongs {' or '.join(sections)}."
     elif close := difflib.get_close_matches(name, known, n=1):
         advice = f"Did you mean {close[0]}?"
     else:

@@ -1,21 +1,15 @@
-"""Logging in, and checking that a login works."""
+"""Logs in to an IMAP server."""
 
 import base64
-from contextlib import closing
-from typing import TYPE_CHECKING
 
-from store.accounts.settings import Account, Server
+from store.accounts.secrets import Secret
+from store.accounts.settings import Server
 from store.backends.imap import providers
-from store.backends.imap.wire import NotConnected, Reply, Wire, quoted
+from store.backends.imap.wire import Reply, Wire, quoted
 from store.errors import LoginRefused, TryLater
 
-if TYPE_CHECKING:
-    from store.accounts.secrets import Secret
 
-CHECK_TIMEOUT = 20
-
-
-def logged_in(server: Server, secret: "Secret", timeout: float, buffered: bool = True) -> Wire:
+def logged_in(server: Server, secret: Secret, timeout: float, buffered: bool = True) -> Wire:
     wire = Wire(server, timeout, buffered)
     try:
         reply = _authenticate(wire, server, secret)
@@ -24,16 +18,21 @@ def logged_in(server: Server, secret: "Secret", timeout: float, buffered: bool =
                 raise TryLater(f"{server.host} cannot check the login now: {reply.text}")
             raise LoginRefused(f"{server.host} refused the login of {server.login}: {reply.text}")
         # Capabilities change with the login (RFC 3501 §6.2.2).
-        pattern = rb"(?:\[|^\* )CAPABILITY ([^\]\r]*)"
-        if offered := reply.search(pattern) or wire.run("CAPABILITY").search(pattern):
-            wire.capabilities = set(offered[1].decode("latin-1").upper().split())
+        wire.capabilities = _capabilities(reply) or _capabilities(wire.run("CAPABILITY")) or wire.capabilities
     except BaseException:
         wire.close()
         raise
     return wire
 
 
-def _authenticate(wire: Wire, server: Server, secret: "Secret") -> Reply:
+def _capabilities(reply: Reply) -> set[str]:
+    listed = reply.codes(b"CAPABILITY") + [
+        each.line.split()[2:] for each in reply.untagged if each.name == b"CAPABILITY"
+    ]
+    return {name.decode("latin-1").upper() for name in listed[0]} if listed else set()
+
+
+def _authenticate(wire: Wire, server: Server, secret: Secret) -> Reply:
     credentials = server.login + secret.value
     quotable = credentials.isascii() and credentials.isprintable() and "LOGINDISABLED" not in wire.capabilities
     if secret.bearer:
@@ -46,24 +45,3 @@ def _authenticate(wire: Wire, server: Server, secret: "Secret") -> Reply:
     if "SASL-IR" in wire.capabilities:
         return wire.run(f"AUTHENTICATE {mechanism} {encoded.decode()}")
     return wire.run_with(f"AUTHENTICATE {mechanism}", encoded)
-
-
-def check_imap(account: Account, secret: "Secret") -> None:
-    try:
-        with closing(logged_in(account.imap, secret, CHECK_TIMEOUT)) as wire:
-            wire.run('LIST "" "INBOX"')  # Microsoft may accept the login, and then refuse every command.
-    except NotConnected as error:
-        raise LoginRefused(str(error)) from None
-
-
-def check_smtp(account: Account, secret: "Secret") -> None:
-    from store.backends.smtp.client import Smtp
-
-    if account.smtp is not None:
-        with Smtp(account.smtp, secret, CHECK_TIMEOUT):
-            pass
-
-
-def check_login(account: Account, secret: "Secret") -> None:
-    check_imap(account, secret)
-    check_smtp(account, secret)
