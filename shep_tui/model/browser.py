@@ -3,14 +3,13 @@
 from asyncio import TimerHandle
 from typing import Literal, NamedTuple
 
-from store.actions.folders import Folder, Folders
-from store.actions.roles import Role
-
 from shep_tui.model.conversation import Conversation
 from shep_tui.model.lanes import Failed, Lanes, NotYet
 from shep_tui.model.listing import Listing
 from shep_tui.model.status import Status
 from shep_tui.model.views import ListedView, View, full_name, listed_views
+from store.actions.folders import Folder, Folders
+from store.actions.roles import Role
 from store.disk.store import Store
 from store.errors import ShepError
 from store.ids import FolderId

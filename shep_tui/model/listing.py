@@ -4,16 +4,15 @@ import time
 from asyncio import TimerHandle
 from collections.abc import Callable
 
-from store.actions.folders import Folders
-from store.query.scope import LAST_KEY
-
 from shep_tui.model import overlay
 from shep_tui.model.lanes import Failed, Lanes, NotYet
 from shep_tui.model.overlay import Effect, Unsaved
 from shep_tui.model.pages import Request, Snapshot, Stretch, load
 from shep_tui.model.selection import Selection
 from shep_tui.model.views import View
+from store.actions.folders import Folders
 from store.ids import MessageId
+from store.query.scope import LAST_KEY
 from store.reader.listing import Entry
 from store.reader.reader import Reader
 

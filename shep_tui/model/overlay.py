@@ -6,17 +6,17 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
-from store.actions.action import Action, Placements
-from store.actions.folders import Folders
-from store.actions.intents.base import Away, Intent, MailIntent
-from store.query.scope import Scope
 
 from shep_tui.model.pages import Snapshot
 from shep_tui.model.selection import Selection, shape
+from store.actions.action import Action, Placements
 from store.actions.flags import SEEN
 from store.actions.fold import fold, unfold
+from store.actions.folders import Folders
+from store.actions.intents.base import Away, Intent, MailIntent
 from store.actions.states import Mark
 from store.ids import FolderId, MessageId
+from store.query.scope import Scope
 from store.reader.listing import Entry, Member
 
 Counts = Counter[tuple[FolderId, bool]]

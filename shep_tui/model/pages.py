@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 from msgspec.structs import replace
-from store.actions.action import Placements
-from store.actions.folders import Folders
-from store.query.scope import LAST_KEY, Scope
 
 from shep_tui.model.views import View, narrowed
+from store.actions.action import Placements
+from store.actions.folders import Folders
 from store.ids import FolderId, MessageId
+from store.query.scope import LAST_KEY, Scope
 from store.reader.listing import Entry
 from store.reader.reader import Reader
 

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from store.reader.editor_files import editor_files
-
 from shep_tui.keys.keymap import Keymap
 from shep_tui.model.browser import Browser
 from shep_tui.model.drafts import OpenDraft
@@ -16,6 +14,7 @@ from store.actions.states import Origin, State
 from store.disk.store import Store
 from store.owner.background import Background
 from store.reader.activity import Group
+from store.reader.editor_files import editor_files
 from store.reader.reader import Reader
 
 T = TypeVar("T")

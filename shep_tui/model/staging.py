@@ -3,9 +3,6 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from store.producer.producer import Producer, Target
-from store.producer.staging import Options
-
 from shep_tui.model.browser import Browser
 from shep_tui.model.lanes import Failed, Lanes
 from shep_tui.model.overlay import Effect, Unsaved
@@ -16,6 +13,8 @@ from store.errors import ShepError
 from store.ids import DraftId, GroupId
 from store.mail.text import counted
 from store.producer.history import History, Reversal
+from store.producer.producer import Producer, Target
+from store.producer.staging import Options
 from store.reader.reader import Reader
 
 T = TypeVar("T")

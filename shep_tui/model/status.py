@@ -4,14 +4,13 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from store.query.scope import Scope
-
 from shep_tui.model.lanes import Failed, Lanes
 from store.actions.states import State
 from store.disk.store import Store
 from store.errors import Health
 from store.ids import AccountId
 from store.mail.text import clean_line
+from store.query.scope import Scope
 from store.reader.activity import AccountStatus, Activity, Group
 from store.reader.reader import Reader
 

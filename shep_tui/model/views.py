@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 from store.actions.folders import Folder, Folders
 from store.actions.roles import Role
-from store.query.scope import Scope
-
 from store.disk.store import Store
 from store.ids import FolderId
 from store.query.parser import quote
+from store.query.scope import Scope
 from store.reader.reader import Reader
 
 

@@ -3,7 +3,6 @@
 import time
 from typing import ClassVar, NamedTuple
 
-from store.actions.kinds.send import Send
 from textual.app import ComposeResult
 
 from shep_tui.model.drafts import Start
@@ -13,6 +12,7 @@ from shep_tui.widgets.dialog import confirm
 from shep_tui.widgets.pane import Heading, Pane, Text
 from shep_tui.widgets.row_list import Cell, Line, RowList, remark
 from shep_tui.words import NO_SUBJECT, ago, long_date, span
+from store.actions.kinds.send import Send
 from store.actions.states import IN_FLIGHT, Origin, State
 from store.disk.store import Store
 from store.ids import DraftId

@@ -3,8 +3,6 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from store.actions.roles import Role
-
 from shep_tui.model.browser import Browser
 from shep_tui.model.session import Session
 from shep_tui.model.views import folder_name
@@ -12,6 +10,7 @@ from shep_tui.widgets.cells import Piece, Row, centred, fit, paragraph, rule, ta
 from shep_tui.widgets.pane import Pane
 from shep_tui.words import NO_SUBJECT, short_date
 from store.actions import flags
+from store.actions.roles import Role
 from store.actions.states import Mark
 from store.mail.text import counted
 from store.reader.listing import Entry

@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from store.actions.roles import Role
-
 from shep_tui.model.bodies import Lines
 from shep_tui.model.browser import Browser
 from shep_tui.model.conversation import Position
@@ -14,6 +12,7 @@ from shep_tui.widgets.cells import Row, fit, rule, target, wrap
 from shep_tui.widgets.pane import Pane
 from shep_tui.words import NO_SUBJECT, file_size, long_date, short_date
 from store.actions import flags
+from store.actions.roles import Role
 from store.mail.document import Line
 from store.mail.text import counted
 

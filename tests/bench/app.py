@@ -10,7 +10,8 @@ from contextlib import closing, contextmanager
 from statistics import median
 from typing import NamedTuple
 
-from store.producer.targets import Target
+from store.actions.intents.flagging import mark
+from store.producer.producer import Target
 
 from tests.bench import mailboxes
 from tests.bench.clients import BARE_LIST, Shep
@@ -89,7 +90,7 @@ def keys(rig, table):
         for number in range(ROUNDS):
             for work, seconds in _round(screen, shep, rows, number, CursorOn(last.subject)):
                 samples[work].append(seconds)
-        _expect_decisions(shep, ROUNDS)
+        _expect_groups(shep, ROUNDS)
         _expect_drained(shep, size)
     for work, found in samples.items():
         table.add(work, p95(found), "bare list", bare, within(3 if work in MOVEMENT else 6))
@@ -118,7 +119,7 @@ def keys_in_first_sync(rig, table):
                     samples[work].append(seconds)
             if not downloading():
                 break
-        _expect_decisions(shep, number + 1)
+        _expect_groups(shep, number + 1)
     table.add("From launch with an empty store to first rows", first)
     for work, found in samples.items():
         table.add(f"{work}, {len(found)} presses", p95(found), target=under(0.1))
@@ -148,7 +149,7 @@ def _opening(raw):
     return " ".join(body.get_content().split("<p>", 1)[-1].split()[:4])
 
 
-def _expect_decisions(shep, rounds):
+def _expect_groups(shep, rounds):
     def archived_and_undone():
         return sum(group.label.startswith("Archive") and group.undone for group in shep.activity.history(None))
 
@@ -215,7 +216,7 @@ def live(rig, table):
     with shep.relayed() as relay, opened(shep) as screen:
         for message in unflagged:
             hold = relay.hold_reply("UID STORE")
-            shep.producer.mark([Target(message)], "flagged")
+            shep.producer.stage(mark("flagged"), [Target(message)])
             staged = time.perf_counter()
             _expect_reached(hold)
             departures.append(time.perf_counter() - staged)

@@ -230,8 +230,7 @@ async def test_unsnoozed_mail_shows_at_once_in_the_folder_that_it_came_from(worl
         await app.press("g", "+arch", "enter", "z", "enter", "y", "g", "+snoo", "enter")
         with write_lock(world.store):
             await app.type("Z")
-            predicted = [line[:20] for line in app.lines[:-2]]
-            assert re.search(r"Inbox +\n", "\n".join(predicted)) and re.search(r"Archive +2 ", app.text)
+            assert re.findall(r"(Inbox|Snoozed|Archive)[ ↑]+(\d)", app.text) == [("Archive", "2")], app.text
             await app.type("g", "+arch", "enter", "z", "enter")
             await app.do("g", "+snoo", "enter", "Z", "g", "+arch", "enter", see=lambda: app.subjects == notes(range(2)))
         await app.settle()

@@ -36,7 +36,7 @@ def test_the_examples_in_the_docs_are_accepted():
 
 def test_no_two_commands_have_the_same_default_key():
     keys = [
-        (screen, key) for command in COMMANDS.values() for screen in command.screens for key in command.keys.split()
+        (screen, key) for command in COMMANDS.values() for screen in command.on.split() for key in command.keys.split()
     ]
     assert len(keys) == len(set(keys))
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 
-from store.producer.writing import Saved
-
 from shep_tui.model.drafts import OpenDraft
 from shep_tui.model.lanes import Failed
 from shep_tui.model.session import Session
 from store.errors import ShepError
 from store.producer.drafts import StaleDraft
+from store.producer.writing import Saved
 
 FORKED = "This draft was changed, sent or discarded elsewhere, so your text is now a draft of its own."
 

@@ -6,8 +6,6 @@ from functools import partial
 from typing import ClassVar
 
 from msgspec.structs import replace
-from store.producer.editor import EditorFile
-from store.producer.senders import sending_account
 from textual.app import ComposeResult
 
 from shep_tui.keys.router import Typed
@@ -27,6 +25,8 @@ from store.errors import ShepError
 from store.mail.compose.editing import from_text, to_text
 from store.mail.compose.letter import Enclosure, Letter
 from store.mail.text import clean
+from store.producer.editor import EditorFile
+from store.producer.senders import sending_account
 
 SAVE_SECONDS = 0.3
 _HINTS = {

@@ -4,8 +4,6 @@ import time
 from collections.abc import Callable
 
 from msgspec.structs import replace
-from store.producer.senders import sending_account
-from store.producer.writing import Writing
 
 from shep_tui.host import Host
 from shep_tui.model.drafts import OpenDraft, Start
@@ -18,6 +16,8 @@ from store.ids import DraftId, MessageId
 from store.mail.compose import start as letters
 from store.mail.compose.letter import Letter
 from store.producer.drafts import Drafts
+from store.producer.senders import sending_account
+from store.producer.writing import Writing
 from store.reader.drafts import Draft
 from store.reader.listing import Entry
 

@@ -3,17 +3,16 @@
 from collections import Counter
 from functools import partial
 
-from store.actions.intents import flagging, words
-from store.actions.intents.base import MailIntent
-from store.actions.intents.filing import Purge
-from store.actions.roles import Role
-
 from shep_tui.host import Host
 from shep_tui.model.overlay import Effect, patch_members
 from shep_tui.model.selection import Selection
 from shep_tui.screens.mail.staging import Meant, Wording, carry_out, meaning, meant
 from shep_tui.widgets.picker import Choice, Menu
 from store.actions import flags
+from store.actions.intents import flagging, words
+from store.actions.intents.base import MailIntent
+from store.actions.intents.filing import Purge
+from store.actions.roles import Role
 from store.reader.listing import Entry
 
 _WORDINGS = {

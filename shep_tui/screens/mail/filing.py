@@ -2,13 +2,6 @@
 
 from functools import partial
 
-from store.actions.folders import Folder, comparable
-from store.actions.intents import words
-from store.actions.intents.base import MailIntent
-from store.actions.intents.filing import CopyTo, MoveTo, RestoreGone, SetFolders, Snooze, Unsnooze, destination
-from store.actions.intents.tree import CreateFolder
-from store.actions.roles import Role
-
 from shep_tui.host import Host
 from shep_tui.model.overlay import Effect
 from shep_tui.model.views import folder_name, full_name
@@ -16,6 +9,12 @@ from shep_tui.screens.mail.review import Case, Review
 from shep_tui.screens.mail.staging import Meant, Wording, carry_out, meant
 from shep_tui.widgets.picker import Choice, Menu, ask_when
 from shep_tui.words import long_date
+from store.actions.folders import Folder, comparable
+from store.actions.intents import words
+from store.actions.intents.base import MailIntent
+from store.actions.intents.filing import CopyTo, MoveTo, RestoreGone, SetFolders, Snooze, Unsnooze, destination
+from store.actions.intents.tree import CreateFolder
+from store.actions.roles import Role
 from store.errors import ShepError
 
 SNOOZE_TIMES = ("in 3 hours", "tomorrow", "saturday", "monday", "in 1 week", "in 1 month")

@@ -2,14 +2,13 @@
 
 from functools import partial
 
-from store.query.scope import LAST_KEY
-
 from shep_tui.host import Host
 from shep_tui.model.overlay import patch_members
 from shep_tui.model.views import ListedView, folder_name, narrowed
 from shep_tui.widgets.picker import Choice, Menu
 from store.actions.flags import SEEN
 from store.ids import MessageId
+from store.query.scope import LAST_KEY
 from store.reader.listing import Member
 
 

@@ -3,15 +3,14 @@
 from collections.abc import Callable
 from functools import partial
 
-from store.actions.folders import Folder
-from store.actions.intents.base import Intent
-from store.actions.intents.tree import CreateFolder, DeleteFolder, RenameFolder
-from store.actions.roles import Role
-
 from shep_tui.host import Host
 from shep_tui.model.overlay import Effect
 from shep_tui.screens.mail.review import Case, Review
 from shep_tui.widgets.picker import ask, ask_which
+from store.actions.folders import Folder
+from store.actions.intents.base import Intent
+from store.actions.intents.tree import CreateFolder, DeleteFolder, RenameFolder
+from store.actions.roles import Role
 from store.errors import ShepError
 from store.ids import MessageId
 from store.mail.text import counted

@@ -1,10 +1,9 @@
 """The mail screen's last two lines: the state of sync, and which keys are worth naming."""
 
-from store.actions.roles import Role
-
 from shep_tui.model.browser import Browser
 from shep_tui.widgets.cells import Piece, Row, fit, target
 from shep_tui.widgets.key_bar import ToastLine
+from store.actions.roles import Role
 from store.mail.text import counted
 
 _HINTS = {

@@ -1,13 +1,12 @@
 """Commands that move between rows, panes and messages."""
 
-from store.actions.roles import Role
-from store.query.scope import LAST_KEY
-
 from shep_tui.host import Host
 from shep_tui.model.lanes import NotYet
 from shep_tui.model.selection import Selection
 from shep_tui.screens.mail.acting import start_reading
 from shep_tui.widgets.reader import Pager
+from store.actions.roles import Role
+from store.query.scope import LAST_KEY
 
 
 def _pager(app: Host) -> Pager:

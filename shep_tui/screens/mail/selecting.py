@@ -1,12 +1,11 @@
 """Commands that select. A selection is a set of messages, frozen when made: mail that arrives later never joins it."""
 
-from store.query.scope import LAST_KEY, Scope
-
 from shep_tui.host import Host
 from shep_tui.model.lanes import NotYet
 from shep_tui.model.overlay import arrivals, patch_members
 from shep_tui.model.selection import Selection
 from shep_tui.model.views import narrowed
+from store.query.scope import LAST_KEY, Scope
 
 
 def do_select_here(app: Host) -> None:

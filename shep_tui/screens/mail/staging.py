@@ -2,14 +2,13 @@
 
 from typing import NamedTuple
 
-from store.actions.folders import Folder
-from store.actions.intents.base import MailIntent
-
 from shep_tui.host import Host
 from shep_tui.model.overlay import Effect
 from shep_tui.model.selection import Selection
 from shep_tui.model.views import full_name
 from shep_tui.screens.mail.review import Case, Review
+from store.actions.folders import Folder
+from store.actions.intents.base import MailIntent
 from store.errors import ShepError
 from store.ids import AccountId
 from store.mail.text import counted

@@ -2,10 +2,9 @@
 
 from functools import partial
 
-from store.actions.roles import Role
-
 from shep_tui.host import Host
 from shep_tui.model.drafts import How, Start
+from store.actions.roles import Role
 from store.errors import ShepError
 
 

@@ -19,8 +19,8 @@ from store.accounts.config import find_account, load
 from store.accounts.manage import change_login
 from store.accounts.oauth import endpoints
 from store.accounts.secrets import Credential, Secret, get_secret, keyring_available
-from store.accounts.settings import Config
-from store.backends.imap.login import check_login
+from store.accounts.settings import Account, Config
+from store.backends.registry import check_logins
 from store.disk.store import Store
 from store.owner import accounts
 
@@ -125,8 +125,12 @@ class AskSecret(Dialog):
     def _check(self, credential: Credential) -> None:
         app, name, changes = self.app, self._account_name, {"secret_store": "file"} if self._to_file else {}
 
+        def try_logins(account: Account, secret: Secret) -> None:
+            for error in filter(None, check_logins(account, secret).values()):
+                raise error
+
         def check() -> Secret:
-            return get_secret(change_login(self._config, name, changes, credential, check_login), name)
+            return get_secret(change_login(self._config, name, changes, credential, try_logins), name)
 
         def done(secret: Secret) -> None:
             app.session.background.provide_secret(name, secret)

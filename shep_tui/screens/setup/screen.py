@@ -27,7 +27,7 @@ from store.accounts.discovery import Found, discover
 from store.accounts.mbsync import ImportedAccount, default_mbsync_path, read_mbsync
 from store.accounts.secrets import Credential, Secret, Tokens, keyring_available
 from store.accounts.settings import Account, Config, OAuth, Server
-from store.backends.imap.login import check_imap, check_smtp
+from store.backends.registry import check_logins
 from store.errors import LoginRefused, ShepError, UsageError
 
 T = TypeVar("T")
@@ -196,7 +196,7 @@ class SetupScreen(FullScreen):
         def add(abandoned: Event, interactive: bool = False) -> Config:
             name = manage.suggest_name(account.address, load(self._path, missing_ok=True).accounts)
             return manage.add_account(
-                self._path, name, account, credential, self._checker(abandoned), interactive=interactive
+                self._path, name, account, credential, partial(self._try_logins, abandoned), interactive=interactive
             )
 
         def on_the_terminal() -> None:
@@ -217,29 +217,15 @@ class SetupScreen(FullScreen):
         self._work(add, self._finish, failed)
         self._report("", "·", "Checking…")
 
-    def _checker(self, abandoned: Event) -> manage.Check:
-        def report(protocol: str, mark: str, text: str) -> None:
-            if not abandoned.is_set():
-                self._lanes.post(partial(self._report, protocol, mark, text))
-
-        def check(account: Account, secret: Secret) -> None:
-            failures = []
-            for protocol, server, log_in in (("IMAP", account.imap, check_imap), ("SMTP", account.smtp, check_smtp)):
-                if server is None or abandoned.is_set():
-                    continue
-                report(protocol, "·", f"Signing in to {server.host}…")
-                try:
-                    log_in(account, secret)
-                    report(protocol, "✓", f"Signed in to {server.host}.")
-                except ShepError as error:
-                    report(protocol, "✗", explain(error))
-                    failures.append(error)
-            if abandoned.is_set():
-                raise ShepError("The check was abandoned.")
-            if failures:
-                raise failures[0]
-
-        return check
+    def _try_logins(self, abandoned: Event, account: Account, secret: Secret) -> None:
+        """Shows how each server took the login, and raises the first failure. It runs off the UI thread."""
+        outcomes = check_logins(account, secret)
+        if abandoned.is_set():
+            raise ShepError("The check was abandoned.")
+        for server, error in outcomes.items():
+            self._lanes.post(partial(self._report, server, *(("✗", explain(error)) if error else ("✓", "Signed in."))))
+        for error in filter(None, outcomes.values()):
+            raise error
 
     # Progress
 

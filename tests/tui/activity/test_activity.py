@@ -143,13 +143,13 @@ async def test_alerts_show_until_they_are_dealt_with_and_only_the_one_that_was_r
     world.sync()
     db, account = world.store.db, world.store.only("work").id
     with db.write():
-        alerts.put_news(db, account, "a", "[b]Forty messages\x1b[31m vanished. " + "Look into it. " * 9 + "The end.")
+        alerts.put_news(db, account, "a", "[b]Forty messages\x1b[31m vanished. " + "Look into it. " * 9 + "Finis.")
         alerts.put_news(db, account, "b", "A second thing")
         alerts.put_left_out(db, account, {"c": "Receipts cannot be opened"}, whole=True)
     async with running(world.config_path) as app:
         await app.until("3 alerts")
         assert "[b]Forty" in app.text
-        await app.do("A", see="The end.")
+        await app.do("A", see="Finis.")
         await app.do("d", see="Alerts (2)")
         assert world.activity.accounts()[0].alerts == ["A second thing"]
         await app.do("d", see="until a sync gets past it")
