@@ -15,8 +15,9 @@ from shep_tui.keys.keymap import Keymap
 from shep_tui.model.drafts import Start
 from shep_tui.model.session import Session
 from shep_tui.model.staging import WRITER
-from shep_tui.screens.mail.review import Review
 from shep_tui.screens.mail.screen import MailScreen
+from shep_tui.widgets.dialog import Question
+from shep_tui.widgets.picker import Picker
 from store.accounts.settings import Config
 from store.disk.store import Store
 from store.errors import ShepError
@@ -30,9 +31,7 @@ class ShepApp(Host):
     CSS_PATH = "shep.tcss"
     ENABLE_COMMAND_PALETTE = False
 
-    def __init__(
-        self, session: Session, mailto: str | None = None, notice: str | None = None, sync: bool = True
-    ) -> None:
+    def __init__(self, session: Session, mailto: str | None = None, notice: str = "", sync: bool = True) -> None:
         """Without `sync` no background process is started, and the store is shown as it is."""
         super().__init__(session, notice)
         self._mailto, self._sync = mailto, sync
@@ -53,7 +52,9 @@ class ShepApp(Host):
         self.wake()
 
     def _painted(self) -> None:
-        Review.install(self)
+        for dialog in (Question.kept(self), Picker.kept(self)):  # Mounts them, ahead of the first key that needs one.
+            self.push_screen(dialog)
+            self.pop_screen()
         if self.store.accounts:
             self._start()
         else:
@@ -77,8 +78,9 @@ class ShepApp(Host):
     def set_up(self) -> None:
         def adopt(store: Store) -> None:
             self._stop_syncing()
-            old, self.session = self.session, Session(store, Keymap(store.config), self.session.lanes, self.toasts)
-            self.session.aside = old.aside
+            session = Session(store, Keymap(store.config), self.session.lanes, self.toasts)
+            session.aside = self.session.aside
+            self.use_session(session)
             self._start()
 
         def done(config: Config | None) -> None:

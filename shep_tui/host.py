@@ -12,13 +12,10 @@ from textual.app import App, SuspendNotSupported
 from textual.screen import Screen
 
 from shep_tui import themes
-from shep_tui.keys.keymap import Keymap
 from shep_tui.keys.registry import SCREENS
 from shep_tui.keys.router import KeyTarget, Router, Task, Typed
-from shep_tui.model.browser import Browser
 from shep_tui.model.lanes import Failed
 from shep_tui.model.session import Session
-from store.disk.store import Store
 from store.errors import ShepError
 
 T = TypeVar("T")
@@ -27,9 +24,10 @@ T = TypeVar("T")
 class Host(App[None], inherit_bindings=False):  # Textual's key for quitting would overtake the keys that are waiting.
     """Takes keys and the results of background jobs one at a time, and redraws the screen in front after them."""
 
-    def __init__(self, session: Session, notice: str | None) -> None:
+    def __init__(self, session: Session, notice: str) -> None:
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)  # Or Textual paints black on black.
-        self.session, self.toasts, self.tell = session, session.toasts, session.toasts.tell
+        self.toasts, self.tell = session.toasts, session.toasts.tell
+        self.use_session(session)
         self.notice = notice  # Shown at the start, and in the help.
         self.router = Router(self._front, lambda: self.browser.reconcile(), self.toasts.fail)
         self._woken = self._quitting = False
@@ -37,17 +35,8 @@ class Host(App[None], inherit_bindings=False):  # Textual's key for quitting wou
             self.register_theme(theme)
         self.use_theme(self.store.config.app.theme)
 
-    @property
-    def store(self) -> Store:
-        return self.session.store
-
-    @property
-    def keymap(self) -> Keymap:
-        return self.session.keymap
-
-    @property
-    def browser(self) -> Browser:
-        return self.session.browser
+    def use_session(self, session: Session) -> None:
+        self.session, self.store, self.keymap, self.browser = session, session.store, session.keymap, session.browser
 
     def use_theme(self, name: str) -> None:
         self.theme = "terminal" if self.no_color else themes.check_theme(name)

@@ -25,7 +25,7 @@ def open_session(config_path: Path | None) -> Session:
     return Session(Store(config), keymap, lanes, Toasts(lanes))
 
 
-def run(config_path: Path | None, mailto: str | None = None, notice: str | None = None) -> None:
+def run(config_path: Path | None, mailto: str | None = None, notice: str = "") -> None:
     """Runs the app. Raises BadConfig before it opens, and ShepError afterwards if a change was not saved."""
     os.environ.setdefault("TEXTUAL_FPS", "240")  # Bounds how long a repaint waits after the one before it.
     os.environ.setdefault("ESCDELAY", "30")

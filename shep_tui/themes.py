@@ -1,6 +1,7 @@
 """Shep's themes, and the style that each name in a row stands for under any Textual theme."""
 
 from dataclasses import replace
+from typing import Any
 
 from rich.style import Style
 from textual.color import Color
@@ -8,36 +9,21 @@ from textual.theme import BUILTIN_THEMES, Theme
 
 from store.errors import BadConfig
 
-OWN = (
-    Theme(
-        "dark",
-        primary="#7fb4f5",
-        secondary="#b9a0f2",
-        accent="#f2b36f",
-        warning="#ecc56f",
-        error="#f2828c",
-        success="#8fd19e",
-        foreground="#d9dee8",
-        background="#14171f",
-        surface="#1b1f2a",
-        panel="#262c3a",
-    ),
-    Theme(
-        "light",
-        primary="#1c5fc4",
-        secondary="#7445c0",
-        accent="#b4560a",
-        warning="#8f6200",
-        error="#c22b3c",
-        success="#1c7a3d",
-        foreground="#20252f",
-        background="#fcfcfa",
-        surface="#f0f1f2",
-        panel="#e1e4ea",
-        dark=False,
-    ),
-    replace(BUILTIN_THEMES["ansi-dark"], name="terminal"),
-)
+_COLOURS = {  # Dark, then light.
+    "primary": ("#7fb4f5", "#1c5fc4"),
+    "secondary": ("#b9a0f2", "#7445c0"),
+    "accent": ("#f2b36f", "#b4560a"),
+    "warning": ("#ecc56f", "#8f6200"),
+    "error": ("#f2828c", "#c22b3c"),
+    "success": ("#8fd19e", "#1c7a3d"),
+    "foreground": ("#d9dee8", "#20252f"),
+    "background": ("#14171f", "#fcfcfa"),
+    "surface": ("#1b1f2a", "#f0f1f2"),
+    "panel": ("#262c3a", "#e1e4ea"),
+}
+_DARK, _LIGHT = (dict[str, Any](zip(_COLOURS, column, strict=True)) for column in zip(*_COLOURS.values(), strict=True))
+_TERMINALS_OWN = replace(BUILTIN_THEMES["ansi-dark"], name="terminal")
+OWN = Theme("dark", **_DARK), Theme("light", dark=False, **_LIGHT), _TERMINALS_OWN
 NAMES = [*(theme.name for theme in OWN), *BUILTIN_THEMES]
 
 _PLAIN = {

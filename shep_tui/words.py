@@ -1,7 +1,6 @@
 """Sizes, times and errors, as the screens word them."""
 
 import time
-from functools import lru_cache
 
 from store.errors import ShepError
 from store.mail.text import clean_line
@@ -10,12 +9,8 @@ NO_SUBJECT = "(no subject)"
 
 
 def short_date(moment: float) -> str:
-    return _short_date(int(moment), time.localtime()[:3])
-
-
-@lru_cache(maxsize=512)
-def _short_date(moment: int, today: tuple[int, int, int]) -> str:
-    then = time.localtime(moment)
+    """As much of a date as a list needs: the time for today, then the day, and the month once it is long ago."""
+    then, today = time.localtime(moment), time.localtime()[:3]
     if then[:3] == today:
         return time.strftime("%H:%M", then)
     months_ago = (today[0] - then.tm_year) * 12 + today[1] - then.tm_mon

@@ -113,10 +113,8 @@ class Browser:
         if self.on_outbox and self.pane == "sidebar":
             wanted = None, None, "outbox"
         elif view.folder is None and view.saved is None:
-            inboxes = self.viewed_folders()
-            wanted = (
-                (inboxes[0].id, None, "") if inboxes and len(self._store.accounts) == 1 else (None, None, "inboxes")
-            )
+            only = len(self._store.accounts) == 1 and (inboxes := self.viewed_folders())
+            wanted = (inboxes[0].id, None, "") if only else (None, None, "inboxes")
         return next((index for index, each in enumerate(listed) if (each.folder, each.saved, each.kind) == wanted), 0)
 
     def move_in_sidebar(self, lines: int) -> None:

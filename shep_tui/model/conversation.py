@@ -30,7 +30,6 @@ class Conversation:
         self.loaded = False
         self._reader, self._lanes = reader, lanes
         self._bodies: OrderedDict[tuple[int, Form], tuple[Body, int]] = OrderedDict()
-        self._stale = False
 
     @property
     def focused(self) -> Entry | None:
@@ -62,10 +61,8 @@ class Conversation:
         self.follow(new)
 
     def reload(self) -> None:
-        row = self.row
-        self._stale = bool(self._lanes.outstanding("thread"))
-        if row and not self._stale:
-            self._lanes.run(
+        if row := self.row:
+            self._lanes.run_newest(
                 "thread",
                 lambda: self._reader.thread(row.id),
                 lambda entries: self._land(row, entries),
@@ -86,8 +83,6 @@ class Conversation:
                 self.focus = min(index[message] for message in self.expanded | {row.id} if message in index)
                 self.position = (max(0, self.focus - CONTEXT), 0, 0)
             self.loaded = True
-        if self._stale:
-            self.reload()
 
     def body(self, entry: Entry) -> Body | None:
         """The rendered message, or None until it is. Callers ask again, so only what is still wanted is made."""

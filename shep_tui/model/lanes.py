@@ -6,9 +6,10 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 from queue import SimpleQueue
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
+Then = Callable[[T], object]
 Failed = Callable[[Exception], None]
 
 
@@ -16,26 +17,28 @@ class NotYet(Exception):
     """A command needs something that is still loading. It is run again, and later keys wait behind it."""
 
 
-class _Job(NamedTuple):
-    work: Callable[[], Any]
-    then: Callable[[Any], object] | None
-    failed: Failed
-
-
 class Lanes:
     """Each named lane is one thread that runs its jobs in order. Results wait until the UI thread delivers them."""
 
     def __init__(self) -> None:
         self.wake: Callable[[], object] = lambda: None  # Called from any thread when there is something to deliver.
-        self._queues: dict[str, SimpleQueue[_Job | None]] = {}
+        self._queues: dict[str, SimpleQueue[Callable[[], None] | None]] = {}
         self._threads: dict[str, threading.Thread] = {}
         self._outstanding: dict[str, int] = {}
+        self._newest: dict[str, Callable[[], None]] = {}
         self._results: deque[Callable[[], object]] = deque()
         self._failures: list[tuple[str, Exception]] = []
         self._posted = threading.Event()
         self._closing = False
 
-    def run(self, lane: str, work: Callable[[], T], then: Callable[[T], object] | None, failed: Failed) -> None:
+    def run(self, lane: str, work: Callable[[], T], then: Then[T] | None, failed: Failed) -> None:
+        def job() -> None:
+            try:
+                self.post(partial(self._done, lane, then, work()))
+            except Exception as error:
+                self._failures.append((lane, error))
+                self.post(partial(self._done, lane, failed, error))
+
         if self._closing:
             return
         if lane not in self._queues:
@@ -43,9 +46,14 @@ class Lanes:
             self._threads[lane] = threading.Thread(target=self._serve, args=(lane,), name=lane, daemon=True)
             self._threads[lane].start()
         self._outstanding[lane] = self.outstanding(lane) + 1
-        self._queues[lane].put(_Job(work, then, failed))
+        self._queues[lane].put(job)
 
-    def run_apart(self, work: Callable[[], T], then: Callable[[T], object], failed: Failed) -> None:
+    def run_newest(self, lane: str, work: Callable[[], T], then: Then[T], failed: Failed) -> None:
+        """Like `run`, but of the jobs that come while the lane is busy, only the last is run."""
+        start = partial(self.run, lane, work, then, failed)
+        self._newest.update({lane: start}) if self.outstanding(lane) else start()
+
+    def run_apart(self, work: Callable[[], T], then: Then[T], failed: Failed) -> None:
         """Runs work that may wait on a server or a lock in a thread of its own, so that it holds up no lane."""
 
         def run() -> None:
@@ -94,16 +102,14 @@ class Lanes:
 
     def _serve(self, lane: str) -> None:
         while job := self._queues[lane].get():
-            try:
-                self.post(partial(self._done, lane, job.then, job.work()))
-            except Exception as error:
-                self._failures.append((lane, error))
-                self.post(partial(self._done, lane, job.failed, error))
+            job()
             del job  # It may hold a whole mailbox's worth of ids.
 
-    def _done(self, lane: str, callback: Callable[[Any], object] | None, result: object) -> None:
+    def _done(self, lane: str, callback: Then[Any] | None, result: object) -> None:
         self._outstanding[lane] -= 1
         if isinstance(result, Exception) and (lane, result) in self._failures:
             self._failures.remove((lane, result))
+        if start := self._newest.pop(lane, None):
+            start()
         if callback:
             callback(result)

@@ -3,10 +3,11 @@
 import time
 from asyncio import TimerHandle
 from collections.abc import Callable
+from functools import partial
 
 from shep_tui.model import overlay
 from shep_tui.model.lanes import Failed, Lanes, NotYet
-from shep_tui.model.overlay import Effect, Unsaved
+from shep_tui.model.overlay import Effect
 from shep_tui.model.pages import Request, Snapshot, Stretch, load
 from shep_tui.model.selection import Selection
 from shep_tui.model.views import View
@@ -30,7 +31,7 @@ class Listing:
         self.view = view
         self.snapshot: Snapshot | None = None
         self.error: Exception | None = None  # Why the view cannot be loaded, such as a mistake in its query.
-        self.unsaved: list[Unsaved] = []
+        self.effects: tuple[Effect, ...] = ()  # Those that no read has included yet.
         self.selection = Selection()
         self.folders: Folders | None = None
         self.rows: list[Entry] = []  # The stretch that holds the cursor, with the overlay applied.
@@ -54,10 +55,6 @@ class Listing:
         return None if self.index is None else self.rows[self.index]
 
     @property
-    def effects(self) -> list[Effect]:
-        return [each.effect for each in self.unsaved]
-
-    @property
     def loaded(self) -> bool:
         """Whether the rows are those of `view`. Until then the previous view's rows stay on screen."""
         return self.snapshot is not None and self.snapshot.request.view == self.view
@@ -69,7 +66,7 @@ class Listing:
 
     @property
     def idle(self) -> bool:
-        return not (self._stale or self._loading or self._prefetching or self.unsaved)
+        return not (self._stale or self._loading or self._prefetching or self.effects)
 
     def has_become(self, old: Entry, new: Entry) -> bool:
         """Whether a move between accounts has given the message of one row the id of one in the other."""
@@ -126,11 +123,10 @@ class Listing:
             self._timer = self._lanes.after(max(self._rested - time.monotonic(), 0.02), self._load)
 
     def patch(self) -> None:
-        """Lays the unsaved effects over the loaded rows and the counts. Call it after changing `unsaved`."""
+        """Lays the effects over the loaded rows and the counts. Call it after changing `effects`."""
         if self.snapshot:
-            effects = self.effects
-            self.folders = overlay.patch_folders(self.snapshot.folders, effects)
-            self._patched = overlay.patch_rows(self.snapshot, self.folders, effects)
+            self.folders = overlay.patch_folders(self.snapshot.folders, self.effects)
+            self._patched = overlay.patch_rows(self.snapshot, self.folders, self.effects)
             self._find_cursor()
 
     def _request(self) -> Request:
@@ -153,9 +149,8 @@ class Listing:
         if self._stretch is None or self.index is None:
             return not self.complete
         margin = self.height * 3 // 2
-        return (self._stretch.high < LAST_KEY and self.index < margin) or (
-            self._stretch.low > 0 and len(self.rows) - self.index < margin
-        )
+        (low, high), below = self._stretch, len(self.rows) - self.index
+        return (high < LAST_KEY and self.index < margin) or (low > 0 and below < margin)
 
     def _prefetch(self) -> None:
         near_edge = self._near_edge()
@@ -178,9 +173,7 @@ class Listing:
             return
         self._loading, self._stale = True, False
         request = self._request()
-        self._lanes.run(
-            "pages", lambda: load(self._reader, request), self._land, lambda error: self._refuse(request, error)
-        )
+        self._lanes.run("pages", partial(load, self._reader, request), self._land, partial(self._refuse, request))
 
     def _refuse(self, request: Request, error: Exception) -> None:
         self._loading = False
@@ -195,9 +188,8 @@ class Listing:
         self._loading = False
         self._rested = time.monotonic() + self.pause
         request = snapshot.request
-        outrun = (request.key, request.message) != (self._key, self._message) and not any(
-            low <= self._key <= high for low, high in snapshot.stretches
-        )
+        has_cursor = any(low <= self._key <= high for low, high in snapshot.stretches)
+        outrun = not has_cursor and (request.key, request.message) != (self._key, self._message)
         unpinned = self.pinned and self.loaded and snapshot.scope.query and request.pinned is None
         if request.view != self.view or outrun or (unpinned and self.current):
             self._load()
@@ -206,7 +198,7 @@ class Listing:
             self.index, self.top = None, 0
         self.snapshot, self.error = snapshot, None
         self._message = self._message and snapshot.new_ids.get(self._message, self._message)
-        self.unsaved = [each for each in self.unsaved if not each.within(snapshot.revision)]
+        self.effects = tuple(each for each in self.effects if not each.within(snapshot.revision))
         self._drop_vanished(snapshot)
         self.patch()
         self._landed()
@@ -224,10 +216,8 @@ class Listing:
         """Finds the cursor's message among the patched rows, else the row that now stands where it was."""
         if self.snapshot is None or not self.loaded:
             return
-        holder = next((row for row in self._patched if row.id == self._message), None) or next(
-            (row for row in self._patched for member in row.members if member.message == self._message), None
-        )
-        if holder:
+        holders = (row for row in self._patched for member in row.members if member.message == self._message)
+        if holder := next((row for row in self._patched if row.id == self._message), None) or next(holders, None):
             self._key = holder.key
         at_top = self.top == 0 and self._stretch is not None and self._stretch.high == LAST_KEY
         offset = self.height // 2 if self.index is None else self.index - self.top

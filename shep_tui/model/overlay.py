@@ -2,8 +2,7 @@
 
 import copy
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Hashable, Iterable, Sequence, Set
 
 from msgspec.structs import replace
 
@@ -23,13 +22,6 @@ Counts = Counter[tuple[FolderId, bool]]
 """How many messages each folder gains, read and unread."""
 
 
-class _Planned(NamedTuple):
-    """What the intent does to the messages of one shape."""
-
-    actions: list[Action]
-    away: Away | None
-
-
 class Effect:
     """What an intent is expected to change. Making one raises a ShepError if the intent cannot be carried out."""
 
@@ -39,23 +31,28 @@ class Effect:
         self.folder_plan = None if isinstance(intent, MailIntent) else intent.plan(folders)
         self.rows: list[Entry] = []  # The loaded rows that it touched, for a list that no longer or not yet has them.
         self.scope: Scope | None = None  # Where those rows were listed.
+        self.revision: int | None = None  # Set by the writer before it commits, so no read can run ahead of it.
         self.changed = 0  # How many of the messages need a change.
         self.moves = self.undoes = False
         self.undo_is_known = self.folder_plan is None  # Whether its undo can be shown before the store has staged it.
         self.counts: Counts = Counter()
         self._undo_counts: Counts = Counter()
-        self._planned: dict[Hashable, _Planned] = {}
+        self._planned: dict[Hashable, tuple[list[Action], Away | None]] = {}  # For each shape.
         for member, count in chosen.shapes() if chosen else ():
             assert isinstance(intent, MailIntent)
             mail = member.as_mail()
             actions, after = intent.actions(folders, mail), intent.predict(folders, mail)
             undone = unfold(mail.placements, actions, after.placements)
-            self._planned[shape(member)] = _Planned(actions, after.away)
+            self._planned[shape(member)] = actions, after.away
             self.changed += count * bool(intent.rows(folders, mail))
             self.moves |= after.placements.keys() != mail.placements.keys()
             self.undo_is_known &= undone is not None
             _count(self.counts, mail.placements, after.placements, count)
             _count(self._undo_counts, after.placements, undone or {}, count)
+
+    def within(self, revision: int) -> bool:
+        """Whether a read at this revision shows it already."""
+        return self.revision is not None and self.revision <= revision
 
     def applied_to(self, member: Member) -> Member:
         chosen = self.members.get(member.message)
@@ -90,17 +87,6 @@ def _count(counts: Counts, before: Placements, after: Placements, messages: int)
             counts[folder, SEEN not in flags] += change
 
 
-class Unsaved:
-    """An effect on its way to disk."""
-
-    def __init__(self, effect: Effect) -> None:
-        self.effect = effect
-        self.revision: int | None = None  # Set by the writer before it commits, so no read can run ahead of it.
-
-    def within(self, revision: int) -> bool:
-        return self.revision is not None and self.revision <= revision
-
-
 def patch_rows(snapshot: Snapshot, folders: Folders, effects: Sequence[Effect]) -> list[Entry]:
     """The loaded rows, as they will be once the effects are on disk."""
     if not effects:
@@ -132,9 +118,7 @@ def patch_rows(snapshot: Snapshot, folders: Folders, effects: Sequence[Effect]) 
     return sorted(patched, key=lambda row: -row.key)
 
 
-def patch_members(
-    members: list[Member], effects: Sequence[Effect], covered: frozenset[FolderId] | None
-) -> list[Member]:
+def patch_members(members: list[Member], effects: Sequence[Effect], covered: Set[FolderId] | None) -> list[Member]:
     """The same for messages that were read without their rows."""
     if not effects:
         return members
@@ -155,7 +139,7 @@ def arrivals(members: list[Member], effects: Sequence[Effect], scope: Scope) -> 
     return list(absent.values())
 
 
-def _inside(members: Iterable[Member], covered: frozenset[FolderId] | None) -> Iterable[Member]:
+def _inside(members: Iterable[Member], covered: Set[FolderId] | None) -> Iterable[Member]:
     for member in members:
         held = [folder for folder in member.placements if covered is None or folder in covered]
         if held:

@@ -6,7 +6,7 @@ from typing import TypeVar
 from shep_tui.keys.keymap import Keymap
 from shep_tui.model.browser import Browser
 from shep_tui.model.drafts import OpenDraft
-from shep_tui.model.lanes import Failed, Lanes
+from shep_tui.model.lanes import Failed, Lanes, Then
 from shep_tui.model.staging import Staging
 from shep_tui.model.status import Status
 from shep_tui.model.toasts import Toasts
@@ -32,13 +32,11 @@ class Session:
         self.background = Background(store.config)
         self.aside: list[OpenDraft] = []  # The drafts that were set aside to read mail, oldest first.
 
-    def read(self, job: Callable[[], T], then: Callable[[T], object] | None, failed: Failed | None = None) -> None:
+    def read(self, job: Callable[[], T], then: Then[T] | None, failed: Failed | None = None) -> None:
         """Runs the job on a reader thread. By default a failure is shown and recorded."""
         self.lanes.run("reader", job, then, failed or self.toasts.fail)
 
-    def write(
-        self, job: Callable[[], T], then: Callable[[T], object] | None = None, failed: Failed | None = None
-    ) -> None:
+    def write(self, job: Callable[[], T], then: Then[T] | None = None, failed: Failed | None = None) -> None:
         """Runs the job on the one writer thread, in order and inside a write transaction. Quitting waits for it."""
         self.staging.forget()  # The job may add to the history, as a send does.
         self.staging.write(job, then, failed or self.toasts.fail)

@@ -1,11 +1,12 @@
 """Takes intents to the store in order, keeps their effects on screen meanwhile, and undoes and redoes them."""
 
+import copy
 from collections.abc import Callable
 from typing import TypeVar
 
 from shep_tui.model.browser import Browser
-from shep_tui.model.lanes import Failed, Lanes
-from shep_tui.model.overlay import Effect, Unsaved
+from shep_tui.model.lanes import Failed, Lanes, Then
+from shep_tui.model.overlay import Effect
 from shep_tui.model.toasts import Toasts
 from store.actions.states import Origin
 from store.disk.store import Store
@@ -43,11 +44,9 @@ class Staging:
         if self._lanes.outstanding(WRITER) >= MAX_WAITING:
             raise ShepError(f"Not done: {MAX_WAITING:,} changes are still waiting for the database. Try again soon.")
 
-    def write(
-        self, job: Callable[[], T], then: Callable[[T], object] | None, failed: Failed, effect: Effect | None = None
-    ) -> None:
+    def write(self, job: Callable[[], T], then: Then[T] | None, failed: Failed, effect: Effect | None = None) -> None:
         """Runs the job in a write transaction. The effect shows from now until a read includes it, or it fails."""
-        listing, unsaved = self._listing, Unsaved(effect) if effect else None
+        listing, unsaved = self._listing, copy.copy(effect)  # A redo shows the same effect again.
 
         def admit() -> tuple[int, T]:
             with self._store.db.write() as revision:
@@ -62,14 +61,13 @@ class Staging:
                 then(outcome[1])
 
         def withdraw(error: Exception) -> None:
-            if unsaved in listing.unsaved:
-                listing.unsaved.remove(unsaved)
-                listing.patch()
+            listing.effects = tuple(each for each in listing.effects if each is not unsaved)
+            listing.patch()
             failed(error)
 
         self._lanes.run(WRITER, admit, admitted, withdraw)
         if unsaved:
-            listing.unsaved.append(unsaved)
+            listing.effects += (unsaved,)
             listing.patch()
 
     def stage(self, label: str, effect: Effect, *, undoable: bool = True, failed: Failed | None = None) -> None:

@@ -32,8 +32,7 @@ class Status:
         self._store, self._lanes, self._failed = store, lanes, failed
         self._stuck = stuck
         self._told: set[int] = set()
-        self._wanted: Scope | None = None
-        self._stale = self._broken = False
+        self._broken = False
 
     def total(self, field: str) -> int:
         return sum(getattr(account, field) for account in self.accounts)
@@ -42,16 +41,11 @@ class Status:
         return sum(len(account.alerts) + len(account.left_out) for account in self.accounts)
 
     def refresh(self, search: Scope | None) -> None:
-        self._wanted = search
-        self._stale = bool(self._lanes.outstanding("status"))
-        if self._stale:
-            return
-
         def read() -> tuple[list[AccountStatus], tuple[Scope, int] | None]:
             counted = (search, Reader(self._store).count(search._replace(threads=False))) if search else None
             return Activity(self._store).accounts(), counted
 
-        self._lanes.run("status", read, self._land, self._refuse)
+        self._lanes.run_newest("status", read, self._land, self._refuse)
 
     def _land(self, found: tuple[list[AccountStatus], tuple[Scope, int] | None]) -> None:
         before = self._parked() if self.accounts else None
@@ -61,8 +55,6 @@ class Status:
         elif before is not None and self._parked() > before:
             self._lanes.run("stuck", lambda: Activity(self._store).open_groups(), self._name_stuck, self._failed)
         self._broken = False
-        if self._stale:
-            self.refresh(self._wanted)
 
     def _parked(self) -> int:
         return self.total("failed") + self.total("needs_review")
@@ -92,12 +84,10 @@ class Status:
                 return Notice(f"{who}Offline", detail, "warning", "sync")
             if each.health != Health.FINE:
                 return Notice(f"{who}Cannot sync", each.problem or "", "error", "activity")
-        if standing := [(each, text) for each in accounts for text in (*each.alerts, *each.left_out)]:
+        if standing := [(each, clean_line(text)) for each in accounts for text in (*each.alerts, *each.left_out)]:
             each, text = standing[0]
             who = f"{each.name}: " if len(self.accounts) > 1 else ""
-            return Notice(
-                f"{who}{'Alert' if each.alerts else 'Not all synced'}", clean_line(text), "warning", "activity"
-            )
+            return Notice(who + ("Alert" if each.alerts else "Not all synced"), text, "warning", "activity")
         if wanted := sum(each.to_download for each in enabled):
             got = sum(each.downloaded for each in enabled if each.to_download)
             return Notice(f"Downloading {got:,} of {wanted:,}", "The newest mail in the inbox comes first.", "accent")
@@ -108,9 +98,6 @@ class Status:
         return None
 
     def last_sync(self) -> str:
-        times = [each.last_sync for each in self.accounts if each.enabled and each.last_sync]
-        if not times:
-            return ""
-        return time.strftime(
-            "%H:%M" if time.time() - min(times) < 43_200 else "%d %b %H:%M", time.localtime(min(times))
-        )
+        oldest = min((each.last_sync for each in self.accounts if each.enabled and each.last_sync), default=0)
+        form = "%H:%M" if time.time() - oldest < 43_200 else "%d %b %H:%M"
+        return time.strftime(form, time.localtime(oldest)) if oldest else ""

@@ -77,11 +77,8 @@ def listed_views(store: Store, folders: Folders | None, outbox: int) -> list[Lis
         found.append(ListedView(""))
     found.append(ListedView("Outbox", kind="outbox", tally=outbox, urgent=False))
     if store.config.searches:
-        found += (
-            ListedView(""),
-            ListedView("Searches"),
-            *(ListedView(name, saved=name) for name in store.config.searches),
-        )
+        found += ListedView(""), ListedView("Searches")
+    found += [ListedView(name, saved=name) for name in store.config.searches]
     return found
 
 

@@ -6,11 +6,12 @@ from typing import ClassVar
 from textual.app import ComposeResult
 
 from shep_tui.keys.registry import COMMANDS, SECTIONS, parse
+from shep_tui.screens.help import Help
 from shep_tui.widgets.key_bar import Hint, KeyBar, ToastLine
 from shep_tui.widgets.picker import Choice, Menu, ask_which
 from shep_tui.widgets.screen import KeyScreen
 
-_LISTED_LAST = {each.name for name in ("Moving around", "Finding mail", "Selecting") for each in SECTIONS[name]}
+_LISTED_LAST = {each for name in ("Moving around", "Finding mail", "Selecting") for each in SECTIONS[name]}
 
 
 class FullScreen(KeyScreen):
@@ -23,17 +24,15 @@ class FullScreen(KeyScreen):
     def help_hint(self) -> Hint | None:
         return self.hint("help", "Help")
 
-    def do_palette(self) -> None:
-        self._list_commands("Commands", everything=False)
+    def _titles(self) -> dict[str, str]:
+        back = {} if self.KEYS == "mail" else {"back": "Back", "cancel": "Back"}
+        return {name: command.title for name, command in COMMANDS.items()} | back | self.TITLES
 
     def do_help(self) -> None:
-        self._list_commands("Keys", everything=True)
+        Help(self.KEYS, self._titles()).open(self.app)
 
-    def _list_commands(self, title: str, everything: bool) -> None:
-        app, keymap = self.app, self.app.keymap
-
-        def run(name: str) -> None:
-            app.run_next(name) if self.offers(name) else app.tell("That does not apply just now.")
+    def do_palette(self) -> None:
+        app, keymap, titles = self.app, self.app.keymap, self._titles()
 
         def with_argument(text: str) -> Choice | None:
             found, argument = parse(text)
@@ -43,18 +42,13 @@ class FullScreen(KeyScreen):
             return None if is_title else Choice(text, partial(app.run_next, text), "run")
 
         own = [each for each in COMMANDS.values() if self.KEYS in each.screens and each.name != "palette"]
+        names = [each.name for each in sorted(own, key=lambda each: (self.KEYS not in each.on, each in _LISTED_LAST))]
         choices = [
-            Choice(
-                self.TITLES.get(each.name, each.title),
-                partial(run, each.name),
-                " ".join(keymap.keys_for(each.name, self.KEYS)[: 1 + everything]),
-                each.name,
-            )
-            for each in sorted(own, key=lambda each: (self.KEYS not in each.on, each.name in _LISTED_LAST))
-            if everything or self.offers(each.name)
+            Choice(titles[name], partial(app.run_next, name), "".join(keymap.keys_for(name, self.KEYS)[:1]), name)
+            for name in filter(self.offers, names)
         ]
         choices += [Choice(", ".join(run), partial(app.run_next, *run), key) for key, run in keymap.macros(self.KEYS)]
-        Menu(title, choices, "Run", invent=with_argument, invented_first=True).open(app)
+        Menu("Commands", choices, "Run", invent=with_argument, invented_first=True).open(app)
 
     def do_sync(self) -> None:
         self.app.session.background.sync_now()

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from shep_tui.keys.router import Typed
 from shep_tui.screens.base import FullScreen
-from shep_tui.widgets.dialog import Question
+from shep_tui.widgets.dialog import Answer, Question, confirm
 from shep_tui.widgets.key_bar import Hint
 from shep_tui.widgets.pane import Pane
 from shep_tui.widgets.row_list import Cell, RowList
@@ -15,7 +15,6 @@ from store.disk.store import Store
 from store.producer.recovery import Recovery
 
 S = TypeVar("S")
-REST_SECONDS = 0.1  # Between reads, so that a busy sync leaves the reader time for other work.
 _STATES = {
     "needs-review": ("? Needs review", "warning"),
     "failed": ("✗ Failed", "error"),
@@ -30,6 +29,24 @@ _STATES = {
     "cancelled": ("– Cancelled", "muted"),
     "undone": ("← Undone", "muted"),
 }
+_DOUBTFUL_SEND = (
+    "Nobody knows whether the server took this message. Ask a recipient, or look in the provider's own Sent folder."
+    "\n\nIf it did leave, sending it again delivers it twice.",
+    *("It was delivered", "Send it again"),
+)
+_DOUBTFUL_CHANGE = (
+    "Shep cannot prove whether the server did this. Look at the mailbox in webmail or on another device."
+    "\n\nIf it was done, running it again may leave a second copy.",
+    *("It was done", "Run it again"),
+)
+
+
+class Meant(NamedTuple):
+    """The row or group that a command is about."""
+
+    name: str  # Such as q12 or g7.
+    text: str
+    sends: bool
 
 
 def state_cell(state: str, label: str = "") -> Cell:
@@ -48,7 +65,6 @@ class LiveScreen(FullScreen, Generic[S]):
         self.cursor = cursor  # The list that keys move in.
         self.shown: S | None = None
         self._revision = -1
-        self._reading = False
 
     def read(self, store: Store) -> S:
         """What to show. It runs on a reader thread, in one read transaction."""
@@ -62,6 +78,10 @@ class LiveScreen(FullScreen, Generic[S]):
         """For each hint: whether it applies just now, its command and its label."""
         raise NotImplementedError
 
+    def meant(self) -> Meant:
+        """What is under the cursor."""
+        raise NotImplementedError
+
     def on_mount(self) -> None:
         self.set_interval(1, self.app.wake)  # For the ages and the countdowns.
 
@@ -72,9 +92,9 @@ class LiveScreen(FullScreen, Generic[S]):
             with store.db.read():
                 return self.read(store)
 
-        if revision != self._revision and not self._reading:
-            self._revision, self._reading = revision, True
-            self.app.session.read(read, self._arrived, self._unreadable)
+        if revision != self._revision:
+            self._revision = revision
+            self.app.session.lanes.run_newest("live", read, self._arrived, self._unreadable)
         if self.shown is not None:
             self.fill(self.shown)
         super().redraw()
@@ -83,13 +103,8 @@ class LiveScreen(FullScreen, Generic[S]):
         self.shown = shown
         if not self.left:
             self.fill(shown)
-            self.app.session.lanes.after(REST_SECONDS, self._rested)
-
-    def _rested(self) -> None:
-        self._reading = False
 
     def _unreadable(self, error: Exception) -> None:
-        self._reading = False
         self.app.toasts.fail(error)
         if self.shown is None:
             self.app.router.typed.clear()
@@ -104,55 +119,38 @@ class LiveScreen(FullScreen, Generic[S]):
     def offers(self, name: str) -> bool:
         return name not in self.ON_OFFER or any(hint.command == name for hint in self.hints())
 
+    def handler(self, name: str) -> Callable[..., object] | None:
+        page, whole = max(self.cursor.size.height - 1, 1), len(self.cursor.lines)
+        moves = {"down": 1, "up": -1, "page-down": page, "page-up": -page, "first": -whole, "last": whole}
+        if name in moves:
+            return partial(self.cursor.move, moves[name])
+        return super().handler("back" if name == "cancel" else name)
+
     def do_back(self) -> None:
         self.leave()
-
-    def do_cancel(self) -> None:
-        self.do_back()
-
-    def do_down(self) -> None:
-        self.cursor.move(1)
-
-    def do_up(self) -> None:
-        self.cursor.move(-1)
-
-    def do_page_down(self) -> None:
-        self.cursor.move(max(self.cursor.size.height - 1, 1))
-
-    def do_page_up(self) -> None:
-        self.cursor.move(-max(self.cursor.size.height - 1, 1))
-
-    def do_first(self) -> None:
-        self.cursor.move(-len(self.cursor.lines))
-
-    def do_last(self) -> None:
-        self.cursor.move(len(self.cursor.lines))
 
     def wheel(self, pane: Pane, rows: int) -> None:
         if isinstance(pane, RowList):
             pane.move(rows)
 
-    def recover(self, job: Callable[[Recovery], object]) -> None:
-        store = self.app.store
-        self.app.session.write(lambda: job(Recovery(store, Origin.APP)))
+    def recover(self, change: Callable[[Recovery, list[str]], object], meant: Meant | None = None) -> None:
+        """Applies one of Recovery's methods, by default to what is under the cursor."""
+        store, names = self.app.store, [(meant or self.meant()).name]
+        self.app.session.write(lambda: change(Recovery(store, Origin.APP), names))
 
-    def ask_what_happened(self, name: str, label: str, sending: bool) -> None:
-        """Asks a person to settle a row or a group whose result is unknown."""
-        if sending:
-            text = (
-                f"{label}\n\nNobody knows whether the server took this message. Ask a recipient, or look in the "
-                "provider's own Sent folder.\n\nIf it did leave, sending it again delivers it twice."
-            )
-            done, again = "It was delivered", "Send it again"
-        else:
-            text = (
-                f"{label}\n\nShep cannot prove whether the server did this. Look at the mailbox in webmail or on "
-                "another device.\n\nIf it was done, running it again may leave a second copy."
-            )
-            done, again = "It was done", "Run it again"
+    def do_retry(self) -> None:
+        self.recover(Recovery.retry)
 
-        def settle(was_done: bool) -> None:
-            self.recover(lambda recovery: recovery.resolve([name], done=was_done))
+    def do_release(self) -> None:
+        meant = self.meant()
+        verb, more = ("Send", "") if meant.sends else ("Approve", "\n\nThe next sync applies it.")
+        confirm(self.app, f"{verb} this?", meant.text + more, verb, partial(self.recover, Recovery.approve, meant))
 
-        answers = {"d": (done, partial(settle, True)), "a": (again, partial(settle, False))}
-        Question("The result is unknown", text, answers).open(self.app)
+    def do_resolve(self) -> None:
+        meant = self.meant()
+        doubt, done, again = _DOUBTFUL_SEND if meant.sends else _DOUBTFUL_CHANGE
+        answers = [
+            Answer([key], text, partial(self.recover, partial(Recovery.resolve, done=key == "d"), meant))
+            for key, text in (("d", done), ("a", again))
+        ]
+        Question.ask(self.app, "The result is unknown", f"{meant.text}\n\n{doubt}", *answers)

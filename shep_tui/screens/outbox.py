@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 from textual.app import ComposeResult
 
 from shep_tui.model.drafts import Start
-from shep_tui.screens.live import LiveScreen, state_cell
+from shep_tui.screens.live import LiveScreen, Meant, state_cell
 from shep_tui.widgets.cells import Row, rule
 from shep_tui.widgets.dialog import confirm
 from shep_tui.widgets.pane import Heading, Pane, Text
@@ -21,6 +21,8 @@ from store.producer.drafts import Drafts
 from store.reader.activity import Activity, QueueRow
 from store.reader.drafts import DraftInfo, DraftReader
 
+_FACTS = ("From", "To", "Subject")
+_DRAFT = Cell("✎ Draft", 14, "muted")
 _UNSTARTED = (State.HELD, State.QUEUED, State.WAITING)
 
 
@@ -40,11 +42,8 @@ def _standing(row: QueueRow) -> tuple[Cell, str, str]:
     age, reason, left = ago(row.created_at), row.error or "", (row.not_before or 0) - time.time()
     if row.state == State.QUEUED and row.not_before and left > 0:
         story = f"It leaves with the first sync after {long_date(row.not_before)}." if left > 60 else "It leaves soon."
-        return (
-            state_cell(row.state, "◷ Scheduled" if left > 60 else "· Queued"),
-            f"in {span(left)}",
-            f"{story} {reason}",
-        )
+        state = state_cell(row.state, "◷ Scheduled" if left > 60 else "· Queued")
+        return state, f"in {span(left)}", f"{story} {reason}"
     if row.state == State.FAILED:
         return state_cell(row.state, "✗ Refused"), age, f"Not sent. {reason}"
     if row.state == State.NEEDS_REVIEW:
@@ -59,13 +58,7 @@ def _standing(row: QueueRow) -> tuple[Cell, str, str]:
 class OutboxScreen(LiveScreen[Unsent]):
     KEYS = "outbox"
     ON_OFFER = frozenset({"open", "retry", "resolve", "release", "undo", "trash"})
-    TITLES: ClassVar[dict[str, str]] = {
-        "open": "Edit",
-        "undo": "Take back as a draft",
-        "trash": "Discard",
-        "back": "Back to the mail",
-        "cancel": "Back to the mail",
-    }
+    TITLES: ClassVar = {"open": "Edit", "undo": "Take back as a draft", "trash": "Discard"}
 
     def __init__(self) -> None:
         super().__init__(RowList())
@@ -82,10 +75,10 @@ class OutboxScreen(LiveScreen[Unsent]):
         return Unsent(sends, {name: draft for name, draft in drafts.items() if name not in sends})
 
     def fill(self, shown: Unsent) -> None:
+        width = max(self.app.size.width // 4, 10)
+
         def line(name: str, state: Cell, recipients: str, subject: str, when: str) -> Line:
-            people = Cell(
-                recipients or "(no recipient)", max(self.app.size.width // 4, 10), "" if recipients else "muted"
-            )
+            people = Cell(recipients or "(no recipient)", width, "" if recipients else "muted")
             return Line(name, [state, people, Cell(subject or NO_SUBJECT), Cell(when, 10, "muted", right=True)])
 
         lines = [] if shown.sends else [remark("Nothing is waiting to be sent.")]
@@ -95,9 +88,7 @@ class OutboxScreen(LiveScreen[Unsent]):
         if shown.drafts:
             lines += [remark(""), remark("Drafts on this device", "bold")]
         for name, draft in shown.drafts.items():
-            lines.append(
-                line(name, Cell("✎ Draft", 14, "muted"), draft.recipients, draft.subject, ago(draft.updated_at))
-            )
+            lines.append(line(name, _DRAFT, draft.recipients, draft.subject, ago(draft.updated_at)))
         self.cursor.show(lines)
 
     @property
@@ -122,12 +113,8 @@ class OutboxScreen(LiveScreen[Unsent]):
             story = "It is in the server's Drafts folder too." if draft.synced else "It is not on the server yet."
         else:
             return []
-        named = zip(("From", "To", "Subject"), facts, strict=True)
-        return [
-            rule(width - 1),
-            *(((f"{name:9}", "muted"), (fact[:200], "")) for name, fact in named),
-            ((story, style),),
-        ]
+        named = [((f"{name:9}", "muted"), (fact[:200], "")) for name, fact in zip(_FACTS, facts, strict=True)]
+        return [rule(width - 1), *named, ((story, style),)]
 
     def offered(self) -> list[tuple[object, str, str]]:
         state = self.send.state if self.send else None
@@ -156,26 +143,17 @@ class OutboxScreen(LiveScreen[Unsent]):
             self.app.open("composer", Start("draft", draft))
 
     def do_undo(self) -> None:
-        app = self.app
+        store, told = self.app.store, lambda _: self.app.tell("It is a draft again.")
         if draft := self._editable:
-            app.session.write(
-                lambda: Drafts(app.store, Origin.APP).reopen(draft), lambda _: app.tell("It is a draft again.")
-            )
+            self.app.session.write(lambda: Drafts(store, Origin.APP).reopen(draft), told)
 
     def do_retry(self) -> None:
-        if (send := self.send) and send.state == State.FAILED:
-            self.recover(lambda recovery: recovery.retry([f"q{send.id}"]))
-        else:
-            self.do_sync()
+        super().do_retry() if self.send and self.send.state == State.FAILED else self.do_sync()
 
-    def do_release(self) -> None:
-        if send := self.send:
-            names, text = [f"q{send.id}"], f"{send.subject or NO_SUBJECT}\nTo {_recipients(send)[:400]}"
-            confirm(self.app, "Send this?", text, "Send", lambda: self.recover(lambda it: it.approve(names)))
-
-    def do_resolve(self) -> None:
-        if send := self.send:
-            self.ask_what_happened(f"q{send.id}", send.subject or NO_SUBJECT, sending=True)
+    def meant(self) -> Meant:
+        send = self.send
+        assert send
+        return Meant(f"q{send.id}", f"{send.subject or NO_SUBJECT}\nTo {_recipients(send)[:400]}", sends=True)
 
     def do_trash(self) -> None:
         session, draft, unsent = self.app.session, self._editable, self.send or self.draft

@@ -1,6 +1,7 @@
 """Dialogs: a box over the dimmed screen beneath. `Question` is the plainest."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Self
 
 from rich.segment import Segment
 from textual import events
@@ -13,8 +14,9 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from shep_tui.host import Host
+from shep_tui.keys.keymap import label
 from shep_tui.keys.router import Task
-from shep_tui.widgets.cells import Row, fit, lines_of, safe, target, width_of, wrap
+from shep_tui.widgets.cells import Row, fit, lines_of, safe, target, wrap
 from shep_tui.widgets.key_bar import Hint, KeyBar
 from shep_tui.widgets.pane import Text
 from shep_tui.widgets.screen import KeyScreen
@@ -25,13 +27,21 @@ BOX_ROWS = 6  # What the box's border and padding and the two last lines take of
 class Dialog(KeyScreen, ModalScreen[None]):
     """`open` shows it. The rest of a sequence of commands waits for its answer, and is dropped if it gets none."""
 
-    def __init__(self, title: str, width: int = 68) -> None:
+    def __init__(self, title: str = "", width: int = 68) -> None:
         super().__init__()
         self.box = Vertical(id="box")
         self.box.styles.width = width
         self.retitle(title)
         self._beneath: KeyScreen | None = None
         self._rest: list[Task] = []
+
+    @classmethod
+    def kept(cls, app: Host) -> Self:
+        """The instance that stays mounted between uses, since mounting a screen takes longer than a key may."""
+        if not app.is_screen_installed(cls.__name__):
+            app.install_screen(cls(), cls.__name__)
+        dialog = app.get_screen(cls.__name__, cls)
+        return cls() if dialog in app.screen_stack else dialog
 
     def contents(self) -> Iterable[Widget]:
         """What goes into the box."""
@@ -58,7 +68,7 @@ class Dialog(KeyScreen, ModalScreen[None]):
         work()
 
     def hints(self) -> list[Hint]:
-        return [Hint.of_key("escape", "Close")]
+        return [Hint.of_keys(["escape"], "Close")]
 
     def intercept(self, key: str) -> bool:
         if key == "escape":
@@ -67,10 +77,7 @@ class Dialog(KeyScreen, ModalScreen[None]):
 
     def on_click(self, event: events.Click) -> None:
         if event.widget is self:
-            self.app.interact(self.click_outside)
-
-    def click_outside(self) -> None:
-        self.intercept("escape")
+            self.app.interact(lambda: self.intercept("escape"))
 
     def redraw(self) -> None:
         if self._beneath:
@@ -90,46 +97,52 @@ class Dialog(KeyScreen, ModalScreen[None]):
         return strips
 
 
-def buttons(hints: Sequence[Hint], width: int, last_style: str = "button") -> list[Row]:
-    """The hints as buttons on the right: in one row, or one to a row if they do not fit."""
-    styles = ["panel"] * (len(hints) - 1) + [last_style]
-    each: list[Row] = [
-        (target(""), ("  ", ""), hint.target, (f"  {hint.keys}  {hint.text}  ", style))
-        for hint, style in zip(hints, styles, strict=False)
-    ]
-    together = sum(each, ())
-    return [fit((), width, "", row) for row in ([together] if width_of(together) <= width else each)]
+class Answer(NamedTuple):
+    keys: Sequence[str]
+    text: str
+    work: Task | None = None  # With none, it declines.
 
 
 class Question(Dialog):
-    """A text, and answers that each have a key. Enter is none of them, so a stray one destroys nothing."""
+    """A text above a button for each answer. `ask` shows it."""
 
-    def __init__(self, title: str, text: str, answers: Mapping[str, tuple[str, Task | None]], escape: str = "") -> None:
-        """`answers` has each key's label and work; with no work it declines. `escape` is the answer to closing it."""
-        super().__init__(title)
-        self._text, self._answers, self._escape = text, answers, escape
+    def __init__(self) -> None:
+        super().__init__()
+        self._text: Sequence[Row] = ()
+        self._answers: Sequence[Answer] = ()
+
+    @classmethod
+    def ask(cls, app: Host, title: str, text: str | Sequence[Row], *answers: Answer, danger: bool = False) -> None:
+        """Esc goes back, unless an answer has that key."""
+        question, back = cls.kept(app), not any("escape" in answer.keys for answer in answers)
+        question._text = lines_of(text) if isinstance(text, str) else text
+        question._answers = [*answers, Answer(["escape"], "Back")] if back else answers
+        question.retitle(title)
+        question.box.set_class(danger, "danger")
+        question.open(app)
 
     def contents(self) -> Iterable[Widget]:
         yield Text(self._rows, base="surface")
 
     def _rows(self, width: int) -> list[Row]:
-        choices = buttons(self.hints()[: len(self._answers) or 1][::-1], width)
-        text = [row for line in lines_of(self._text) for row in wrap(line, width)]
-        return [*text[: max(self.app.size.height - BOX_ROWS - len(choices) - 1, 1)], (), *choices]
+        buttons: Row = ()
+        for hint in self.hints()[:2]:
+            style = "panel" if buttons else "button danger" if self.box.has_class("danger") else "button"
+            buttons = target(""), (" ", ""), hint.target, (f"  {label((hint.fixed,))}  {hint.text}  ", style), *buttons
+        text = [row for line in self._text for row in wrap(line, width)]
+        return [*text[: max(self.app.size.height - BOX_ROWS - 2, 1)], (), fit((), width, "", buttons)]
 
     def hints(self) -> list[Hint]:
-        hints = [Hint.of_key(key, text) for key, (text, _) in self._answers.items()]
-        return hints if "n" in self._answers else [*hints, Hint.of_key("escape", "Back")]
+        return [Hint.of_keys(answer.keys, answer.text) for answer in self._answers if answer.keys]
 
     def intercept(self, key: str) -> bool:
-        key = self._escape or key if key == "escape" else key
-        if key not in self._answers:
-            return super().intercept(key)
-        work = self._answers[key][1]
-        self.answer(work) if work else self.leave()
-        return True
+        for answer in self._answers:
+            if key in answer.keys:
+                self.answer(answer.work) if answer.work else self.leave()
+                return True
+        return False
 
 
 def confirm(app: Host, title: str, text: str, yes: str, then: Task, no: str = "Back") -> None:
-    """Asks a question that `y` and `n` answer."""
-    Question(title, text, {"y": (yes, then), "n": (no, None)}).open(app)
+    """Asks a question that `y` and `n` answer. Enter does neither, so a stray one destroys nothing."""
+    Question.ask(app, title, text, Answer(["y"], yes, then), Answer(["n", "escape"], no))

@@ -32,12 +32,10 @@ class Field(Input, Editable):
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+b", "cursor_left"), Binding("ctrl+f", "cursor_right")]
 
-    def __init__(
-        self, hint: str = "", *, id: str | None = None, classes: str = "", password: bool = False, most: int = 0
-    ) -> None:
-        """`hint` shows while it is empty. `most` limits the number of characters."""
-        super().__init__("", hint, password=password, id=id, classes=classes, compact=True, select_on_focus=False)
-        self.cursor_blink = False
+    def __init__(self, hint: str = "", *, id: str | None = None, classes: str = "", most: int = 0) -> None:
+        """`hint` shows while it is empty. `most` limits its length. With the id "password" it is masked."""
+        super().__init__("", hint, id=id, classes=classes, compact=True, select_on_focus=False)
+        self.cursor_blink, self.password = False, id == "password"
         self._most = most
 
     def fill(self, text: str) -> None:

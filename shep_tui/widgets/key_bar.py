@@ -1,6 +1,6 @@
 """The last two lines of a screen: the toast, and the keys that apply just now."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from shep_tui.keys.keymap import label
@@ -19,8 +19,8 @@ class Hint(NamedTuple):
     fixed: str = ""
 
     @classmethod
-    def of_key(cls, key: str, text: str) -> "Hint":
-        return cls(label((key,)), text, fixed=key)
+    def of_keys(cls, keys: Sequence[str], text: str) -> "Hint":
+        return cls("/".join(label((key,)) for key in keys), text, fixed=keys[0])
 
     @property
     def target(self) -> Piece:

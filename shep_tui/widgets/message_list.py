@@ -1,8 +1,5 @@
 """The message list, its heading, and what it says when it is empty."""
 
-from functools import lru_cache
-from typing import NamedTuple
-
 from shep_tui.model.browser import Browser
 from shep_tui.model.session import Session
 from shep_tui.model.views import folder_name
@@ -21,6 +18,10 @@ MARKS = {Mark.PENDING: ("↑", "muted"), Mark.KEPT: ("≠", "warning"), Mark.REV
 class MessageList(Pane):
     """Draws the rows around the listing's cursor, so it costs the same for a folder of any size."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._known: dict[int, tuple[Entry, object, Row]] = {}  # The rows on screen, and what each was made from.
+
     def draw(self, width: int, height: int) -> list[Row]:
         session, browser = self.app.session, self.app.browser
         listing, rows = browser.listing, _heading(session, width)
@@ -28,54 +29,39 @@ class MessageList(Pane):
             return rows + _empty(session, width, height - len(rows))
         spread = listing.snapshot is not None and not listing.snapshot.scope.folders
         unified = not spread and listing.view.folder is None and len(session.store.accounts) > 1
+        before, self._known = self._known, {}
         for index, entry in enumerate(listing.rows[listing.top : listing.top + listing.height], listing.top):
             picked = browser.selecting_all or listing.selection.touches(entry)
             base = "picked" if picked else ""
             if index == listing.index:
                 base = "cursor" if browser.pane == "list" else "resting"
             where = folder_name(entry.folder).rpartition("/")[2] if spread else entry.folder.account if unified else ""
-            rows.append(_row(_facts(entry, where), picked, base, width))
+            look = where, picked, base, width
+            known = before.get(entry.id)
+            row = known[2] if known and known[:2] == (entry, look) else _row(entry, *look)
+            self._known[entry.id] = entry, look, row
+            rows.append(row)
         return rows
 
 
-class _Facts(NamedTuple):
-    """All that a row's look depends on, so that one which is unchanged is not laid out again."""
-
-    message: int
-    who: str
-    subject: str
-    when: str
-    size: int
-    flags: str
-    marks: tuple[bool, bool, bool, Mark]  # Unread, flagged, has an attachment, and how it stands with the server.
-    where: str
-
-
-def _facts(entry: Entry, where: str) -> _Facts:
+def _row(entry: Entry, where: str, picked: bool, base: str, width: int) -> Row:
     outgoing = entry.folder.role in (Role.SENT, Role.DRAFTS) and entry.to_names
-    who = f"To {entry.to_names}" if outgoing else entry.from_name or entry.from_address
+    who = (f"To {entry.to_names}" if outgoing else entry.from_name or entry.from_address)[:200]
     when = f"→ {short_date(entry.snoozed_until)}" if entry.snoozed_until else short_date(entry.date)
-    marks = entry.unread, entry.flagged, entry.has_attachment, entry.mark
-    return _Facts(entry.id, who[:200], entry.subject[:400], when, entry.thread_size, entry.flags, marks, where)
-
-
-@lru_cache(maxsize=512)
-def _row(facts: _Facts, picked: bool, base: str, width: int) -> Row:
-    message, who, subject, when, size, held, (unread, flagged, attached, mark), where = facts
+    subject, size, unread = entry.subject[:400], entry.thread_size, entry.unread
     weight = "bold" if unread else "soft"
-    answered = flags.ANSWERED in held
     gutter: Row = (
-        target("tick", message),
+        target("tick", entry.id),
         ("✓", "flag bold") if picked else ("▎" if base in ("cursor", "resting") else " ", "accent"),
         ("●" if unread else " ", "accent"),
-        target("row", message),
-        ("★", "flag") if flagged else ("↩" if answered else " ", "muted"),
+        target("row", entry.id),
+        ("★", "flag") if entry.flagged else ("↩" if flags.ANSWERED in entry.flags else " ", "muted"),
         (" ", ""),
     )
     names = min(24, width // 4 + 2)
-    labels: list[Piece] = [(f" #{tag}", "tag") for tag in flags.tags(held) if not tag.startswith("$")][:3]
-    labels += (" ⊕" if attached else "", "muted"), (f" {where[: width // 6]}" if where else "", "muted")
-    symbol, tone = MARKS.get(mark, (" ", ""))
+    labels: list[Piece] = [(f" #{tag}", "tag") for tag in flags.tags(entry.flags) if not tag.startswith("$")][:3]
+    labels += (" ⊕" if entry.has_attachment else "", "muted"), (f" {where[: width // 6]}" if where else "", "muted")
+    symbol, tone = MARKS.get(entry.mark, (" ", ""))
     right = (*labels, (f" {when:>6}", "accent" if unread else "muted"), (symbol, tone))
     return (
         *fit(gutter, 4, base),
@@ -126,7 +112,7 @@ def _why_empty(session: Session) -> tuple[str, str, str]:
         return "This view cannot be shown", str(listing.error).partition("\n")[0], "error"
     if listing.snapshot is None or not session.status.accounts:
         return "", "", ""
-    if not listing.complete and listing.unsaved:
+    if not listing.complete and listing.effects:
         return "Saving your change", f"You can carry on, or press {key('undo')} to undo it.", "accent"
     if not listing.complete:
         return "", "", ""

@@ -48,17 +48,27 @@ class Menu(NamedTuple):
     when_empty: str = ""
     width: int = 68
 
-    def open(self, app: Host, text: str = "") -> None:
-        Picker(self, text).open(app)
+    def open(self, app: Host, text: str = "", problem: str = "") -> None:
+        Picker.kept(app).offer(self, text, problem)
 
 
 class Picker(Dialog):
-    def __init__(self, menu: Menu, text: str = "", problem: str = "") -> None:
-        super().__init__(menu.title, menu.width)
-        self._menu, self._text, self._problem = menu, text, problem
-        self._field, self._list = Field(menu.hint, most=MAX_CHARACTERS), RowList(base="surface")
+    """A field above the choices that match its text. `Menu.open` shows it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._menu, self._text, self._problem = Menu(""), "", ""
+        self._field, self._list = Field(most=MAX_CHARACTERS), RowList(base="surface")
         self._shown: list[Choice] = []
         self._room = 0
+
+    def offer(self, menu: Menu, text: str, problem: str) -> None:
+        self._menu, self._text, self._problem = menu, text, problem
+        self._field.placeholder, self.box.styles.width = menu.hint, menu.width
+        self.retitle(menu.title)
+        self.open(self.app)
+        if self.is_mounted:
+            self.on_mount()
 
     def contents(self) -> Iterable[Widget]:
         yield FormRow("›", self._field, base="surface")
@@ -70,7 +80,6 @@ class Picker(Dialog):
         self._field.fill(self._text)
         self.set_focus(self._field, scroll_visible=False)
         self._filter(self._problem)
-        self._fit_list()
 
     @property
     def _current(self) -> Choice | None:
@@ -87,9 +96,8 @@ class Picker(Dialog):
                 self._shown.insert(0 if menu.invented_first else len(self._shown), invented)
         except ShepError as error:
             self._problem = str(error)
-        self._list.show(
-            self._lines() or [remark("Nothing matches" * bool(menu.choices and not self._problem))], afresh=True
-        )
+        nothing = remark("Nothing matches" if menu.choices and not self._problem else "")
+        self._list.show(self._lines() or [nothing], afresh=True)
 
     def _lines(self) -> list[Line]:
         ticked, lines = self._menu.ticked, []
@@ -99,12 +107,13 @@ class Picker(Dialog):
             lines.append(Line(str(number), [*tick, Cell(choice.label), *note]))
         return lines
 
-    def _fit_list(self) -> None:
-        """The list keeps its height while it is filtered, so that the box does not jump."""
+    def redraw(self) -> None:
+        # The list keeps its height while it is filtered, so that the box does not jump.
         wanted = max(len(self._menu.choices), len(self._shown))
         free = self.app.size.height - BOX_ROWS - 4 - len(self._notes(self._menu.width - 6))
         if (room := max(1, min(MAX_ROWS, free, wanted))) != self._room:
             self._room = self._list.styles.height = room
+        super().redraw()
 
     def _divider(self, width: int) -> list[Row]:
         more = len(self._shown) - max(self._list.top + self._room, (self._list.index or 0) + 1)
@@ -112,21 +121,15 @@ class Picker(Dialog):
         return [fit(rule(width - sum(len(text) for text, _ in note)), width, "", note)]
 
     def _notes(self, width: int) -> list[Row]:
-        detail = self._current.detail if self._current else self._menu.when_empty
-        rows = paragraph(self._problem, width, "error") or paragraph(
-            detail, width, "accent" if self._current else "muted"
-        )
+        detail = (self._current.detail, "accent") if self._current else (self._menu.when_empty, "muted")
+        rows = paragraph(self._problem, width, "error") or paragraph(detail[0], width, detail[1])
         return [(), *rows[: self.app.size.height // 3]] if rows else []
-
-    def redraw(self) -> None:
-        self._fit_list()
-        super().redraw()
 
     def hints(self) -> list[Hint]:
         menu = self._menu
-        tab = [Hint.of_key("tab", menu.tab_verb)] if menu.tab_verb else []
+        tab = [Hint.of_keys(["tab"], menu.tab_verb)] if menu.tab_verb else []
         moves = [Hint("↑↓", "Move")] if menu.choices else []
-        return [Hint.of_key("enter", menu.verb), *tab, *moves, Hint.of_key("escape", "Cancel")]
+        return [Hint.of_keys(["enter"], menu.verb), *tab, *moves, Hint.of_keys(["escape"], "Cancel")]
 
     def intercept(self, key: str) -> bool:
         current, ticked = self._current, self._menu.ticked
@@ -152,10 +155,11 @@ class Picker(Dialog):
 
     def _choose(self, work: Task) -> None:
         """A refusal brings the picker back, with what was typed."""
+        menu, text = self._menu, self._field.value
         try:
             self.answer(work)
         except ShepError as error:
-            Picker(self._menu, self._field.value, str(error)).open(self.app)
+            menu.open(self.app, text, str(error))
 
     def click_line(self, click: Pane.Clicked) -> None:
         self._list.point_at(click.value)

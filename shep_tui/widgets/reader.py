@@ -145,10 +145,7 @@ class Pager:
         lead = (target("message", index), ("▎ " if focused else "  ", "accent"))
         name = (entry.from_name or entry.from_address or "(no sender)")[:200]
         elsewhere = conversation.row is not None and entry.folder.id != conversation.row.folder.id
-        where = (
-            f" {folder_name(entry.folder)[-20:]} ·" if elsewhere and entry.folder.role != Role.INBOX else "",
-            "muted",
-        )
+        where = (f" {folder_name(entry.folder)[-20:]} ·" * (elsewhere and entry.folder.role != Role.INBOX), "muted")
         if entry.id not in conversation.expanded:
             date = (f" {short_date(entry.date)} ", "muted")
             sender = ("▸ ", "muted"), (name, "bold" if entry.unread else "soft")

@@ -5,10 +5,10 @@ import re
 from random import Random
 
 import pytest
-from store.actions.intents.filing import MoveTo
-from store.actions.intents.flagging import mark
 
 from shep_tui.model import staging
+from store.actions.intents.filing import MoveTo
+from store.actions.intents.flagging import mark
 from store.reader.activity import Activity
 from tests.tui.driver import fill, letter, listed, notes, running, write_lock
 

@@ -6,11 +6,11 @@ from random import Random
 
 import pytest
 from rich.cells import cell_len
-from store.actions.intents.filing import MoveTo
-from store.actions.roles import Role
 from textual import events
 
 from shep_tui.model import bodies
+from store.actions.intents.filing import MoveTo
+from store.actions.roles import Role
 from store.reader.reader import Reader
 from tests.tui.driver import LONG_AGO, configure, fill, letter, listed, notes, running
 

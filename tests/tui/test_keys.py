@@ -99,9 +99,9 @@ async def test_the_palette_runs_commands_and_a_chosen_theme_is_kept(world):
 
 async def test_every_command_of_a_screen_does_something_there(sending_world):
     fill(sending_world, 1)
-    ways_in = {"mail": [], "review": ["D"], "composer": ["c"], "outbox": ["O"], "activity": ["A"], "dialog": ["m"]}
+    ways_in = {"mail": [], "composer": ["c"], "outbox": ["O"], "activity": ["A"], "dialog": ["m"]}
     ways_in["set-up"] = [":", "+add-account", "enter"]
-    assert ways_in.keys() == SCREENS.keys()
+    assert ways_in.keys() == SCREENS.keys() - {"review"}  # Its commands only name the keys of its answers.
     async with running(sending_world.config_path) as app:
         for screen, keys in ways_in.items():
             await app.type(*keys)
@@ -121,7 +121,7 @@ async def test_a_burst_of_keys_runs_in_order_across_screens(sending_world):
             *("x", "x", "d", "y"),  # A review.
             *("r", "+dad", "ctrl+l", "+in 2 days", "enter"),  # The composer, and a dialog over it.
             *("O", "enter", "+sad ", "escape", "q"),  # The Outbox, and the composer over it.
-            *("A", "2", "?", "+back", "enter"),  # Activity, and its help.
+            *("A", "2", "?", "q", ":", "+back", "enter"),  # Activity, its help and its palette.
             *("/", "+004", "enter", "s", "escape", "home", "a"),
         )
         assert app.subjects == ["Note 004"]
@@ -140,8 +140,8 @@ async def test_the_other_screens_follow_the_keymap_and_have_help_and_a_palette(s
         await app.do("r", "+zeal?", "ctrl+s", "+!", see="zeal?!")
         await app.back_to_mail("ctrl+x", "s")
         await app.do("O", see="z Take back")
-        await app.do("?", see="Take back as a draft")
-        await app.do("+take", "enter", see="Drafts on this device")
+        await app.do("?", see=lambda: re.search("z +Take back as a draft", app.text))
+        await app.do("?", ":", "+take", "enter", see="Drafts on this device")
         await app.do("o", see="zeal?!")
         assert "Markdown" in app.lines[0]
         await app.do("ctrl+p", see="Commands")

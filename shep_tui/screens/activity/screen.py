@@ -1,5 +1,6 @@
 """The Activity screen: the accounts' health, a tab of groups, errors or alerts, and the one under the cursor."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import ClassVar, NamedTuple
 
@@ -8,7 +9,7 @@ from textual.containers import Vertical
 
 from shep_tui.keys.router import Typed
 from shep_tui.screens.activity import words
-from shep_tui.screens.live import LiveScreen
+from shep_tui.screens.live import LiveScreen, Meant
 from shep_tui.widgets.cells import Row, lines_of, target
 from shep_tui.widgets.dialog import confirm
 from shep_tui.widgets.pane import Heading, Pane, Text
@@ -16,8 +17,10 @@ from shep_tui.widgets.row_list import Line, RowList, remark
 from shep_tui.words import NO_SUBJECT
 from store.actions.states import UNDISPATCHED, Origin, State
 from store.disk.store import Store
+from store.ids import GroupId
 from store.owner.cancel import cancel
-from store.producer.history import History
+from store.producer.history import History, Reversal
+from store.producer.recovery import Recovery
 from store.reader.activity import AccountStatus, Activity, Group, QueueRow
 
 MOST_GROUPS = MOST_ROWS = 200
@@ -41,13 +44,7 @@ class Overview(NamedTuple):
 class ActivityScreen(LiveScreen[Overview]):
     KEYS = "activity"
     ON_OFFER = frozenset({"open", "retry", "keep", "resolve", "release", "pause", "retract", "undo", "redo", "dismiss"})
-    TITLES: ClassVar[dict[str, str]] = {
-        "open": "Act on the group's rows one by one",
-        "undo": "Undo this group",
-        "redo": "Redo this group",
-        "back": "Back",
-        "cancel": "Back",
-    }
+    TITLES: ClassVar = {"open": "Act on its rows one by one", "undo": "Undo this group", "redo": "Redo this group"}
 
     def __init__(self) -> None:
         self._groups, self._rows, self._detail = RowList(), RowList(), Vertical()
@@ -128,9 +125,6 @@ class ActivityScreen(LiveScreen[Overview]):
             self._rows.show([])
         self._sampled = group
 
-        def read() -> list[QueueRow]:
-            return Activity(session.store).sample(group.id, MOST_ROWS) if group is self._sampled else []
-
         def arrived(rows: list[QueueRow]) -> None:
             if group is self._sampled and self.shown and not self.left:
                 self._sample = {f"q{row.id}": row for row in rows}
@@ -140,7 +134,7 @@ class ActivityScreen(LiveScreen[Overview]):
             arrived([])
             session.toasts.fail(error)
 
-        session.read(read, arrived, failed)
+        session.lanes.run_newest("rows", lambda: Activity(session.store).sample(group.id, MOST_ROWS), arrived, failed)
 
     def _tabs(self) -> dict[str, int]:
         """Each tab, with its count."""
@@ -200,27 +194,12 @@ class ActivityScreen(LiveScreen[Overview]):
         if self.shown:
             self.fill(self.shown)
 
-    def _turn_by(self, direction: int) -> None:
+    def handler(self, name: str) -> Callable[..., object] | None:
+        """Each tab has a command of its name."""
         tabs = list(self._tabs())
-        self._turn_to(tabs[(tabs.index(self._tab) + direction) % len(tabs)])
-
-    def do_work(self) -> None:
-        self._turn_to("Work")
-
-    def do_history(self) -> None:
-        self._turn_to("History")
-
-    def do_errors(self) -> None:
-        self._turn_to("Errors")
-
-    def do_alerts(self) -> None:
-        self._turn_to("Alerts")
-
-    def do_next_tab(self) -> None:
-        self._turn_by(1)
-
-    def do_previous_tab(self) -> None:
-        self._turn_by(-1)
+        at = tabs.index(self._tab or "Work")
+        tab = {"next-tab": tabs[(at + 1) % len(tabs)], "previous-tab": tabs[at - 1]}.get(name, name.capitalize())
+        return partial(self._turn_to, tab) if tab in _WHEN_EMPTY else super().handler(name)
 
     def do_open(self) -> None:
         self._read_rows()
@@ -242,46 +221,31 @@ class ActivityScreen(LiveScreen[Overview]):
 
     # Acting
 
-    def _meant(self) -> tuple[list[str], str]:
-        """The name of the row or group under the cursor, and its description."""
+    def meant(self) -> Meant:
         group, row = self.group, self.row
         assert group
-        if row:
-            return [f"q{row.id}"], f"{group.label}\nOnly: {row.subject or row.folder or NO_SUBJECT}"
-        return [f"g{group.id}"], group.label
+        if row is None:
+            return Meant(f"g{group.id}", group.label, group.sends)
+        only = row.subject or row.folder or NO_SUBJECT
+        return Meant(f"q{row.id}", f"{group.label}\nOnly: {only}", row.action.reaches_others)
 
     def do_dismiss(self) -> None:
+        store = self.app.store
         if alert := self.alert:
-            self.recover(lambda recovery: recovery.dismiss([alert.text], alert.account))
-
-    def do_retry(self) -> None:
-        names, _ = self._meant()
-        self.recover(lambda recovery: recovery.retry(names))
+            self.app.session.write(lambda: Recovery(store, Origin.APP).dismiss([alert.text], alert.account))
 
     def do_keep(self) -> None:
-        names, _ = self._meant()
-        self.recover(lambda recovery: recovery.keep(names))
+        self.recover(Recovery.keep)
 
     def do_pause(self) -> None:
-        (names, _), paused = self._meant(), self.group and self.group.paused
-        self.recover(lambda recovery: recovery.resume(names) if paused else recovery.pause(names))
-
-    def do_resolve(self) -> None:
-        [name], label = self._meant()
-        sending = self.row.action.reaches_others if self.row else bool(self.group and self.group.sends)
-        self.ask_what_happened(name, label, sending)
-
-    def do_release(self) -> None:
-        names, label = self._meant()
-        text = f"{label}\n\nThe next sync applies it."
-        confirm(self.app, "Approve this?", text, "Approve", lambda: self.recover(lambda it: it.approve(names)))
+        self.recover(Recovery.resume if self.group and self.group.paused else Recovery.pause)
 
     def do_retract(self) -> None:
-        (names, label), session = self._meant(), self.app.session
+        (name, label, _), session = self.meant(), self.app.session
 
         def job() -> int:
             with session.store:  # Closes this thread's connection.
-                cancel(session.store, names)
+                cancel(session.store, [name])
                 return session.reader.revision()
 
         text = f"{label}\n\nWhat has not reached the server is dropped. What is done stays done."
@@ -290,12 +254,10 @@ class ActivityScreen(LiveScreen[Overview]):
         start = partial(session.lanes.run_apart, job, session.browser.catch_up, session.toasts.fail)
         confirm(self.app, "Cancel this?", text, "Cancel it", start, "Leave it")
 
-    def do_undo(self) -> None:
+    def do_undo(self, reverse: Callable[[History, GroupId], Reversal] = History.undo) -> None:
         session = self.app.session
         if group := self.group:
-            session.write(lambda: History(session.store, Origin.APP).undo(group.id), session.staging.announce)
+            session.write(lambda: reverse(History(session.store, Origin.APP), group.id), session.staging.announce)
 
     def do_redo(self) -> None:
-        session = self.app.session
-        if group := self.group:
-            session.write(lambda: History(session.store, Origin.APP).redo(group.id), session.staging.announce)
+        self.do_undo(History.redo)

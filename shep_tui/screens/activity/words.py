@@ -38,11 +38,10 @@ _ORIGINS = {Origin.APP: "the app", Origin.TERMINAL: "the command line", Origin.S
 
 def health_rows(accounts: list[AccountStatus], width: int) -> list[Row]:
     """Up to three rows for each account, those in trouble first."""
-    healths = [(each.name, *_health(each)) for each in sorted(accounts, key=lambda each: not each.problem)]
-    names, states = (max((len(each[column]) for each in healths), default=0) + 2 for column in (0, 1))
+    found = [(each.name, *_health(each)) for each in sorted(accounts, key=lambda each: not each.problem)]
+    names, states = (max((len(each[column]) for each in found), default=0) + 2 for column in (0, 1))
     lines = [
-        ((name.ljust(names), "bold"), (state.ljust(states), tone), (more, "muted"))
-        for name, state, tone, more in healths
+        ((f"{who:{names}}", "bold"), (f"{state:{states}}", tone), (why, "muted")) for who, state, tone, why in found
     ]
     return [row for line in lines for row in wrap(line, width, names + states)[:3]]
 
@@ -54,11 +53,8 @@ def _health(account: AccountStatus) -> tuple[str, str, str]:
     if account.problem:
         offline, left = account.health == Health.OFFLINE, (account.retry_at or 0) - time.time()
         retry = f" Next try in {span(left)}." if offline and left > 0 else ""
-        return (
-            f"✗ {_TROUBLES.get(account.health, 'Trouble')}",
-            "warning" if offline else "error",
-            account.problem + retry,
-        )
+        state = f"✗ {_TROUBLES.get(account.health, 'Trouble')}"
+        return state, "warning" if offline else "error", account.problem + retry
     if account.to_download:
         return "▸ Downloading", "accent", f"{account.downloaded:,} of {account.to_download:,} messages"
     if account.left_out:

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from shep_tui.widgets.fields import Field
@@ -25,8 +26,10 @@ class Suggestion(NamedTuple):
 
 
 class Offer(NamedTuple):
-    suggestions: list[Suggestion]
-    preselect: bool  # False where the text is complete as typed, so that Tab does not turn it into something else.
+    suggestions: Sequence[Suggestion] = ()
+    preselect: bool = (
+        False  # False where the text is complete as typed, so that Tab does not turn it into something else.
+    )
 
 
 class Recipients(Field):
@@ -80,12 +83,12 @@ class Completions(RowList):
         super().__init__(base="panel")
         self.searching = False
         self._field: Field | None = None
-        self._suggestions: list[Suggestion] = []
+        self._suggestions: Sequence[Suggestion] = []
         self._asked: tuple[Field, str] | None = None
 
     def look_up(self, field: Field, suggest: Callable[[str], Offer]) -> None:
         """Offers what `suggest` finds for the field's text, unless that text has been looked up."""
-        asked, nothing = (field, field.value), Offer([], False)
+        asked = field, field.value
         if asked == self._asked:
             return
         self._asked, self.searching = asked, True
@@ -94,9 +97,7 @@ class Completions(RowList):
             if self._asked is asked and self.is_attached:
                 self.offer(field, offer)
 
-        self.app.session.read(
-            lambda: suggest(asked[1]) if self._asked is asked else nothing, found, lambda _: found(nothing)
-        )
+        self.app.session.lanes.run_newest("completion", partial(suggest, field.value), found, lambda _: found(Offer()))
 
     def offer(self, field: Field, offer: Offer) -> None:
         self._field, self._suggestions, self.searching = field, offer.suggestions, False

@@ -1,32 +1,70 @@
-"""The fields of a letter, with their completion."""
+"""The fields of a letter: its headers, its attachments and its text."""
 
+import os
+import re
 from functools import partial
+from typing import ClassVar
 
 from msgspec.structs import replace
 from textual import getters
 from textual.app import ComposeResult
+from textual.binding import Binding
 from textual.containers import Vertical
 from textual.widgets import TextArea
 
 from shep_tui.host import Host
-from shep_tui.screens.composer.attachments import Attachments
-from shep_tui.screens.composer.completion import (
-    Completions,
-    Offer,
-    Recipients,
-    senders,
-    suggest_paths,
-    suggest_recipients,
-)
-from shep_tui.widgets.cells import lines_of, rule
+from shep_tui.screens.composer import completion
+from shep_tui.screens.composer.completion import Completions, Offer, Recipients
+from shep_tui.widgets.cells import Row, lines_of, rule
 from shep_tui.widgets.fields import Editable, Field, FormRow
 from shep_tui.widgets.pane import Text
+from shep_tui.widgets.row_list import Cell, Line, RowList
+from shep_tui.words import file_size
 from store.accounts.settings import Account
-from store.mail.compose.letter import Letter
+from store.errors import UsageError
+from store.mail.compose.letter import Enclosure, Letter, attach_file
 from store.mail.compose.start import new_letter
 from store.mail.text import clean
 
+MOST_ROWS = 4
+
 LABELS = {"sender": "From", "to": "To", "cc": "Cc", "bcc": "Bcc", "subject": "Subject"}
+
+
+def read_file(typed: str) -> Enclosure:
+    """The file at a typed path, to attach."""
+    path = os.path.expanduser(typed)
+    if not os.path.lexists(path):
+        # Terminals quote or escape the path of a file that is dropped on them.
+        path = os.path.expanduser(re.sub(r"\\(.)", r"\1", typed.strip().strip("'\"")))
+    if os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path):
+        raise UsageError(f"cannot attach {path!r}: it is not an ordinary file")  # Reading a pipe might never end.
+    return attach_file(path)
+
+
+class Attachments(RowList, can_focus=True):
+    BINDINGS: ClassVar = [Binding("delete,backspace", "remove"), Binding("down", "move(1)"), Binding("up", "move(-1)")]
+
+    def __init__(self) -> None:
+        super().__init__(id="files")
+        self.enclosures: tuple[Enclosure, ...] = ()
+
+    def fill(self, enclosures: tuple[Enclosure, ...]) -> None:
+        self.enclosures = enclosures
+        cross = Cell("✕", 1, "error", target="remove")
+        cells = [[cross, Cell(f"{each.name}  {file_size(len(each.data))}", target="file")] for each in enclosures]
+        self.show([Line(str(number), each) for number, each in enumerate(cells)])
+        self.styles.height = min(len(enclosures), MOST_ROWS)
+
+    def draw(self, width: int, height: int) -> list[Row]:
+        self.cursor_style = "cursor" if self.screen.focused is self else ""
+        return super().draw(width, height)
+
+    def action_move(self, rows: int) -> None:
+        self.move(rows)
+
+    def action_remove(self) -> None:
+        self.fill(tuple(each for number, each in enumerate(self.enclosures) if number != self.index))
 
 
 class Body(TextArea, Editable):
@@ -105,10 +143,10 @@ class LetterForm(Vertical):
         if isinstance(field, Recipients) and not (field.value and field.cursor_at_end):
             self.completions.close(field)
         elif isinstance(field, Recipients):
-            self.completions.look_up(field, partial(suggest_recipients, self.app.store))
+            self.completions.look_up(field, partial(completion.suggest_recipients, self.app.store))
         elif field is self.path:
-            self.completions.look_up(self.path, suggest_paths)
+            self.completions.look_up(self.path, completion.suggest_paths)
 
     def suggest_senders(self) -> None:
-        if len(known := senders(self.app.store.config)) > 1:
+        if len(known := completion.senders(self.app.store.config)) > 1:
             self.completions.offer(self.fields["sender"], Offer(known, False))

@@ -11,11 +11,9 @@ from textual.app import ComposeResult
 from shep_tui.keys.router import Typed
 from shep_tui.model.drafts import OpenDraft, Start
 from shep_tui.screens.base import FullScreen
-from shep_tui.screens.composer import saving
-from shep_tui.screens.composer.attachments import read_file
-from shep_tui.screens.composer.form import LABELS, LetterForm
-from shep_tui.screens.composer.start import prepare
-from shep_tui.widgets.dialog import Question, confirm
+from shep_tui.screens.composer import drafts
+from shep_tui.screens.composer.form import LABELS, LetterForm, read_file
+from shep_tui.widgets.dialog import Answer, Question, confirm
 from shep_tui.widgets.fields import Field
 from shep_tui.widgets.key_bar import Hint
 from shep_tui.widgets.pane import Heading, Pane
@@ -74,7 +72,7 @@ class ComposerScreen(FullScreen):
         return [self.hint(*each) for each in _HINTS.items()]
 
     def on_mount(self) -> None:
-        prepare(self._session, self._start, *self.app.router.expect(self._begin, self._give_up))
+        drafts.prepare(self._session, self._start, *self.app.router.expect(self._begin, self._give_up))
 
     def _begin(self, draft: OpenDraft) -> None:
         self.draft, self._editing, form = draft, True, self.form
@@ -91,7 +89,7 @@ class ComposerScreen(FullScreen):
         """Shows a dialog rather than a toast, since keys that are meant as text must not run as commands."""
         self.app.router.typed.clear()
         self.leave()
-        Question("Cannot open the composer", explain(error), {}).open(self.app)
+        Question.ask(self.app, "Cannot open the composer", explain(error))
 
     def _complain(self, error: Exception) -> None:
         """Says what went wrong, and drops the keys that were typed on the assumption that it had worked."""
@@ -202,7 +200,7 @@ class ComposerScreen(FullScreen):
         def failed(error: Exception) -> None:
             self._state, self.form.problem = "Not saved", f"Not saved: {explain(error)}"
 
-        saving.save(self._session, self.draft, saved, failed, typing=True)
+        drafts.save(self._session, self.draft, saved, failed, typing=True)
 
     def _put_away(self, saved: Callable[[], None] = lambda: None) -> None:
         """Saves for the last time. If that fails, the text stays in memory, set aside."""
@@ -216,7 +214,7 @@ class ComposerScreen(FullScreen):
             session.toasts.tell(text, error=True)
 
         if draft.touched:
-            saving.save(session, draft, saved, failed, typing=False)
+            drafts.save(session, draft, saved, failed, typing=False)
 
     def on_unmount(self) -> None:
         if self._editing and not self.left:
@@ -236,7 +234,7 @@ class ComposerScreen(FullScreen):
 
     def do_discard(self) -> None:
         def discard() -> None:
-            saving.discard(self._session, self.draft)
+            drafts.discard(self._session, self.draft)
             self.leave()
 
         self._autosave()
@@ -268,7 +266,7 @@ class ComposerScreen(FullScreen):
         self._take()
         self._editing, self._state = False, "Queueing"
         form.completions.close()
-        saving.send(self._session, self.draft, at or time.time() + seconds, *app.router.expect(queued, refused))
+        drafts.send(self._session, self.draft, at or time.time() + seconds, *app.router.expect(queued, refused))
 
     def do_send_later(self) -> None:
         note = "It leaves with the first sync after this time, so Shep must be running by then."
@@ -318,7 +316,8 @@ class ComposerScreen(FullScreen):
             take(replace(base, body=clean(edited) if edited.strip() else base.body))
 
         def unreadable(error: Exception) -> None:
-            answers = {"e": ("Edit again", edit_again), "n": ("Keep all of it as the text", keep_whole)}
-            Question("The headers cannot be read", explain(error), answers, escape="n").open(self.app)
+            keep = Answer(["n", "escape"], "Keep all of it as the text", keep_whole)
+            again = Answer(["e"], "Edit again", edit_again)
+            Question.ask(self.app, "The headers cannot be read", explain(error), again, keep)
 
         self.app.fetch(lambda: from_text(edited, base), take, unreadable)

@@ -1,21 +1,23 @@
-"""Commands that change which folders mail is in, making the folder if it is not there."""
+"""Commands that change which folders mail is in, and that create, rename and delete folders."""
 
+from collections.abc import Callable
 from functools import partial
 
 from shep_tui.host import Host
 from shep_tui.model.overlay import Effect
 from shep_tui.model.views import folder_name, full_name
-from shep_tui.screens.mail.review import Case, Review
-from shep_tui.screens.mail.staging import Meant, Wording, carry_out, meant
-from shep_tui.widgets.picker import Choice, Menu, ask_when
+from shep_tui.screens.mail.staging import Meant, Wording, carry_out, meant, review
+from shep_tui.widgets.picker import Choice, Menu, ask, ask_when, ask_which
 from shep_tui.words import long_date
 from store.actions.folders import Folder, comparable
 from store.actions.intents import words
-from store.actions.intents.base import MailIntent
+from store.actions.intents.base import Intent, MailIntent
 from store.actions.intents.filing import CopyTo, MoveTo, RestoreGone, SetFolders, Snooze, Unsnooze, destination
-from store.actions.intents.tree import CreateFolder
+from store.actions.intents.tree import CreateFolder, DeleteFolder, RenameFolder
 from store.actions.roles import Role
 from store.errors import ShepError
+from store.ids import MessageId
+from store.mail.text import counted
 
 SNOOZE_TIMES = ("in 3 hours", "tomorrow", "saturday", "monday", "in 1 week", "in 1 month")
 
@@ -36,9 +38,7 @@ def _file_as(app: Host, about: Meant | None, role: Role, intent: MailIntent, ask
         app.session.staging.stage(f"Create the folder {path}", Effect(CreateFolder(account.id, path), folders))
         _file_as(app, about, role, intent, asked, done)
 
-    Review.ask(
-        app, Case(f"Create the folder {path}?", create, f"The account {account.name} has no folder for this yet.")
-    )
+    review(app, f"Create the folder {path}?", f"The account {account.name} has no folder for this yet.", create)
 
 
 def do_archive(app: Host) -> None:
@@ -79,17 +79,10 @@ def do_restore(app: Host) -> None:
     carry_out(app, about, RestoreGone(), Wording("Restore {}", "Restored {}"))
 
 
-def do_move(app: Host, name: str = "") -> None:
-    if about := meant(app):
-        _transfer(app, about, name, MoveTo, "Move", "Moved")
-
-
-def do_copy(app: Host, name: str = "") -> None:
-    if about := meant(app):
-        _transfer(app, about, name, CopyTo, "Copy", "Copied")
-
-
-def _transfer(app: Host, about: Meant, name: str, kind: type[MoveTo | CopyTo], verb: str, past: str) -> None:
+def _transfer(app: Host, name: str = "", *, kind: type[MoveTo | CopyTo], verb: str, past: str) -> None:
+    about = meant(app)
+    if about is None:
+        return
     folders, several, home = app.browser.folders(), len(app.store.accounts) > 1, next(iter(about.sources))
 
     def wording(where: str) -> Wording:
@@ -119,6 +112,10 @@ def _transfer(app: Host, about: Meant, name: str, kind: type[MoveTo | CopyTo], v
     Menu(f"{verb} {about.amount} to", choices, verb, invent=invent, hint="Type a folder").open(app)
 
 
+do_move = partial(_transfer, kind=MoveTo, verb="Move", past="Moved")
+do_copy = partial(_transfer, kind=CopyTo, verb="Copy", past="Copied")
+
+
 def do_folders(app: Host) -> None:
     about = meant(app)
     if about is None:
@@ -138,3 +135,68 @@ def do_folders(app: Host) -> None:
 
     choices = [Choice(folder_name(folder), apply) for folder in own]
     Menu(f"Folders of {about.amount}", choices, "Apply", "Tick", ticked=ticked).open(app)
+
+
+def _stage(app: Host, intent: Intent, ask_again: Callable[[], None] | None = None) -> str:
+    """Stages an intent on a folder, and returns its label without the verb. If that fails, the typed name is kept."""
+
+    def failed(error: Exception) -> None:
+        app.toasts.fail(error)
+        if ask_again and len(app.screen_stack) == 1 and not (app.router.waiting or app.browser.searching):
+            ask_again()
+
+    effect = Effect(intent, app.browser.folders())
+    assert effect.folder_plan
+    app.session.staging.stage(effect.folder_plan.label, effect, failed=failed)
+    return effect.folder_plan.label.partition(" ")[2]
+
+
+def do_folder_create(app: Host, path: str = "") -> None:
+    def prompt(account: str, text: str = "") -> None:
+        ask(app, f"New folder in {account}", "Create", partial(create, account), text, "Name, or Parent/Name")
+
+    def create(account: str, typed: str) -> None:
+        what = _stage(app, CreateFolder(app.store.only(account).id, typed), partial(prompt, account, typed))
+        app.tell(f"Created {what}", undoable=True)
+
+    app.browser.folders()
+    viewed = dict.fromkeys(folder.account for folder in app.browser.viewed_folders())
+    names = list(viewed or app.store.config.accounts)
+    ask_which(app, "New folder in which account?", names, partial(create, typed=path) if path else prompt)
+
+
+def _viewed(app: Host) -> Folder:
+    view = app.browser.listing.view
+    folder = None if view.folder is None else app.browser.folders().by_id.get(view.folder)
+    if folder is None or folder.role in (Role.INBOX, Role.GONE) or folder.virtual or folder.id < 0:
+        raise ShepError("Go to one of your own folders first. This one cannot be renamed or deleted.")
+    return folder
+
+
+def do_folder_rename(app: Host) -> None:
+    folder = _viewed(app)
+
+    def prompt(text: str) -> None:
+        ask(app, f"Rename {folder.path}", "Rename to", rename, text)
+
+    def rename(path: str) -> None:
+        if path != folder.path:
+            app.tell(f"Renamed {_stage(app, RenameFolder(folder.id, path), partial(prompt, path))}", undoable=True)
+
+    prompt(folder.path)
+
+
+def do_folder_delete(app: Host) -> None:
+    folder = _viewed(app)
+    DeleteFolder(folder.id).plan(app.browser.folders())  # So that a refusal comes before the review.
+
+    def confirm(contents: list[MessageId]) -> None:
+        def delete() -> None:
+            app.tell(f"Deleted {_stage(app, DeleteFolder(folder.id, tuple(contents)))}")
+            app.browser.visit()
+
+        question = f"Delete the folder {folder.path} and its {counted(len(contents))} for good?"
+        note = "This cannot be undone. If the server holds any other mail there, nothing is deleted."
+        review(app, question, note, delete, permanent=True)
+
+    app.fetch(lambda: app.session.reader.contents(folder), confirm)

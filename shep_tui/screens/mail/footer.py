@@ -45,14 +45,9 @@ class StatusLine(ToastLine):
         elif when := status.last_sync():
             left += target("command", "sync"), (" ● ", "success"), (f"Synced {when}", "muted")
 
-        see, resume = f"({key('activity')})", f"({key('resume-draft')})"
+        see, drafts = f"({key('activity')})", len(self.app.session.aside)
         notes = [
-            (
-                count := len(self.app.session.aside),
-                "resume-draft",
-                f"{counted(count, 'draft')} open {resume}",
-                "accent",
-            ),
+            (drafts, "resume-draft", f"{counted(drafts, 'draft')} open ({key('resume-draft')})", "accent"),
             (count := status.total("outbox"), "outbox", f"{count:,} in outbox", "accent"),
             (count := status.total("pending"), "activity", f"↑ {count:,} to sync", "muted"),
             (count := status.total("held"), "activity", f"{count:,} held", "warning"),

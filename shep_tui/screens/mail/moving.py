@@ -1,12 +1,16 @@
-"""Commands that move between rows, panes and messages."""
+"""Commands that move the cursor and select with it. Mail that arrives after a selection is made never joins it."""
+
+from functools import partial
 
 from shep_tui.host import Host
 from shep_tui.model.lanes import NotYet
+from shep_tui.model.overlay import arrivals, patch_members
 from shep_tui.model.selection import Selection
+from shep_tui.model.views import narrowed
 from shep_tui.screens.mail.acting import start_reading
 from shep_tui.widgets.reader import Pager
 from store.actions.roles import Role
-from store.query.scope import LAST_KEY
+from store.query.scope import LAST_KEY, Scope
 
 
 def _pager(app: Host) -> Pager:
@@ -24,12 +28,7 @@ def _scroll(app: Host, rows: int) -> None:
         app.browser.listing.move(rows)
 
 
-def do_down(app: Host) -> None:
-    _scroll(app, 1)
-
-
-def do_up(app: Host) -> None:
-    _scroll(app, -1)
+do_down, do_up = partial(_scroll, rows=1), partial(_scroll, rows=-1)
 
 
 def do_page_down(app: Host) -> None:
@@ -114,9 +113,77 @@ def _to_message(app: Host, direction: int) -> None:
             start_reading(app, listing.current)
 
 
-def do_next_message(app: Host) -> None:
-    _to_message(app, 1)
+do_next_message, do_previous_message = partial(_to_message, direction=1), partial(_to_message, direction=-1)
 
 
-def do_previous_message(app: Host) -> None:
-    _to_message(app, -1)
+def do_select_here(app: Host) -> None:
+    selection = app.browser.listing.selection
+    if row := app.browser.listing.require():
+        app.browser.close_reader()
+        app.browser.range_start = row.key
+        if selection.touches(row):
+            for member in row.members:
+                selection.discard(member.message)
+        else:
+            selection.add(row.members)
+
+
+def do_select(app: Host) -> None:
+    do_select_here(app)
+    app.run_next("next-message")
+
+
+def do_select_range(app: Host) -> None:
+    browser, listing = app.browser, app.browser.listing
+    row = listing.require()
+    if row is None or listing.snapshot is None:
+        return
+    if browser.range_start is None or not listing.selection:
+        do_select_here(app)
+        return app.tell(f"Move to the other end of the range and press {app.keymap.key_for('select-range')} again.")
+    low, high = sorted((browser.range_start, row.key))
+    browser.range_start = row.key
+    app.toasts.clear()
+    if listing.rows[-1].key <= low and high <= listing.rows[0].key:
+        listing.selection.add(member for each in listing.rows if low <= each.key <= high for member in each.members)
+    else:
+        _freeze(app, listing.snapshot.scope, low, high)
+
+
+def do_select_thread(app: Host) -> None:
+    listing = app.browser.listing
+    if (row := listing.require()) and listing.snapshot:
+        _freeze(app, narrowed(listing.snapshot.scope, f"thread:{row.thread}"))
+
+
+def do_select_all(app: Host) -> None:
+    listing = app.browser.listing
+    if not (listing.loaded or listing.error):
+        raise NotYet
+    if listing.snapshot and not listing.error:
+        app.browser.selecting_all = True
+        _freeze(app, listing.snapshot.scope)
+
+
+def _freeze(app: Host, scope: Scope, low: int = 0, high: int = LAST_KEY) -> None:
+    """Adds the scope's messages with keys from `low` to `high`, as one snapshot has them under the overlay."""
+    browser, reader = app.browser, app.session.reader
+    unsaved, selection = browser.listing.effects, browser.listing.selection.copy()
+
+    def read() -> Selection:
+        with reader.snapshot() as revision:
+            members, covered = reader.select(scope, low, high), reader.covered(scope)
+        effects = [each for each in unsaved if not each.within(revision)]
+        members += [member for member in arrivals(members, effects, scope) if low <= member.key <= high]
+        selection.add(patch_members(members, effects, covered))
+        return selection
+
+    def keep(selection: Selection) -> None:
+        browser.listing.selection, browser.selecting_all = selection, False
+
+    def failed(error: Exception) -> None:
+        browser.selecting_all = False
+        app.toasts.fail(error)
+
+    browser.close_reader()
+    app.fetch(read, keep, failed)

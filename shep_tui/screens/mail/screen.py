@@ -10,9 +10,8 @@ from shep_tui import themes
 from shep_tui.keys.keymap import Bindings
 from shep_tui.keys.router import Typed
 from shep_tui.screens.base import FullScreen
-from shep_tui.screens.mail import acting, filing, finding, folders, moving, reading, selecting, shell, writing
+from shep_tui.screens.mail import acting, filing, finding, moving, reading, writing
 from shep_tui.screens.mail.footer import StatusLine, hinted
-from shep_tui.screens.mail.help import Help
 from shep_tui.screens.mail.search import SearchBar
 from shep_tui.widgets.key_bar import Hint
 from shep_tui.widgets.message_list import MessageList, search_label
@@ -21,7 +20,7 @@ from shep_tui.widgets.picker import Choice, Menu
 from shep_tui.widgets.reader import Pager, Reader
 from shep_tui.widgets.sidebar import Sidebar
 
-_COMMAND_MODULES = (acting, filing, finding, folders, moving, reading, selecting, shell, writing)
+_COMMAND_MODULES = (acting, filing, finding, moving, reading, writing)
 _TALLY_WIDTH = 16  # What the search bar leaves free for "100,000 found".
 
 
@@ -33,6 +32,7 @@ class MailScreen(FullScreen):
     def __init__(self) -> None:
         super().__init__()
         self.sidebar, self.messages, self.reader, self.search_bar = Sidebar(), MessageList(), Reader(), SearchBar()
+        self._widths = (0, 0, 0)
 
     def compose(self) -> ComposeResult:
         self._arrange()
@@ -47,14 +47,13 @@ class MailScreen(FullScreen):
         super().redraw()
 
     def _arrange(self) -> None:
-        """Shows the panes that fit. A style that is set to the value that it has costs no layout."""
+        """Shows the panes that fit."""
         browser = self.app.browser
         browser.resize(*self.app.size)
-        widths = browser.widths()
-        for pane, width in zip((self.sidebar, self.messages, self.reader), widths, strict=True):
-            pane.display = bool(width)
-            if width:
-                pane.styles.width = width
+        if (widths := browser.widths()) != self._widths:
+            self._widths = widths
+            for pane, width in zip((self.sidebar, self.messages, self.reader), widths, strict=True):
+                pane.display, pane.styles.width = bool(width), width or pane.styles.width
         if browser.searching:
             label = cell_len(search_label(browser))
             self.search_bar.styles.offset = (widths.sidebar + label, 0)
@@ -93,21 +92,10 @@ class MailScreen(FullScreen):
         return super().handler(name)
 
     def do_search(self, query: str = "") -> None:
-        self._search(query, self.app.browser.listing.view.everywhere and not query)
+        self.search_bar.open(query, everywhere=self.app.browser.listing.view.everywhere and not query)
 
     def do_search_all(self, query: str = "") -> None:
-        self._search(query, everywhere=True)
-
-    def _search(self, query: str, everywhere: bool) -> None:
-        browser = self.app.browser
-        browser.move_to("list")
-        if query:
-            browser.show(browser.listing.view._replace(query=query, everywhere=everywhere))
-        else:
-            self.search_bar.open(everywhere)
-
-    def do_help(self) -> None:
-        Help().open(self.app)
+        self.search_bar.open(query, everywhere=True)
 
     def do_add_account(self) -> None:
         self.app.set_up()
@@ -126,9 +114,8 @@ class MailScreen(FullScreen):
             app.use_theme(themes.check_theme(name))
             app.session.read(lambda: patch(app.store.config.path, {"app.theme": name}), None)
         else:
-            choices = [
-                Choice(each, partial(self.do_theme, each), "in use" * (each == app.theme)) for each in themes.NAMES
-            ]
+            notes = {app.theme: "in use"}
+            choices = [Choice(each, partial(self.do_theme, each), notes.get(each, "")) for each in themes.NAMES]
             Menu("Theme", choices).open(app)
 
     # The mouse

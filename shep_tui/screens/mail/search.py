@@ -23,8 +23,12 @@ class SearchBar(Field):
         self._before = View()
         self._rest: list[Task] = []  # Of a sequence of commands. They wait for Enter.
 
-    def open(self, everywhere: bool) -> None:
+    def open(self, query: str, everywhere: bool) -> None:
+        """Asks for a query, unless a binding gave one."""
         browser = self.app.browser
+        browser.move_to("list")
+        if query:
+            return browser.show(browser.listing.view._replace(query=query, everywhere=everywhere))
         self._before, self._rest = browser.listing.view, self.app.router.take_tasks()
         browser.searching, self.display = "everywhere" if everywhere else "here", True
         self.fill(self._before.query)
@@ -45,7 +49,7 @@ class SearchBar(Field):
 
     def hints(self) -> list[Hint]:
         other = "This view" if self.app.browser.searching == "everywhere" else "Everywhere"
-        return [Hint.of_key("enter", "Done"), Hint.of_key("tab", other), Hint.of_key("escape", "Cancel")]
+        return [Hint.of_keys(["enter"], "Done"), Hint.of_keys(["tab"], other), Hint.of_keys(["escape"], "Cancel")]
 
     def intercept(self, key: str) -> bool:
         """Acts on a key that is not text. Returns whether it was one."""

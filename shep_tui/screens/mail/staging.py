@@ -1,17 +1,22 @@
 """What every action on mail goes through: fixing which messages are meant, the review, and staging."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from shep_tui.host import Host
+from shep_tui.keys.router import Task
 from shep_tui.model.overlay import Effect
 from shep_tui.model.selection import Selection
 from shep_tui.model.views import full_name
-from shep_tui.screens.mail.review import Case, Review
+from shep_tui.widgets.cells import Row, fit, lines_of
+from shep_tui.widgets.dialog import Answer, Question
 from store.actions.folders import Folder
 from store.actions.intents.base import MailIntent
 from store.errors import ShepError
 from store.ids import AccountId
 from store.mail.text import counted
+
+MAX_COUNTS = 6
 
 
 class Meant(NamedTuple):
@@ -55,9 +60,7 @@ class Wording(NamedTuple):
     needless: str = "Nothing to change."
 
 
-def carry_out(
-    app: Host, about: Meant | None, intent: MailIntent, wording: Wording, first: Effect | None = None
-) -> None:
+def carry_out(app: Host, about: Meant | None, intent: MailIntent, words: Wording, first: Effect | None = None) -> None:
     """Stages the intent, after a review if it needs one. `first` makes a folder that the intent needs."""
     if about is None:
         return
@@ -65,8 +68,8 @@ def carry_out(
     new_folder = first.folder_plan if first else None
     effect = Effect(intent, new_folder.folders_after(folders) if new_folder else folders, about.chosen)
     if not effect.changed:
-        return app.tell(wording.needless)
-    asked, done = (text.replace("{}", counted(effect.changed), 1) for text in wording[:2])
+        return app.tell(words.needless)
+    asked, done = (text.replace("{}", counted(effect.changed), 1) for text in words[:2])
 
     def stage() -> None:
         staging.check_room()
@@ -83,4 +86,18 @@ def carry_out(
     if effect.changed < len(about.chosen):
         note = f"{len(about.chosen) - effect.changed:,} of these need no change. {note}"
     counts = [(f"In {full_name(folder, app.store)}", count) for folder, count in about.sources.items()]
-    Review.ask(app, Case(f"{asked}?", stage, note, intent.permanent, counts))
+    if rest := counts[MAX_COUNTS:]:
+        counts[MAX_COUNTS:] = [("From other folders", sum(count for _, count in rest))]
+    table = [fit(((name, "soft"),), 36) + fit((), 10, "", ((f"{count:,}", ""),)) for name, count in counts]
+    review(app, f"{asked}?", note, stage, intent.permanent, [*table, ()])
+
+
+def review(app: Host, question: str, note: str, then: Task, permanent: bool = False, table: Sequence[Row] = ()) -> None:
+    """Asks before acting. A review lives only in memory, so declining it or killing the app leaves nothing."""
+
+    def keys(*names: str) -> list[str]:
+        return [key for name in names for (key,), lines in app.keymap.bindings["review"].items() if lines == (name,)]
+
+    text = [((question[:240], "bold"),), (), *table, *lines_of(note, "error" if permanent else "muted")]
+    yes = (keys("approve"), "Delete for good") if permanent else (keys("approve", "approve-reversible"), "Approve")
+    Question.ask(app, "Review", text, Answer(*yes, then), Answer(keys("decline"), "Cancel"), danger=permanent)

@@ -36,7 +36,7 @@ def do_resume_draft(app: Host) -> None:
 
 
 def do_unsubscribe(app: Host) -> None:
-    from shep_tui.screens.composer.start import unsubscribe  # It loads the mail writer, which would slow the launch.
+    from shep_tui.screens.composer.drafts import unsubscribe  # It loads the mail writer, which would slow the launch.
 
     if entry := app.browser.message():
         unsubscribe(app, entry)

@@ -25,14 +25,14 @@ NO_KEYRING = "There is no system keyring here, so the secret is kept in a privat
 
 def field_row(label: str, name: str, hint: str = "", classes: str = "") -> FormRow:
     """A row of one field, whose id is `name`."""
-    return FormRow(label, Field(hint, id=name, classes="filled", password=name == "password"), classes=classes)
+    return FormRow(label, Field(hint, id=name, classes="filled"), classes=classes)
 
 
 class AccountForm(Vertical):
     """A row's classes name the choices that show it."""
 
     def __init__(self) -> None:
-        super().__init__(id="servers")
+        super().__init__(classes="servers")
         self.has_keyring = True
         self._base: Account | None = None
 

@@ -1,27 +1,35 @@
-"""Gets an account syncing again when that takes a person."""
+"""Signing in: the dialogs that ask for a secret, and getting an account syncing again when that takes a person."""
 
 from collections.abc import Iterable
 from functools import partial
+from threading import Event
+from typing import Any
 
+from textual import events
+from textual.content import Content
+from textual.style import Style
 from textual.widget import Widget
+from textual.widgets import Static
 
 from shep_tui.host import Host
 from shep_tui.keys.router import Typed
+from shep_tui.model.lanes import Failed, Then
 from shep_tui.screens.setup.form import NO_KEYRING
-from shep_tui.screens.setup.signin import SignIn
+from shep_tui.web import open_browser
 from shep_tui.widgets.cells import lines_of
-from shep_tui.widgets.dialog import Dialog, Question, confirm
+from shep_tui.widgets.dialog import Answer, Dialog, Question, confirm
 from shep_tui.widgets.fields import Field
 from shep_tui.widgets.key_bar import Hint
 from shep_tui.widgets.pane import Text
 from shep_tui.words import explain
 from store.accounts.config import find_account, load
 from store.accounts.manage import change_login
-from store.accounts.oauth import endpoints
-from store.accounts.secrets import Credential, Secret, get_secret, keyring_available
-from store.accounts.settings import Account, Config
+from store.accounts.oauth import authorize_in_browser, authorize_on_device, endpoints
+from store.accounts.secrets import Credential, Secret, Tokens, get_secret, keyring_available
+from store.accounts.settings import Account, Config, OAuth
 from store.backends.registry import check_logins
 from store.disk.store import Store
+from store.mail.text import clean_line
 from store.owner import accounts
 
 
@@ -73,7 +81,7 @@ class AskSecret(Dialog):
     def __init__(self, config: Config, name: str) -> None:
         super().__init__(f"Reconnect {name}")
         self._config, self._account_name, self._account = config, name, config.accounts[name]
-        self._password = Field(classes="filled apart", password=True)
+        self._password = Field(id="password", classes="filled apart")
         self._result = ("", "")  # Text and its style.
         self._to_file: bool | None = None  # Unknown until the keyring has been tried.
         self._checking = False
@@ -96,7 +104,7 @@ class AskSecret(Dialog):
         self.app.session.lanes.run_apart(lambda: in_keyring and not keyring_available(), probed, self._fail)
 
     def hints(self) -> list[Hint]:
-        return [Hint.of_key("enter", "Sign in"), Hint.of_key("escape", "Not now")]
+        return [Hint.of_keys(["enter"], "Sign in"), Hint.of_keys(["escape"], "Not now")]
 
     def must_wait(self, typed: Typed) -> bool:
         return typed.key == "enter" and self._to_file is None
@@ -116,9 +124,9 @@ class AskSecret(Dialog):
 
         where = endpoints(oauth)
         if where.auth_url and where.device_url:
-            ways = {"b": ("A browser here", partial(authorize, False))}
-            ways["d"] = ("A code on another device", partial(authorize, True))
-            Question("Sign in", "Over SSH, choose the code.", ways).open(self.app)
+            here = Answer(["b"], "A browser here", partial(authorize, False))
+            elsewhere = Answer(["d"], "A code on another device", partial(authorize, True))
+            Question.ask(self.app, "Sign in", "Over SSH, choose the code.", here, elsewhere)
         else:
             authorize(not where.auth_url)
 
@@ -144,3 +152,55 @@ class AskSecret(Dialog):
         self._checking, self._to_file, self._result = False, bool(self._to_file), (explain(error), "error")
         if not self.left and self._password.value:
             self._password.select_all()
+
+
+class SignIn(Dialog):
+    def __init__(self, settings: OAuth, address: str, on_device: bool, then: Then[Tokens], failed: Failed) -> None:
+        """Neither callback is called if the person gives up."""
+        super().__init__(f"Sign in as {address}", 100)
+        self._settings, self._address, self._on_device = settings, address, on_device
+        self._then, self._failed, self._lanes = then, failed, self.app.session.lanes
+        self._given_up = Event()
+        self._directions = Static("Asking the provider…")  # Unlike a pane, it can hold a link that a terminal opens.
+        self._url = ""
+
+    def contents(self) -> Iterable[Widget]:
+        yield self._directions
+
+    def on_mount(self) -> None:
+        def finish(callback: Then[Any], outcome: object) -> None:
+            if not self.left:
+                self.answer(partial(callback, outcome))
+
+        self._lanes.run_apart(self._authorize, partial(finish, self._then), partial(finish, self._failed))
+
+    def on_unmount(self) -> None:
+        self._given_up.set()
+
+    def hints(self) -> list[Hint]:
+        return [Hint.of_keys(["c"], "Copy the address"), Hint.of_keys(["escape"], "Give up")]
+
+    def intercept(self, key: str) -> bool:
+        if key == "c":
+            self.app.copy_to_clipboard(self._url)
+        return key == "c" or super().intercept(key)
+
+    def on_click(self, event: events.Click) -> None:
+        event.prevent_default()  # The click that brings a person back from the browser must not close it.
+
+    def _authorize(self) -> Tokens:
+        def show_code(url: str, code: str) -> None:
+            self._lanes.post(partial(self._direct, f"On any device, open this address and enter the code {code}", url))
+
+        def show_url(url: str) -> None:
+            opened = "Your browser is opening. If it does not, open" if open_browser(url) else "Open"
+            self._lanes.post(partial(self._direct, f"{opened} this address in a browser on this machine.", url))
+
+        if self._on_device:
+            return authorize_on_device(self._settings, show_code, cancel=self._given_up)
+        return authorize_in_browser(self._settings, show_url, login_hint=self._address, cancel=self._given_up)
+
+    def _direct(self, text: str, url: str) -> None:
+        self._url = clean_line(url)
+        link = Content.styled(self._url, "$primary").stylize(Style(link=self._url))
+        self._directions.update(Content.assemble((clean_line(text), "bold"), "\n\n", link))

@@ -8,12 +8,13 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 from textual.app import ComposeResult
-from textual.containers import Vertical, VerticalScroll
+from textual.containers import VerticalScroll
 
 from shep_tui.keys.router import Typed
+from shep_tui.model.lanes import Failed, Then
 from shep_tui.screens.base import FullScreen
 from shep_tui.screens.setup.form import AccountForm
-from shep_tui.screens.setup.signin import SignIn
+from shep_tui.screens.setup.reconnect import SignIn
 from shep_tui.widgets.cells import Row
 from shep_tui.widgets.dialog import confirm
 from shep_tui.widgets.fields import Field, FormRow
@@ -64,10 +65,9 @@ class SetupScreen(FullScreen):
         yield Heading(lambda: (((" ◆ ", "flag"), (self._heading, "title")), ""))
         with VerticalScroll(id="page", can_focus=False):
             yield Text(lambda width: [self._intro, ()])
-            yield Vertical(
-                FormRow("Address", self._address), FormRow("Your name", self._person, classes="apart"), id="who"
-            )
-            yield Vertical(FormRow("File", self._mbsync), id="mbsync")
+            yield FormRow("Address", self._address, classes="who")
+            yield FormRow("Your name", self._person, classes="who apart")
+            yield FormRow("File", self._mbsync, classes="mbsync")
             yield self.form
         yield Text(self._progress)
         yield from self.footer()
@@ -81,7 +81,7 @@ class SetupScreen(FullScreen):
 
     def hints(self) -> list[Hint]:
         hints = [self.hint(*each) for each in _HINTS[self._page].items()]
-        return [*hints, Hint.of_key("tab", "Next field")] if self._page == "servers" else hints
+        return [*hints, Hint.of_keys(["tab"], "Next field")] if self._page == "servers" else hints
 
     def _interrupts(self, key: str) -> bool:
         return not _ANY_TIME.isdisjoint(self.key_bindings.get((key,), ()))
@@ -104,8 +104,8 @@ class SetupScreen(FullScreen):
 
     def _show(self, page: str, heading: str, focus: Field, intro: str, warning: str = "") -> None:
         self._page, self._heading, self._intro = page, heading, ((intro, ""), (f" {warning}", "warning"))
-        for name in _HINTS:
-            self.query_one(f"#{name}").display = name == page
+        for part in self.query(".who, .mbsync, .servers"):
+            part.display = part.has_class(page)
         self._results.clear()
         self.set_focus(focus)
 
@@ -195,9 +195,8 @@ class SetupScreen(FullScreen):
     def _add(self, account: Account, credential: Credential | None) -> None:
         def add(abandoned: Event, interactive: bool = False) -> Config:
             name = manage.suggest_name(account.address, load(self._path, missing_ok=True).accounts)
-            return manage.add_account(
-                self._path, name, account, credential, partial(self._try_logins, abandoned), interactive=interactive
-            )
+            check = partial(self._try_logins, abandoned)
+            return manage.add_account(self._path, name, account, credential, check, interactive=interactive)
 
         def on_the_terminal() -> None:
             try:
@@ -229,14 +228,12 @@ class SetupScreen(FullScreen):
 
     # Progress
 
-    def _work(
-        self, job: Callable[[Event], T], then: Callable[[T], None], failed: Callable[[Exception], None] | None = None
-    ) -> None:
+    def _work(self, job: Callable[[Event], T], then: Then[T], failed: Failed | None = None) -> None:
         """Runs a job that talks to servers. It is given an event, which is set if the person abandons it."""
         attempt = self._attempt = Event()
         self._results.clear()
 
-        def finish(callback: Callable[[], None], regardless: bool = False) -> None:
+        def finish(callback: Callable[[], object], regardless: bool = False) -> None:
             if self._attempt is attempt or regardless:
                 self._attempt = None
                 callback()

@@ -119,6 +119,7 @@ async def test_a_draft_set_aside_resumes_at_its_cursor_and_discarding_asks(world
         await app.close("enter", "n", gone="Discard this draft?")
         await app.until(lambda: [body[:7] for body in bodies(world)] == ["one two"])
         await app.do("f1", see="Set the draft aside")
+        await app.type("escape", "ctrl+p")
         await app.click("Discard the draft")
         await app.until("Discard this draft?")
         await app.back_to_mail("y")

@@ -1,7 +1,7 @@
-"""The mail screen's help: every command, with the keys that it has now."""
+"""The help: a screen's commands with the keys that they have now, in as many columns as fit."""
 
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Iterable, Mapping
+from functools import cache, partial
 from itertools import zip_longest
 
 from textual.widget import Widget
@@ -25,8 +25,10 @@ LEGEND = [
 
 
 class Help(Dialog):
-    def __init__(self) -> None:
-        super().__init__("Keys", 3 * COLUMN + 6)
+    def __init__(self, screen: str, titles: Mapping[str, str]) -> None:
+        """`titles` has what each command does on that screen."""
+        super().__init__("Keys", (3 if screen == "mail" else 1) * COLUMN + 6)
+        self._columns = cache(partial(_columns, self.app.keymap, screen, titles))
         self._top = 0
 
     def contents(self) -> Iterable[Widget]:
@@ -37,15 +39,15 @@ class Help(Dialog):
         return max(self.app.size.height - BOX_ROWS, 1)
 
     def _rows(self, width: int) -> list[Row]:
-        notice = paragraph(self.app.notice or "", width, "accent")
-        rows = [*notice, *[()] * bool(notice), *_columns(self.app.keymap, width)]
+        notice = paragraph(self.app.notice, width, "accent")
+        rows = [*notice, *[()] * bool(notice), *self._columns(width)]
         self._top = max(0, min(self._top, len(rows) - self._room))
         seen = (self._top + self._room) * 100 // len(rows)
         self.retitle("Keys" if len(rows) <= self._room else f"Keys · {seen}%")
         return rows[self._top : self._top + self._room]
 
     def hints(self) -> list[Hint]:
-        return [Hint("↑↓", "Scroll"), Hint.of_key("space", "Next page"), *super().hints()]
+        return [Hint("↑↓", "Scroll"), Hint.of_keys(["space"], "Next page"), *super().hints()]
 
     def intercept(self, key: str) -> bool:
         moves = {"down": 1, "up": -1, "page-down": self._room, "page-up": -self._room, "first": -999, "last": 999}
@@ -59,15 +61,17 @@ class Help(Dialog):
         self._top += rows
 
 
-@lru_cache(maxsize=4)
-def _columns(keymap: Keymap, width: int) -> list[Row]:
+def _columns(keymap: Keymap, screen: str, titles: Mapping[str, str], width: int) -> list[Row]:
     def line(name: str) -> tuple[str, str]:
-        return " ".join(keymap.keys_for(name)[:2]) or keymap.key_for(name), COMMANDS[name].title
+        home = screen if screen in COMMANDS[name].screens else ""
+        return " ".join(keymap.keys_for(name, home)[:2]) or keymap.key_for(name, home), titles[name]
 
-    count = max(1, width // COLUMN)
-    sections = {"The basics": [line(name) for name in BASICS.split()]} if count < 3 else {}
-    sections |= {heading: [line(each.name) for each in commands] for heading, commands in SECTIONS.items()}
-    sections |= {"Sequences": [(key, ", ".join(lines)) for key, lines in keymap.macros()], "Marks": LEGEND}
+    count, is_mail = max(1, width // COLUMN), screen == "mail"
+    sections = {"The basics": [line(name) for name in BASICS.split()]} if is_mail and count < 3 else {}
+    for heading, commands in sorted(SECTIONS.items(), key=lambda section: screen not in section[1][0].on):
+        sections[heading] = [line(each.name) for each in commands if is_mail or screen in each.screens]
+    sections["Sequences"] = [(key, ", ".join(lines)) for key, lines in keymap.macros(screen)]
+    sections["Marks"] = LEGEND if is_mail else []
     columns: list[list[Row]] = [[] for _ in range(count)]
     for heading, lines in sections.items():
         if lines:

@@ -1,4 +1,4 @@
-"""Makes the letter that a composer opens on, and asks to leave a mailing list."""
+"""The composer's calls into the store: opening, saving, sending and discarding a draft, and unsubscribing."""
 
 import time
 from collections.abc import Callable
@@ -12,14 +12,17 @@ from shep_tui.model.session import Session
 from shep_tui.web import open_browser
 from shep_tui.widgets.dialog import confirm
 from store.actions.states import Origin
+from store.errors import ShepError
 from store.ids import DraftId, MessageId
 from store.mail.compose import start as letters
 from store.mail.compose.letter import Letter
-from store.producer.drafts import Drafts
+from store.producer.drafts import Drafts, StaleDraft
 from store.producer.senders import sending_account
-from store.producer.writing import Writing
+from store.producer.writing import Saved, Writing
 from store.reader.drafts import Draft
 from store.reader.listing import Entry
+
+FORKED = "This draft was changed, sent or discarded elsewhere, so your text is now a draft of its own."
 
 
 def prepare(session: Session, start: Start, then: Callable[[OpenDraft], None], failed: Failed) -> None:
@@ -81,3 +84,50 @@ def unsubscribe(app: Host, entry: Entry) -> None:
             confirm(app, "Unsubscribe?", f"{text}\n\n{way.body[:300]}".rstrip(), "Send", lambda: send(way))
 
     app.fetch(lambda: letters.unsubscribe(session.reader.raw(entry.id), account.settings), ask)
+
+
+def save(session: Session, draft: OpenDraft, then: Callable[[], object], failed: Failed, *, typing: bool) -> None:
+    letter = draft.letter
+
+    def saved(result: Saved) -> None:
+        draft.lost = result.lost or ""
+        if result.forked:
+            session.toasts.tell(FORKED, error=True)
+        then()
+
+    session.write(lambda: draft.writing.save(letter, typing=typing), saved, failed)
+
+
+def send(session: Session, draft: OpenDraft, at: float, then: Callable[[None], object], failed: Failed) -> None:
+    """Saves in a job of its own first, so that a letter which cannot be sent is still saved."""
+    letter, writing = draft.letter, draft.writing
+    obstacle = "The draft could not be saved, so it was not sent." if draft.touched else None
+
+    def save_first() -> None:
+        nonlocal obstacle
+        forked = writing.save(letter, typing=True).forked
+        obstacle = f"{FORKED} Look in the Outbox before you send it." if forked else None
+
+    def queue() -> None:
+        if obstacle:
+            raise ShepError(obstacle)
+        writing.letter = letter
+        writing.send(at)
+
+    def refused(error: Exception) -> None:
+        draft.touched |= isinstance(error, StaleDraft)  # The next save keeps this text apart.
+        failed(error)
+
+    if draft.touched:
+        session.write(save_first)
+    session.write(queue, then, refused)
+
+
+def discard(session: Session, draft: OpenDraft) -> None:
+    def job() -> None:
+        try:
+            draft.writing.discard()
+        except StaleDraft:
+            raise ShepError("The draft was changed, sent or discarded elsewhere, so it was left as it is.") from None
+
+    session.write(job)
