@@ -90,7 +90,7 @@ def insist(db: Database, rows: Iterable[Row]) -> None:
 
 def name_message(db: Database, upload: Row, message: MessageId) -> None:
     """Gives the message that an upload has made to its row, and to the rows that waited to have one."""
-    upload.message, original = message, upload.action.copied()
+    former, upload.message, original = upload.message, message, upload.action.copied()
     # Read afresh: a draft that moves to another account hands its rows to a stand-in.
     upload.draft = db.value("UPDATE queue SET message = ? WHERE id = ? RETURNING draft", message, upload.id)
     waited = "after = ? AND kind = 'remove' AND +message IS NULL OR draft = ? AND +subject IS NULL"
@@ -99,7 +99,7 @@ def name_message(db: Database, upload: Row, message: MessageId) -> None:
     if original:  # These were staged while it showed here under its old id.
         sql = "UPDATE queue SET message = ? WHERE after = ? AND +account = ? AND +message = ?"
         db.run(sql, message, upload.id, upload.account, original)
-    project(db, filter(None, (message, original)))
+    project(db, filter(None, (message, former, original)))
 
 
 def transition(db: Database, rows: Sequence[Row], state: State, error: str | None = None) -> list[Row]:

@@ -121,7 +121,7 @@ def _was_purged(subject, run, before):
         return False
     # One copy was sent to the other account and purged there, and somebody else deleted the rest.
     if any(
-        row.moves and row.kind == "create" and row.id < purge.id and row.action.original == purge.message
+        row.moves and row.kind == "create" and row.id < purge.id and row.action.copied() == purge.message
         for row in rows
         for purge in purges
     ):
@@ -130,4 +130,4 @@ def _was_purged(subject, run, before):
 
 
 def _copies(upload, purge):
-    return upload.id < purge.id and upload.action.original == purge.message
+    return upload.id < purge.id and upload.action.copied() == purge.message

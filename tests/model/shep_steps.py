@@ -5,8 +5,9 @@ A step takes the simulation, the step's own random numbers and an install, and s
 
 import msgspec
 
+from store.actions.intents.flagging import MARKINGS
 from store.mail.compose.letter import Letter
-from store.producer.producer import MARKS, Target
+from store.producer.producer import Target
 from store.producer.staging import Options
 from store.reader.drafts import DraftReader
 from tests.model.careful_person import approve_group, cancel_row
@@ -17,7 +18,7 @@ HOUR = 3600
 
 
 def mark(sim, random, install):
-    chosen, how = sim.pick_mail(random, install.listed()), random.choice(sorted(MARKS))
+    chosen, how = sim.pick_mail(random, install.listed()), random.choice(sorted(MARKINGS))
     _stage(sim, random, f"{chosen.subject} {how}", install.world.producer.mark, [Target(chosen.message)], how)
 
 

@@ -273,7 +273,7 @@ def test_a_failed_local_step_is_repaired_offline_without_repeating_the_command(d
         raise OSError(28, "No space left on device")
 
     with monkeypatch.context() as patched:
-        patched.setattr("store.owner.kinds.transfer.TransferKind.apply", full)
+        patched.setattr("store.backends.imap.transfer.TransferHandler.apply", full)
         assert "No space left" in str(world.sync(expect=1).error)
     assert world.states() == ["acknowledged"]
     world.relay.down = True
