@@ -3,13 +3,13 @@
 import typer
 from msgspec.structs import replace
 
-from shep_cli import output, sending, shapes, terminal
+from shep_cli import output, shapes, terminal
+from shep_cli.sending import Outgoing
 from store.errors import ShepError, UsageError
 from store.mail.compose.editing import from_text, to_text
 from store.mail.compose.letter import Letter
 from store.mail.text import counted
 from store.producer.editor import EditorFile
-from store.producer.staging import Options
 from store.producer.writing import Saved, Writing
 from store.reader.drafts import Draft
 
@@ -30,9 +30,7 @@ def tell_effects(saved: Saved) -> None:
         output.note(saved.lost)
 
 
-def write(
-    writing: Writing, options: Options, *, only_draft: bool = False, queue: bool = False, typed: bool = False
-) -> None:
+def write(writing: Writing, outgoing: Outgoing, *, only_draft: bool = False, typed: bool = False) -> None:
     """Until the letter is sent, kept or discarded. `typed` says that it holds the person's own text already."""
     if not terminal.is_interactive():
         raise UsageError("An editor needs a terminal. In a script, give the text on stdin or with --body.")
@@ -46,7 +44,7 @@ def write(
         if choice == "d" and terminal.ask("Discard this text for good? [y/N]").lower() in ("y", "yes"):
             writing.discard()
             return output.result({"discarded": [f"d{writing.draft.id}"]}, "Discarded.")
-        if choice == "s" and _send(writing, options, queue):
+        if choice == "s" and _send(writing, outgoing):
             return None
         if choice == "e":
             _edit(writing)
@@ -63,14 +61,13 @@ def _choose(letter: Letter) -> str:
         return "k"
 
 
-def _send(writing: Writing, options: Options, queue: bool) -> bool:
+def _send(writing: Writing, outgoing: Outgoing) -> bool:
     try:
-        when = sending.send_time(options.typed_time)
-        staged = writing.send(when, options)
+        staged = writing.send(outgoing.when, outgoing.options)
     except ShepError as error:
         output.error(str(error))
         return False
-    sending.dispatch(writing.store, staged, options, wait=queue or when is not None)
+    outgoing.dispatch(writing.store, staged)
     return True
 
 

@@ -1,8 +1,11 @@
 """Arguments and options that several commands share."""
 
+import inspect
 import re
+from collections.abc import Callable
 from typing import Annotated
 
+import msgspec
 from typer import Argument, Option
 
 from shep_cli import session
@@ -35,13 +38,27 @@ Folder = Annotated[
     str | None,
     Option("--folder", metavar="FOLDER", help="Only this folder, by path or role.", autocompletion=folder_paths),
 ]
-MessageId = Annotated[str, Argument(metavar="ID", help="A message id, as `shep list` shows it.")]
-Ids = Annotated[list[str] | None, Argument(metavar="[TARGETS]", help="Message ids, or - for ids on stdin.")]
-Query = Annotated[str | None, Option("--query", metavar="QUERY", help="The messages that match, instead of ids.")]
-AllFolders = Annotated[bool, Option("--all-folders", help="Let --query cover every folder but trash and junk.")]
-Key = Annotated[str | None, Option("--key", metavar="KEY", help="Do this once, however often it is run with KEY.")]
-Hold = Annotated[bool, Option("--hold", help="Stage it for review; `shep queue approve` releases it.")]
+Message = Annotated[str, Argument(metavar="ID", help="A message id, as `shep list` shows it.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Say what would be done, and change nothing.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask first.")]
-At = Annotated[str | None, Option("--at", metavar="WHEN", help="Send at this time, such as 'tomorrow 9am'.")]
-QueueOnly = Annotated[bool, Option("--queue", help="Leave it in the outbox for the next sync.")]
+
+
+class Bundle(msgspec.Struct):
+    """Several parameters that go together. A command that takes one has all its fields on its command line."""
+
+
+def spread(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as Typer has to see it, with the fields of each bundle in place of the bundle."""
+    own = inspect.signature(command).parameters.values()
+    bundles = {each.name: each.annotation for each in own if Bundle in getattr(each.annotation, "__mro__", ())}
+    fields = {name: inspect.signature(bundle).parameters for name, bundle in bundles.items()}
+    flat = [field for each in own for field in (fields[each.name].values() if each.name in fields else [each])]
+
+    def run(**given: object) -> None:
+        bundled = {name: bundles[name](**{field: given.pop(field) for field in fields[name]}) for name in bundles}
+        command(**given, **bundled)
+
+    signature = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in flat])
+    vars(run)["__signature__"], run.__doc__ = signature, command.__doc__
+    run.__annotations__ = {each.name: each.annotation for each in flat}
+    return run

@@ -15,6 +15,7 @@ from typer.completion import completion_init, shell_complete  # type: ignore[att
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from shep_cli import output, session
+from shep_cli.options import spread
 
 COMPLETION_VARIABLE = "_SHEP_COMPLETE"
 _APP = "app.open_app"
@@ -45,7 +46,7 @@ TREE = Noun(
         **_verbs("export", "export", "pipe"),
         **_verbs("flags", "mark", "tag"),
         **_verbs("filing", "move", "copy", "place", "archive", "trash", "junk", "purge", "restore"),
-        **_verbs("snooze", "snooze", "unsnooze"),
+        **_verbs("filing", "snooze", "unsnooze"),
         "save": "save.save",
         **_verbs("compose", "compose", "reply", "forward", "unsubscribe"),
         **_verbs("send", "send", "sendmail"),
@@ -187,7 +188,7 @@ def _load(name: str, location: str) -> TyperCommand:
     module, function = location.split(".")
     app = typer.Typer(add_completion=False, rich_markup_mode=None)
     app.command(name, cls=_CLASSES.get(location) or _CLASSES.get(module, Command))(
-        getattr(importlib.import_module(f"shep_cli.commands.{module}"), function)
+        spread(getattr(importlib.import_module(f"shep_cli.commands.{module}"), function))
     )
     command = typer.main.get_command(app)
     assert isinstance(command, TyperCommand)

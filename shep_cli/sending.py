@@ -1,8 +1,12 @@
-"""What follows once a send is staged: try it now, and say truthfully where it stands."""
+"""Sending from a command: its options, trying a staged send at once, and saying truthfully where it stands."""
 
 import sys
+from typing import Annotated
+
+from typer import Option
 
 from shep_cli import output, shapes, views
+from shep_cli.staging import Staging
 from store.actions.kinds.file_sent import FileSent
 from store.actions.states import State
 from store.disk.store import Store
@@ -13,9 +17,25 @@ from store.producer.staging import Options, Staged
 from store.query.dates import parse_when
 from store.reader.activity import Activity, QueueRow
 
+QueueOnly = Annotated[bool, Option("--queue", help="Leave it in the outbox for the next sync.")]
 
-def send_time(typed: str | None) -> float | None:
-    return None if typed is None else parse_when(typed)
+
+class Outgoing(Staging):
+    """The options of every command that sends."""
+
+    queue: QueueOnly = False
+    at: Annotated[str | None, Option("--at", metavar="WHEN", help="Send at this time, such as 'tomorrow 9am'.")] = None
+
+    @property
+    def options(self) -> Options:
+        return Options(self.key, self.hold, self.dry_run, typed_time=self.at)
+
+    @property
+    def when(self) -> float | None:
+        return None if self.at is None else parse_when(self.at)
+
+    def dispatch(self, store: Store, staged: Staged) -> None:
+        dispatch(store, staged, self.options, wait=self.queue or self.at is not None)
 
 
 def dispatch(store: Store, staged: Staged, options: Options, *, wait: bool, silent: bool = False) -> None:

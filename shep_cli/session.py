@@ -3,11 +3,14 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from store.accounts import config
 from store.accounts.settings import Config
-from store.disk.store import Store
 from store.errors import BadConfig
+
+if TYPE_CHECKING:
+    from store.disk.store import Store
 
 
 class Run:
@@ -37,8 +40,10 @@ def load_config() -> Config:
     return config.load(current.config_path)
 
 
-def open_store(only: str | None = None) -> Store:
+def open_store(only: str | None = None) -> "Store":
     """Opens the store until the command ends. With `only`, it shows no account but that one."""
+    from store.disk.store import Store  # peewee is slow to load, and `--help` and `config` need none.
+
     loaded = load_config()
     if not loaded.accounts:
         raise BadConfig(f"There is no account in {loaded.path} yet. Run `shep account add`, or try `shep demo`.")

@@ -1,6 +1,11 @@
 """Turns TARGETS, as typed, into what the store acts on."""
 
+from typing import Annotated
+
+from typer import Argument, Option
+
 from shep_cli import terminal
+from shep_cli.options import Account, Bundle, Folder, Message
 from store.disk.messages import NoSuchMessage
 from store.disk.store import Store
 from store.errors import ShepError, UsageError
@@ -10,21 +15,39 @@ from store.query.scope import Scope
 from store.reader.listing import Entry
 from store.reader.reader import Reader
 
+Ids = Annotated[list[str] | None, Argument(metavar="[TARGETS]", help="Message ids, or - for ids on stdin.")]
+Query = Annotated[str | None, Option("--query", metavar="QUERY", help="The messages that match, instead of ids.")]
 
-def choose(
-    store: Store,
-    ids: list[str] | None,
-    query: str | None,
-    account: str | None,
-    folder: str | None,
-    *,
-    inbox_only: bool = False,
-    repeatable: bool = False,
-) -> Targets:
-    """`inbox_only` keeps a query that names no folder to the inbox.
 
-    `repeatable` is for a run under a key, whose first run may have taken the messages out of `folder`.
-    """
+class Anywhere(Bundle):
+    """TARGETS, for a command that knows their folder."""
+
+    ids: Ids = None
+    query: Query = None
+    account: Account = None
+
+
+class Named(Anywhere):
+    folder: Folder = None
+
+
+class Filed(Named):
+    """TARGETS, where a query that names no folder keeps to the inbox."""
+
+    all_folders: Annotated[bool, Option("--all-folders", help="Let --query cover every folder but trash and junk.")] = (
+        False
+    )
+
+
+class One(Bundle):
+    message: Message
+    account: Account = None
+    folder: Folder = None
+
+
+def choose(store: Store, named: Named, *, inbox_only: bool = False, repeatable: bool = False) -> Targets:
+    """`repeatable` is for a run under a key, whose first run may have taken the messages out of the folder."""
+    ids, query, account, folder = named.ids, named.query, named.account, named.folder
     reader = Reader(store)
     if query is not None:
         if ids:
@@ -37,13 +60,13 @@ def choose(
     if account is None and folder is None:
         return [Target(number) for number in numbers]
     owners = {each.id for each in store.named(account)}
-    named = {} if folder is None else {each.account_id: each.id for each in reader.folders().find(folder, account)}
-    chosen = {number: next(iter(named.values()), None) for number in numbers}
+    folders = {} if folder is None else {each.account_id: each.id for each in reader.folders().find(folder, account)}
+    chosen = {number: next(iter(folders.values()), None) for number in numbers}
     for entry in reader.messages(numbers):
         if entry.folder.account_id not in owners:
             raise ShepError(f"Message {entry.id} is in the account {entry.folder.account}, not in {account}.")
         if folder is not None:
-            chosen[entry.id] = named.get(entry.folder.account_id, FolderId(0))
+            chosen[entry.id] = folders.get(entry.folder.account_id, FolderId(0))
             if not repeatable and chosen[entry.id] not in entry.members[0].placements:
                 raise ShepError(f"Message {entry.id} is not in {folder}. It is in {entry.folder.path}.")
     return [Target(*pair) for pair in chosen.items()]
@@ -67,8 +90,8 @@ def entries(store: Store, targets: Targets) -> list[Entry]:
     return found
 
 
-def one(store: Store, typed: str, account: str | None, folder: str | None) -> Entry:
-    found = entries(store, choose(store, [typed], None, account, folder))
+def one(store: Store, named: One) -> Entry:
+    found = entries(store, choose(store, Named([named.message], None, named.account, named.folder)))
     if len(found) != 1:
         raise UsageError(f"This command takes one message, and was given {len(found)}.")
     return found[0]

@@ -1,17 +1,15 @@
-"""Messages and staged decisions, as several commands show them."""
+"""Messages and staged groups, as several commands show them."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 from shep_cli import output, shapes
 from store.actions import flags
+from store.actions.roles import Role
 from store.actions.states import Mark
 from store.disk.store import Store
+from store.producer.staging import Options, Staged
 from store.reader.listing import Entry
 from store.reader.reader import Reader
-
-if TYPE_CHECKING:
-    from store.producer.staging import Options, Staged
 
 _MARKS = {Mark.PENDING: "~", Mark.KEPT: "=", Mark.REVIEW: "?"}
 _PREVIEWED = 20
@@ -22,7 +20,7 @@ def message_table(entries: Sequence[Entry]) -> None:
     rows = []
     for entry in entries:
         folder = entry.folder
-        outgoing = folder.role in ("sent", "drafts") and entry.to_names
+        outgoing = folder.role in (Role.SENT, Role.DRAFTS) and entry.to_names
         rows.append(
             (
                 str(entry.id),
@@ -33,7 +31,7 @@ def message_table(entries: Sequence[Entry]) -> None:
                 _subject(entry),
             )
         )
-    if len({entry.folder.id for entry in entries}) == 1 and entries[0].folder.role == "inbox":
+    if len({entry.folder.id for entry in entries}) == 1 and entries[0].folder.role == Role.INBOX:
         rows = [(*row[:3], "", *row[4:]) for row in rows]
     output.table(rows, "> < < <24 <24 <", [output.BOLD if entry.unread else "" for entry in entries], fit=True)
 
@@ -57,7 +55,7 @@ def people(addresses: Iterable[tuple[str, str]]) -> str:
     return ", ".join(f"{name} <{address}>" if name and address else name or address for name, address in addresses)
 
 
-def staged_shape(staged: "Staged", options: "Options") -> shapes.Json:
+def staged_shape(staged: Staged, options: Options) -> shapes.Json:
     shape: shapes.Json = {"group": shapes.named("g", staged.group), "count": staged.count}
     if staged.row is not None:
         shape["row"] = f"q{staged.row}"
@@ -66,7 +64,7 @@ def staged_shape(staged: "Staged", options: "Options") -> shapes.Json:
     return shape
 
 
-def staged(store: Store, done: "Staged", options: "Options", permanent: bool = False) -> None:
+def staged(store: Store, done: Staged, options: Options, permanent: bool = False) -> None:
     """Says what was staged, and how to take it back."""
     if output.wants_json():
         output.document(staged_shape(done, options))

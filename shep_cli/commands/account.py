@@ -76,11 +76,11 @@ def confirm(name: AccountName, yes: Yes = False) -> None:
     """Say that an account is still the same mailbox, after its host or login name changed."""
     store = session.open_store()
     name = store.only(name).name
-    change = accounts.pending_change(store, name)
+    change = store.unconfirmed_change(name)
     if change is not None:
         # Running this command is itself the confirmation; a person is shown what changed all the same.
         terminal.confirm(f"{name}: {change}. Is it the same mailbox?", yes or not terminal.is_interactive())
-        accounts.confirm(store, name)
+        store.confirm(name)
     text = f"Confirmed for {name}: {change}." if change else f"{name} has no change to confirm."
     output.result({"account": name, "confirmed": change}, text)
 

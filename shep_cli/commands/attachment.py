@@ -6,34 +6,32 @@ from typing import Annotated
 from typer import Argument, Option
 
 from shep_cli import output, session, shapes, targets
-from shep_cli.options import Account, Folder, MessageId
+from shep_cli.targets import One
 from store.attachments import open_attachment, save_attachment
 from store.errors import ShepError, UsageError
 from store.mail.parse import Attachment, parse
 from store.reader.reader import Reader
 
 
-def list_attachments(message: MessageId, account: Account = None, folder: Folder = None) -> None:
+def list_attachments(named: One) -> None:
     """List a message's attachments."""
-    found = _attachments(message, account, folder)
+    found = _attachments(named)
     if output.wants_json():
         output.document({"attachments": [shapes.attachment(attached) for attached in found]})
     elif found:
         rows = [(str(number), output.size(each.size), each.type, each.name) for number, each in enumerate(found, 1)]
         output.table(rows, "> > < <")
     else:
-        output.note(f"Message {message} has no attachments.")
+        output.note(f"Message {named.message} has no attachments.")
 
 
 def save(
-    message: MessageId,
+    named: One,
     which: Annotated[list[str] | None, Argument(metavar="[WHICH]", help="Numbers or names; by default, all.")] = None,
     to: Annotated[Path, Option("--to", "--dir", metavar="DIR", help="Where; - prints one to stdout.")] = Path(),
-    account: Account = None,
-    folder: Folder = None,
 ) -> None:
     """Save attachments. No file is ever overwritten."""
-    chosen = _pick(_attachments(message, account, folder), which or [], message)
+    chosen = _pick(_attachments(named), which or [], named.message)
     if str(to) == "-":
         if output.wants_json():
             raise UsageError("--to - prints the attachment itself, so it cannot be used with --json.")
@@ -44,19 +42,17 @@ def save(
 
 
 def open_one(
-    message: MessageId,
+    named: One,
     which: Annotated[str | None, Argument(metavar="[WHICH]", help="Its number or name, if there are several.")] = None,
-    account: Account = None,
-    folder: Folder = None,
 ) -> None:
     """Open a copy of an attachment with the desktop's viewer."""
-    path = open_attachment(_single(_pick(_attachments(message, account, folder), [which] if which else [], message)))
+    path = open_attachment(_single(_pick(_attachments(named), [which] if which else [], named.message)))
     output.result({"opened": str(path)}, f"Opened {path}")
 
 
-def _attachments(message: str, account: str | None, folder: str | None) -> list[Attachment]:
+def _attachments(named: One) -> list[Attachment]:
     store = session.open_store()
-    return parse(Reader(store).raw(targets.one(store, message, account, folder).id)).attachments
+    return parse(Reader(store).raw(targets.one(store, named).id)).attachments
 
 
 def _pick(found: list[Attachment], wanted: list[str], message: str) -> list[Attachment]:

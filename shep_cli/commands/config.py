@@ -9,7 +9,6 @@ from typer import Argument
 from shep_cli import output, session
 from store.accounts import editing
 from store.errors import ShepError
-from store.owner.accounts import pending_change
 
 KeyName = Annotated[str, Argument(metavar="KEY", help="Such as sync.poll_seconds or accounts.work.imap.host.")]
 Value = Annotated[str, Argument(metavar="VALUE", help="The new value. Empty text removes the key.")]
@@ -49,7 +48,7 @@ def tell_changed(key: str, value: object) -> None:
 
 
 def warn_if_unconfirmed(name: str) -> None:
-    if change := pending_change(session.open_store(), name):
+    if change := session.open_store().unconfirmed_change(name):
         output.note(f"{name} will not sync: {change}. If it is the same mailbox, run `shep account confirm {name}`.")
 
 

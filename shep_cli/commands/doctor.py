@@ -11,7 +11,6 @@ from store.accounts.secrets import get_secret
 from store.backends.report import Report, exit_code
 from store.disk.store import Store
 from store.errors import BadConfig, ShepError
-from store.owner.accounts import pending_change
 from store.owner.doctor import check, repair
 
 
@@ -42,7 +41,7 @@ def doctor(
 
 
 def _connect(store: Store, name: str) -> dict[str, ShepError | None]:
-    if change := pending_change(store, name):
+    if change := store.unconfirmed_change(name):
         return {"settings": BadConfig(f"{change}. If it is the same mailbox, run `shep account confirm {name}`.")}
     try:
         secret = get_secret(store.config, name, interactive=terminal.is_interactive())

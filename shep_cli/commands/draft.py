@@ -5,15 +5,15 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from shep_cli import editor, output, sending, session, shapes, terminal
-from shep_cli.options import Account, At, DryRun, Hold, Key, QueueOnly, Yes
+from shep_cli import editor, output, session, shapes, terminal
+from shep_cli.options import Account, Yes
+from shep_cli.sending import Outgoing
 from store.disk.store import Store
 from store.errors import UsageError
 from store.ids import DraftId, MessageId
 from store.mail.compose.editing import from_text, to_text
 from store.producer.drafts import Drafts
 from store.producer.sending import Sending
-from store.producer.staging import Options
 from store.producer.writing import Writing
 from store.reader.drafts import Draft, DraftReader
 from store.reader.editor_files import editor_files
@@ -79,7 +79,7 @@ def edit(name: DraftName, revision: Revision = None, account: Account = None) ->
     if terminal.is_interactive():
         with store.db.write():
             draft = drafts.reopen(_stored(drafts, name), revision)
-        editor.write(Writing.of(store, terminal.origin(), draft), Options())
+        editor.write(Writing.of(store, terminal.origin(), draft), Outgoing())
         return
     before = _look_up(store, name)
     letter = from_text(terminal.read_text(None), before.letter)
@@ -90,25 +90,15 @@ def edit(name: DraftName, revision: Revision = None, account: Account = None) ->
     editor.tell_saved(saved.draft)
 
 
-def send(
-    name: DraftName,
-    revision: Revision = None,
-    at: At = None,
-    queue: QueueOnly = False,
-    account: Account = None,
-    key: Key = None,
-    hold: Hold = False,
-    dry_run: DryRun = False,
-) -> None:
+def send(name: DraftName, outgoing: Outgoing, revision: Revision = None, account: Account = None) -> None:
     """Send a draft."""
-    when = sending.send_time(at)
-    store, options = session.open_store(account), Options(key, hold, dry_run, typed_time=at)
+    when, options, store = outgoing.when, outgoing.options, session.open_store(account)
     outbox, (is_draft, number) = Sending(store, terminal.origin()), _parse(name)
     if is_draft:
         staged = outbox.send(DraftId(number), revision, when, options)
     else:
         staged = outbox.send_message(MessageId(number), revision, when, options)
-    sending.dispatch(store, staged, options, wait=queue or when is not None)
+    outgoing.dispatch(store, staged)
 
 
 def discard(name: DraftName, yes: Yes = False, account: Account = None) -> None:

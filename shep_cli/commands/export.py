@@ -1,5 +1,6 @@
 """`shep export` and `shep pipe`."""
 
+import base64
 import os
 import subprocess
 from typing import Annotated
@@ -7,36 +8,28 @@ from typing import Annotated
 from typer import Option
 
 from shep_cli import output, session, targets
-from shep_cli.options import Account, Folder, Ids, Query
+from shep_cli.targets import Named
 from store.disk.store import Store
 from store.errors import ShepError
 from store.mail.export import mbox_entry
+from store.mail.parse import parse
+from store.mail.render import render
 from store.reader.listing import Entry
 from store.reader.ordering import in_thread_order, is_patch
 from store.reader.reader import Reader
 
-WholeThreads = Annotated[bool, Option("--thread", help="Take in the rest of each message's conversation.")]
-Patches = Annotated[bool, Option("--patches", help="Leave out cover letters and replies.")]
+
+class InOrder(Named):
+    thread: Annotated[bool, Option("--thread", help="Take in the rest of each message's conversation.")] = False
+    patches: Annotated[bool, Option("--patches", help="Leave out cover letters and replies.")] = False
 
 
-def export(
-    ids: Ids = None,
-    query: Query = None,
-    thread: WholeThreads = False,
-    patches: Patches = False,
-    account: Account = None,
-    folder: Folder = None,
-) -> None:
+def export(named: InOrder) -> None:
     """Print messages as an mbox, in thread order, fit for `git am`."""
     store = session.open_store()
-    reader = Reader(store)
-    entries = _ordered(
-        store, targets.entries(store, targets.choose(store, ids, query, account, folder)), thread, patches
-    )
+    reader, entries = Reader(store), _ordered(store, named)
     pieces = (mbox_entry(reader.raw(entry.id), entry.date) for entry in entries)
     if output.wants_json():
-        import base64
-
         mbox = base64.b64encode(b"".join(pieces)).decode()
         output.document({"messages": [entry.id for entry in entries], "mbox_base64": mbox})
     else:
@@ -46,27 +39,16 @@ def export(
 
 def pipe(
     command: Annotated[str, Option("--command", "-c", metavar="COMMAND", help="A shell command. It gets $SHEP_ID.")],
-    ids: Ids = None,
-    query: Query = None,
+    named: InOrder,
     text: Annotated[bool, Option("--text", help="Give it the readable text, not the source.")] = False,
-    thread: WholeThreads = False,
-    patches: Patches = False,
-    account: Account = None,
-    folder: Folder = None,
 ) -> None:
     """Run a command on each message, in thread order, with the message on its stdin. Stops at the first failure."""
     store = session.open_store()
-    reader = Reader(store)
-    entries = _ordered(
-        store, targets.entries(store, targets.choose(store, ids, query, account, folder)), thread, patches
-    )
+    reader, entries = Reader(store), _ordered(store, named)
     results = []
     for entry in entries:
         data = reader.raw(entry.id)
         if text:
-            from store.mail.parse import parse
-            from store.mail.render import render
-
             data = (render(parse(data)).text() + "\n").encode()
         done = subprocess.run(
             command,
@@ -81,13 +63,14 @@ def pipe(
     output.result({"results": results})
 
 
-def _ordered(store: Store, entries: list[Entry], whole_threads: bool, only_patches: bool) -> list[Entry]:
-    if whole_threads:
+def _ordered(store: Store, named: InOrder) -> list[Entry]:
+    entries = targets.entries(store, targets.choose(store, named))
+    if named.thread:
         reader = Reader(store)
         heads = {entry.thread: entry.id for entry in entries}.values()
         relatives = [relative for head in heads for relative in reader.thread(head)]
         entries = list({entry.id: entry for entry in entries + relatives}.values())
-    ordered = [entry for entry in in_thread_order(entries) if not only_patches or is_patch(entry)]
+    ordered = [entry for entry in in_thread_order(entries) if not named.patches or is_patch(entry)]
     if not ordered:
         output.note("No patches match." if entries else "No messages match.")
     return ordered

@@ -6,126 +6,85 @@ from typing import Annotated
 from typer import Option
 
 from shep_cli import output, session, targets, terminal, views
-from shep_cli.options import (
-    Account,
-    AllFolders,
-    DryRun,
-    Folder,
-    Hold,
-    Ids,
-    Key,
-    Query,
-    Yes,
-    account_names,
-    folder_paths,
-)
-from shep_cli.staging import stage
-from store.actions.intents.filing import CopyTo, Destination, MoveTo, Purge, RestoreGone, SetFolders
+from shep_cli.options import Bundle, Yes, account_names, folder_paths
+from shep_cli.staging import Staging
+from shep_cli.targets import Anywhere, Filed, Named
+from store.actions.intents.filing import CopyTo, Destination, MoveTo, Purge, RestoreGone, SetFolders, Snooze, Unsnooze
 from store.actions.roles import Role
 from store.disk.store import Store
 from store.errors import UsageError
 from store.producer.producer import Producer, Target, Targets
-from store.producer.staging import Options
+from store.query.dates import parse_when
 from store.query.scope import Scope
 from store.reader.reader import Reader
 
-To = Annotated[
-    str, Option("--to", metavar="FOLDER", help="The destination, by path or role.", autocompletion=folder_paths)
+In = Annotated[
+    list[str], Option("--in", metavar="FOLDER", help="A folder to be in; may be repeated.", autocompletion=folder_paths)
 ]
-ToAccount = Annotated[
-    str | None,
-    Option(metavar="NAME", help="The destination's account, if it is another.", autocompletion=account_names),
-]
+Until = Annotated[str, Option(metavar="WHEN", help="When they return, such as 'tomorrow', 'fri 9am' or '2h'.")]
 
 
-def _transfer(verb: str, summary: str) -> Callable[..., None]:
-    def command(
-        to: To,
-        ids: Ids = None,
-        to_account: ToAccount = None,
-        query: Query = None,
-        account: Account = None,
-        folder: Folder = None,
-        all_folders: AllFolders = False,
-        key: Key = None,
-        hold: Hold = False,
-        dry_run: DryRun = False,
-    ) -> None:
-        store, options = session.open_store(), Options(key, hold, dry_run)
-        inbox_only = verb == "move" and not all_folders
-        chosen = targets.choose(store, ids, query, account, folder, inbox_only=inbox_only, repeatable=key is not None)
-        destination: Destination = to if to_account is None else Reader(store).folders().one(to, to_account).id
-        stage(store, (MoveTo if verb == "move" else CopyTo)(destination), chosen, options)
+class To(Bundle):
+    to: Annotated[str, Option(metavar="FOLDER", help="The destination, by path or role.", autocompletion=folder_paths)]
+    to_account: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The destination's account, if it is another.", autocompletion=account_names),
+    ] = None
 
-    command.__doc__ = summary
-    return command
+    def find(self, store: Store) -> Destination:
+        return self.to if self.to_account is None else Reader(store).folders().one(self.to, self.to_account).id
+
+
+def move(destination: To, named: Filed, staging: Staging) -> None:
+    """Move messages to a folder."""
+    store = session.open_store()
+    staging.stage(store, MoveTo(destination.find(store)), staging.choose(store, named))
+
+
+def copy(destination: To, named: Filed, staging: Staging) -> None:
+    """Copy messages to a folder."""
+    store = session.open_store()
+    staging.stage(store, CopyTo(destination.find(store)), staging.choose(store, named, inbox_only=False))
 
 
 def _file_as(role: Role) -> Callable[..., None]:
-    def command(
-        ids: Ids = None,
-        query: Query = None,
-        account: Account = None,
-        folder: Folder = None,
-        all_folders: AllFolders = False,
-        key: Key = None,
-        hold: Hold = False,
-        dry_run: DryRun = False,
-    ) -> None:
-        store, options = session.open_store(), Options(key, hold, dry_run)
-        chosen = targets.choose(
-            store, ids, query, account, folder, inbox_only=not all_folders, repeatable=key is not None
-        )
-        stage(store, MoveTo(role), chosen, options)
+    def command(named: Filed, staging: Staging) -> None:
+        staging.stage_on(named, MoveTo(role))
 
     command.__doc__ = f"Move messages to the {role} folder."
     return command
 
 
-move = _transfer("move", "Move messages to a folder.")
-copy = _transfer("copy", "Copy messages to a folder.")
 archive, trash, junk = map(_file_as, (Role.ARCHIVE, Role.TRASH, Role.JUNK))
 
 
-def place(
-    wanted: Annotated[
-        list[str],
-        Option("--in", metavar="FOLDER", help="A folder to be in; may be repeated.", autocompletion=folder_paths),
-    ],
-    ids: Ids = None,
-    query: Query = None,
-    account: Account = None,
-    folder: Folder = None,
-    all_folders: AllFolders = False,
-    key: Key = None,
-    hold: Hold = False,
-    dry_run: DryRun = False,
-) -> None:
+def place(wanted: In, named: Filed, staging: Staging) -> None:
     """Leave messages in exactly these folders, in one group."""
-    store, options = session.open_store(), Options(key, hold, dry_run)
-    chosen = targets.choose(store, ids, query, account, folder, inbox_only=not all_folders, repeatable=key is not None)
-    stage(store, SetFolders(tuple(wanted)), chosen, options)
+    staging.stage_on(named, SetFolders(tuple(wanted)))
 
 
-def purge(
-    ids: Ids = None,
-    query: Query = None,
-    account: Account = None,
-    folder: Folder = None,
-    all_folders: AllFolders = False,
-    yes: Yes = False,
-    key: Key = None,
-    hold: Hold = False,
-    dry_run: DryRun = False,
-) -> None:
+def snooze(until: Until, named: Filed, staging: Staging) -> None:
+    """Move messages away until a time. The first sync after it brings them back."""
+    intent, store = Snooze(parse_when(until), until), session.open_store()
+    staged = Producer(store, terminal.origin()).stage(intent, staging.choose(store, named), staging.options)
+    if not staged.repeated:
+        staged.label += f" until {output.local_time(intent.until)}"
+    views.staged(store, staged, staging.options)
+
+
+def unsnooze(named: Anywhere, staging: Staging) -> None:
+    """Bring snoozed messages back now."""
+    folder = None if named.query is None else Role.SNOOZED
+    staging.stage_on(Named(named.ids, named.query, named.account, folder), Unsnooze())
+
+
+def purge(named: Filed, staging: Staging, yes: Yes = False) -> None:
     """Delete messages for good."""
-    store, options = session.open_store(), Options(key, hold, dry_run)
-    chosen = targets.choose(store, ids, query, account, folder, inbox_only=not all_folders, repeatable=key is not None)
-    if not (yes or dry_run):
-        rehearsed = Producer(store, terminal.origin()).stage(Purge(), chosen, options._replace(dry_run=True))
-        if not rehearsed.repeated:
-            chosen = _reviewed(store, chosen)
-    stage(store, Purge(), chosen, options)
+    store = session.open_store()
+    chosen, rehearsal = staging.choose(store, named), staging.options._replace(dry_run=True)
+    if not (yes or staging.dry_run or Producer(store, terminal.origin()).stage(Purge(), chosen, rehearsal).repeated):
+        chosen = _reviewed(store, chosen)
+    staging.stage(store, Purge(), chosen)
 
 
 def _reviewed(store: Store, chosen: Targets) -> Targets:
@@ -142,20 +101,16 @@ def _reviewed(store: Store, chosen: Targets) -> Targets:
 
 
 def restore(
-    ids: Ids = None,
+    named: Anywhere,
+    staging: Staging,
     to: Annotated[str | None, Option(metavar="FOLDER", help="Where to; by default, where it was.")] = None,
-    query: Query = None,
-    account: Account = None,
-    key: Key = None,
-    hold: Hold = False,
-    dry_run: DryRun = False,
 ) -> None:
     """Put back mail that vanished from the server. `shep list is:gone` finds it."""
-    store, options = session.open_store(), Options(key, hold, dry_run)
-    if query is not None and not query.strip():
+    store = session.open_store()
+    if named.query is not None and not named.query.strip():
         raise UsageError("The query is empty. To restore everything, write `--query is:gone`.")
-    chosen = targets.choose(store, ids, query, account, None)
+    chosen = targets.choose(store, Named(named.ids, named.query, named.account))
     if isinstance(chosen, Scope):
         Reader(store).names_folders(chosen.query)  # A mistake is pointed out in the query as it was typed.
         chosen = chosen._replace(query=f"is:gone ({chosen.query})")
-    stage(store, RestoreGone(to), chosen, options)
+    staging.stage(store, RestoreGone(to), chosen)

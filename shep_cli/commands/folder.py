@@ -5,11 +5,10 @@ from typing import Annotated
 from typer import Argument
 
 from shep_cli import output, session, terminal
-from shep_cli.options import Account, DryRun, Hold, Key, Yes, folder_paths
-from shep_cli.staging import stage
+from shep_cli.options import Account, Yes, folder_paths
+from shep_cli.staging import Staging
 from store.actions.intents.tree import CreateFolder, DeleteFolder, RenameFolder
 from store.producer.producer import Producer
-from store.producer.staging import Options
 from store.reader.reader import Reader
 
 Existing = Annotated[str, Argument(metavar="FOLDER", help="Its path or role.", autocompletion=folder_paths)]
@@ -35,37 +34,25 @@ def list_folders(account: Account = None) -> None:
         output.note("No folders are known yet. `shep sync` finds them.")
 
 
-def create(
-    path: NewPath, account: Account = None, key: Key = None, hold: Hold = False, dry_run: DryRun = False
-) -> None:
+def create(path: NewPath, staging: Staging, account: Account = None) -> None:
     """Create a folder."""
-    store, options = session.open_store(), Options(key, hold, dry_run)
-    stage(store, CreateFolder(store.only(account).id, path), (), options)
+    store = session.open_store()
+    staging.stage(store, CreateFolder(store.only(account).id, path))
 
 
-def rename(
-    name: Existing, path: NewPath, account: Account = None, key: Key = None, hold: Hold = False, dry_run: DryRun = False
-) -> None:
+def rename(name: Existing, path: NewPath, staging: Staging, account: Account = None) -> None:
     """Rename a folder, with its subfolders. Its messages keep their ids."""
-    store, options = session.open_store(), Options(key, hold, dry_run)
-    stage(store, RenameFolder((account, name), path), (), options)
+    staging.stage(session.open_store(), RenameFolder((account, name), path))
 
 
-def delete(
-    name: Existing,
-    account: Account = None,
-    yes: Yes = False,
-    key: Key = None,
-    hold: Hold = False,
-    dry_run: DryRun = False,
-) -> None:
+def delete(name: Existing, staging: Staging, account: Account = None, yes: Yes = False) -> None:
     """Delete a folder and its mail for good.
 
     If the server turns out to hold any mail there that was not counted, the row is parked and nothing is deleted.
     """
-    store, options = session.open_store(), Options(key, hold, dry_run)
+    store = session.open_store()
     reader, intent = Reader(store), DeleteFolder((account, name))
-    if not Producer(store, terminal.origin()).repeated(intent, options):
+    if not Producer(store, terminal.origin()).repeated(intent, staging.options):
         with reader.snapshot():
             folders = reader.folders()
             folder = folders.one(name, account)
@@ -73,5 +60,5 @@ def delete(
         intent.plan(folders)  # So that nobody is asked about what would be refused.
         contents = f"{output.counted(len(intent.reviewed))} ({folder.unread:,} unread)"
         question = f"Delete the folder {folder.path} of {folder.account} and its {contents} for good?"
-        terminal.confirm(question, yes or dry_run)
-    stage(store, intent, (), options)
+        terminal.confirm(question, yes or staging.dry_run)
+    staging.stage(store, intent)

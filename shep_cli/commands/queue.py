@@ -10,7 +10,8 @@ from shep_cli import output, session, shapes
 from shep_cli.options import Account, Folder
 from store.actions.kinds.send import Send
 from store.actions.states import State
-from store.ids import FolderId
+from store.disk.store import Store
+from store.ids import FolderId, RowId
 from store.producer.recovery import parse_name
 from store.reader.activity import Activity, Pile, QueueRow
 from store.reader.reader import Reader
@@ -72,6 +73,10 @@ def _named(activity: Activity, name: str, folders: list[FolderId], account: str 
     if named[0] is not None:
         return [activity.row(named[0])]
     return activity.rows(group=activity.group(named[1]).id, folders=folders, account=account)
+
+
+def print_due(store: Store, account: str, due: set[RowId]) -> None:
+    print_rows([row for row in Activity(store).rows(account=account) if row.id in due])
 
 
 def print_rows(

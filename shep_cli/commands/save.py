@@ -6,25 +6,23 @@ from typing import Annotated
 from typer import Argument, Option
 
 from shep_cli import session, terminal, views
-from shep_cli.options import Account, DryRun, Hold, Key, folder_paths
+from shep_cli.options import Account, folder_paths
+from shep_cli.staging import Staging
 from store.actions import flags
 from store.actions.intents import saving
 from store.producer.producer import Producer
-from store.producer.staging import Options
 from store.reader.reader import Reader
 
 
 def save(
     folder: Annotated[str, Option("--folder", metavar="FOLDER", help="Where it goes.", autocompletion=folder_paths)],
+    staging: Staging,
     file: Annotated[Path | None, Argument(metavar="[FILE]", help="The message; by default, stdin.")] = None,
     seen: Annotated[bool, Option("--read", help="Store it as already read.")] = False,
     account: Account = None,
-    key: Key = None,
-    hold: Hold = False,
-    dry_run: DryRun = False,
 ) -> None:
     """Upload a message from a file into a folder."""
-    store, options = session.open_store(), Options(key, hold, dry_run)
+    store, options = session.open_store(), staging.options
     target = Reader(store).folders().one(folder, account)
     data = terminal.read_bytes(file)
     staged = Producer(store, terminal.origin()).stage(

@@ -6,29 +6,27 @@ from typing import Annotated
 from typer import Argument
 
 from shep_cli import sending, session, terminal
-from shep_cli.options import Account, At, DryRun, Hold, Key, QueueOnly
+from shep_cli.options import Account
+from shep_cli.sending import Outgoing, QueueOnly
+from shep_cli.staging import Key
 from store.mail.compose.sendmail import parse_arguments
 from store.producer.sending import Sending
 from store.producer.staging import Options
 
 
 def send(
+    outgoing: Outgoing,
     file: Annotated[Path | None, Argument(metavar="[FILE]", help="A whole message; by default, stdin.")] = None,
-    at: At = None,
-    queue: QueueOnly = False,
     account: Account = None,
-    key: Key = None,
-    hold: Hold = False,
-    dry_run: DryRun = False,
 ) -> None:
     """Send a finished message to the recipients in its headers.
 
     Once it is queued the exit code is 0, even if it could not go out yet.
     """
-    when = sending.send_time(at)
-    store, options = session.open_store(), Options(key, hold, dry_run, typed_time=at)
-    staged = Sending(store, terminal.origin()).send_bytes(terminal.read_bytes(file), account, at=when, options=options)
-    sending.dispatch(store, staged, options, wait=queue or when is not None)
+    when, store, data = outgoing.when, session.open_store(), terminal.read_bytes(file)
+    outgoing.dispatch(
+        store, Sending(store, terminal.origin()).send_bytes(data, account, at=when, options=outgoing.options)
+    )
 
 
 def sendmail(

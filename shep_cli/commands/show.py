@@ -5,8 +5,9 @@ from typing import Annotated
 from typer import Option
 
 from shep_cli import output, session, shapes, targets, views
-from shep_cli.options import Account, Folder, MessageId
+from shep_cli.targets import One
 from store.actions import flags
+from store.attachments import open_link
 from store.errors import UsageError
 from store.mail.parse import Mail, parse, raw_text
 from store.mail.render import Document, render
@@ -19,20 +20,18 @@ _COLOURS = {"added": output.GREEN, "removed": output.RED, "hunk": output.CYAN, "
 
 
 def show(
-    message: MessageId,
+    named: One,
     raw: Annotated[bool, Option("--raw", help="The source, byte for byte.")] = False,
     headers: Annotated[bool, Option("--headers", help="Every header, not just the main ones.")] = False,
     thread: Annotated[bool, Option("--thread", help="The whole conversation, oldest first.")] = False,
     html: Html = False,
-    account: Account = None,
-    folder: Folder = None,
 ) -> None:
     """Print a message. It is not marked as read."""
     if raw and thread:
         raise UsageError("--raw prints one message. For a conversation's source, use `shep export --thread`.")
     store = session.open_store()
     reader = Reader(store)
-    opened = targets.one(store, message, account, folder)
+    opened = targets.one(store, named)
     if raw and not output.wants_json():
         output.raw(reader.raw(opened.id))
         return
@@ -52,15 +51,13 @@ def show(
 
 
 def links(
-    message: MessageId,
+    named: One,
     number: Annotated[int | None, Option("--open", min=1, metavar="N", help="Open link N in the browser.")] = None,
     html: Html = False,
-    account: Account = None,
-    folder: Folder = None,
 ) -> None:
     """List where a message's links really lead."""
     store = session.open_store()
-    entry = targets.one(store, message, account, folder)
+    entry = targets.one(store, named)
     found = render(parse(Reader(store).raw(entry.id)), prefer_html=html).links
     if number is None:
         listed = "\n".join(f"{position}  {url}" for position, url in enumerate(found, 1))
@@ -68,8 +65,6 @@ def links(
     elif number > len(found):
         raise UsageError(f"Message {entry.id} has {output.counted(len(found), 'link')}.")
     else:
-        from store.attachments import open_link
-
         open_link(found[number - 1])
         output.result({"opened": found[number - 1]}, f"Opened {found[number - 1]}")
 

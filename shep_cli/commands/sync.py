@@ -16,6 +16,8 @@ from store.backends.report import Report, exit_code
 from store.disk.store import Store
 from store.errors import TryLater, UsageError
 from store.log import start_log
+from store.owner import sync as syncing
+from store.owner.watch import Watcher
 
 _STAGES = {"apply": "applying", "download": "downloading"}
 _REDRAW_SECONDS = 0.1
@@ -43,11 +45,9 @@ def sync(
 
 def sync_once(store: Store, account: str | None, *, quiet: bool = False, dry_run: bool = False) -> list[Report]:
     """Syncs with a progress line, and tells how it went in words."""
-    from store.owner.sync import sync
-
     start_log(store.config)
     with stopped_by_signals() as stop:
-        reports = sync(store, account, progress=None if quiet else _ProgressLine(), dry_run=dry_run, stop=stop)
+        reports = syncing.sync(store, account, progress=None if quiet else _ProgressLine(), dry_run=dry_run, stop=stop)
     for report in reports:
         if stop.is_set() and report.error is None:
             report.error = TryLater("Stopped before the sync was done. The next one goes on from here.")
@@ -58,8 +58,6 @@ def sync_once(store: Store, account: str | None, *, quiet: bool = False, dry_run
 
 
 def _watch(store: Store, account: str | None, quiet: bool) -> None:
-    from store.owner.watch import watch
-
     printing = threading.Lock()
     told: dict[str, str] = {}
 
@@ -80,7 +78,7 @@ def _watch(store: Store, account: str | None, quiet: bool) -> None:
 
     start_log(store.config)
     with stopped_by_signals() as stop:
-        watch(store, account, on_report, stop, None if quiet else _ProgressLine())
+        Watcher(store, account, on_report, None if quiet else _ProgressLine()).run(stop)
 
 
 @contextmanager
@@ -144,11 +142,10 @@ def _tell(store: Store, report: Report, quiet: bool, dry_run: bool = False) -> N
 
 
 def _tell_plan(store: Store, report: Report) -> None:
-    from shep_cli.commands.queue import print_rows
-    from store.reader.activity import Activity
+    from shep_cli.commands.queue import print_due  # It loads the reader, which a real sync is spared.
 
     due = set(report.would_apply)
-    print_rows([row for row in Activity(store).rows(account=report.account) if row.id in due])
+    print_due(store, report.account, due)
     pulls = f"; {_changes(report)} on a real sync" if _changes(report) else ""
     output.line(f"{report.account}: would apply {output.counted(len(due), 'row')}{pulls}. Nothing was changed.")
 

@@ -5,7 +5,7 @@ The rest of Shep asks an action what it needs to know through the methods here, 
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from enum import StrEnum
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, TypeVar
 
 import msgspec
 
@@ -13,6 +13,8 @@ from store.actions.folders import Folder, Folders, Tree
 from store.actions.roles import Role
 from store.actions.states import State
 from store.ids import AccountId, DraftId, FolderId, GroupId, MessageId, RowId
+
+T = TypeVar("T")
 
 Placements = dict[FolderId, str]
 """The folders that hold one message, each with the flags that it has there. It is never changed in place."""
@@ -28,7 +30,7 @@ class Skipped(StrEnum):
     PERMANENT = "cannot be reversed"
 
 
-class Shown(NamedTuple):
+class Shown(msgspec.Struct, frozen=True):
     """What a list of rows says about an action, where its message and folders do not say it."""
 
     sender: str = ""
@@ -199,6 +201,13 @@ class Row(msgspec.Struct, gc=False):
         subjects: tuple[Hashable, ...] = () if self.message is None else (self.message,)
         return subjects if self.draft is None else (*subjects, ("draft", self.draft))
 
+    def action_as(self, kind: type[T]) -> T:
+        assert isinstance(self.action, kind)
+        return self.action
+
+    def dispatch_as(self, shape: type[T]) -> T:
+        return msgspec.json.decode(self.dispatch or "null", type=shape)
+
     def prior_placements(self) -> Placements:
         return msgspec.json.decode(self.prior, type=Placements) if self.prior else {}
 
@@ -218,6 +227,10 @@ class View(NamedTuple):
         """The folders that hold the message, unless it is gone."""
         folders = map(self.folders.by_id.get, self.of(message))
         return [folder for folder in folders if folder and folder.role != Role.GONE]
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
 
 
 def append_rows(rows: list[NewRow], more: Sequence[NewRow]) -> None:

@@ -1,60 +1,59 @@
 """What a handler can say of a row after a step."""
 
 from collections.abc import Iterable
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import msgspec
 
-from store.actions.action import Action, Row
+from store.actions.action import Row
 from store.errors import Refusal
 from store.ids import RowId
 
 T = TypeVar("T")
-A = TypeVar("A", bound=Action)
 
 
-class Ready(NamedTuple):
+class Ready(msgspec.Struct, frozen=True):
     """It can be dispatched. `dispatch` is recorded first, and has to be enough to settle the row after a crash."""
 
     dispatch: object = ()
 
 
-class Done(NamedTuple):
+class Done(msgspec.Struct, frozen=True):
     """The server has made the change or, with no receipt, there was none to make."""
 
     receipt: object = None
 
 
-class Refused(NamedTuple):
+class Refused(msgspec.Struct, frozen=True):
     """It is parked."""
 
     reason: str
     with_others: bool = False  # The server turned down a whole command, perhaps because of another message.
 
 
-class Later(NamedTuple):
+class Later(msgspec.Struct, frozen=True):
     """It was certainly not done, and is to be tried in another sync."""
 
     reason: str
 
 
-class NotBefore(NamedTuple):
+class NotBefore(msgspec.Struct, frozen=True):
     """From `prepare`: nothing is wrong, but it is too early."""
 
     moment: float
 
 
-class Again(NamedTuple):
+class Again(msgspec.Struct, frozen=True):
     """It was certainly not done, or is harmless to repeat, and is to be tried now."""
 
 
-class Stale(NamedTuple):
+class Stale(msgspec.Struct, frozen=True):
     """Its subject is not where the index has it. If a pull does not change that, the row is parked."""
 
     reason: str = "The message is no longer there on the server"
 
 
-class Uncertain(NamedTuple):
+class Uncertain(msgspec.Struct, frozen=True):
     """It may have been done, so a person has to review it."""
 
     reason: str
@@ -78,19 +77,6 @@ def unopened(refusal: Refusal) -> Stale | Later:
     """A folder that will not open may have been renamed by another device, which a pull finds out."""
     outcome = turned_down(refusal)
     return outcome if isinstance(outcome, Later) else Stale(outcome.reason)
-
-
-def action_of(row: Row, kind: type[A]) -> A:
-    assert isinstance(row.action, kind)
-    return row.action
-
-
-def as_json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
-
-
-def dispatch_of(row: Row, shape: type[T]) -> T:
-    return msgspec.json.decode(row.dispatch or "null", type=shape)
 
 
 def receipts(rows: Iterable[Row], shape: type[T]) -> list[tuple[Row, T]]:

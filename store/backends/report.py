@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import msgspec
 
@@ -17,7 +16,7 @@ Progress = Callable[[str, str, int, int], None]
 """(account, stage, done, total), from that account's thread. The stage is "apply" or "download"."""
 
 
-class LeftOut(NamedTuple):
+class LeftOut(msgspec.Struct, frozen=True):
     text: str
     passing: bool  # The server says that it may work later, so nobody has to act yet.
 

@@ -5,12 +5,13 @@ from contextlib import suppress
 from functools import partial
 from typing import Generic, NamedTuple, TypeVar
 
+from msgspec import Struct
+
 from store.disk import files, messages
 from store.disk.database import Database
 from store.errors import ShepError
 from store.ids import AccountId, MessageId
 from store.mail.sameness import Outline, outline, reads_the_same
-from store.mail.summary import summarize
 
 Key = TypeVar("Key", bound=int)
 """Whatever the caller knows a sought message by: its row, its UID or its id."""
@@ -18,6 +19,12 @@ Key = TypeVar("Key", bound=int)
 _MOST_OUTLINES = 50_000
 _MOST_REWRITTEN = 20  # Of mail that shares a Message-ID. Comparing as a reader would is too slow for more.
 _outlines: dict[bytes, Outline] = {}  # By digest. Some senders give thousands of messages one Message-ID.
+
+
+class Identity(Struct):
+    message_id: str
+    subject: str
+    date: int
 
 
 class Sought(NamedTuple):
@@ -52,10 +59,18 @@ def stored(db: Database, wanted: Mapping[Key, MessageId | None]) -> dict[Key, So
     return {key: _of_stored(db, found[message]) for key, message in wanted.items() if message and message in found}
 
 
+def identity(raw: bytes, arrived: int = 0) -> Identity:
+    """Of a message, or of a few of its headers."""
+    from store.mail.summary import summarize  # The parser is slow to load, and most syncs read no mail.
+
+    summary = summarize(raw, arrived)
+    return Identity(summary.message_id, summary.subject, summary.date)
+
+
 def of_bytes(read: Callable[[], bytes]) -> Sought:
     raw = read()
-    summary = summarize(raw, 0)
-    return Sought(summary.message_id, summary.subject, files.digest_of(raw), read)
+    own = identity(raw)
+    return Sought(own.message_id, own.subject, files.digest_of(raw), read)
 
 
 def in_hand(raw: bytes) -> Sought:

@@ -124,8 +124,8 @@ class Change:
             [(self._account.id, m, f) for m in thinned + lost for f in before[m].keys() - after.get(m, {}).keys()],
         )
         for message in lost:
-            folder, file = min(before[message].items())
-            self._mark_gone(message, folder, file.flags)
+            folder = min(before[message])
+            self._mark_gone(message, folder, before[message][folder].flags)
 
     def _jobs(self, after: Files, doomed: set[MessageId]) -> Iterator[journal.Job]:
         dropped_originals = set()

@@ -27,7 +27,7 @@ class Status(NamedTuple):
     exists: int
 
 
-class ServerFolder(NamedTuple):
+class ServerFolder(msgspec.Struct, frozen=True):
     """See `models.Folder`."""
 
     id: FolderId

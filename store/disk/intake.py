@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Sequence
-from typing import NamedTuple
+
+import msgspec
 
 from store.actions.roles import DISPOSABLE, Role
 from store.chunks import chunks
@@ -14,7 +15,7 @@ from store.ids import AccountId, FolderId, MessageId, Uid
 from store.known import KnownAccount
 
 
-class Arrived(NamedTuple):
+class Arrived(msgspec.Struct, frozen=True):
     uid: Uid
     flags: str
     server_id: str | None
@@ -41,7 +42,7 @@ def write_unsynced(
     return list(zip(contents, fresh, strict=True)), paths
 
 
-class _Known(NamedTuple):
+class _Known(msgspec.Struct, frozen=True):
     id: MessageId
     twin: int
     server_id: str | None

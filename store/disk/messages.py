@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
 
@@ -34,7 +33,7 @@ class Stored(msgspec.Struct, gc=False):
     gone_from: FolderId | None
 
 
-class File(NamedTuple):
+class File(msgspec.Struct, frozen=True):
     """A placement on disk. The paths are relative to the data folder."""
 
     path: str  # Empty for gone mail, which has no file in a maildir.

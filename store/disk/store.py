@@ -39,5 +39,13 @@ class Store:
             raise UsageError(f"Say which account, with --account: {self._names()}.")
         return found[0]
 
+    def unconfirmed_change(self, name: str) -> str | None:
+        """How the account's servers have changed since a person last confirmed them."""
+        with self.db.read():
+            return accounts.unconfirmed_change(self.db, self.only(name))
+
+    def confirm(self, name: str) -> None:
+        accounts.confirm_servers(self.db, self.only(name))
+
     def _names(self) -> str:
         return ", ".join(account.name for account in self.accounts.values())

@@ -1,4 +1,4 @@
-"""What removing an account, or pointing it at another server, means for the store."""
+"""Removes an account from this device."""
 
 from store.accounts import manage
 from store.actions.states import State
@@ -7,15 +7,6 @@ from store.disk.store import Store
 from store.owner.cancel import CANCELLABLE
 from store.owner.lock import owner_lock
 from store.owner.scrub import NotScrubbed, scrub
-
-
-def pending_change(store: Store, name: str) -> str | None:
-    with store.db.read():
-        return accounts.unconfirmed_change(store.db, store.only(name))
-
-
-def confirm(store: Store, name: str) -> None:
-    accounts.confirm_servers(store.db, store.only(name))
 
 
 def remove_account(store: Store, name: str, *, purge: bool) -> list[str]:

@@ -17,7 +17,6 @@ from store.disk.messages import files_of
 from store.errors import ShepError
 from store.files import make_directory, write_whole
 from store.ids import FolderId, MessageId, Uid
-from store.mail.incoming import prepare_message
 from store.owner.maildirs import maildir_of, tell_of
 
 NEWEST = 100
@@ -118,6 +117,8 @@ def deliver_edits(session: Session) -> list[tuple[ServerFolder, Path]]:
 
 
 def _deliver(session: Session, kept: Path) -> tuple[ServerFolder, Path] | None:
+    from store.mail.incoming import prepare_message  # The parser is slow to load.
+
     raw = kept.read_bytes()
     try:
         prepare_message(raw)

@@ -2,20 +2,15 @@
 
 import time
 
-from store.actions.intents.filing import Unsnooze
-from store.actions.states import Origin
 from store.disk import drafts, find_rows, queue, snoozes
 from store.owner.owner import Owner
-from store.producer.producer import Producer, Target
-from store.producer.staging import Options
 
 
 def return_snoozed(owner: Owner) -> None:
     if snoozes.due(owner.db, owner.account.id, time.time()):
-        with owner.db.write():
-            due = snoozes.due(owner.db, owner.account.id, time.time())
-            Producer(owner.store, Origin.SYNC).stage(Unsnooze(), list(map(Target, due)), Options(undo_stop=False))
-            snoozes.forget(owner.db, due)
+        from store.producer.snoozed import return_due  # The producer is slow to load, and few syncs need it.
+
+        return_due(owner.store, owner.account.id)
 
 
 def next_due(owner: Owner) -> float | None:

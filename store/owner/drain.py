@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from store.actions.action import Row
+from store.actions.action import Row, as_json
 from store.actions.fold import fold
 from store.actions.order import runnable
 from store.actions.registry import KINDS
@@ -22,7 +22,6 @@ from store.backends.outcomes import (
     Stale,
     Uncertain,
     all_of,
-    as_json,
     unopened,
 )
 from store.chunks import chunks

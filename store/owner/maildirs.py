@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+
+import msgspec
 
 from store.backends.session import Session
 from store.disk import (
@@ -22,7 +23,7 @@ from store.ids import FolderId, MessageId, Uid
 from store.mail.text import counted
 
 
-class Expected(NamedTuple):
+class Expected(msgspec.Struct, frozen=True):
     folder: ServerFolder
     uid: Uid
     message: MessageId

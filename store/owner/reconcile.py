@@ -15,7 +15,6 @@ from store.disk import (
 from store.disk.folders import ServerFolder, on_server
 from store.ids import FolderId
 from store.owner import audit, maildirs
-from store.owner.foreign import ForeignChanges
 from store.owner.maildirs import Differences, maildir_of, restore
 from store.owner.owner import Owner
 
@@ -79,6 +78,8 @@ def _compare_changed(session: Session, folders: list[ServerFolder], found: Diffe
 
 def _stage(session: Session, differences: Differences, former: dict[str, journal.Fate]) -> None:
     if differences.strays or differences.missing or journal.Fate.TAKEN in former.values():
+        from store.owner.foreign import ForeignChanges  # It loads the parser and the producer.
+
         ForeignChanges(session, differences, former).stage()
 
 

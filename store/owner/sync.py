@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from store.accounts.manage import delete_pending_secrets
@@ -78,6 +77,8 @@ def side_by_side(owners: Sequence[Owner], work: Callable[[Owner], Report]) -> li
 
     if len(owners) <= 1:
         return list(map(alone, owners))
+    from concurrent.futures import ThreadPoolExecutor  # Slow to load.
+
     with ThreadPoolExecutor(len(owners)) as threads:
         return list(threads.map(on_thread, owners))
 

@@ -26,16 +26,6 @@ LOGIN_BACKOFF = 600  # Repeating a wrong password gets accounts locked.
 _CLOCK_JUMP = 10
 
 
-def watch(
-    store: Store,
-    account: str | None,
-    on_report: Callable[[Report], None],
-    stop: threading.Event,
-    progress: Progress | None = None,
-) -> None:
-    Watcher(store, account, on_report, progress).run(stop)
-
-
 class Watcher:
     def __init__(
         self, store: Store, account: str | None, on_report: Callable[[Report], None], progress: Progress | None = None

@@ -6,7 +6,6 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
-from store.owner.accounts import confirm
 from tests.bench.processes import run
 from tests.bench.report import expect
 from tests.support.relay import Relay
@@ -101,7 +100,7 @@ class Shep(World):
 
     def point_at(self, port):
         self.configure({"accounts.work.imap.port": port})
-        confirm(self.store, "work")
+        self.store.confirm("work")
 
 
 class Mbsync:

@@ -23,7 +23,9 @@ from tests.support.world import eventually
 @contextmanager
 def watched(world):
     stop, reports = threading.Event(), []
-    thread = threading.Thread(target=watching.watch, args=(Store(load(world.config_path)), None, reports.append, stop))
+    thread = threading.Thread(
+        target=watching.Watcher(Store(load(world.config_path)), None, reports.append).run, args=(stop,)
+    )
     thread.start()
     try:
         eventually(lambda: reports)

@@ -14,7 +14,7 @@ from store.ids import FolderId, MessageId
 from store.mail.text import counted
 
 
-class Away(NamedTuple):
+class Away(msgspec.Struct, frozen=True):
     """Of a message that is snoozed or gone."""
 
     folder: FolderId  # Where it is meanwhile.

@@ -4,13 +4,14 @@ import os
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 from store.actions.roles import Role
 from store.backends.imap import fetching, providers
 from store.backends.imap.client import MESSAGE_ID, WHOLE
 from store.backends.imap.responses import Fetched
 from store.backends.imap.server import ImapServer
-from store.backends.parser import Parser
+from store.backends.sought import identity
 from store.chunks import chunks
 from store.disk import accounts, arrivals, files, journal, messages, placements
 from store.disk.confirmed import changing
@@ -19,8 +20,10 @@ from store.disk.folders import ServerFolder
 from store.disk.intake import Arrived, take_in, write_originals
 from store.errors import Refusal
 from store.ids import FolderId, Uid
-from store.mail.summary import summarize
 from store.mail.text import counted
+
+if TYPE_CHECKING:
+    from store.backends.parser import Parser
 
 BATCH_BYTES = 6 << 20
 BATCH_MESSAGES = 3000
@@ -79,6 +82,8 @@ class Download:
         self._skip_old(folder, described)
         self._place_known(folder, described)
         if self._parser is None and len(described) >= PARSER_FROM:
+            from store.backends.parser import Parser  # Slow to load, and only for a large download.
+
             self._parser = Parser()
 
         batches = self._batches(described)
@@ -204,7 +209,7 @@ class Download:
             known = {
                 uid: known[uid]
                 for uid, fetched in headers.items()
-                if known[uid].message_id and summarize(fetched.body or b"", 0).message_id == known[uid].message_id
+                if known[uid].message_id and identity(fetched.body or b"").message_id == known[uid].message_id
             }
         for part in chunks(list(known), BATCH_MESSAGES):
             with changing(db, account, (known[uid].id for uid in part)) as change:

@@ -10,12 +10,11 @@ from store.backends.imap.client import MESSAGE_ID
 from store.backends.imap.handling import placements_of
 from store.backends.imap.server import ImapServer
 from store.backends.imap.uids import despite_unreadable
-from store.backends.sought import Matcher, Sought, in_hand
+from store.backends.sought import Matcher, Sought, identity, in_hand
 from store.disk import placements
 from store.disk.folders import ServerFolder
 from store.disk.placements import Skip
 from store.ids import FolderId, RowId, Uid
-from store.mail.summary import summarize
 
 
 class Arrivals(NamedTuple):
@@ -59,7 +58,7 @@ def match_copies(
     selected = despite_unreadable(server, lambda asked: server.client.select(folder.wire, identify=asked), uids)
     headers = selected.fingerprints
     silent = fetching.fetch(server, [uid for uid in uids if uid not in headers], MESSAGE_ID)
-    theirs = {uid: summarize(each.body or b"", 0).message_id for uid, each in (headers | silent.found).items()}
+    theirs = {uid: identity(each.body or b"").message_id for uid, each in (headers | silent.found).items()}
     counts = Counter([*theirs.values(), *(each.message_id for each in sought.values())])
     by_id = {message_id: uid for uid, message_id in theirs.items() if message_id and counts[message_id] == 2}
     found = {row: by_id[each.message_id] for row, each in sought.items() if each.message_id in by_id}

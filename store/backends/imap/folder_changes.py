@@ -9,17 +9,7 @@ from store.actions.action import Row
 from store.actions.kinds.folder import FolderAction
 from store.backends.base import Handler
 from store.backends.imap.server import ImapServer
-from store.backends.outcomes import (
-    Again,
-    Done,
-    Outcome,
-    Outcomes,
-    Uncertain,
-    all_of,
-    dispatch_of,
-    receipts,
-    turned_down,
-)
+from store.backends.outcomes import Again, Done, Outcome, Outcomes, Uncertain, all_of, receipts, turned_down
 from store.disk.projection import project_folders
 from store.errors import Refusal
 
@@ -55,7 +45,7 @@ class FolderHandler(Handler[ImapServer], Generic[F]):
         return all_of(rows, self.bind(server, rows[0], cast(F, rows[0].action)))
 
     def send(self, server: ImapServer, rows: Sequence[Row]) -> Outcomes:
-        names = dispatch_of(rows[0], Names)
+        names = rows[0].dispatch_as(Names)
         try:
             server.client.change_folder(self.verb, *filter(None, (names.old, names.new)))
         except Refusal as refused:
@@ -65,7 +55,7 @@ class FolderHandler(Handler[ImapServer], Generic[F]):
         return all_of(rows, Done(names))
 
     def verify(self, server: ImapServer, rows: Sequence[Row]) -> Outcomes:
-        names, present = dispatch_of(rows[0], Names), listed_now(server)
+        names, present = rows[0].dispatch_as(Names), listed_now(server)
         if names.old not in present and (names.new is None or names.new in present):
             self.follow_subscriptions(server, names)
             return all_of(rows, Done(names))

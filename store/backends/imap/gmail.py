@@ -16,7 +16,7 @@ from store.backends.imap.handlers.copy_across import CopyAcrossHandler
 from store.backends.imap.handlers.folder_delete import DeleteHandler
 from store.backends.imap.handling import placements_of, said_no
 from store.backends.imap.server import ImapServer
-from store.backends.outcomes import Outcome, Outcomes, action_of, dispatch_of
+from store.backends.outcomes import Outcome, Outcomes
 from store.backends.sought import Sought, stored
 from store.disk.confirmed import Change
 from store.disk.folders import ServerFolder, Status
@@ -56,7 +56,7 @@ class RemoveLabel(remove.RemoveHandler):
 
     def dispatches(self, server: ImapServer, folder: FolderId, rows: remove.Bound) -> dict[Uid, remove.Dispatch]:
         found = super().dispatches(server, folder, rows)
-        if action_of(next(iter(rows.values())), Remove).exclusive:
+        if next(iter(rows.values())).action_as(Remove).exclusive:
             labelled = _with_other_labels(server, folder, rows)
             for trash in server.folders(Role.TRASH):
                 status = uids.open_folder(server, trash, (), write=False).status
@@ -67,7 +67,7 @@ class RemoveLabel(remove.RemoveHandler):
     def take_off(
         self, server: ImapServer, rows: remove.Bound, resuming: bool, way: removal.Way | None = None
     ) -> Outcomes:
-        if trash := dispatch_of(next(iter(rows.values())), remove.Dispatch).trash:
+        if trash := next(iter(rows.values())).dispatch_as(remove.Dispatch).trash:
             way = partial(_through_trash, server, trash, rows)
             if resuming:
                 _clear_from_trash(server, trash, rows)
@@ -79,7 +79,7 @@ class RemoveLabel(remove.RemoveHandler):
     def record(self, server: ImapServer, change: Change, removed: Sequence[tuple[Row, Skip]]) -> None:
         final = {folder.id for folder in server.folders() if folder.role in DISPOSABLE}
         super().record(server, change, removed)
-        destroyed = [r for r, _ in removed if (sent := dispatch_of(r, remove.Dispatch)).trash or sent.folder in final]
+        destroyed = [r for r, _ in removed if (sent := r.dispatch_as(remove.Dispatch)).trash or sent.folder in final]
         placed = placements_of(server, destroyed).values()
         change.unplace((label, held.uid) for others in placed for label, held in others.items())
 

@@ -5,7 +5,8 @@ since another device may be removing it at the same moment. If it has gone by th
 """
 
 from collections.abc import Callable, Collection, Mapping
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from store.actions import flags
 from store.actions.action import NewRow
@@ -29,15 +30,15 @@ HasCopy = Callable[[Collection[Uid]], set[Uid]]
 """Of some UIDs that are to go, those whose other copy is on its server at this moment."""
 
 
-class Removed(NamedTuple):
+class Removed(Struct, frozen=True):
     skip: Skip  # For its placement.
 
 
-class LastCopy(NamedTuple):
+class LastCopy(Struct, frozen=True):
     """It stays, because the other copy is not there."""
 
 
-class Absent(NamedTuple):
+class Absent(Struct, frozen=True):
     """The UID no longer holds the message, so nothing was done."""
 
 

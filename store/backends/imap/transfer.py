@@ -12,19 +12,7 @@ from store.backends.imap.handling import placements_of, said_no
 from store.backends.imap.responses import copied_uids
 from store.backends.imap.server import ImapServer
 from store.backends.imap.wire import Reply
-from store.backends.outcomes import (
-    Again,
-    Done,
-    Outcome,
-    Outcomes,
-    Ready,
-    Refused,
-    Stale,
-    Uncertain,
-    all_of,
-    dispatch_of,
-    receipts,
-)
+from store.backends.outcomes import Again, Done, Outcome, Outcomes, Ready, Refused, Stale, Uncertain, all_of, receipts
 from store.backends.sought import stored
 from store.disk.confirmed import changing
 from store.disk.folders import ServerFolder, Status
@@ -56,7 +44,7 @@ class Trip:
 
     def __init__(self, server: ImapServer, rows: Sequence[Row], reply: Reply | None) -> None:
         self.rows = {row.id: row for row in rows}
-        self.sent = {row.id: dispatch_of(row, Dispatch) for row in rows}
+        self.sent = {row.id: row.dispatch_as(Dispatch) for row in rows}
         self.reply = reply  # None if it was lost.
         self.target = server.folder(rows[0].action.folders()[1])
         self.source = server.folder(self.sent[rows[0].id].source)
@@ -155,7 +143,7 @@ class TransferHandler(Handler[ImapServer]):
     def verify(self, server: ImapServer, rows: Sequence[Row]) -> Outcomes:
         by_command: dict[tuple[int, int, int], list[Row]] = {}
         for row in rows:
-            sent = dispatch_of(row, Dispatch)
+            sent = row.dispatch_as(Dispatch)
             by_command.setdefault((sent.uidnext, sent.uidvalidity, sent.source), []).append(row)
         # Mail that one command's rows have taken must not count for another's, so the rest wait their turn.
         return self._settle(server, Trip(server, by_command[max(by_command)], None))
@@ -245,7 +233,7 @@ class TransferHandler(Handler[ImapServer]):
         return outcomes
 
     def apply(self, server: ImapServer, rows: Sequence[Row]) -> None:
-        done = [(row, dispatch_of(row, Dispatch), receipt) for row, receipt in receipts(rows, Receipt)]
+        done = [(row, row.dispatch_as(Dispatch), receipt) for row, receipt in receipts(rows, Receipt)]
         action, placed = rows[0].action, placements_of(server, rows)
         target = action.folders()[1]
         assert target is not None

@@ -1,10 +1,10 @@
 """Keeps the folders in the index the same as the server's."""
 
+from store.actions.action import as_json
 from store.actions.roles import Role
 from store.backends.imap import names, public_roles, renames
 from store.backends.imap.server import ImapServer
 from store.backends.imap.survey import Survey, survey
-from store.backends.outcomes import as_json
 from store.disk import accounts, folders, journal, tree
 from store.disk.folders import ServerFolder, Status
 from store.disk.projection import project_folders

@@ -17,11 +17,11 @@ from store.backends.imap.client import FINGERPRINT, Selected
 from store.backends.imap.responses import Fetched
 from store.backends.imap.server import ImapServer
 from store.backends.imap.wire import FetchFailed
+from store.backends.sought import identity
 from store.disk import files, folders, messages, placements
 from store.disk.folders import ServerFolder, Status
 from store.ids import FolderId, MessageId, Uid
 from store.mail.sameness import has_fields, says_the_same
-from store.mail.summary import summarize
 
 K = TypeVar("K")
 T = TypeVar("T")
@@ -178,8 +178,8 @@ def _recognised(
             recognised.add(uid)
         elif own.message_id and (uid not in strict or server.client.provider.rewrites):
             # Some servers only estimate sizes, or spell headers anew.
-            summary = summarize(fields, own.arrived)
-            recognised.update([uid] if (summary.message_id, summary.date) == (own.message_id, own.date) else ())
+            theirs = identity(fields, own.arrived)
+            recognised.update([uid] if (theirs.message_id, theirs.date) == (own.message_id, own.date) else ())
     return recognised
 
 

@@ -24,8 +24,6 @@ from store.backends.outcomes import (
     Ready,
     Refused,
     Uncertain,
-    action_of,
-    dispatch_of,
     receipts,
     turned_down,
 )
@@ -123,7 +121,7 @@ class UploadHandler(Handler[ImapServer]):
         queue.name_message(server.db, row, uploaded.add(server, row, got, content))
 
     def prepare(self, server: ImapServer, rows: Sequence[Row]) -> Outcomes:
-        first = action_of(rows[0], Upload)
+        first = rows[0].action_as(Upload)
         folder = (
             tree.role_folder(server, first.role) if first.role and not first.folder else server.folder(first.folder)
         )
@@ -154,7 +152,7 @@ class UploadHandler(Handler[ImapServer]):
             if finding is not None and not isinstance(finding, Copy):
                 outcomes[row.id] = finding
                 continue
-            flags = [flag for flag in action_of(row, Upload).flags.split() if flag[0] == "\\" or opened.stores(flag)]
+            flags = [flag for flag in row.action_as(Upload).flags.split() if flag[0] == "\\" or opened.stores(flag)]
             dispatch = Dispatch(
                 *where, flags, 0, (finding.folder, finding.uid) if finding else None, was_in.get(row.id)
             )
@@ -166,11 +164,11 @@ class UploadHandler(Handler[ImapServer]):
         """What an earlier try has left there may be unreadable, and so be missed by the look for copies."""
         if not (row.dispatch and self._has_bytes(server, row)):
             return False
-        is_same_folder = dispatch_of(row, Dispatch).uidvalidity == folder.status.uidvalidity
+        is_same_folder = row.dispatch_as(Dispatch).uidvalidity == folder.status.uidvalidity
         return is_same_folder and not self._search(server, folder, [row]).readable
 
     def send(self, server: ImapServer, rows: Sequence[Row]) -> Outcomes:
-        folder = server.folder(dispatch_of(rows[0], Dispatch).folder)
+        folder = server.folder(rows[0].dispatch_as(Dispatch).folder)
         outcomes: Outcomes = {}
         told: dict[RowId, Uid | None] = {}
         found: dict[FolderId, dict[RowId, Uid]] = {}
@@ -179,7 +177,7 @@ class UploadHandler(Handler[ImapServer]):
                 outcomes[row.id] = Again()
             elif not self.before_append(server, row):
                 outcomes[row.id] = Done()
-            elif copy := dispatch_of(row, Dispatch).found:
+            elif copy := row.dispatch_as(Dispatch).found:
                 found.setdefault(copy[0], {})[row.id] = copy[1]
             else:
                 try:
@@ -189,7 +187,7 @@ class UploadHandler(Handler[ImapServer]):
                     continue
                 try:
                     arrived = original.arrived if original else None
-                    told[row.id] = server.client.append(folder.wire, raw, dispatch_of(row, Dispatch).flags, arrived)
+                    told[row.id] = server.client.append(folder.wire, raw, row.dispatch_as(Dispatch).flags, arrived)
                 except Refusal as refused:
                     outcomes[row.id] = turned_down(refused)
         outcomes |= self._read_back(server, folder, rows, {row: uid for row, uid in told.items() if uid})
@@ -205,13 +203,13 @@ class UploadHandler(Handler[ImapServer]):
         return outcomes
 
     def verify(self, server: ImapServer, rows: Sequence[Row]) -> Outcomes:
-        newest = max(dispatch_of(row, Dispatch).uidnext for row in rows)
-        rows = [row for row in rows if dispatch_of(row, Dispatch).uidnext == newest]
+        newest = max(row.dispatch_as(Dispatch).uidnext for row in rows)
+        rows = [row for row in rows if row.dispatch_as(Dispatch).uidnext == newest]
         outcomes: Outcomes = {row.id: Again() for row in rows}
-        sent = [row for row in rows if not dispatch_of(row, Dispatch).found and self._has_bytes(server, row)]
+        sent = [row for row in rows if not row.dispatch_as(Dispatch).found and self._has_bytes(server, row)]
         if not sent:
             return outcomes
-        folder = server.folder(dispatch_of(sent[0], Dispatch).folder)
+        folder = server.folder(sent[0].dispatch_as(Dispatch).folder)
         arrivals = self._search(server, folder, sent)
         for row in sent:
             if row.id in arrivals.lookalikes:
@@ -227,12 +225,12 @@ class UploadHandler(Handler[ImapServer]):
 
     def apply(self, server: ImapServer, rows: Sequence[Row]) -> None:
         for row, got in receipts(rows, Receipt):
-            got.folder = got.folder or dispatch_of(row, Dispatch).folder
+            got.folder = got.folder or row.dispatch_as(Dispatch).folder
             if content := uploaded.content_of(server, got):
                 self.record(server, row, got, content)
 
     def _search(self, server: ImapServer, folder: ServerFolder, rows: Sequence[Row]) -> evidence.Arrivals:
-        sought, sent = {row.id: self._own(server, row) for row in rows}, dispatch_of(rows[0], Dispatch)
+        sought, sent = {row.id: self._own(server, row) for row in rows}, rows[0].dispatch_as(Dispatch)
         uids.open_folder(server, folder, (), write=False)  # So that no UID of the index hides an arrival.
         return evidence.find_arrivals(server, folder, sent.uidvalidity, sent.uidnext, sought)
 
@@ -267,7 +265,7 @@ class UploadHandler(Handler[ImapServer]):
             row, fetched = by_uid[uid], described[uid]
             if raw is None:
                 continue
-            own, theirs, sent = self._own(server, row), in_hand(raw), dispatch_of(row, Dispatch)
+            own, theirs, sent = self._own(server, row), in_hand(raw), row.dispatch_as(Dispatch)
             # A server may also give it a Message-ID of its own, and keep the rest.
             matcher = Matcher({row.id: own._replace(message_id=theirs.message_id)}, server.client.provider.rewrites)
             changed = sent.found is None and not matcher.copied_by(theirs)

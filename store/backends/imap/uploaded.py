@@ -2,10 +2,9 @@
 
 import msgspec
 
-from store.actions.action import Row
+from store.actions.action import Row, as_json
 from store.backends.imap.handling import placements_of
 from store.backends.imap.server import ImapServer
-from store.backends.outcomes import as_json, dispatch_of
 from store.disk import files, find_rows, messages, placements, queue
 from store.disk.confirmed import changing
 from store.disk.content import Content, read_content, replace_content
@@ -46,7 +45,7 @@ def content_of(server: ImapServer, got: Receipt) -> Content | None:
 
 def add(server: ImapServer, row: Row, got: Receipt, content: Content) -> MessageId:
     """As a message of its own, unless the account has one with these bytes."""
-    db, account, folder, sent = server.db, server.account, server.folder(got.folder), dispatch_of(row, Dispatch)
+    db, account, folder, sent = server.db, server.account, server.folder(got.folder), row.dispatch_as(Dispatch)
     before = confirmed_placements(db, (each.id for each in messages.with_digest(db, account.id, got.digest)))
     (message,), _ = take_in(db, account, folder.id, folder.role, [Arrived(got.uid, got.flags, got.server_id, content)])
     # An undo has to leave what was there before.

@@ -12,7 +12,7 @@ from store.backends.imap import copies, uids, uploaded
 from store.backends.imap.copies import Copy
 from store.backends.imap.server import ImapServer
 from store.backends.imap.upload import Finding, UploadHandler
-from store.backends.outcomes import Later, Refused, Uncertain, action_of
+from store.backends.outcomes import Later, Refused, Uncertain
 from store.backends.session import Unreachable
 from store.backends.sought import Sought
 from store.disk import accounts, find_rows, groups, messages, moved, queue
@@ -27,7 +27,7 @@ SILENT_SECONDS = 86_400  # How long a move to another account waits for its sour
 
 class CopyAcrossHandler(UploadHandler):
     def original(self, row: Row) -> MessageId:
-        return action_of(row, CopyAcross).original
+        return row.action_as(CopyAcross).original
 
     def is_needless(self, server: ImapServer, row: Row) -> bool:
         """It is, if another row has made this same move."""
@@ -80,7 +80,7 @@ class CopyAcrossHandler(UploadHandler):
         super().record(server, row, got, content)
         db = server.db
         later = [each for each in find_rows.on_messages(db, [row.message], states.ACTIVE) if each.id > row.id]
-        lacking = tuple(flag for flag in action_of(row, CopyAcross).flags.split() if not flags.has(got.flags, flag))
+        lacking = tuple(flag for flag in row.action_as(CopyAcross).flags.split() if not flags.has(got.flags, flag))
         carried = SetFlags(lacking).without({field for each in later for field in each.action.fields()})
         if carried and not any(each.action.destroys(each.message) for each in later):
             group = groups.add(db, Origin.SYNC, "Carry flags over from another account", 1, undo_stop=False)

@@ -15,18 +15,7 @@ from store.backends.imap import evidence, removal, uids
 from store.backends.imap.handling import placements_of
 from store.backends.imap.sent_already import DRAFT_LEFT
 from store.backends.imap.server import ImapServer
-from store.backends.outcomes import (
-    Again,
-    Done,
-    Outcome,
-    Outcomes,
-    Ready,
-    Refused,
-    Stale,
-    action_of,
-    dispatch_of,
-    receipts,
-)
+from store.backends.outcomes import Again, Done, Outcome, Outcomes, Ready, Refused, Stale, receipts
 from store.backends.sought import copied_from_living, living_on, stored
 from store.disk import drafts, find_rows, queue
 from store.disk.confirmed import Change, changing
@@ -52,11 +41,11 @@ class Receipt(msgspec.Struct, array_like=True):
 
 class RemoveHandler(Handler[ImapServer]):
     def batch_key(self, row: Row) -> tuple[Remove, bool]:
-        action = action_of(row, Remove)
+        action = row.action_as(Remove)
         return msgspec.structs.replace(action, original=None), action.original is None
 
     def prepare(self, server: ImapServer, rows: Sequence[Row]) -> Outcomes:
-        action, placed = action_of(rows[0], Remove), placements_of(server, rows)
+        action, placed = rows[0].action_as(Remove), placements_of(server, rows)
         folder = action.folder or next((each.id for each in server.folders(Role.DRAFTS)), FolderId(0))
         outcomes: Outcomes = {}
         bound: dict[Uid, Row] = {}
@@ -81,14 +70,14 @@ class RemoveHandler(Handler[ImapServer]):
     def send(self, server: ImapServer, rows: Sequence[Row]) -> Outcomes:
         by_way: dict[object, dict[Uid, Row]] = {}
         for row in rows:
-            sent = dispatch_of(row, Dispatch)
+            sent = row.dispatch_as(Dispatch)
             by_way.setdefault(sent.trash, {})[sent.uid] = row
         return {row: each for alike in by_way.values() for row, each in self.take_off(server, alike, False).items()}
 
     def verify(self, server: ImapServer, rows: Sequence[Row]) -> Outcomes:
-        sent = dispatch_of(rows[0], Dispatch)
-        rows = [row for row in rows if dispatch_of(row, Dispatch).trash == sent.trash]  # The rest wait their turn.
-        bound = {dispatch_of(row, Dispatch).uid: row for row in rows}
+        sent = rows[0].dispatch_as(Dispatch)
+        rows = [row for row in rows if row.dispatch_as(Dispatch).trash == sent.trash]  # The rest wait their turn.
+        bound = {row.dispatch_as(Dispatch).uid: row for row in rows}
         present = uids.open_folder(server, server.folder(sent.folder), bound, write=True).flags
         if not evidence.still_bound(server, rows, sent.folder, {row.id: uid for uid, row in bound.items()}):
             return {row.id: Stale() for row in rows}
@@ -97,7 +86,7 @@ class RemoveHandler(Handler[ImapServer]):
 
     def take_off(self, server: ImapServer, rows: Bound, resuming: bool, way: removal.Way | None = None) -> Outcomes:
         first = next(iter(rows.values()))
-        action, folder = action_of(first, Remove), server.folder(dispatch_of(first, Dispatch).folder)
+        action, folder = first.action_as(Remove), server.folder(first.dispatch_as(Dispatch).folder)
         has_copy: removal.HasCopy | None = None
         if action.kept_in is not None:
             has_copy = partial(_in_other_account, server, action, rows)
@@ -140,7 +129,7 @@ class RemoveHandler(Handler[ImapServer]):
 
     def record(self, server: ImapServer, change: Change, removed: Sequence[tuple[Row, Skip]]) -> None:
         for row, skip in removed:
-            sent = dispatch_of(row, Dispatch)
+            sent = row.dispatch_as(Dispatch)
             change.retire([(sent.folder, sent.uid, skip)])
 
 
@@ -156,7 +145,7 @@ def _filed_afterwards(server: ImapServer, purges: Sequence[Row]) -> set[RowId]:
 
 def _in_other_account(server: ImapServer, action: Remove, rows: Bound, asked: Collection[Uid]) -> set[Uid]:
     assert action.kept_in is not None
-    sought = stored(server.db, {uid: action_of(rows[uid], Remove).original or rows[uid].message for uid in asked})
+    sought = stored(server.db, {uid: rows[uid].action_as(Remove).original or rows[uid].message for uid in asked})
     safe: set[Uid] = set()
     for _ in range(_LOOKS):
         safe |= server.session.held_by(action.kept_in, {uid: each for uid, each in sought.items() if uid not in safe})
@@ -190,9 +179,9 @@ def _decide_about_bytes(server: ImapServer, change: Change, rows: Sequence[Row])
             change.supersede([row.message] if drafts.is_own_save(db, row.message) else [])
         elif row.action.is_purge:
             change.purge([row.message])
-    action = action_of(rows[0], Remove) if rows else Remove(None)
+    action = rows[0].action_as(Remove) if rows else Remove(None)
     if action.original is not None:
-        change.supersede(copied_from_living(db, {r.message: action_of(r, Remove).original for r in rows if r.message}))
+        change.supersede(copied_from_living(db, {r.message: r.action_as(Remove).original for r in rows if r.message}))
     elif action.kept_in is not None:
         change.supersede(living_on(db, action.kept_in, change.messages))
 

@@ -4,13 +4,13 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from store.actions.action import Row
+from store.actions.action import Row, as_json
 from store.backends.imap import copies, removal, uploaded
 from store.backends.imap.handling import placements_of
 from store.backends.imap.server import ImapServer
 from store.backends.imap.upload import Finding, UploadHandler
 from store.backends.imap.uploaded import Dispatch, Receipt
-from store.backends.outcomes import Outcome, Ready, Stale, as_json, dispatch_of
+from store.backends.outcomes import Outcome, Ready, Stale
 from store.backends.sought import Sought
 from store.disk import drafts, messages, queue
 from store.disk.content import Content
@@ -55,7 +55,7 @@ class DraftHandler(UploadHandler):
                 return False
             block = HeaderBlock.read(build_draft(DraftReader(server.session.store).get(draft.id).letter))
             block = block.without("message-id").plus(encode.ids_field("Message-ID", [_message_id(server, draft)]))
-            sent = dispatch_of(row, Dispatch)
+            sent = row.dispatch_as(Dispatch)
             if sent.revision != draft.revision:
                 sent.revision, sent.found = draft.revision, None
             row.dispatch = as_json(sent)
@@ -78,7 +78,7 @@ class DraftHandler(UploadHandler):
             with suppress(ShepError):
                 theirs = messages.raw(db, row.message)
         queue.name_message(db, row, uploaded.replace(server, row, got, content, theirs))
-        drafts.note_copy(db, row.draft, row.message, dispatch_of(row, Dispatch).revision)
+        drafts.note_copy(db, row.draft, row.message, row.dispatch_as(Dispatch).revision)
 
 
 def _message_id(server: ImapServer, draft: drafts.Stored | None) -> str:

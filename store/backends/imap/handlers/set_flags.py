@@ -12,7 +12,7 @@ from store.backends.base import Handler
 from store.backends.imap.handling import placements_of, said_no
 from store.backends.imap.server import ImapServer
 from store.backends.imap.uids import open_folder
-from store.backends.outcomes import Again, Done, Outcomes, Ready, Stale, action_of, receipts, unopened
+from store.backends.outcomes import Again, Done, Outcomes, Ready, Stale, receipts, unopened
 from store.disk import find_rows, queue
 from store.disk.confirmed import changing
 from store.disk.projection import project
@@ -36,7 +36,7 @@ class FlagsHandler(Handler[ImapServer]):
             if any(held.uid > 0 for held in placed[row.message].values()):
                 outcomes[row.id] = Ready()
             else:  # It is no failure of a reply that what it answers has been deleted.
-                is_moot = action_of(row, SetFlags).follows_a_reply(row) and server.was_pulled(row)
+                is_moot = row.action_as(SetFlags).follows_a_reply(row) and server.was_pulled(row)
                 outcomes[row.id] = Done() if is_moot else Stale()
         return outcomes
 
@@ -52,7 +52,7 @@ class FlagsHandler(Handler[ImapServer]):
 
     def _visit(self, server: ImapServer, rows: Sequence[Row], write: bool, begun: set[RowId] | None = None) -> Outcomes:
         """`begun` collects the rows of which the server shows some effect."""
-        action, placed = action_of(rows[0], SetFlags), placements_of(server, rows)
+        action, placed = rows[0].action_as(SetFlags), placements_of(server, rows)
         by_folder: dict[FolderId, dict[Uid, Row]] = {}
         for row in rows:
             for folder, (uid, _) in placed[row.message].items():

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from store.actions.action import Row
 from store.actions.kinds.send import Send
 from store.backends.base import Handler
-from store.backends.outcomes import Done, Later, Outcome, Outcomes, Ready, Refused, Uncertain, action_of, all_of
+from store.backends.outcomes import Done, Later, Outcome, Outcomes, Ready, Refused, Uncertain, all_of
 from store.backends.smtp.backend import SmtpBackend
 from store.backends.smtp.client import Deferred, Rejected, UnknownResult
 from store.disk import find_rows
@@ -15,7 +15,7 @@ class SendHandler(Handler[SmtpBackend]):
     batch_size = 1
 
     def prepare(self, server: SmtpBackend, rows: Sequence[Row]) -> Outcomes:
-        send, wire = action_of(rows[0], Send), find_rows.body(server.db, rows[0].id)
+        send, wire = rows[0].action_as(Send), find_rows.body(server.db, rows[0].id)
         if wire is None:
             return all_of(rows, Refused("It was reopened as a draft"))
         # A connection of its own, so that an envelope whose row was undone at the last moment is never completed.
