@@ -1,23 +1,29 @@
-"""The app: what it does as it starts and ends. What screens ask of it meanwhile is in `host.py`."""
+"""The app. It imports no screen: the registry names them, and they call on it."""
 
 import asyncio
 import gc
+import os
 import signal
+import subprocess
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from importlib import import_module
+from typing import Any, cast
 
+from textual import events
+from textual.app import App, SuspendNotSupported
 from textual.screen import Screen
 
-from shep_tui.host import Host
+from shep_tui import themes
 from shep_tui.keys.keymap import Keymap
-from shep_tui.model.drafts import Start
-from shep_tui.model.session import Session
+from shep_tui.keys.registry import SCREENS
+from shep_tui.keys.router import KeyTarget, Router, Task, Typed
+from shep_tui.model.lanes import Failed, T
+from shep_tui.model.session import Session, Start
 from shep_tui.model.staging import WRITER
-from shep_tui.screens.mail.screen import MailScreen
-from shep_tui.widgets.dialog import Question
-from shep_tui.widgets.picker import Picker
 from store.accounts.settings import Config
 from store.disk.store import Store
 from store.errors import ShepError
@@ -26,19 +32,28 @@ POLL_SECONDS = 0.2
 NOTICE_SECONDS = 45
 
 
-class ShepApp(Host):
+class ShepApp(App[None], inherit_bindings=False):  # Textual's key for quitting would overtake keys that are waiting.
+    """Takes keys and the results of background jobs one at a time, and redraws the screen in front after them."""
+
     TITLE = "Shep"
     CSS_PATH = "shep.tcss"
     ENABLE_COMMAND_PALETTE = False
 
     def __init__(self, session: Session, mailto: str | None = None, notice: str = "", sync: bool = True) -> None:
-        """Without `sync` no background process is started, and the store is shown as it is."""
-        super().__init__(session, notice)
+        """`notice` shows at the start and in the help. Without `sync` no background process is started."""
+        super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)  # Or Textual paints black on black.
+        self.toasts, self.tell, self.notice = session.toasts, session.toasts.tell, notice
+        self.router = Router(self._front, lambda: self.browser.reconcile(), self.toasts.fail)
         self._mailto, self._sync = mailto, sync
+        self._woken = False
         self._stopped = threading.Event()
+        for theme in themes.OWN:
+            self.register_theme(theme)
+        self.use_session(session)
+        self.use_theme(self.store.config.app.theme)
 
     def get_default_screen(self) -> Screen[None]:
-        return MailScreen()
+        return _screen_class("mail")()
 
     def on_mount(self) -> None:
         lanes = self.session.lanes
@@ -52,13 +67,7 @@ class ShepApp(Host):
         self.wake()
 
     def _painted(self) -> None:
-        for dialog in (Question.kept(self), Picker.kept(self)):  # Mounts them, ahead of the first key that needs one.
-            self.push_screen(dialog)
-            self.pop_screen()
-        if self.store.accounts:
-            self._start()
-        else:
-            self.set_up()
+        self._start() if self.store.accounts else self.set_up()
         threading.Thread(target=self._poll, name="poll", daemon=True).start()
         if not self.is_headless:
             gc.freeze()
@@ -76,6 +85,8 @@ class ShepApp(Host):
             self._mailto = None
 
     def set_up(self) -> None:
+        """Opens the screen that adds an account, and then the store with that account."""
+
         def adopt(store: Store) -> None:
             self._stop_syncing()
             session = Session(store, Keymap(store.config), self.session.lanes, self.toasts)
@@ -103,14 +114,123 @@ class ShepApp(Host):
         if self._sync and self.store.accounts:
             self.session.background.close()
 
-    def finish(self, slow: Callable[[], None] = lambda: None) -> list[str]:
+    def finish(self) -> list[str]:
         """Waits, after the screen has closed, for every change to be on disk. Returns what could not be saved."""
         lanes = self.session.lanes
         self._stopped.set()
         try:
             if not lanes.finish(WRITER, 1):
-                slow()
+                with suppress(OSError):  # The terminal may be gone.
+                    os.write(2, "Saving your last changes…\n".encode())
                 lanes.finish(WRITER)
         finally:
             self._stop_syncing()
         return [str(error) for error in lanes.undelivered_failures(WRITER)]
+
+    # What screens and commands ask of the app
+
+    def use_session(self, session: Session) -> None:
+        self.session, self.store, self.keymap, self.browser = session, session.store, session.keymap, session.browser
+
+    def use_theme(self, name: str) -> None:
+        self.theme = "terminal" if self.no_color else themes.check_theme(name)
+        self.palette = themes.Palette(self.current_theme, self.no_color)
+
+    def open(self, name: str, *arguments: object) -> None:
+        """Opens one of the registry's screens, importing it if this is its first use."""
+        self.show(_screen_class(name)(*arguments))
+
+    def show(self, screen: Screen[Any]) -> None:
+        """Puts a screen or a dialog in front. The keys that follow go to it, once it is mounted."""
+        self.push_screen(screen)
+        self.wake()
+
+    def run_next(self, *lines: str) -> None:
+        """Runs these commands on the screen in front, ahead of any key that is waiting."""
+        self.router.run_next(partial(cast(KeyTarget, self.screen).run_command, line) for line in lines)
+
+    def fetch(self, job: Callable[[], T], then: Callable[[T], object], failed: Failed | None = None) -> None:
+        """Reads what a command needs, off the UI thread. Later keys wait for it."""
+        self.session.lanes.run("commands", job, *self.router.expect(then, failed))
+
+    def interact(self, task: Task) -> None:
+        """Runs what the mouse asks for, unless keys are waiting: by their end, what was clicked may have moved."""
+        if not self.router.waiting:
+            self.router.run_next([task])
+        self.wake()
+
+    def on_terminal(self, job: Callable[[], T]) -> T:
+        """Lends the terminal, and Ctrl-C with it, to the program that the job runs."""
+        # A handler, since an ignored signal would stay ignored in the child.
+        previous = signal.signal(signal.SIGINT, lambda *_: None)
+        failure: Exception | None = None
+        try:
+            with self.suspend():
+                try:
+                    result = job()
+                except Exception as error:  # One that left the block would leave the app suspended.
+                    failure = error
+        except SuspendNotSupported:
+            raise ShepError("Shep cannot hand this terminal to another program.") from None
+        finally:
+            signal.signal(signal.SIGINT, previous)
+        if failure:
+            raise failure
+        return result
+
+    def quit(self) -> None:
+        """Exits. No key or result is acted on after this."""
+        self._stopped.set()
+        self.exit()
+
+    # Keys and results meet here, one at a time
+
+    def wake(self) -> None:
+        """Asks for a turn of `_settle`, from any thread."""
+        if not self._woken:
+            self._woken = True
+            self.call_later(self._settle)
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.Paste):
+            self.app_focus = True  # As Textual does, for a terminal that does not say when it has the focus again.
+            self.router.typed.append(_typed(event))
+            await self._settle()
+        else:
+            await super().on_event(event)
+
+    def _front(self) -> KeyTarget | None:
+        ready = not self._stopped.is_set() and self.screen_stack and self.screen.is_mounted
+        return cast(KeyTarget, self.screen) if ready else None
+
+    async def _settle(self) -> None:
+        self._woken = False
+        if self.is_running and not self._stopped.is_set():
+            self.session.lanes.deliver()
+            await self.router.run()
+            if screen := self._front():
+                screen.redraw()
+
+
+def _screen_class(name: str) -> Callable[..., Screen[None]]:
+    module, _, kind = SCREENS[name].source.partition(":")
+    return cast(Callable[..., Screen[None]], getattr(import_module(f"shep_tui.screens.{module}"), kind))
+
+
+def _typed(event: events.Key | events.Paste) -> Typed:
+    if isinstance(event, events.Paste):
+        return Typed("", event.text.replace("\r\n", "\n").replace("\r", "\n"))
+    text = event.character
+    if text and text.isprintable() and not event.key.startswith(("ctrl+", "alt+", "super+", "meta+")):
+        return Typed("space" if text == " " else text, text)
+    return Typed(event.key)
+
+
+def open_browser(url: str) -> bool:
+    """Returns whether there was a browser to try. A text browser would fight the app for the terminal."""
+    if sys.platform != "darwin" and not any(map(os.environ.get, ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY"))):
+        return False
+    command = [sys.executable, "-P", "-m", "webbrowser", "--", url]
+    quiet = subprocess.DEVNULL
+    subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
+    return True

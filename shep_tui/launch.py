@@ -4,13 +4,12 @@ import gc
 import os
 import signal
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 from shep_tui.keys.keymap import Keymap
 from shep_tui.model.lanes import Lanes
 from shep_tui.model.session import Session
-from shep_tui.model.toasts import Toasts
+from shep_tui.model.status import Toasts
 from store.accounts.config import load
 from store.disk.store import Store
 from store.errors import ShepError
@@ -44,13 +43,8 @@ def run(config_path: Path | None, mailto: str | None = None, notice: str = "") -
     finally:
         for number in (signal.SIGHUP, signal.SIGTERM):  # A closing terminal may send more than one.
             signal.signal(number, lambda *_: None)
-        unsaved = app.finish(_say_saving)
+        unsaved = app.finish()
     if unsaved:
         raise ShepError(f"Not all changes were saved. {' '.join(dict.fromkeys(unsaved))}")
     if app.return_code:
         raise SystemExit(app.return_code)
-
-
-def _say_saving() -> None:
-    with suppress(OSError):  # The terminal may be gone.
-        os.write(2, "Saving your last changes…\n".encode())

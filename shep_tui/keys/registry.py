@@ -14,7 +14,7 @@ class ScreenInfo(NamedTuple):
 
 _LISTS = "down up page-down page-up first last open back cancel undo sync reconnect help palette suspend quit"
 SCREENS = {
-    "mail": ScreenInfo(),
+    "mail": ScreenInfo("mail.screen:MailScreen"),
     "review": ScreenInfo(),
     "composer": ScreenInfo("composer.screen:ComposerScreen", "help palette quit", typing=True),
     "outbox": ScreenInfo("outbox:OutboxScreen", f"{_LISTS} trash compose"),

@@ -8,12 +8,11 @@ each key first, and the router gives it to the screen that is in front once all 
 from collections import deque
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, Protocol
 
 from shep_tui.keys.keymap import Bindings, Chord, continuations
-from shep_tui.model.lanes import Failed, NotYet
+from shep_tui.model.lanes import Failed, NotYet, T
 
-T = TypeVar("T")
 Task = Callable[[], object]
 """A command, a click, or the rest of a command that waited for a result."""
 

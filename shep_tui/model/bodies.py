@@ -80,10 +80,9 @@ def _render(raw: bytes, form: Form) -> Body:
     people = [
         (label, ", ".join(f"{name} <{address}>" if name and address else name or address for name, address in found))
         for label, found in (("To", mail.to), ("Cc", mail.cc), ("Bcc", mail.bcc), ("Reply-To", mail.reply_to))
-        if found
     ]
     return Body(
-        [(label, text[:MAX_LINE_CHARACTERS]) for label, text in people],
+        [(label, text[:MAX_LINE_CHARACTERS]) for label, text in people if text],
         _packed([Line((Span(f"{name}: ", "meta"), Span(value)), hang=2) for name, value in mail.headers]),
         _packed(lines),
         _packed(folded) if len(folded) < len(lines) else None,

@@ -107,7 +107,6 @@ class Conversation:
 
     def _keep(self, key: tuple[int, Form], body: Body, failed: bool = False) -> None:
         self._bodies[key] = body, 0 if failed else 1 + sum(map(len, body.whole.blocks))
-        while len(self._bodies) > MAX_BODIES or (
-            len(self._bodies) > 8 and sum(size for _, size in self._bodies.values()) > MAX_CACHED_BYTES
-        ):
+        kept = self._bodies.values()
+        while len(kept) > MAX_BODIES or (len(kept) > 8 and sum(size for _, size in kept) > MAX_CACHED_BYTES):
             self._bodies.popitem(last=False)

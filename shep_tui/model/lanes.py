@@ -27,7 +27,6 @@ class Lanes:
         self._outstanding: dict[str, int] = {}
         self._newest: dict[str, Callable[[], None]] = {}
         self._results: deque[Callable[[], object]] = deque()
-        self._failures: list[tuple[str, Exception]] = []
         self._posted = threading.Event()
         self._closing = False
 
@@ -36,7 +35,6 @@ class Lanes:
             try:
                 self.post(partial(self._done, lane, then, work()))
             except Exception as error:
-                self._failures.append((lane, error))
                 self.post(partial(self._done, lane, failed, error))
 
         if self._closing:
@@ -51,18 +49,15 @@ class Lanes:
     def run_newest(self, lane: str, work: Callable[[], T], then: Then[T], failed: Failed) -> None:
         """Like `run`, but of the jobs that come while the lane is busy, only the last is run."""
         start = partial(self.run, lane, work, then, failed)
-        self._newest.update({lane: start}) if self.outstanding(lane) else start()
+        if self.outstanding(lane):
+            self._newest[lane] = start
+        else:
+            start()
 
     def run_apart(self, work: Callable[[], T], then: Then[T], failed: Failed) -> None:
         """Runs work that may wait on a server or a lock in a thread of its own, so that it holds up no lane."""
-
-        def run() -> None:
-            try:
-                self.post(partial(then, work()))
-            except Exception as error:
-                self.post(partial(failed, error))
-
-        threading.Thread(target=run, daemon=True).start()
+        self.run(lane := f"apart {len(self._queues)}", work, then, failed)
+        self._queues.get(lane, SimpleQueue()).put(None)
 
     def outstanding(self, lane: str | None = None) -> int:
         """How many jobs there are whose result has not been delivered."""
@@ -87,7 +82,8 @@ class Lanes:
 
     def undelivered_failures(self, lane: str) -> list[Exception]:
         """The errors that nobody was told of, because the screen had closed."""
-        return [error for name, error in self._failures if name == lane]
+        results = [each.args for each in self._results if isinstance(each, partial) and each.func == self._done]
+        return [result for name, _, result in results if name == lane and isinstance(result, Exception)]
 
     def finish(self, lane: str, seconds: float | None = None) -> bool:
         """Stops every lane once its jobs are done, and waits for this one. Whether it has ended."""
@@ -107,8 +103,6 @@ class Lanes:
 
     def _done(self, lane: str, callback: Then[Any] | None, result: object) -> None:
         self._outstanding[lane] -= 1
-        if isinstance(result, Exception) and (lane, result) in self._failures:
-            self._failures.remove((lane, result))
         if start := self._newest.pop(lane, None):
             start()
         if callback:

@@ -8,9 +8,8 @@ from functools import partial
 from shep_tui.model import overlay
 from shep_tui.model.lanes import Failed, Lanes, NotYet
 from shep_tui.model.overlay import Effect
-from shep_tui.model.pages import Request, Snapshot, Stretch, load
 from shep_tui.model.selection import Selection
-from shep_tui.model.views import View
+from shep_tui.model.views import Request, Snapshot, Stretch, View, load
 from store.actions.folders import Folders
 from store.ids import MessageId
 from store.query.scope import LAST_KEY

@@ -6,8 +6,8 @@ from collections.abc import Hashable, Iterable, Sequence, Set
 
 from msgspec.structs import replace
 
-from shep_tui.model.pages import Snapshot
 from shep_tui.model.selection import Selection, shape
+from shep_tui.model.views import Snapshot
 from store.actions.action import Action, Placements
 from store.actions.flags import SEEN
 from store.actions.fold import fold, unfold

@@ -1,23 +1,46 @@
-"""One open store, and all that the screens know about it."""
+"""One open store, with all that the screens know about it and the drafts that are open."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from shep_tui.keys.keymap import Keymap
 from shep_tui.model.browser import Browser
-from shep_tui.model.drafts import OpenDraft
-from shep_tui.model.lanes import Failed, Lanes, Then
+from shep_tui.model.lanes import Failed, Lanes, T, Then
 from shep_tui.model.staging import Staging
-from shep_tui.model.status import Status
-from shep_tui.model.toasts import Toasts
-from store.actions.states import Origin, State
+from shep_tui.model.status import Status, Toasts
+from store.actions.states import Origin
 from store.disk.store import Store
 from store.owner.background import Background
-from store.reader.activity import Group
 from store.reader.editor_files import editor_files
 from store.reader.reader import Reader
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from store.producer.writing import Writing
+
+How = Literal["new", "mailto", "sender", "all", "list", "forward", "attach", "message", "draft", "aside"]
+"""A new letter, a mailto link, three ways to reply, two to forward, a message in Drafts, a draft, or one set aside."""
+
+
+class Start(NamedTuple):
+    how: How
+    id: int = 0  # Of the message or the draft.
+    account: str | None = None
+    url: str = ""
+
+
+class OpenDraft:
+    """A letter as it stands on screen. It outlives its composer when it is set aside."""
+
+    def __init__(self, writing: "Writing") -> None:
+        self.writing = writing  # Only jobs on the writer thread call its methods.
+        self.account, self.letter = writing.account, writing.letter
+        self.cursor: tuple[str, tuple[int, int]] | None = None  # The field in focus, and the position in the body.
+        self.touched = False
+        self.lost = ""  # What the edits have cost of another program's draft.
+
+    @property
+    def id(self) -> int | None:
+        return self.writing.draft.id if self.writing.draft else None
 
 
 class Session:
@@ -26,7 +49,7 @@ class Session:
     def __init__(self, store: Store, keymap: Keymap, lanes: Lanes, toasts: Toasts) -> None:
         self.store, self.keymap, self.lanes, self.toasts = store, keymap, lanes, toasts
         self.reader = Reader(store)
-        self.status = Status(store, lanes, toasts.fail, self._announce_stuck)
+        self.status = Status(store, lanes, toasts, keymap.key_for("activity"))
         self.browser = Browser(store, lanes, self.status, toasts.fail)
         self.staging = Staging(store, lanes, self.browser, toasts)
         self.background = Background(store.config)
@@ -67,9 +90,3 @@ class Session:
                 self.toasts.tell(f"The text that was left in your editor is now a draft. {advice}", seconds=30)
 
         self.read(job, tell)
-
-    def _announce_stuck(self, group: Group) -> None:
-        key = self.keymap.key_for("activity")
-        what = "failed" if group.state == State.FAILED else "needs review"
-        reason = f": {group.error[:200].rstrip('.')}" if group.error else ""
-        self.toasts.tell(f"{group.label} {what}{reason}. Press {key} to see what to do.", error=True)

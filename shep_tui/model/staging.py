@@ -2,12 +2,11 @@
 
 import copy
 from collections.abc import Callable
-from typing import TypeVar
 
 from shep_tui.model.browser import Browser
-from shep_tui.model.lanes import Failed, Lanes, Then
+from shep_tui.model.lanes import Failed, Lanes, T, Then
 from shep_tui.model.overlay import Effect
-from shep_tui.model.toasts import Toasts
+from shep_tui.model.status import Toasts
 from store.actions.states import Origin
 from store.disk.store import Store
 from store.errors import ShepError
@@ -18,7 +17,6 @@ from store.producer.producer import Producer, Target
 from store.producer.staging import Options
 from store.reader.reader import Reader
 
-T = TypeVar("T")
 WRITER = "writer"
 MAX_WAITING = 1000
 MAX_GROUPS, MAX_MESSAGES = 500, 250_000  # Remembered, to show their undo at once. Older ones are undone all the same.

@@ -1,18 +1,55 @@
-"""How the accounts are doing, and the count of a search. Both can be slow, so they are read apart from the rows."""
+"""What the line above the key bar says: a toast, or how the accounts are doing."""
 
+import logging
 import time
-from collections.abc import Callable
+from asyncio import TimerHandle
 from typing import NamedTuple
 
-from shep_tui.model.lanes import Failed, Lanes
+from shep_tui.model.lanes import Lanes
 from store.actions.states import State
 from store.disk.store import Store
-from store.errors import Health
+from store.errors import Health, ShepError
 from store.ids import AccountId
-from store.mail.text import clean_line
+from store.mail.text import clean, clean_line
 from store.query.scope import Scope
 from store.reader.activity import AccountStatus, Activity, Group
 from store.reader.reader import Reader
+
+
+class Toast(NamedTuple):
+    text: str
+    error: bool = False
+    undoable: bool = False
+
+
+class Toasts:
+    """One toast shows at a time. An error stays listed in Activity after its toast has gone."""
+
+    def __init__(self, lanes: Lanes) -> None:
+        self.current: Toast | None = None
+        self.errors: list[tuple[float, str]] = []  # The time and text of each.
+        self.unseen_errors = 0
+        self._lanes = lanes
+        self._timer: TimerHandle | None = None
+
+    def tell(self, text: str, *, error: bool = False, undoable: bool = False, seconds: float = 0) -> None:
+        self.current = Toast(clean(text), error, undoable)
+        if error:
+            self.errors.append((time.time(), self.current.text))
+            self.unseen_errors += 1
+        if self._timer:
+            self._timer.cancel()
+        self._timer = self._lanes.after(seconds or (10 if error or undoable else 5), self.clear)
+
+    def fail(self, error: Exception) -> None:
+        if isinstance(error, ShepError):
+            self.tell(str(error), error=True)
+        else:
+            logging.getLogger("shep").error("Unexpected error in the app", exc_info=error)
+            self.tell(f"Unexpected error: {error!r}. The log has the details.", error=True)
+
+    def clear(self) -> None:
+        self.current = None
 
 
 class Notice(NamedTuple):
@@ -25,12 +62,12 @@ class Notice(NamedTuple):
 
 
 class Status:
-    def __init__(self, store: Store, lanes: Lanes, failed: Failed, stuck: Callable[[Group], None]) -> None:
-        """`stuck` is told of work that has just come to need a person."""
+    """The accounts' health and a search's count. Both can be slow, so they are read apart from the rows."""
+
+    def __init__(self, store: Store, lanes: Lanes, toasts: Toasts, activity_key: str) -> None:
         self.accounts: list[AccountStatus] = []
         self.counted: tuple[Scope, int] | None = None
-        self._store, self._lanes, self._failed = store, lanes, failed
-        self._stuck = stuck
+        self._store, self._lanes, self._toasts, self._activity_key = store, lanes, toasts, activity_key
         self._told: set[int] = set()
         self._broken = False
 
@@ -53,7 +90,7 @@ class Status:
         if self._parked() < (before or 0):
             self._told.clear()  # What is retried and refused again is news again.
         elif before is not None and self._parked() > before:
-            self._lanes.run("stuck", lambda: Activity(self._store).open_groups(), self._name_stuck, self._failed)
+            self._lanes.run("stuck", lambda: Activity(self._store).open_groups(), self._name_stuck, self._toasts.fail)
         self._broken = False
 
     def _parked(self) -> int:
@@ -62,20 +99,22 @@ class Status:
     def _name_stuck(self, groups: list[Group]) -> None:
         parked = [group for group in groups if group.state in (State.FAILED, State.NEEDS_REVIEW)]
         for group in [group for group in parked if group.id not in self._told][-1:]:
-            self._stuck(group)
+            what = "failed" if group.state == State.FAILED else "needs review"
+            why = f": {group.error[:200].rstrip('.')}" if group.error else ""
+            self._toasts.tell(f"{group.label} {what}{why}. Press {self._activity_key} to see what to do.", error=True)
         self._told = {group.id for group in parked}
 
     def _refuse(self, error: Exception) -> None:
         if not self._broken:
-            self._failed(error)
+            self._toasts.fail(error)
         self._broken = True
 
     def notice(self, account: AccountId | None = None) -> Notice | None:
         """What most needs saying about this account, or about any."""
         accounts = [each for each in self.accounts if account in (None, each.id)]
-        enabled = [each for each in accounts if each.enabled]
+        enabled, several = [each for each in accounts if each.enabled], len(self.accounts) > 1
         for each in sorted(enabled, key=lambda each: each.health == Health.OFFLINE):
-            who = f"{each.name}: " if len(self.accounts) > 1 else ""
+            who = f"{each.name}: " * several
             if each.health == Health.LOGGED_OUT:
                 return Notice(f"{who}Logged out", each.problem or "", "error", "reconnect")
             if each.health == Health.OFFLINE:
@@ -85,9 +124,8 @@ class Status:
             if each.health != Health.FINE:
                 return Notice(f"{who}Cannot sync", each.problem or "", "error", "activity")
         if standing := [(each, clean_line(text)) for each in accounts for text in (*each.alerts, *each.left_out)]:
-            each, text = standing[0]
-            who = f"{each.name}: " if len(self.accounts) > 1 else ""
-            return Notice(who + ("Alert" if each.alerts else "Not all synced"), text, "warning", "activity")
+            (each, text), brief = standing[0], "Alert" if standing[0][0].alerts else "Not all synced"
+            return Notice(f"{each.name}: " * several + brief, text, "warning", "activity")
         if wanted := sum(each.to_download for each in enabled):
             got = sum(each.downloaded for each in enabled if each.to_download)
             return Notice(f"Downloading {got:,} of {wanted:,}", "The newest mail in the inbox comes first.", "accent")

@@ -6,7 +6,7 @@ from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from shep_tui.keys.router import Typed
 from shep_tui.screens.base import FullScreen
-from shep_tui.widgets.dialog import Answer, Question, confirm
+from shep_tui.widgets.dialog import Question, confirm
 from shep_tui.widgets.key_bar import Hint
 from shep_tui.widgets.pane import Pane
 from shep_tui.widgets.row_list import Cell, RowList
@@ -29,16 +29,6 @@ _STATES = {
     "cancelled": ("– Cancelled", "muted"),
     "undone": ("← Undone", "muted"),
 }
-_DOUBTFUL_SEND = (
-    "Nobody knows whether the server took this message. Ask a recipient, or look in the provider's own Sent folder."
-    "\n\nIf it did leave, sending it again delivers it twice.",
-    *("It was delivered", "Send it again"),
-)
-_DOUBTFUL_CHANGE = (
-    "Shep cannot prove whether the server did this. Look at the mailbox in webmail or on another device."
-    "\n\nIf it was done, running it again may leave a second copy.",
-    *("It was done", "Run it again"),
-)
 
 
 class Meant(NamedTuple):
@@ -67,7 +57,7 @@ class LiveScreen(FullScreen, Generic[S]):
         self._revision = -1
 
     def read(self, store: Store) -> S:
-        """What to show. It runs on a reader thread, in one read transaction."""
+        """What to show. It runs on a reader thread."""
         raise NotImplementedError
 
     def fill(self, shown: S) -> None:
@@ -86,14 +76,8 @@ class LiveScreen(FullScreen, Generic[S]):
         self.set_interval(1, self.app.wake)  # For the ages and the countdowns.
 
     def redraw(self) -> None:
-        store, revision = self.app.store, self.app.browser.revision
-
-        def read() -> S:
-            with store.db.read():
-                return self.read(store)
-
-        if revision != self._revision:
-            self._revision = revision
+        if self._revision != self.app.browser.revision:
+            self._revision, read = self.app.browser.revision, partial(self.read, self.app.store)
             self.app.session.lanes.run_newest("live", read, self._arrived, self._unreadable)
         if self.shown is not None:
             self.fill(self.shown)
@@ -117,7 +101,7 @@ class LiveScreen(FullScreen, Generic[S]):
         return [self.hint(name, label) for applies, name, label in self.offered() if applies]
 
     def offers(self, name: str) -> bool:
-        return name not in self.ON_OFFER or any(hint.command == name for hint in self.hints())
+        return name not in self.ON_OFFER or any(applies and each == name for applies, each, _ in self.offered())
 
     def handler(self, name: str) -> Callable[..., object] | None:
         page, whole = max(self.cursor.size.height - 1, 1), len(self.cursor.lines)
@@ -148,9 +132,13 @@ class LiveScreen(FullScreen, Generic[S]):
 
     def do_resolve(self) -> None:
         meant = self.meant()
-        doubt, done, again = _DOUBTFUL_SEND if meant.sends else _DOUBTFUL_CHANGE
-        answers = [
-            Answer([key], text, partial(self.recover, partial(Recovery.resolve, done=key == "d"), meant))
-            for key, text in (("d", done), ("a", again))
-        ]
+        if meant.sends:
+            doubt = "Nobody knows whether the server took this message. Ask a recipient, or look in the provider's own "
+            doubt += "Sent folder.\n\nIf it did leave, sending it again delivers it twice."
+        else:
+            doubt = "Shep cannot prove whether the server did this. Look at the mailbox in webmail or on another "
+            doubt += "device.\n\nIf it was done, running it again may leave a second copy."
+        labels = ("It was delivered", "Send it again") if meant.sends else ("It was done", "Run it again")
+        settle = [partial(self.recover, partial(Recovery.resolve, done=each), meant) for each in (True, False)]
+        answers = zip("da", labels, settle, strict=True)
         Question.ask(self.app, "The result is unknown", f"{meant.text}\n\n{doubt}", *answers)

@@ -1,11 +1,11 @@
 """The Outbox: mail that has not left yet, and this device's drafts."""
 
 import time
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 from textual.app import ComposeResult
 
-from shep_tui.model.drafts import Start
+from shep_tui.model.session import Start
 from shep_tui.screens.live import LiveScreen, Meant, state_cell
 from shep_tui.widgets.cells import Row, rule
 from shep_tui.widgets.dialog import confirm
@@ -16,29 +16,26 @@ from store.actions.kinds.send import Send
 from store.actions.states import IN_FLIGHT, Origin, State
 from store.disk.store import Store
 from store.ids import DraftId
-from store.mail.text import counted
 from store.producer.drafts import Drafts
 from store.reader.activity import Activity, QueueRow
 from store.reader.drafts import DraftInfo, DraftReader
 
-_FACTS = ("From", "To", "Subject")
-_DRAFT = Cell("✎ Draft", 14, "muted")
+Unsent = dict[str, QueueRow | DraftInfo]
+"""Sends and then drafts. Each is under its draft's name, so the cursor stays on a message that is taken back."""
 _UNSTARTED = (State.HELD, State.QUEUED, State.WAITING)
 
 
-class Unsent(NamedTuple):
-    """Each is under its draft's name, so that the cursor stays on a message when its send is taken back."""
-
-    sends: dict[str, QueueRow]
-    drafts: dict[str, DraftInfo]
-
-
-def _recipients(row: QueueRow) -> str:
+def _recipients(row: QueueRow | DraftInfo) -> str:
+    if isinstance(row, DraftInfo):
+        return row.recipients
     return ", ".join(row.action.recipients) if isinstance(row.action, Send) else ""
 
 
-def _standing(row: QueueRow) -> tuple[Cell, str, str]:
-    """A send's state, a few words on its time, and the whole story."""
+def _standing(row: QueueRow | DraftInfo) -> tuple[Cell, str, str]:
+    """A message's state, a few words on its time, and the whole story."""
+    if isinstance(row, DraftInfo):
+        story = "It is in the server's Drafts folder too." if row.synced else "It is not on the server yet."
+        return Cell("✎ Draft", 14, "muted"), ago(row.updated_at), story
     age, reason, left = ago(row.created_at), row.error or "", (row.not_before or 0) - time.time()
     if row.state == State.QUEUED and row.not_before and left > 0:
         story = f"It leaves with the first sync after {long_date(row.not_before)}." if left > 60 else "It leaves soon."
@@ -64,57 +61,51 @@ class OutboxScreen(LiveScreen[Unsent]):
         super().__init__(RowList())
 
     def compose(self) -> ComposeResult:
-        yield Heading(lambda: ("Outbox", counted(len(self.shown.sends)) if self.shown and self.shown.sends else ""))
+        yield Heading(lambda: ("Outbox", ""))
         yield self.cursor
         yield Text(self._story, id="story")
         yield from self.footer()
 
     def read(self, store: Store) -> Unsent:
-        sends = {f"d{row.draft}": row for row in Activity(store).outbox()}
-        drafts = {f"d{draft.id}": draft for draft in DraftReader(store).list()}
-        return Unsent(sends, {name: draft for name, draft in drafts.items() if name not in sends})
+        with store.db.read():
+            sends: Unsent = {f"d{row.draft}": row for row in Activity(store).outbox()}
+            return sends | {f"d{each.id}": each for each in DraftReader(store).list() if f"d{each.id}" not in sends}
 
     def fill(self, shown: Unsent) -> None:
         width = max(self.app.size.width // 4, 10)
 
-        def line(name: str, state: Cell, recipients: str, subject: str, when: str) -> Line:
-            people = Cell(recipients or "(no recipient)", width, "" if recipients else "muted")
-            return Line(name, [state, people, Cell(subject or NO_SUBJECT), Cell(when, 10, "muted", right=True)])
+        def line(name: str, each: QueueRow | DraftInfo) -> Line:
+            state, when, _ = _standing(each)
+            people = Cell(_recipients(each) or "(no recipient)", width, "" if _recipients(each) else "muted")
+            return Line(name, [state, people, Cell(each.subject or NO_SUBJECT), Cell(when, 10, "muted", right=True)])
 
-        lines = [] if shown.sends else [remark("Nothing is waiting to be sent.")]
-        for name, row in shown.sends.items():
-            state, when, _ = _standing(row)
-            lines.append(line(name, state, _recipients(row), row.subject, when))
-        if shown.drafts:
-            lines += [remark(""), remark("Drafts on this device", "bold")]
-        for name, draft in shown.drafts.items():
-            lines.append(line(name, _DRAFT, draft.recipients, draft.subject, ago(draft.updated_at)))
-        self.cursor.show(lines)
+        sends = [line(name, each) for name, each in shown.items() if isinstance(each, QueueRow)]
+        drafts = [line(name, each) for name, each in shown.items() if isinstance(each, DraftInfo)]
+        heading = [remark(""), remark("Drafts on this device", "bold")] if drafts else []
+        self.cursor.show([*(sends or [remark("Nothing is waiting to be sent.")]), *heading, *drafts])
+
+    @property
+    def current(self) -> QueueRow | DraftInfo | None:
+        return (self.shown or {}).get(self.cursor.current or "")
 
     @property
     def send(self) -> QueueRow | None:
-        return self.shown.sends.get(self.cursor.current or "") if self.shown else None
-
-    @property
-    def draft(self) -> DraftInfo | None:
-        return self.shown.drafts.get(self.cursor.current or "") if self.shown else None
+        return self.current if isinstance(self.current, QueueRow) else None
 
     @property
     def _editable(self) -> DraftId | None:
-        send, draft = self.send, self.draft
-        return draft.id if draft else send.draft if send and send.state in (*_UNSTARTED, State.FAILED) else None
+        if isinstance(self.current, DraftInfo):
+            return self.current.id
+        return self.send.draft if self.send and self.send.state in (*_UNSTARTED, State.FAILED) else None
 
     def _story(self, width: int) -> list[Row]:
-        if send := self.send:
-            state, _, story = _standing(send)
-            facts, style = (send.from_address, _recipients(send), send.subject), state.style
-        elif draft := self.draft:
-            facts, style = (draft.account, draft.recipients, draft.subject), "muted"
-            story = "It is in the server's Drafts folder too." if draft.synced else "It is not on the server yet."
-        else:
+        if (each := self.current) is None:
             return []
-        named = [((f"{name:9}", "muted"), (fact[:200], "")) for name, fact in zip(_FACTS, facts, strict=True)]
-        return [rule(width - 1), *named, ((story, style),)]
+        state, _, story = _standing(each)
+        sender = each.from_address if isinstance(each, QueueRow) else each.account
+        facts = {"From": sender, "To": _recipients(each), "Subject": each.subject}
+        named = [((f"{name:9}", "muted"), (fact[:200], "")) for name, fact in facts.items()]
+        return [rule(width - 1), *named, ((story, state.style),)]
 
     def offered(self) -> list[tuple[object, str, str]]:
         state = self.send.state if self.send else None
@@ -156,7 +147,7 @@ class OutboxScreen(LiveScreen[Unsent]):
         return Meant(f"q{send.id}", f"{send.subject or NO_SUBJECT}\nTo {_recipients(send)[:400]}", sends=True)
 
     def do_trash(self) -> None:
-        session, draft, unsent = self.app.session, self._editable, self.send or self.draft
+        session, draft, unsent = self.app.session, self._editable, self.current
         if draft is None or unsent is None:
             return
 

@@ -98,9 +98,5 @@ def paragraph(text: str, width: int, style: str = "") -> list[Row]:
     return [row for line in lines_of(text, style) for row in wrap(line, width)]
 
 
-def centred(row: Row, width: int, base: str = "") -> Row:
-    return fit(((" " * max(0, (width - width_of(row)) // 2), ""), *row), width, base)
-
-
 def rule(width: int, style: str = "rule") -> Row:
     return (("─" * width, style),)

@@ -1,7 +1,8 @@
 """Dialogs: a box over the dimmed screen beneath. `Question` is the plainest."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple, Self
+from functools import partial
+from typing import Self
 
 from rich.segment import Segment
 from textual import events
@@ -13,11 +14,11 @@ from textual.screen import ModalScreen
 from textual.strip import Strip
 from textual.widget import Widget
 
-from shep_tui.host import Host
+from shep_tui.app import ShepApp
 from shep_tui.keys.keymap import label
 from shep_tui.keys.router import Task
 from shep_tui.widgets.cells import Row, fit, lines_of, safe, target, wrap
-from shep_tui.widgets.key_bar import Hint, KeyBar
+from shep_tui.widgets.key_bar import Hint, KeyBar, fixed
 from shep_tui.widgets.pane import Text
 from shep_tui.widgets.screen import KeyScreen
 
@@ -36,12 +37,17 @@ class Dialog(KeyScreen, ModalScreen[None]):
         self._rest: list[Task] = []
 
     @classmethod
-    def kept(cls, app: Host) -> Self:
+    def kept(cls, app: ShepApp) -> Self:
         """The instance that stays mounted between uses, since mounting a screen takes longer than a key may."""
         if not app.is_screen_installed(cls.__name__):
             app.install_screen(cls(), cls.__name__)
         dialog = app.get_screen(cls.__name__, cls)
         return cls() if dialog in app.screen_stack else dialog
+
+    @classmethod
+    def mount_ahead(cls, app: ShepApp) -> None:
+        app.push_screen(cls.kept(app))
+        app.pop_screen()
 
     def contents(self) -> Iterable[Widget]:
         """What goes into the box."""
@@ -56,24 +62,15 @@ class Dialog(KeyScreen, ModalScreen[None]):
         if title != self.title:
             self.title, self.box.border_title = title, Content(safe(title))
 
-    def open(self, app: Host) -> None:
+    def open(self, app: ShepApp) -> None:
         assert isinstance(app.screen, KeyScreen)
         self.left, self._beneath, self._rest = False, app.screen, app.router.take_tasks()
         app.show(self)
 
-    def answer(self, work: Task) -> None:
-        """Closes the dialog and does what was chosen."""
-        self.app.router.run_next(self._rest)
+    def answer(self, work: Task | None) -> None:
+        """Closes the dialog. Unless it was declined, the work is done next, and then the rest of the sequence."""
+        self.app.router.run_next([work, *self._rest] if work else [])
         self.leave()
-        work()
-
-    def hints(self) -> list[Hint]:
-        return [Hint.of_keys(["escape"], "Close")]
-
-    def intercept(self, key: str) -> bool:
-        if key == "escape":
-            self.leave()
-        return key == "escape" or super().intercept(key)
 
     def on_click(self, event: events.Click) -> None:
         if event.widget is self:
@@ -97,10 +94,8 @@ class Dialog(KeyScreen, ModalScreen[None]):
         return strips
 
 
-class Answer(NamedTuple):
-    keys: Sequence[str]
-    text: str
-    work: Task | None = None  # With none, it declines.
+Answer = tuple[str, str, Task | None]
+"""Keys, a label, and the work to do. With none, it declines."""
 
 
 class Question(Dialog):
@@ -109,14 +104,16 @@ class Question(Dialog):
     def __init__(self) -> None:
         super().__init__()
         self._text: Sequence[Row] = ()
-        self._answers: Sequence[Answer] = ()
+        self._hints: list[Hint] = []
 
     @classmethod
-    def ask(cls, app: Host, title: str, text: str | Sequence[Row], *answers: Answer, danger: bool = False) -> None:
+    def ask(cls, app: ShepApp, title: str, text: str | Sequence[Row], *answers: Answer, danger: bool = False) -> None:
         """Esc goes back, unless an answer has that key."""
-        question, back = cls.kept(app), not any("escape" in answer.keys for answer in answers)
+        if not any("escape" in keys for keys, _, _ in answers):
+            answers += (("escape", "Back", None),)
+        question = cls.kept(app)
         question._text = lines_of(text) if isinstance(text, str) else text
-        question._answers = [*answers, Answer(["escape"], "Back")] if back else answers
+        question._hints = [fixed(keys, words, partial(question.answer, work)) for keys, words, work in answers]
         question.retitle(title)
         question.box.set_class(danger, "danger")
         question.open(app)
@@ -126,23 +123,17 @@ class Question(Dialog):
 
     def _rows(self, width: int) -> list[Row]:
         buttons: Row = ()
-        for hint in self.hints()[:2]:
+        for hint in self._hints[:2]:
             style = "panel" if buttons else "button danger" if self.box.has_class("danger") else "button"
-            buttons = target(""), (" ", ""), hint.target, (f"  {label((hint.fixed,))}  {hint.text}  ", style), *buttons
-        text = [row for line in self._text for row in wrap(line, width)]
-        return [*text[: max(self.app.size.height - BOX_ROWS - 2, 1)], (), fit((), width, "", buttons)]
+            text = f"  {label(tuple(hint.keys[:1]))}  {hint.text}  "
+            buttons = target(""), ("  ", ""), hint.click, (text, style), *buttons
+        rows = [row for line in self._text for row in wrap(line, width)]
+        return [*rows[: max(self.app.size.height - BOX_ROWS - 2, 1)], (), fit((), width, "", buttons)]
 
     def hints(self) -> list[Hint]:
-        return [Hint.of_keys(answer.keys, answer.text) for answer in self._answers if answer.keys]
-
-    def intercept(self, key: str) -> bool:
-        for answer in self._answers:
-            if key in answer.keys:
-                self.answer(answer.work) if answer.work else self.leave()
-                return True
-        return False
+        return self._hints
 
 
-def confirm(app: Host, title: str, text: str, yes: str, then: Task, no: str = "Back") -> None:
+def confirm(app: ShepApp, title: str, text: str, yes: str, then: Task, no: str = "Back") -> None:
     """Asks a question that `y` and `n` answer. Enter does neither, so a stray one destroys nothing."""
-    Question.ask(app, title, text, Answer(["y"], yes, then), Answer(["n", "escape"], no))
+    Question.ask(app, title, text, ("y", yes, then), ("n escape", no, None))

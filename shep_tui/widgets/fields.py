@@ -1,33 +1,29 @@
 """Fields to type in, and the rows of a form. Their screen gives them their keys, in the router's order."""
 
 from collections.abc import Callable, Mapping
-from typing import ClassVar
+from typing import ClassVar, Protocol, runtime_checkable
 
 from textual import events
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
-from textual.geometry import Size
 from textual.widget import Widget
 from textual.widgets import Input
 
-from shep_tui.widgets.cells import Row, fit, target, width_of
+from shep_tui.widgets.cells import Row, fit, target
 from shep_tui.widgets.pane import Pane
 from store.mail.text import clean
 
 
-class Editable:
-    """A widget that takes typed text."""
+@runtime_checkable
+class Editable(Protocol):
+    """A widget that takes typed or pasted text at its cursor, and leaves out the control characters."""
 
     @property
-    def selected_text(self) -> str:
-        raise NotImplementedError
-
-    def enter(self, text: str) -> None:
-        """Puts typed or pasted text at the cursor, without its control characters."""
-        raise NotImplementedError
+    def selected_text(self) -> str: ...
+    def enter(self, text: str) -> None: ...
 
 
-class Field(Input, Editable):
+class Field(Input):
     """One line of text."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+b", "cursor_left"), Binding("ctrl+f", "cursor_right")]
@@ -81,6 +77,7 @@ class Radio(Pane, can_focus=True):
         super().__init__(id=id)
         self.value = next(iter(labels))
         self._labels, self._changed = labels, changed
+        self.styles.width = len("  ○ ".join(labels.values())) + 2
 
     def choose(self, value: str) -> None:
         self.value = value
@@ -94,16 +91,10 @@ class Radio(Pane, can_focus=True):
         click.stop()
         self.app.interact(lambda: self.choose(click.value))
 
-    def _pieces(self) -> Row:
+    def draw(self, width: int, height: int) -> list[Row]:
         chosen = "cursor bold" if self.screen.focused is self else "bold"
         pieces: Row = ()
         for value, label in self._labels.items():
             text = (f"● {label}", chosen) if value == self.value else (f"○ {label}", "muted")
             pieces += ("  " * bool(pieces), ""), target("choice", value), text
-        return pieces
-
-    def get_content_width(self, container: Size, viewport: Size) -> int:
-        return width_of(self._pieces())
-
-    def draw(self, width: int, height: int) -> list[Row]:
-        return [fit(self._pieces(), width)]
+        return [fit(pieces, width)]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from shep_tui.keys.keymap import label
+from shep_tui.keys.router import Task
 from shep_tui.widgets.cells import Piece, Row, fit, paragraph, target, width_of
 from shep_tui.widgets.pane import Pane
 
@@ -11,20 +12,19 @@ MAX_TOAST_ROWS = 5
 
 
 class Hint(NamedTuple):
-    """A key and what it does. A click on it runs its command, or presses its fixed key."""
+    """A key and what it does. `KeyScreen.hint` makes one for a command, and `fixed` for any other key."""
 
-    keys: str
+    label: str
     text: str
-    command: str = ""
-    fixed: str = ""
+    click: Piece = target("")
+    keys: Sequence[str] = ()
+    work: Task | None = None
 
-    @classmethod
-    def of_keys(cls, keys: Sequence[str], text: str) -> "Hint":
-        return cls("/".join(label((key,)) for key in keys), text, fixed=keys[0])
 
-    @property
-    def target(self) -> Piece:
-        return target("command", self.command) if self.command else target("key" if self.fixed else "", self.fixed)
+def fixed(keys: str, text: str, work: Task | None = None) -> Hint:
+    """A hint for keys that cannot be rebound, separated by spaces. While it is on offer, they do this work."""
+    each = keys.split()
+    return Hint("/".join(label((key,)) for key in each), text, target("key", "".join(each[:1])), each, work)
 
 
 class KeyBar(Pane):
@@ -39,14 +39,14 @@ class KeyBar(Pane):
         room = width - width_of(right)
         pieces: list[Piece] = []
         for hint in self._hints():
-            if (room := room - len(hint.keys) - len(hint.text) - 3) < -1:
+            if (room := room - len(hint.label) - len(hint.text) - 3) < -1:
                 break
             pieces += *_pieces(hint), (" " * (room >= 0), "")
         return [fit((*pieces, target("")), width, "surface", right)]
 
 
 def _pieces(hint: Hint) -> Row:
-    return hint.target, (f" {hint.keys}", "key"), (f" {hint.text}", "soft")
+    return hint.click, (f" {hint.label}", "key"), (f" {hint.text}", "soft")
 
 
 class ToastLine(Pane):

@@ -3,7 +3,7 @@
 from shep_tui.model.browser import Browser
 from shep_tui.model.session import Session
 from shep_tui.model.views import folder_name
-from shep_tui.widgets.cells import Piece, Row, centred, fit, paragraph, rule, target
+from shep_tui.widgets.cells import Piece, Row, fit, paragraph, rule, target, width_of
 from shep_tui.widgets.pane import Pane
 from shep_tui.words import NO_SUBJECT, short_date
 from store.actions import flags
@@ -101,7 +101,8 @@ def _heading(session: Session, width: int) -> list[Row]:
 def _empty(session: Session, width: int, height: int) -> list[Row]:
     title, detail, tone = _why_empty(session)
     text = [((title, f"bold {tone}"),), (), *paragraph(detail, min(width - 6, 56), "muted")]
-    return [centred(row, width) for row in [*[()] * max(0, (height - len(text)) * 2 // 5), *text]]
+    rows = [*[()] * ((height - len(text)) * 2 // 5), *text]
+    return [fit(((" " * ((width - width_of(row)) // 2), ""), *row), width) for row in rows]
 
 
 def _why_empty(session: Session) -> tuple[str, str, str]:

@@ -1,6 +1,7 @@
 """Panes: widgets that draw rows of styled text on Textual's Line API."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from rich.cells import cell_len
 from rich.segment import Segment
@@ -10,7 +11,7 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
-from shep_tui.host import Host
+from shep_tui.app import ShepApp
 from shep_tui.widgets.cells import Row, fit, rule, wrap
 
 
@@ -18,21 +19,20 @@ class Pane(Widget):
     """A subclass implements `draw`. Its screen calls `redraw` after each key, which repaints the lines that differ."""
 
     ALLOW_SELECT = False
-    app = getters.app(Host)
+    app = getters.app(ShepApp)
 
+    @dataclass
     class Clicked(Message):
         """A click, with the `cells.target` that it fell on."""
 
-        def __init__(self, target: str, value: str, event: events.Click) -> None:
-            super().__init__()
-            self.target, self.value, self.event = target, value, event
+        target: str
+        value: str
+        event: events.Click
 
+    @dataclass
     class Scrolled(Message):
-        """A turn of the mouse wheel, 1 for down and -1 for up."""
-
-        def __init__(self, pane: "Pane", direction: int) -> None:
-            super().__init__()
-            self.pane, self.direction = pane, direction
+        pane: "Pane"
+        direction: int  # Of the wheel: 1 for down and -1 for up.
 
     def __init__(self, *, base: str = "", id: str | None = None) -> None:
         """`base` is the style of its background."""

@@ -7,12 +7,13 @@ from typing import NamedTuple
 from rich.cells import cell_len
 from textual.widget import Widget
 
-from shep_tui.host import Host
+from shep_tui.app import ShepApp
 from shep_tui.keys.router import Task, Typed
+from shep_tui.model.lanes import Then
 from shep_tui.widgets.cells import Row, fit, paragraph, rule
 from shep_tui.widgets.dialog import BOX_ROWS, Dialog
 from shep_tui.widgets.fields import Field, FormRow
-from shep_tui.widgets.key_bar import Hint
+from shep_tui.widgets.key_bar import Hint, fixed
 from shep_tui.widgets.pane import Pane, Text
 from shep_tui.widgets.row_list import Cell, Line, RowList, remark
 from shep_tui.words import long_date
@@ -48,7 +49,7 @@ class Menu(NamedTuple):
     when_empty: str = ""
     width: int = 68
 
-    def open(self, app: Host, text: str = "", problem: str = "") -> None:
+    def open(self, app: ShepApp, text: str = "", problem: str = "") -> None:
         Picker.kept(app).offer(self, text, problem)
 
 
@@ -126,26 +127,28 @@ class Picker(Dialog):
         return [(), *rows[: self.app.size.height // 3]] if rows else []
 
     def hints(self) -> list[Hint]:
-        menu = self._menu
-        tab = [Hint.of_keys(["tab"], menu.tab_verb)] if menu.tab_verb else []
-        moves = [Hint("↑↓", "Move")] if menu.choices else []
-        return [Hint.of_keys(["enter"], menu.verb), *tab, *moves, Hint.of_keys(["escape"], "Cancel")]
+        menu, current = self._menu, self._current
+        pick, on_tab = (current.pick, current.on_tab) if current else (None, None)
+        tab = partial(self._choose, on_tab) if menu.ticked is None else self._tick
+        return [
+            fixed("enter", menu.verb, partial(self._choose, pick)),
+            *([fixed("tab", menu.tab_verb, tab)] if menu.tab_verb else []),
+            *([Hint("↑↓", "Move")] if menu.choices else []),
+            fixed("escape", "Cancel", self.leave),
+        ]
 
     def intercept(self, key: str) -> bool:
-        current, ticked = self._current, self._menu.ticked
         if key in _MOVES:
             self._list.move(_MOVES[key])
-        elif current and key == "tab" and ticked is not None:
+        return key in _MOVES or super().intercept(key)
+
+    def _tick(self) -> None:
+        if (current := self._current) and (ticked := self._menu.ticked) is not None:
             ticked ^= {current.label}
             self._list.show(self._lines())
             if self._field.value:
                 self._field.fill("")
                 self._filter()
-        elif current and (work := {"enter": current.pick, "tab": current.on_tab}.get(key)):
-            self._choose(work)
-        else:
-            return super().intercept(key)
-        return True
 
     async def edit(self, typed: Typed) -> None:
         before = self._field.value
@@ -153,13 +156,17 @@ class Picker(Dialog):
         if self._field.value != before:
             self._filter()
 
-    def _choose(self, work: Task) -> None:
-        """A refusal brings the picker back, with what was typed."""
-        menu, text = self._menu, self._field.value
-        try:
-            self.answer(work)
-        except ShepError as error:
-            menu.open(self.app, text, str(error))
+    def _choose(self, work: Task | None) -> None:
+        app, menu, text = self.app, self._menu, self._field.value
+
+        def attempt(work: Task) -> None:
+            try:
+                work()
+            except ShepError as error:  # A refusal brings the picker back, with what was typed.
+                menu.open(app, text, str(error))
+
+        if work:
+            self.answer(partial(attempt, work))
 
     def click_line(self, click: Pane.Clicked) -> None:
         self._list.point_at(click.value)
@@ -187,13 +194,13 @@ def closeness(typed: str, label: str, also: str) -> tuple[int, int] | None:
     return (6, len(label)) if all(letter in letters for letter in typed.replace(" ", "")) else None
 
 
-def ask(app: Host, title: str, verb: str, then: Callable[[str], object], text: str = "", example: str = "") -> None:
+def ask(app: ShepApp, title: str, verb: str, then: Then[str], text: str = "", example: str = "") -> None:
     """Asks for a line of text."""
     menu = Menu(title, verb=verb, invent=lambda typed: Choice(f"{verb} {typed}", partial(then, typed)), hint=example)
     menu.open(app, text)
 
 
-def ask_which(app: Host, title: str, names: Sequence[str], then: Callable[[str], object]) -> None:
+def ask_which(app: ShepApp, title: str, names: Sequence[str], then: Then[str]) -> None:
     """Asks which of these is meant, unless there is just one."""
     if len(names) == 1:
         then(names[0])
@@ -201,7 +208,7 @@ def ask_which(app: Host, title: str, names: Sequence[str], then: Callable[[str],
         Menu(title, [Choice(name, partial(then, name)) for name in names]).open(app)
 
 
-def ask_when(app: Host, title: str, then: Callable[[float], object], usual: Sequence[str] = (), note: str = "") -> None:
+def ask_when(app: ShepApp, title: str, then: Then[float], usual: Sequence[str] = (), note: str = "") -> None:
     """Asks for a time to come, and shows how it is understood."""
 
     def choice(text: str) -> Choice:

@@ -1,5 +1,6 @@
 """The base of every screen and dialog: it takes its keys from the router and runs commands."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import ClassVar
@@ -8,10 +9,11 @@ from textual import getters
 from textual.screen import Screen
 from textual.widget import Widget
 
-from shep_tui.host import Host
+from shep_tui.app import ShepApp
 from shep_tui.keys.keymap import Bindings, continuations, label
 from shep_tui.keys.registry import SCREENS, parse
 from shep_tui.keys.router import Typed
+from shep_tui.widgets.cells import target
 from shep_tui.widgets.fields import Editable
 from shep_tui.widgets.key_bar import Hint
 from shep_tui.widgets.pane import Pane
@@ -26,7 +28,7 @@ class KeyScreen(Screen[None], inherit_bindings=False):
     KEYS: ClassVar[str] = "dialog"  # Its name in the registry.
     AUTO_FOCUS = ""
     BLANK = True
-    app = getters.app(Host)
+    app = getters.app(ShepApp)
 
     def __init__(self) -> None:
         super().__init__()
@@ -55,10 +57,12 @@ class KeyScreen(Screen[None], inherit_bindings=False):
 
     def intercept(self, key: str) -> bool:
         """Acts on a key that is fixed, before any binding. Returns whether it did."""
+        work = next((hint.work for hint in self.hints() if key in hint.keys), None)
         if key == "ctrl+c" and isinstance(field := self.focused, Editable) and field.selected_text:
-            self.app.copy_to_clipboard(field.selected_text)
-            return True
-        return False
+            work = partial(self.app.copy_to_clipboard, field.selected_text)
+        if work:
+            work()
+        return work is not None
 
     @property
     def key_bindings(self) -> Bindings:
@@ -76,12 +80,8 @@ class KeyScreen(Screen[None], inherit_bindings=False):
 
     def move_focus(self, direction: int) -> None:
         """Goes in document order. Textual goes by position, which a field that has just appeared does not have."""
-        chain = [
-            widget
-            for widget in self.walk_children(Widget)
-            if widget.focusable and all(node.styles.display != "none" for node in widget.ancestors_with_self)
-        ]
-        if chain:
+        able = [widget for widget in self.walk_children(Widget) if widget.focusable]
+        if chain := [each for each in able if all(node.display for node in each.ancestors_with_self)]:
             self.set_focus(chain[(chain.index(self.focused) + direction) % len(chain) if self.focused in chain else 0])
 
     def on_descendant_focus(self) -> None:
@@ -113,7 +113,12 @@ class KeyScreen(Screen[None], inherit_bindings=False):
         return []
 
     def hint(self, name: str, text: str) -> Hint:
-        return Hint(self.app.keymap.key_for(name, self.KEYS), text, command=name)
+        return Hint(self.app.keymap.key_for(name, self.KEYS), text, target("command", name))
+
+    def hints_for(self, commands: str) -> list[Hint]:
+        """Hints from a text such as "send:Send close-draft:Close", for those of the commands that have a key."""
+        named = re.findall(r"(\S+):([^:]+)(?: |$)", commands)
+        return [self.hint(name, text) for name, text in named if self.app.keymap.keys_for(name, self.KEYS)]
 
     def bar_hints(self) -> list[Hint]:
         """What the key bar shows: the hints or, halfway through a chord, the keys that finish it."""

@@ -66,8 +66,10 @@ class ActivityScreen(LiveScreen[Overview]):
 
     def read(self, store: Store) -> Overview:
         activity = Activity(store)
-        accounts, work = activity.accounts(), sorted(activity.open_groups(), key=lambda each: each.state not in _URGENT)
-        return Overview(accounts, work, activity.history(MOST_GROUPS // 2), words.alerts(accounts))
+        with store.db.read():
+            accounts, work, history = activity.accounts(), activity.open_groups(), activity.history(MOST_GROUPS // 2)
+        work.sort(key=lambda group: group.state not in _URGENT)
+        return Overview(accounts, work, history, words.alerts(accounts))
 
     @property
     def group(self) -> Group | None:
@@ -86,8 +88,6 @@ class ActivityScreen(LiveScreen[Overview]):
 
     def must_wait(self, typed: Typed) -> bool:
         return super().must_wait(typed) or (self.cursor is self._rows and self._sample is None)
-
-    # Drawing
 
     def fill(self, shown: Overview) -> None:
         self.app.toasts.unseen_errors = 0
@@ -186,8 +186,6 @@ class ActivityScreen(LiveScreen[Overview]):
             (True, "sync", "Sync"),
         ]
 
-    # Moving
-
     def _turn_to(self, tab: str) -> None:
         self._tab, self.cursor = tab, self._groups
         self._groups.show([])
@@ -218,8 +216,6 @@ class ActivityScreen(LiveScreen[Overview]):
         if pane is self._groups:
             self.cursor = self._groups
         super().wheel(pane, rows)
-
-    # Acting
 
     def meant(self) -> Meant:
         group, row = self.group, self.row

@@ -23,15 +23,7 @@ _ADVICE = {
     "acknowledged": "A sync is applying this now.",
     "kept": "Shown as done on this device only. The server has not changed.",
 }
-_VERBS = {
-    "copy": "Copy",
-    "remove": "Delete for good",
-    "create": "Upload",
-    "update": "Update",
-    "folder-create": "Create folder",
-    "folder-rename": "Rename folder",
-    "folder-delete": "Delete folder",
-}
+_VERBS = {"remove": "Delete for good", "create": "Upload"}  # The rest read well as they are.
 _TROUBLES = {Health.OFFLINE: "Offline", Health.LOGGED_OUT: "Signed out", Health.BAD_CONFIG: "Check settings"}
 _ORIGINS = {Origin.APP: "the app", Origin.TERMINAL: "the command line", Origin.SCRIPT: "a script"}
 
@@ -40,9 +32,7 @@ def health_rows(accounts: list[AccountStatus], width: int) -> list[Row]:
     """Up to three rows for each account, those in trouble first."""
     found = [(each.name, *_health(each)) for each in sorted(accounts, key=lambda each: not each.problem)]
     names, states = (max((len(each[column]) for each in found), default=0) + 2 for column in (0, 1))
-    lines = [
-        ((f"{who:{names}}", "bold"), (f"{state:{states}}", tone), (why, "muted")) for who, state, tone, why in found
-    ]
+    lines = [((f"{who:{names}}", "bold"), (f"{how:{states}}", tone), (why, "muted")) for who, how, tone, why in found]
     return [row for line in lines for row in wrap(line, width, names + states)[:3]]
 
 
@@ -112,7 +102,8 @@ def row_line(row: QueueRow, group: Group, wide: bool) -> Line:
     sender = [Cell(row.from_name or row.from_address, 24)] if wide else []
     subject = row.subject or (row.folder or "" if row.action.changes_folder else NO_SUBJECT)
     route = " → ".join(filter(None, (row.folder, row.target)))
-    does = route if row.kind == "move" else f"{_VERBS.get(row.kind, row.kind)}: {route}".rstrip(": ")
+    verb = _VERBS.get(row.kind, " ".join(reversed(row.kind.split("-"))).capitalize())
+    does = route if row.kind == "move" else f"{verb}: {route}".rstrip(": ")
     # The group's error is on show already.
     own_error = row.error if row.error != group.error and row.state in (*OPEN, State.WAITING) else None
     detail = " · ".join(filter(None, (row.action.shown().detail or does, own_error)))

@@ -27,9 +27,7 @@ class Suggestion(NamedTuple):
 
 class Offer(NamedTuple):
     suggestions: Sequence[Suggestion] = ()
-    preselect: bool = (
-        False  # False where the text is complete as typed, so that Tab does not turn it into something else.
-    )
+    preselect: bool = False  # Not where the text is whole as typed, or Tab would turn it into something else.
 
 
 class Recipients(Field):

@@ -5,11 +5,9 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from shep_tui.host import Host
-from shep_tui.model.drafts import OpenDraft, Start
+from shep_tui.app import ShepApp, open_browser
 from shep_tui.model.lanes import Failed
-from shep_tui.model.session import Session
-from shep_tui.web import open_browser
+from shep_tui.model.session import OpenDraft, Session, Start
 from shep_tui.widgets.dialog import confirm
 from store.actions.states import Origin
 from store.errors import ShepError
@@ -59,7 +57,7 @@ def _begin(session: Session, start: Start) -> Writing:
     return Writing(store, Origin.APP, account.name, replace(letter, markdown=store.config.compose.markdown), answers)
 
 
-def unsubscribe(app: Host, entry: Entry) -> None:
+def unsubscribe(app: ShepApp, entry: Entry) -> None:
     """Shows what the list asks for, a message or a visit to a page, and does it if the person agrees."""
     session, account = app.session, app.store.accounts[entry.folder.account_id]
 

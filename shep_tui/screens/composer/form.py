@@ -12,11 +12,11 @@ from textual.binding import Binding
 from textual.containers import Vertical
 from textual.widgets import TextArea
 
-from shep_tui.host import Host
+from shep_tui.app import ShepApp
 from shep_tui.screens.composer import completion
 from shep_tui.screens.composer.completion import Completions, Offer, Recipients
 from shep_tui.widgets.cells import Row, lines_of, rule
-from shep_tui.widgets.fields import Editable, Field, FormRow
+from shep_tui.widgets.fields import Field, FormRow
 from shep_tui.widgets.pane import Text
 from shep_tui.widgets.row_list import Cell, Line, RowList
 from shep_tui.words import file_size
@@ -67,7 +67,7 @@ class Attachments(RowList, can_focus=True):
         self.fill(tuple(each for number, each in enumerate(self.enclosures) if number != self.index))
 
 
-class Body(TextArea, Editable):
+class Body(TextArea):
     """The letter's text."""
 
     def __init__(self) -> None:
@@ -89,7 +89,7 @@ class Body(TextArea, Editable):
 
 
 class LetterForm(Vertical):
-    app = getters.app(Host)
+    app = getters.app(ShepApp)
 
     def __init__(self) -> None:
         super().__init__(id="page")
@@ -100,6 +100,7 @@ class LetterForm(Vertical):
         self._attached, self._attaching = FormRow("Files", self.files), FormRow("Attach", self.path)
         self._attached.display = self._attaching.display = False
         self._given = Letter()
+        self._last_focused: object = None
 
     def compose(self) -> ComposeResult:
         for name, label in LABELS.items():
@@ -116,7 +117,6 @@ class LetterForm(Vertical):
             field.fill(getattr(letter, name))
         self.body.load_text(clean(letter.body))
         self.files.fill(letter.enclosures)
-        self.show_files()
 
     def letter(self) -> Letter:
         typed = {name: field.value for name, field in self.fields.items()}
@@ -125,11 +125,16 @@ class LetterForm(Vertical):
     def toggle_markdown(self) -> None:
         self._given = replace(self._given, markdown=not self._given.markdown)
 
-    def show_files(self) -> None:
-        """Shows the row of files while there are any."""
+    def follow_focus(self) -> None:
+        """Shows the row of files while there are any, and ends the completion of a field that has lost the focus."""
+        self._attached.display = bool(self.files.enclosures)
         if self.screen.focused is self.files and not self.files.enclosures:
             self.screen.set_focus(self.body)
-        self._attached.display = bool(self.files.enclosures)
+        if (focused := self.screen.focused) is not self._last_focused:
+            self._last_focused = focused
+            self.completions.close(focused if isinstance(focused, Field) else None)
+            if focused is self.fields["sender"] and len(known := completion.senders(self.app.store.config)) > 1:
+                self.completions.offer(self.fields["sender"], Offer(known))
 
     def ask_for_path(self, asking: bool) -> None:
         self.path.value = ""
@@ -139,6 +144,7 @@ class LetterForm(Vertical):
 
     def suggest(self) -> None:
         """Looks for completions of the field in focus."""
+        self.follow_focus()
         field = self.screen.focused
         if isinstance(field, Recipients) and not (field.value and field.cursor_at_end):
             self.completions.close(field)
@@ -146,7 +152,3 @@ class LetterForm(Vertical):
             self.completions.look_up(field, partial(completion.suggest_recipients, self.app.store))
         elif field is self.path:
             self.completions.look_up(self.path, completion.suggest_paths)
-
-    def suggest_senders(self) -> None:
-        if len(known := completion.senders(self.app.store.config)) > 1:
-            self.completions.offer(self.fields["sender"], Offer(known, False))

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from textual.app import ComposeResult
 
 from shep_tui.keys.router import Typed
-from shep_tui.model.drafts import OpenDraft, Start
+from shep_tui.model.session import OpenDraft, Start
 from shep_tui.screens.base import FullScreen
 from shep_tui.screens.composer import drafts
 from shep_tui.screens.composer.form import LABELS, LetterForm, read_file
-from shep_tui.widgets.dialog import Answer, Question, confirm
+from shep_tui.widgets.dialog import Question, confirm
 from shep_tui.widgets.fields import Field
 from shep_tui.widgets.key_bar import Hint
 from shep_tui.widgets.pane import Heading, Pane
@@ -27,16 +27,6 @@ from store.producer.editor import EditorFile
 from store.producer.senders import sending_account
 
 SAVE_SECONDS = 0.3
-_HINTS = {
-    "send": "Send",
-    "close-draft": "Close",
-    "attach": "Attach",
-    "send-later": "Later",
-    "discard": "Discard",
-    "editor": "Editor",
-    "set-aside": "Aside",
-    "markdown": "Markdown",
-}
 
 
 class ComposerScreen(FullScreen):
@@ -53,7 +43,6 @@ class ComposerScreen(FullScreen):
         self._editing = False  # From when the letter has arrived, except while it is being queued.
         self._save_due = False
         self._state = ""  # How saving is going.
-        self._last_focused: object = None
 
     def compose(self) -> ComposeResult:
         yield Heading(self._heading)
@@ -69,7 +58,8 @@ class ComposerScreen(FullScreen):
         return title, " · ".join(filter(None, ("Markdown" * letter.markdown, self._state)))
 
     def hints(self) -> list[Hint]:
-        return [self.hint(*each) for each in _HINTS.items()]
+        first = "send:Send close-draft:Close attach:Attach send-later:Later discard:Discard"
+        return self.hints_for(f"{first} editor:Editor set-aside:Aside markdown:Markdown")
 
     def on_mount(self) -> None:
         drafts.prepare(self._session, self._start, *self.app.router.expect(self._begin, self._give_up))
@@ -104,7 +94,7 @@ class ComposerScreen(FullScreen):
 
     def intercept(self, key: str) -> bool:
         form, completions, focused = self.form, self.form.completions, self.focused
-        self._follow_focus()
+        self.form.follow_focus()
         if completions.display and key in ("up", "down"):
             completions.turn(1 if key == "down" else -1)
         elif key == "escape" and focused is form.path:
@@ -128,15 +118,8 @@ class ComposerScreen(FullScreen):
         self._changed()
 
     def redraw(self) -> None:
-        self._follow_focus()
+        self.form.follow_focus()
         super().redraw()
-
-    def _follow_focus(self) -> None:
-        if (focused := self.focused) is not self._last_focused:
-            self._last_focused = focused
-            self.form.completions.close(focused if isinstance(focused, Field) else None)
-            if focused is self.form.fields["sender"]:
-                self.form.suggest_senders()
 
     def _accepted(self, attach: bool) -> None:
         form = self.form
@@ -164,8 +147,6 @@ class ComposerScreen(FullScreen):
     # Saving
 
     def _changed(self) -> None:
-        self.form.show_files()
-        self._follow_focus()
         self.form.suggest()
         if not self._save_due:  # Not put off by later keys, so that steady typing is saved too.
             self._save_due = True
@@ -177,8 +158,8 @@ class ComposerScreen(FullScreen):
         account = sending_account(store, form.fields["sender"].value, usual=draft.account)
         if account.name != draft.account:
             form.body.swap_signature(store.only(draft.account).settings, account.settings)
-        before, (draft.account, draft.letter) = (draft.account, draft.letter), (account.name, form.letter())
-        changed = before != (draft.account, draft.letter)
+        changed = (account.name, letter := form.letter()) != (draft.account, draft.letter)
+        draft.account, draft.letter = account.name, letter
         draft.touched |= changed
         return changed
 
@@ -287,10 +268,9 @@ class ComposerScreen(FullScreen):
             form.ask_for_path(False)
             self._changed()
 
-        if path.strip():
-            self._session.lanes.run_apart(lambda: read_file(path), *self.app.router.expect(attach, self._complain))
-        else:
-            form.ask_for_path(False)
+        if not path.strip():
+            return form.ask_for_path(False)
+        self._session.lanes.run_apart(lambda: read_file(path), *self.app.router.expect(attach, self._complain))
 
     def do_editor(self, text: str | None = None) -> None:
         self._autosave()
@@ -312,12 +292,9 @@ class ComposerScreen(FullScreen):
             self.do_editor(edited)
             file.forget()
 
-        def keep_whole() -> None:
-            take(replace(base, body=clean(edited) if edited.strip() else base.body))
-
         def unreadable(error: Exception) -> None:
-            keep = Answer(["n", "escape"], "Keep all of it as the text", keep_whole)
-            again = Answer(["e"], "Edit again", edit_again)
-            Question.ask(self.app, "The headers cannot be read", explain(error), again, keep)
+            keep_whole = partial(take, replace(base, body=clean(edited) if edited.strip() else base.body))
+            answers = ("e", "Edit again", edit_again), ("n escape", "Keep all of it as the text", keep_whole)
+            Question.ask(self.app, "The headers cannot be read", explain(error), *answers)
 
         self.app.fetch(lambda: from_text(edited, base), take, unreadable)

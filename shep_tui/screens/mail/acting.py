@@ -3,7 +3,7 @@
 from collections import Counter
 from functools import partial
 
-from shep_tui.host import Host
+from shep_tui.app import ShepApp
 from shep_tui.model.overlay import Effect, patch_members
 from shep_tui.model.selection import Selection
 from shep_tui.screens.mail.staging import Meant, Wording, carry_out, meaning, meant
@@ -23,7 +23,7 @@ _WORDINGS = {
 }
 
 
-def _mark(app: Host, about: Meant | None, how: str) -> None:
+def _mark(app: ShepApp, about: Meant | None, how: str) -> None:
     carry_out(app, about, flagging.mark(how), _WORDINGS[how])
 
 
@@ -32,20 +32,19 @@ def _having(about: Meant, flag: str) -> set[bool]:
     return {flag in member.placements[member.folder] for member, _ in about.chosen.shapes()}
 
 
-def do_toggle_read(app: Host) -> None:
+def do_toggle_read(app: ShepApp) -> None:
     if about := meant(app):
         _mark(app, about, "read" if False in _having(about, flags.SEEN) else "unread")
 
 
-def do_mark_read(app: Host) -> None:
-    _mark(app, meant(app), "read")
+def do_mark_read(app: ShepApp, how: str = "read") -> None:
+    _mark(app, meant(app), how)
 
 
-def do_mark_unread(app: Host) -> None:
-    _mark(app, meant(app), "unread")
+do_mark_unread = partial(do_mark_read, how="unread")
 
 
-def do_read_thread(app: Host) -> None:
+def do_read_thread(app: ShepApp) -> None:
     row, effects = app.browser.listing.require(), app.browser.listing.effects
 
     def found(entries: list[Entry]) -> None:
@@ -59,7 +58,7 @@ def do_read_thread(app: Host) -> None:
         app.fetch(lambda: app.session.reader.thread(row.id), found)
 
 
-def start_reading(app: Host, row: Entry) -> None:
+def start_reading(app: ShepApp, row: Entry) -> None:
     """Opens the row in the reader and marks it read, with no toast, in a group that undo passes over."""
     app.browser.open_reader(row)
     unread = Selection(member for member in row.members if flags.SEEN not in member.placements[member.folder])
@@ -67,7 +66,7 @@ def start_reading(app: Host, row: Entry) -> None:
         app.session.staging.stage("", Effect(flagging.mark("read"), app.browser.folders(), unread), undoable=False)
 
 
-def do_flag(app: Host) -> None:
+def do_flag(app: ShepApp) -> None:
     if about := meant(app):
         having = _having(about, flags.FLAGGED)
         if having == {True} or (True in having and not about.selected):
@@ -78,7 +77,7 @@ def do_flag(app: Host) -> None:
             _mark(app, meaning(app, Selection(list(about.chosen.members.values())[:1])), "flagged")
 
 
-def do_tag(app: Host, changes: str = "") -> None:
+def do_tag(app: ShepApp, changes: str = "") -> None:
     about = meant(app)
     if about is None:
         return
@@ -111,13 +110,12 @@ def do_tag(app: Host, changes: str = "") -> None:
         app.fetch(app.session.reader.tags, offer)
 
 
-def do_purge(app: Host) -> None:
+def do_purge(app: ShepApp) -> None:
     carry_out(app, meant(app), Purge(), Wording("Delete {} for good", "Deleted {} for good"))
 
 
-def do_undo(app: Host) -> None:
-    app.session.staging.reverse(redo=False)
+def do_undo(app: ShepApp, redo: bool = False) -> None:
+    app.session.staging.reverse(redo=redo)
 
 
-def do_redo(app: Host) -> None:
-    app.session.staging.reverse(redo=True)
+do_redo = partial(do_undo, redo=True)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from shep_tui.host import Host
+from shep_tui.app import ShepApp
 from shep_tui.model.overlay import Effect
 from shep_tui.model.views import folder_name, full_name
 from shep_tui.screens.mail.staging import Meant, Wording, carry_out, meant, review
@@ -22,7 +22,7 @@ from store.mail.text import counted
 SNOOZE_TIMES = ("in 3 hours", "tomorrow", "saturday", "monday", "in 1 week", "in 1 month")
 
 
-def _file_as(app: Host, about: Meant | None, role: Role, intent: MailIntent, asked: str, done: str) -> None:
+def _file_as(app: ShepApp, about: Meant | None, role: Role, intent: MailIntent, asked: str, done: str) -> None:
     """Carries out an intent that needs a folder with this role, offering to create one where an account has none."""
     if about is None:
         return
@@ -41,19 +41,16 @@ def _file_as(app: Host, about: Meant | None, role: Role, intent: MailIntent, ask
     review(app, f"Create the folder {path}?", f"The account {account.name} has no folder for this yet.", create)
 
 
-def do_archive(app: Host) -> None:
-    _file_as(app, meant(app), Role.ARCHIVE, MoveTo(Role.ARCHIVE), "Archive {}", "Archived {}")
+def _put_away(app: ShepApp, role: Role, asked: str, done: str) -> None:
+    _file_as(app, meant(app), role, MoveTo(role), asked, done)
 
 
-def do_trash(app: Host) -> None:
-    _file_as(app, meant(app), Role.TRASH, MoveTo(Role.TRASH), "Trash {}", "Trashed {}")
+do_archive = partial(_put_away, role=Role.ARCHIVE, asked="Archive {}", done="Archived {}")
+do_trash = partial(_put_away, role=Role.TRASH, asked="Trash {}", done="Trashed {}")
+do_junk = partial(_put_away, role=Role.JUNK, asked="Move {} to junk", done="Moved {} to junk")
 
 
-def do_junk(app: Host) -> None:
-    _file_as(app, meant(app), Role.JUNK, MoveTo(Role.JUNK), "Move {} to junk", "Moved {} to junk")
-
-
-def do_snooze(app: Host, when: str = "") -> None:
+def do_snooze(app: ShepApp, when: str = "") -> None:
     about = meant(app)
 
     def snooze(intent: MailIntent) -> None:
@@ -67,19 +64,19 @@ def do_snooze(app: Host, when: str = "") -> None:
         ask_when(app, f"Snooze {about.amount} until", lambda moment: snooze(Snooze(moment)), SNOOZE_TIMES)
 
 
-def do_unsnooze(app: Host) -> None:
+def do_unsnooze(app: ShepApp) -> None:
     if (about := meant(app)) and any(folder.role != Role.SNOOZED for folder in about.sources):
         raise ShepError("Only snoozed mail can be brought back.")
     carry_out(app, about, Unsnooze(), Wording("Unsnooze {}", "Unsnoozed {}"))
 
 
-def do_restore(app: Host) -> None:
+def do_restore(app: ShepApp) -> None:
     if (about := meant(app)) and any(folder.role != Role.GONE for folder in about.sources):
         raise ShepError("Only mail that is gone from the server can be restored. Search for is:gone.")
     carry_out(app, about, RestoreGone(), Wording("Restore {}", "Restored {}"))
 
 
-def _transfer(app: Host, name: str = "", *, kind: type[MoveTo | CopyTo], verb: str, past: str) -> None:
+def _transfer(app: ShepApp, name: str = "", *, kind: type[MoveTo | CopyTo], verb: str, past: str) -> None:
     about = meant(app)
     if about is None:
         return
@@ -116,7 +113,7 @@ do_move = partial(_transfer, kind=MoveTo, verb="Move", past="Moved")
 do_copy = partial(_transfer, kind=CopyTo, verb="Copy", past="Copied")
 
 
-def do_folders(app: Host) -> None:
+def do_folders(app: ShepApp) -> None:
     about = meant(app)
     if about is None:
         return
@@ -137,7 +134,7 @@ def do_folders(app: Host) -> None:
     Menu(f"Folders of {about.amount}", choices, "Apply", "Tick", ticked=ticked).open(app)
 
 
-def _stage(app: Host, intent: Intent, ask_again: Callable[[], None] | None = None) -> str:
+def _stage(app: ShepApp, intent: Intent, ask_again: Callable[[], None] | None = None) -> str:
     """Stages an intent on a folder, and returns its label without the verb. If that fails, the typed name is kept."""
 
     def failed(error: Exception) -> None:
@@ -151,7 +148,7 @@ def _stage(app: Host, intent: Intent, ask_again: Callable[[], None] | None = Non
     return effect.folder_plan.label.partition(" ")[2]
 
 
-def do_folder_create(app: Host, path: str = "") -> None:
+def do_folder_create(app: ShepApp, path: str = "") -> None:
     def prompt(account: str, text: str = "") -> None:
         ask(app, f"New folder in {account}", "Create", partial(create, account), text, "Name, or Parent/Name")
 
@@ -165,7 +162,7 @@ def do_folder_create(app: Host, path: str = "") -> None:
     ask_which(app, "New folder in which account?", names, partial(create, typed=path) if path else prompt)
 
 
-def _viewed(app: Host) -> Folder:
+def _viewed(app: ShepApp) -> Folder:
     view = app.browser.listing.view
     folder = None if view.folder is None else app.browser.folders().by_id.get(view.folder)
     if folder is None or folder.role in (Role.INBOX, Role.GONE) or folder.virtual or folder.id < 0:
@@ -173,7 +170,7 @@ def _viewed(app: Host) -> Folder:
     return folder
 
 
-def do_folder_rename(app: Host) -> None:
+def do_folder_rename(app: ShepApp) -> None:
     folder = _viewed(app)
 
     def prompt(text: str) -> None:
@@ -186,7 +183,7 @@ def do_folder_rename(app: Host) -> None:
     prompt(folder.path)
 
 
-def do_folder_delete(app: Host) -> None:
+def do_folder_delete(app: ShepApp) -> None:
     folder = _viewed(app)
     DeleteFolder(folder.id).plan(app.browser.folders())  # So that a refusal comes before the review.
 

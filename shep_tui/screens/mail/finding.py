@@ -1,18 +1,27 @@
-"""Commands that go to unread mail, folders and saved searches."""
+"""Finding mail: the commands that go to unread mail and to views, and the field for searching as you type."""
 
+import re
 from functools import partial
 
-from shep_tui.host import Host
+from textual import getters
+
+from shep_tui.app import ShepApp
+from shep_tui.keys.router import Task
+from shep_tui.model.lanes import NotYet
 from shep_tui.model.overlay import patch_members
-from shep_tui.model.views import ListedView, folder_name, narrowed
-from shep_tui.widgets.picker import Choice, Menu
+from shep_tui.model.views import ListedView, View, folder_name, narrowed
+from shep_tui.widgets.fields import Field
+from shep_tui.widgets.key_bar import Hint, fixed
+from shep_tui.widgets.picker import MAX_CHARACTERS, Choice, Menu
 from store.actions.flags import SEEN
 from store.ids import MessageId
 from store.query.scope import LAST_KEY
 from store.reader.listing import Member
 
+_UNFINISHED_WORD = re.compile(r"(?:^|[ (])(?!OR$|AND$|NOT$)[^\W_]{2,}$")
 
-def do_next_unread(app: Host) -> None:
+
+def do_next_unread(app: ShepApp) -> None:
     browser, listing, reader = app.browser, app.browser.listing, app.session.reader
     row, snapshot, effects = listing.require(), listing.snapshot, listing.effects
     if snapshot is None:
@@ -50,28 +59,27 @@ def do_next_unread(app: Host) -> None:
     app.fetch(search, found)
 
 
-def do_first_unread(app: Host) -> None:
+def do_first_unread(app: ShepApp) -> None:
     app.browser.close_reader()
     app.browser.listing.seek(LAST_KEY)
     if (row := app.browser.listing.require()) and not row.unread:
         do_next_unread(app)
 
 
-def do_next_folder(app: Host) -> None:
-    app.browser.move_in_sidebar(1)
+def do_next_folder(app: ShepApp, direction: int = 1) -> None:
+    app.browser.move_in_sidebar(direction)
 
 
-def do_previous_folder(app: Host) -> None:
-    app.browser.move_in_sidebar(-1)
+do_previous_folder = partial(do_next_folder, direction=-1)
 
 
-def enter(app: Host, view: ListedView) -> None:
+def enter(app: ShepApp, view: ListedView) -> None:
     """Goes to a line of the sidebar."""
     app.browser.move_to("list")
     app.open("outbox") if view.kind == "outbox" else app.browser.visit(view.folder, view.saved)
 
 
-def do_go(app: Host, name: str = "") -> None:
+def do_go(app: ShepApp, name: str = "") -> None:
     browser, folders, several = app.browser, app.browser.folders(), len(app.store.accounts) > 1
     if name.lower() == "inbox":
         return browser.visit()
@@ -90,7 +98,60 @@ def do_go(app: Host, name: str = "") -> None:
     Menu("Go to", [choice(view) for view in browser.views() if view.goes_somewhere], "Go").open(app)
 
 
-def do_threads(app: Host) -> None:
+def do_threads(app: ShepApp) -> None:
     view = app.browser.listing.view
     app.browser.show(view._replace(threads=not view.threads))
     app.tell("Listing single messages." if view.threads else "Listing threads.")
+
+
+class SearchBar(Field):
+    app = getters.app(ShepApp)
+
+    def __init__(self) -> None:
+        super().__init__("words, from:, is:unread, after:…", most=MAX_CHARACTERS)
+        self._before = View()
+        self._rest: list[Task] = []  # Of a sequence of commands. They wait for Enter.
+
+    def open(self, query: str, everywhere: bool) -> None:
+        """Asks for a query, unless a binding gave one."""
+        browser = self.app.browser
+        browser.move_to("list")
+        if query:
+            return browser.show(browser.listing.view._replace(query=query, everywhere=everywhere))
+        self._before, self._rest = browser.listing.view, self.app.router.take_tasks()
+        browser.searching, self.display = "everywhere" if everywhere else "here", True
+        self.fill(self._before.query)
+        self.screen.set_focus(self, scroll_visible=False)
+        self.search()
+
+    def close(self) -> None:
+        """Leaves the results as they are."""
+        self.screen.set_focus(None)
+        self.app.browser.searching, self.display = None, False
+
+    def search(self) -> None:
+        query, browser = self.value, self.app.browser
+        if _UNFINISHED_WORD.search(query) and query.count('"') % 2 == 0:
+            query += "*"
+        query = query.strip()
+        browser.show(self._before._replace(query=query, everywhere=browser.searching == "everywhere" and bool(query)))
+
+    def hints(self) -> list[Hint]:
+        other = "This view" if self.app.browser.searching == "everywhere" else "Everywhere"
+        done, cancel = fixed("enter", "Done", self._done), fixed("escape", "Cancel", self._cancel)
+        return [done, fixed("tab", other, self._widen_or_narrow), cancel]
+
+    def _done(self) -> None:
+        if not self.app.browser.listing.error:
+            if not self.app.browser.listing.loaded:
+                raise NotYet
+            self.close()
+            self.app.router.run_next(self._rest)
+
+    def _cancel(self) -> None:
+        self.close()
+        self.app.browser.show(self._before.unsearched)
+
+    def _widen_or_narrow(self) -> None:
+        self.app.browser.searching = "here" if self.app.browser.searching == "everywhere" else "everywhere"
+        self.search()

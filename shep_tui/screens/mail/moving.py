@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from shep_tui.host import Host
+from shep_tui.app import ShepApp
 from shep_tui.model.lanes import NotYet
 from shep_tui.model.overlay import arrivals, patch_members
 from shep_tui.model.selection import Selection
@@ -13,13 +13,13 @@ from store.actions.roles import Role
 from store.query.scope import LAST_KEY, Scope
 
 
-def _pager(app: Host) -> Pager:
+def _pager(app: ShepApp) -> Pager:
     if not app.browser.conversation.loaded:
         raise NotYet
     return Pager(app.browser)
 
 
-def _scroll(app: Host, rows: int) -> None:
+def _scroll(app: ShepApp, rows: int) -> None:
     if app.browser.pane == "reader":
         _pager(app).scroll(rows)
     elif app.browser.pane == "sidebar":
@@ -28,18 +28,15 @@ def _scroll(app: Host, rows: int) -> None:
         app.browser.listing.move(rows)
 
 
+def do_page_down(app: ShepApp, direction: int = 1) -> None:
+    _scroll(app, direction * max(1, app.browser.listing.height - 1))
+
+
 do_down, do_up = partial(_scroll, rows=1), partial(_scroll, rows=-1)
+do_page_up = partial(do_page_down, direction=-1)
 
 
-def do_page_down(app: Host) -> None:
-    _scroll(app, max(1, app.browser.listing.height - 1))
-
-
-def do_page_up(app: Host) -> None:
-    _scroll(app, -max(1, app.browser.listing.height - 1))
-
-
-def do_first(app: Host) -> None:
+def do_first(app: ShepApp) -> None:
     browser = app.browser
     if browser.pane == "reader":
         browser.conversation.position = (0, 0, 0)
@@ -50,7 +47,7 @@ def do_first(app: Host) -> None:
         browser.listing.seek(LAST_KEY)
 
 
-def do_last(app: Host) -> None:
+def do_last(app: ShepApp) -> None:
     browser = app.browser
     if browser.pane == "reader":
         _pager(app).to_end()
@@ -60,7 +57,7 @@ def do_last(app: Host) -> None:
         browser.listing.seek(0)
 
 
-def do_open(app: Host) -> None:
+def do_open(app: ShepApp) -> None:
     browser = app.browser
     if browser.pane == "sidebar":
         app.open("outbox") if browser.on_outbox else browser.move_to("list")
@@ -70,14 +67,14 @@ def do_open(app: Host) -> None:
         app.run_next("edit") if row.folder.role == Role.DRAFTS else start_reading(app, row)
 
 
-def do_back(app: Host) -> None:
+def do_back(app: ShepApp) -> None:
     if app.browser.pane == "list" and not app.browser.listing.view.query:
         app.quit()
     else:
         do_cancel(app)
 
 
-def do_cancel(app: Host) -> None:
+def do_cancel(app: ShepApp) -> None:
     browser, listing = app.browser, app.browser.listing
     if browser.pane != "list":
         browser.move_to("list")
@@ -89,15 +86,15 @@ def do_cancel(app: Host) -> None:
         app.toasts.clear()
 
 
-def do_left(app: Host) -> None:
+def do_left(app: ShepApp) -> None:
     app.browser.move_to("list" if app.browser.pane == "reader" else "sidebar")
 
 
-def do_next_pane(app: Host) -> None:
+def do_next_pane(app: ShepApp) -> None:
     app.browser.move_to("sidebar" if app.browser.pane == "list" else "list")
 
 
-def _to_message(app: Host, direction: int) -> None:
+def _to_message(app: ShepApp, direction: int) -> None:
     conversation, listing = app.browser.conversation, app.browser.listing
     if app.browser.pane != "reader":
         listing.move(direction)
@@ -116,7 +113,7 @@ def _to_message(app: Host, direction: int) -> None:
 do_next_message, do_previous_message = partial(_to_message, direction=1), partial(_to_message, direction=-1)
 
 
-def do_select_here(app: Host) -> None:
+def do_select_here(app: ShepApp) -> None:
     selection = app.browser.listing.selection
     if row := app.browser.listing.require():
         app.browser.close_reader()
@@ -128,12 +125,12 @@ def do_select_here(app: Host) -> None:
             selection.add(row.members)
 
 
-def do_select(app: Host) -> None:
+def do_select(app: ShepApp) -> None:
     do_select_here(app)
     app.run_next("next-message")
 
 
-def do_select_range(app: Host) -> None:
+def do_select_range(app: ShepApp) -> None:
     browser, listing = app.browser, app.browser.listing
     row = listing.require()
     if row is None or listing.snapshot is None:
@@ -150,13 +147,13 @@ def do_select_range(app: Host) -> None:
         _freeze(app, listing.snapshot.scope, low, high)
 
 
-def do_select_thread(app: Host) -> None:
+def do_select_thread(app: ShepApp) -> None:
     listing = app.browser.listing
     if (row := listing.require()) and listing.snapshot:
         _freeze(app, narrowed(listing.snapshot.scope, f"thread:{row.thread}"))
 
 
-def do_select_all(app: Host) -> None:
+def do_select_all(app: ShepApp) -> None:
     listing = app.browser.listing
     if not (listing.loaded or listing.error):
         raise NotYet
@@ -165,7 +162,7 @@ def do_select_all(app: Host) -> None:
         _freeze(app, listing.snapshot.scope)
 
 
-def _freeze(app: Host, scope: Scope, low: int = 0, high: int = LAST_KEY) -> None:
+def _freeze(app: ShepApp, scope: Scope, low: int = 0, high: int = LAST_KEY) -> None:
     """Adds the scope's messages with keys from `low` to `high`, as one snapshot has them under the overlay."""
     browser, reader = app.browser, app.session.reader
     unsaved, selection = browser.listing.effects, browser.listing.selection.copy()

@@ -13,11 +13,11 @@ from pathlib import Path
 
 import platformdirs
 
-from shep_tui.host import Host
+from shep_tui.app import ShepApp
 from shep_tui.model.bodies import Body, Form
 from shep_tui.model.conversation import Conversation
-from shep_tui.model.drafts import Start
 from shep_tui.model.lanes import NotYet
+from shep_tui.model.session import Start
 from shep_tui.screens.mail.acting import start_reading
 from shep_tui.screens.mail.staging import meant
 from shep_tui.widgets.picker import Choice, Menu, ask
@@ -31,7 +31,7 @@ from store.reader.reader import Reader
 MAX_LINKS = 2000
 
 
-def _opened(app: Host) -> Conversation | None:
+def _opened(app: ShepApp) -> Conversation | None:
     """The conversation in the reader, which is opened first if it is not open."""
     browser = app.browser
     if browser.pane != "reader" and (row := browser.listing.require()):
@@ -39,38 +39,38 @@ def _opened(app: Host) -> Conversation | None:
     return browser.conversation if browser.pane == "reader" and browser.message() else None
 
 
-def _body(app: Host, entry: Entry) -> Body:
+def _body(app: ShepApp, entry: Entry) -> Body:
     if body := app.browser.conversation.body(entry):
         return body
     raise NotYet
 
 
-def do_expand(app: Host) -> None:
+def do_expand(app: ShepApp) -> None:
     if (conversation := _opened(app)) and conversation.focused and len(conversation.entries) > 1:
         conversation.expanded ^= {conversation.focused.id}
         if conversation.position[0] >= conversation.focus or conversation.position[1:] != (0, 0):
             conversation.position = (conversation.focus, 0, 0)
 
 
-def do_expand_all(app: Host) -> None:
+def do_expand_all(app: ShepApp) -> None:
     if (conversation := _opened(app)) and conversation.focused:
         every = {entry.id for entry in conversation.entries}
         conversation.expanded = {conversation.focused.id} if every <= conversation.expanded else every
         conversation.position = (conversation.focus, 0, 0)
 
 
-def do_quotes(app: Host) -> None:
+def do_quotes(app: ShepApp) -> None:
     if conversation := _opened(app):
         conversation.all_quotes = not conversation.all_quotes
 
 
-def do_headers(app: Host) -> None:
+def do_headers(app: ShepApp) -> None:
     if conversation := _opened(app):
         conversation.all_headers = not conversation.all_headers
         conversation.position = (conversation.focus, 0, 0)
 
 
-def _switch(app: Host, form: Form) -> None:
+def _switch(app: ShepApp, form: Form) -> None:
     if conversation := _opened(app):
         conversation.form = "text" if conversation.form == form else form
         conversation.position = (conversation.focus, 0, 0)
@@ -79,7 +79,7 @@ def _switch(app: Host, form: Form) -> None:
 do_source, do_html = partial(_switch, form="source"), partial(_switch, form="html")
 
 
-def do_links(app: Host) -> None:
+def do_links(app: ShepApp) -> None:
     from store.attachments import open_link  # It loads the mail parser, which would slow the launch.
 
     def open_(url: str) -> None:
@@ -101,7 +101,7 @@ def do_links(app: Host) -> None:
         menu.open(app) if choices else app.tell("This message has no links.")
 
 
-def do_attachments(app: Host) -> None:
+def do_attachments(app: ShepApp) -> None:
     from store.attachments import open_attachment, save_attachment  # As in `do_links`.
     from store.mail.parse import Attachment, parse
 
@@ -133,7 +133,7 @@ def do_attachments(app: Host) -> None:
     Menu("Attachments", choices, "Save", "Open").open(app) if choices else app.tell("This message has no attachments.")
 
 
-def _messages(app: Host) -> list[MessageId]:
+def _messages(app: ShepApp) -> list[MessageId]:
     """The open message, or else those that an action would apply to, oldest first."""
     if app.browser.pane == "reader":
         return [entry.id for entry in [app.browser.message()] if entry]
@@ -141,18 +141,18 @@ def _messages(app: Host) -> list[MessageId]:
     return [each.message for each in sorted(about.chosen.members.values(), key=lambda m: m.key)] if about else []
 
 
-def do_pipe(app: Host, line: str = "") -> None:
+def do_pipe(app: ShepApp, line: str = "") -> None:
     if ids := _messages(app):
         run = partial(_pipe, app, ids)
         run(line) if line else ask(app, f"Pipe {counted(len(ids))} to", "Run", run, example="less, git am…")
 
 
-def do_shell(app: Host, line: str = "") -> None:
+def do_shell(app: ShepApp, line: str = "") -> None:
     run = partial(_run_quietly, app, _messages(app))
     run(line) if line else ask(app, "Run, with the ids on its input", "Run", run)
 
 
-def _pipe(app: Host, ids: list[MessageId], line: str) -> None:
+def _pipe(app: ShepApp, ids: list[MessageId], line: str) -> None:
     """Runs the line on the terminal, so that pagers and prompts work."""
 
     def run() -> None:
@@ -179,7 +179,7 @@ def _mail(reader: Reader, ids: list[MessageId]) -> Iterator[bytes]:
         yield raw if len(ids) == 1 else mbox_entry(raw, reader.arrived(message))
 
 
-def _run_quietly(app: Host, ids: list[MessageId], line: str) -> None:
+def _run_quietly(app: ShepApp, ids: list[MessageId], line: str) -> None:
     def run() -> str:
         done = subprocess.run(
             line,
@@ -198,5 +198,5 @@ def _run_quietly(app: Host, ids: list[MessageId], line: str) -> None:
     app.session.lanes.run("shell", run, app.tell, app.toasts.fail)
 
 
-def _environment(app: Host) -> dict[str, str]:
+def _environment(app: ShepApp) -> dict[str, str]:
     return {**os.environ, "SHEP_CONFIG": str(app.store.config.path)}

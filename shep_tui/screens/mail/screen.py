@@ -1,4 +1,4 @@
-"""The mail screen: the sidebar, the message list and the reader."""
+"""The mail screen: the sidebar, the message list, the reader and the status line."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,17 +11,62 @@ from shep_tui.keys.keymap import Bindings
 from shep_tui.keys.router import Typed
 from shep_tui.screens.base import FullScreen
 from shep_tui.screens.mail import acting, filing, finding, moving, reading, writing
-from shep_tui.screens.mail.footer import StatusLine, hinted
-from shep_tui.screens.mail.search import SearchBar
-from shep_tui.widgets.key_bar import Hint
+from shep_tui.screens.mail.finding import SearchBar
+from shep_tui.widgets.cells import Piece, Row, fit, target
+from shep_tui.widgets.dialog import Question
+from shep_tui.widgets.key_bar import Hint, ToastLine
 from shep_tui.widgets.message_list import MessageList, search_label
 from shep_tui.widgets.pane import Pane
-from shep_tui.widgets.picker import Choice, Menu
+from shep_tui.widgets.picker import Choice, Menu, Picker
 from shep_tui.widgets.reader import Pager, Reader
 from shep_tui.widgets.sidebar import Sidebar
+from store.mail.text import counted
+
+_HINTS = {
+    "list": "open:Open archive:Archive trash:Trash select:Select search:Search compose:Write go:Folder reply:Reply "
+    "move:Move snooze:Snooze flag:Flag toggle-read:Unread undo:Undo activity:Activity palette:Commands",
+    "selection": "archive:Archive trash:Trash move:Move toggle-read:Read tag:Tag select-all:All cancel:Clear "
+    "flag:Flag snooze:Snooze select-range:Range purge:Delete",
+    "reader": "back:Back reply:Reply archive:Archive trash:Trash next-message:Next links:Links attachments:Files "
+    "reply-all:Reply all forward:Forward move:Move snooze:Snooze quotes:Quotes headers:Headers palette:Commands",
+    "sidebar": "open:Open folder-create:New folder-rename:Rename folder-delete:Delete go:Find palette:Commands",
+    "gone": "open:Open restore:Restore purge:Delete select:Select select-all:All go:Folder",
+    "snoozed": "open:Open unsnooze:Unsnooze snooze:Snooze select:Select search:Search go:Folder",
+}
 
 _COMMAND_MODULES = (acting, filing, finding, moving, reading, writing)
 _TALLY_WIDTH = 16  # What the search bar leaves free for "100,000 found".
+
+
+class StatusLine(ToastLine):
+    """While there is no toast, it says whether the mail is synced, and counts what is waiting or has failed."""
+
+    UNDOES = True
+
+    def draw_quiet(self, width: int) -> Row:
+        status, key = self.app.session.status, self.app.keymap.key_for
+        left: list[Piece] = []
+        if notice := status.notice():
+            left += target("command", notice.command or "activity"), (f" ● {notice.brief}", notice.tone)
+            if notice.command:
+                advice = {"reconnect": "Reconnect", "sync": "Try now", "activity": "Details"}[notice.command]
+                left += (f"  {key(notice.command)}", "key"), (f" {advice}  ", ""), (notice.detail, "muted")
+        elif when := status.last_sync():
+            left += target("command", "sync"), (" ● ", "success"), (f"Synced {when}", "muted")
+
+        see, drafts = f"({key('activity')})", len(self.app.session.aside)
+        notes = [
+            (drafts, "resume-draft", f"{counted(drafts, 'draft')} open ({key('resume-draft')})", "accent"),
+            (count := status.total("outbox"), "outbox", f"{count:,} in outbox", "accent"),
+            (count := status.total("pending"), "activity", f"↑ {count:,} to sync", "muted"),
+            (count := status.total("held"), "activity", f"{count:,} held", "warning"),
+            (count := status.total("failed"), "activity", f"{count:,} failed {see}", "error"),
+            (count := status.total("needs_review"), "activity", f"{count:,} to review {see}", "error"),
+            (count := status.alert_count(), "activity", f"{counted(count, 'alert')} {see}", "warning"),
+            (count := self.app.toasts.unseen_errors, "activity", f"{counted(count, 'error')} {see}", "error"),
+        ]
+        right = [(target("command", name), (f" {text} ", tone)) for count, name, text, tone in notes if count]
+        return fit(tuple(left), width, "surface", sum(right, ()))
 
 
 class MailScreen(FullScreen):
@@ -38,6 +83,10 @@ class MailScreen(FullScreen):
         self._arrange()
         yield from (self.sidebar, self.messages, self.reader, self.search_bar)
         yield from self.footer(StatusLine())
+
+    def on_mount(self) -> None:
+        for dialog in (Question, Picker):  # Ahead of the first key that needs one, but not of the first rows.
+            self.call_after_refresh(dialog.mount_ahead, self.app)
 
     def on_resize(self) -> None:
         self.redraw()
@@ -66,19 +115,25 @@ class MailScreen(FullScreen):
         return self.app.keymap.bindings["dialog" if self.app.browser.searching else "mail"]
 
     def intercept(self, key: str) -> bool:
-        return bool(self.app.browser.searching) and (self.search_bar.intercept(key) or super().intercept(key))
+        return bool(self.app.browser.searching) and super().intercept(key)
 
     async def edit(self, typed: Typed) -> None:
-        if self.app.browser.searching:
+        if self.app.browser.searching and typed.key in ("up", "down"):
+            self.app.browser.listing.move(1 if typed.key == "down" else -1)
+        elif self.app.browser.searching:
             before = self.search_bar.value
             await super().edit(typed)
             if self.search_bar.value != before:
                 self.search_bar.search()
 
     def hints(self) -> list[Hint]:
-        if self.app.browser.searching:
+        browser = self.app.browser
+        if browser.searching:
             return self.search_bar.hints()
-        return [self.hint(*each) for each in hinted(self.app.browser) if self.app.keymap.keys_for(each[0])]
+        if browser.pane != "list":
+            return self.hints_for(_HINTS[browser.pane])
+        roles = [folder.role for folder in browser.viewed_folders() if folder.role in _HINTS]
+        return self.hints_for(_HINTS[str(roles[0]) if roles else "selection" if browser.listing.selection else "list"])
 
     def help_hint(self) -> Hint | None:
         return None if self.app.browser.searching else super().help_hint()

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from shep_tui.host import Host
+from shep_tui.app import ShepApp
 from shep_tui.keys.router import Task
 from shep_tui.model.overlay import Effect
 from shep_tui.model.selection import Selection
 from shep_tui.model.views import full_name
 from shep_tui.widgets.cells import Row, fit, lines_of
-from shep_tui.widgets.dialog import Answer, Question
+from shep_tui.widgets.dialog import Question
 from store.actions.folders import Folder
 from store.actions.intents.base import MailIntent
 from store.errors import ShepError
@@ -35,14 +35,14 @@ class Meant(NamedTuple):
         return counted(len(self.chosen))
 
 
-def meaning(app: Host, chosen: Selection, selected: bool = False) -> Meant:
+def meaning(app: ShepApp, chosen: Selection, selected: bool = False) -> Meant:
     folders, sources = app.browser.folders().by_id, chosen.sources()
     if not sources.keys() <= folders.keys():
         raise ShepError("Some of these messages were in a folder that is no longer there. Select them again.")
     return Meant(chosen, selected, {folders[number]: count for number, count in sources.most_common()})
 
 
-def meant(app: Host) -> Meant | None:
+def meant(app: ShepApp) -> Meant | None:
     """The selection, unless a message is open; else the row under the cursor."""
     listing = app.browser.listing
     if listing.selection and app.browser.pane != "reader":
@@ -60,7 +60,7 @@ class Wording(NamedTuple):
     needless: str = "Nothing to change."
 
 
-def carry_out(app: Host, about: Meant | None, intent: MailIntent, words: Wording, first: Effect | None = None) -> None:
+def carry_out(app: ShepApp, about: Meant | None, intent: MailIntent, say: Wording, first: Effect | None = None) -> None:
     """Stages the intent, after a review if it needs one. `first` makes a folder that the intent needs."""
     if about is None:
         return
@@ -68,8 +68,8 @@ def carry_out(app: Host, about: Meant | None, intent: MailIntent, words: Wording
     new_folder = first.folder_plan if first else None
     effect = Effect(intent, new_folder.folders_after(folders) if new_folder else folders, about.chosen)
     if not effect.changed:
-        return app.tell(words.needless)
-    asked, done = (text.replace("{}", counted(effect.changed), 1) for text in words[:2])
+        return app.tell(say.needless)
+    asked, done = (text.replace("{}", counted(effect.changed), 1) for text in say[:2])
 
     def stage() -> None:
         staging.check_room()
@@ -92,12 +92,13 @@ def carry_out(app: Host, about: Meant | None, intent: MailIntent, words: Wording
     review(app, f"{asked}?", note, stage, intent.permanent, [*table, ()])
 
 
-def review(app: Host, question: str, note: str, then: Task, permanent: bool = False, table: Sequence[Row] = ()) -> None:
+def review(app: ShepApp, asks: str, note: str, then: Task, permanent: bool = False, table: Sequence[Row] = ()) -> None:
     """Asks before acting. A review lives only in memory, so declining it or killing the app leaves nothing."""
 
-    def keys(*names: str) -> list[str]:
-        return [key for name in names for (key,), lines in app.keymap.bindings["review"].items() if lines == (name,)]
+    def keys(*names: str) -> str:
+        bound = app.keymap.bindings["review"].items()
+        return " ".join(key for name in names for (key,), lines in bound if lines == (name,))
 
-    text = [((question[:240], "bold"),), (), *table, *lines_of(note, "error" if permanent else "muted")]
+    text = [((asks[:240], "bold"),), (), *table, *lines_of(note, "error" if permanent else "muted")]
     yes = (keys("approve"), "Delete for good") if permanent else (keys("approve", "approve-reversible"), "Approve")
-    Question.ask(app, "Review", text, Answer(*yes, then), Answer(keys("decline"), "Cancel"), danger=permanent)
+    Question.ask(app, "Review", text, (*yes, then), (keys("decline"), "Cancel", None), danger=permanent)

@@ -2,18 +2,18 @@
 
 from functools import partial
 
-from shep_tui.host import Host
-from shep_tui.model.drafts import How, Start
+from shep_tui.app import ShepApp
+from shep_tui.model.session import How, Start
 from store.actions.roles import Role
 from store.errors import ShepError
 
 
-def do_compose(app: Host) -> None:
+def do_compose(app: ShepApp) -> None:
     in_a_folder = app.browser.listing.view.folder is not None
     app.open("composer", Start("new", account=app.browser.account_in_view() if in_a_folder else None))
 
 
-def _answer(app: Host, how: How) -> None:
+def _answer(app: ShepApp, how: How) -> None:
     if entry := app.browser.message():
         app.open("composer", Start(how, entry.id, entry.folder.account))
 
@@ -25,17 +25,17 @@ do_forward = partial(_answer, how="forward")
 do_forward_attached = partial(_answer, how="attach")
 
 
-def do_edit(app: Host) -> None:
+def do_edit(app: ShepApp) -> None:
     if (entry := app.browser.message()) and entry.folder.role != Role.DRAFTS:
         raise ShepError("Only a message in Drafts can be edited.")
     _answer(app, "message")
 
 
-def do_resume_draft(app: Host) -> None:
+def do_resume_draft(app: ShepApp) -> None:
     app.open("composer", Start("aside")) if app.session.aside else app.tell("No draft is set aside.")
 
 
-def do_unsubscribe(app: Host) -> None:
+def do_unsubscribe(app: ShepApp) -> None:
     from shep_tui.screens.composer.drafts import unsubscribe  # It loads the mail writer, which would slow the launch.
 
     if entry := app.browser.message():

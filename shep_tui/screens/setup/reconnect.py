@@ -11,15 +11,14 @@ from textual.style import Style
 from textual.widget import Widget
 from textual.widgets import Static
 
-from shep_tui.host import Host
+from shep_tui.app import ShepApp, open_browser
 from shep_tui.keys.router import Typed
 from shep_tui.model.lanes import Failed, Then
 from shep_tui.screens.setup.form import NO_KEYRING
-from shep_tui.web import open_browser
 from shep_tui.widgets.cells import lines_of
-from shep_tui.widgets.dialog import Answer, Dialog, Question, confirm
+from shep_tui.widgets.dialog import Dialog, Question, confirm
 from shep_tui.widgets.fields import Field
-from shep_tui.widgets.key_bar import Hint
+from shep_tui.widgets.key_bar import Hint, fixed
 from shep_tui.widgets.pane import Text
 from shep_tui.words import explain
 from store.accounts.config import find_account, load
@@ -30,22 +29,21 @@ from store.accounts.settings import Account, Config, OAuth
 from store.backends.registry import check_logins
 from store.disk.store import Store
 from store.mail.text import clean_line
-from store.owner import accounts
 
 
-def reconnect(app: Host, name: str) -> None:
+def reconnect(app: ShepApp, name: str) -> None:
     """Asks whether changed settings are the same mailbox, runs the secret's command, or asks for the secret."""
 
     def look() -> tuple[Config, str | None]:
         config = load(app.store.config.path)  # The settings may have been edited since the app started.
         find_account(config, name)
         with Store(config) as store:
-            return config, accounts.pending_change(store, name)
+            return config, store.unconfirmed_change(name)
 
     def accept(config: Config) -> None:
         def job() -> None:
             with Store(config) as store:
-                accounts.confirm(store, name)
+                store.confirm(name)
 
         def confirmed(_: None) -> None:
             app.session.background.sync_now()
@@ -104,18 +102,15 @@ class AskSecret(Dialog):
         self.app.session.lanes.run_apart(lambda: in_keyring and not keyring_available(), probed, self._fail)
 
     def hints(self) -> list[Hint]:
-        return [Hint.of_keys(["enter"], "Sign in"), Hint.of_keys(["escape"], "Not now")]
+        return [fixed("enter", "Sign in", self._sign_in), fixed("escape", "Not now", self.leave)]
 
     def must_wait(self, typed: Typed) -> bool:
         return typed.key == "enter" and self._to_file is None
 
-    def intercept(self, key: str) -> bool:
-        if key == "enter" and not self._checking:
-            self._sign_in()
-        return key == "enter" or super().intercept(key)
-
     def _sign_in(self) -> None:
         oauth = self._account.oauth
+        if self._checking:
+            return
         if oauth is None:
             return self._check(self._password.value)
 
@@ -124,8 +119,8 @@ class AskSecret(Dialog):
 
         where = endpoints(oauth)
         if where.auth_url and where.device_url:
-            here = Answer(["b"], "A browser here", partial(authorize, False))
-            elsewhere = Answer(["d"], "A code on another device", partial(authorize, True))
+            here = ("b", "A browser here", partial(authorize, False))
+            elsewhere = ("d", "A code on another device", partial(authorize, True))
             Question.ask(self.app, "Sign in", "Over SSH, choose the code.", here, elsewhere)
         else:
             authorize(not where.auth_url)
@@ -155,6 +150,8 @@ class AskSecret(Dialog):
 
 
 class SignIn(Dialog):
+    """Waits for an OAuth2 sign-in, and shows where to go."""
+
     def __init__(self, settings: OAuth, address: str, on_device: bool, then: Then[Tokens], failed: Failed) -> None:
         """Neither callback is called if the person gives up."""
         super().__init__(f"Sign in as {address}", 100)
@@ -178,12 +175,8 @@ class SignIn(Dialog):
         self._given_up.set()
 
     def hints(self) -> list[Hint]:
-        return [Hint.of_keys(["c"], "Copy the address"), Hint.of_keys(["escape"], "Give up")]
-
-    def intercept(self, key: str) -> bool:
-        if key == "c":
-            self.app.copy_to_clipboard(self._url)
-        return key == "c" or super().intercept(key)
+        copy = partial(self.app.copy_to_clipboard, self._url)
+        return [fixed("c", "Copy the address", copy), fixed("escape", "Give up", self.leave)]
 
     def on_click(self, event: events.Click) -> None:
         event.prevent_default()  # The click that brings a person back from the browser must not close it.

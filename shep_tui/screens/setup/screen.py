@@ -4,21 +4,20 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from threading import Event
-from typing import TypeVar
 
 from msgspec.structs import replace
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 
 from shep_tui.keys.router import Typed
-from shep_tui.model.lanes import Failed, Then
+from shep_tui.model.lanes import Failed, T, Then
 from shep_tui.screens.base import FullScreen
 from shep_tui.screens.setup.form import AccountForm
 from shep_tui.screens.setup.reconnect import SignIn
 from shep_tui.widgets.cells import Row
 from shep_tui.widgets.dialog import confirm
 from shep_tui.widgets.fields import Field, FormRow
-from shep_tui.widgets.key_bar import Hint
+from shep_tui.widgets.key_bar import Hint, fixed
 from shep_tui.widgets.pane import Heading, Text
 from shep_tui.widgets.picker import ask_which
 from shep_tui.words import explain
@@ -31,11 +30,10 @@ from store.accounts.settings import Account, Config, OAuth, Server
 from store.backends.registry import check_logins
 from store.errors import LoginRefused, ShepError, UsageError
 
-T = TypeVar("T")
 _HINTS = {
-    "who": {"next-step": "Continue", "import-mbsync": "Import from mbsync", "previous-step": "Leave"},
-    "mbsync": {"next-step": "Import", "previous-step": "Back"},
-    "servers": {"next-step": "Check and add", "previous-step": "Back"},
+    "who": "next-step:Continue import-mbsync:Import from mbsync previous-step:Leave",
+    "mbsync": "next-step:Import previous-step:Back",
+    "servers": "next-step:Check and add previous-step:Back",
 }
 _ANY_TIME = {"previous-step", "quit"}
 _STYLES = {"✓": "bold success", "✗": "bold error", "·": "bold accent"}
@@ -56,7 +54,7 @@ class SetupScreen(FullScreen):
         self._mbsync = Field(classes="filled")
         self._page, self._heading = "who", ""
         self._intro: Row = ()
-        self._results: dict[str, tuple[str, str]] = {}  # A mark and a text, for each server and for the whole.
+        self._results: dict[str, tuple[str, str]] = {}  # A mark and a text, by server. "" is for the whole.
         self._attempt: Event | None = None  # Set to abandon the work in progress.
         self._imported: ImportedAccount | None = None
         self._signed_in: tuple[OAuth | None, Tokens] | None = None
@@ -80,8 +78,7 @@ class SetupScreen(FullScreen):
             self._attempt.set()
 
     def hints(self) -> list[Hint]:
-        hints = [self.hint(*each) for each in _HINTS[self._page].items()]
-        return [*hints, Hint.of_keys(["tab"], "Next field")] if self._page == "servers" else hints
+        return self.hints_for(_HINTS[self._page]) + [fixed("tab", "Next field")] * (self._page == "servers")
 
     def _interrupts(self, key: str) -> bool:
         return not _ANY_TIME.isdisjoint(self.key_bindings.get((key,), ()))
@@ -99,8 +96,6 @@ class SetupScreen(FullScreen):
 
     def offers(self, name: str) -> bool:
         return name != "import-mbsync" or self._page == "who"
-
-    # Pages
 
     def _show(self, page: str, heading: str, focus: Field, intro: str, warning: str = "") -> None:
         self._page, self._heading, self._intro = page, heading, ((intro, ""), (f" {warning}", "warning"))
@@ -178,8 +173,7 @@ class SetupScreen(FullScreen):
         try:
             account = self.form.account()
         except UsageError as error:
-            self._fail(error)
-            return
+            return self._fail(error)
 
         def signed_in(tokens: Tokens) -> None:
             self._signed_in = (account.oauth, tokens)
@@ -226,8 +220,6 @@ class SetupScreen(FullScreen):
         for error in filter(None, outcomes.values()):
             raise error
 
-    # Progress
-
     def _work(self, job: Callable[[Event], T], then: Then[T], failed: Failed | None = None) -> None:
         """Runs a job that talks to servers. It is given an event, which is set if the person abandons it."""
         attempt = self._attempt = Event()
@@ -260,7 +252,5 @@ class SetupScreen(FullScreen):
         self._results[name] = (mark, text)
 
     def _progress(self, width: int) -> list[Row]:
-        return [
-            ((f"{mark} {name}".strip() + " " if mark else "", _STYLES.get(mark, "")), (text, ""))
-            for name, (mark, text) in self._results.items()
-        ]
+        results = [(f"{mark} {name}".strip(), mark, text) for name, (mark, text) in self._results.items()]
+        return [((lead + " " * bool(lead), _STYLES.get(mark, "")), (text, "")) for lead, mark, text in results]

@@ -1,7 +1,6 @@
 """Reconnect, for each reason that an account can be stuck."""
 
 from store.accounts.secrets import get_secret, store_secret
-from store.owner.accounts import pending_change
 from tests.support.oauth_server import OAuthServer
 from tests.support.terminal import Terminal
 from tests.tui.driver import running
@@ -43,10 +42,10 @@ async def test_a_changed_host_waits_until_it_is_confirmed(world):
     async with running(world.config_path, sync=True) as app:
         await app.do("A", "ctrl+l", see="Is this the same mailbox?")
         await app.close("n", gone="Is this the same mailbox?")
-        assert pending_change(world.store, "work")
+        assert world.store.unconfirmed_change("work")
         await app.do("ctrl+l", see="Is this the same mailbox?")
         await app.do("y", see="✓ Synced")
-    assert pending_change(world.store, "work") is None
+    assert world.store.unconfirmed_change("work") is None
 
 
 def test_a_command_that_prompts_gets_the_terminal_and_its_secret_reaches_the_sync(world):
