@@ -53,10 +53,6 @@ class Browser:
         if store.accounts:
             self.listing.show(self.listing.view)
 
-    @property
-    def idle(self) -> bool:
-        return self.listing.idle and self._preview_timer is None
-
     def resize(self, width: int, height: int) -> None:
         self.width = width
         self.listing.resize(height - HEADING_ROWS - FOOTER_ROWS)

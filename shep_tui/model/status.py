@@ -74,9 +74,6 @@ class Status:
     def total(self, field: str) -> int:
         return sum(getattr(account, field) for account in self.accounts)
 
-    def alert_count(self) -> int:
-        return sum(len(account.alerts) + len(account.left_out) for account in self.accounts)
-
     def refresh(self, search: Scope | None) -> None:
         def read() -> tuple[list[AccountStatus], tuple[Scope, int] | None]:
             counted = (search, Reader(self._store).count(search._replace(threads=False))) if search else None

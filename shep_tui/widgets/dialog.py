@@ -65,7 +65,7 @@ class Dialog(KeyScreen, ModalScreen[None]):
     def open(self, app: ShepApp) -> None:
         assert isinstance(app.screen, KeyScreen)
         self.left, self._beneath, self._rest = False, app.screen, app.router.take_tasks()
-        app.show(self)
+        app.show(self.refresh(layout=True))  # Or one that is kept would be painted once at its last size.
 
     def answer(self, work: Task | None) -> None:
         """Closes the dialog. Unless it was declined, the work is done next, and then the rest of the sequence."""

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import ClassVar
 
-from textual import getters
+from textual import events, getters, on
 from textual.screen import Screen
 from textual.widget import Widget
 
@@ -84,7 +84,9 @@ class KeyScreen(Screen[None], inherit_bindings=False):
         if chain := [each for each in able if all(node.display for node in each.ancestors_with_self)]:
             self.set_focus(chain[(chain.index(self.focused) + direction) % len(chain) if self.focused in chain else 0])
 
-    def on_descendant_focus(self) -> None:
+    @on(events.DescendantFocus)
+    @on(events.Resize)
+    def _redraw_soon(self) -> None:
         self.app.wake()
 
     # Commands

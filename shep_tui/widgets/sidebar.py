@@ -5,9 +5,6 @@ from shep_tui.widgets.pane import Pane
 
 
 class Sidebar(Pane):
-    def __init__(self) -> None:
-        super().__init__(base="surface")
-
     def draw(self, width: int, height: int) -> list[Row]:
         browser = self.app.browser
         views, here, room = browser.views(), browser.view_index(), height - 2

@@ -96,8 +96,9 @@ class Driver:
         def current():
             session, listing = self.app.session, self.app.browser.listing
             stale = listing.snapshot and listing.snapshot.revision < session.reader.revision()
-            busy = session.lanes.outstanding() or self.app.router.waiting or not session.browser.idle
-            return not busy and (listing.error or not stale)
+            busy = session.lanes.outstanding() or self.app.router.waiting or not listing.idle
+            previewed = not listing.loaded or session.browser.conversation.row == listing.current
+            return not busy and previewed and (listing.error or not stale)
 
         await self.until(current)
         await self._paint()

@@ -15,7 +15,7 @@ TARGET = Path(__file__).parents[2] / "docs" / "screenshot.svg"
 
 async def picture(config_path):
     async with running(config_path, size=(170, 38)) as app:
-        patches = next(index for index, subject in enumerate(app.subjects) if "PATCH" in subject)
+        patches = next(index for index, line in enumerate(app.lines[2:]) if "PATCH" in line[:90])
         await app.press(*"j" * patches, "enter")
         await app.press("home")
         svg = app.app.export_screenshot(title="shep").replace("<svg ", '<svg xml:space="preserve" ', 1)

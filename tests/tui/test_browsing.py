@@ -255,9 +255,10 @@ async def test_random_keys_break_nothing_and_leave_the_screen_agreeing_with_the_
     random = Random(size[0])
     async with running(world.config_path, size=size) as app:
         for _ in range(15):
-            await app.press(*random.choices(keys, k=20), *["escape"] * 3, "home")
+            await app.press(*random.choices(keys, k=20), "escape", "escape")
+            await app.press("escape", "escape", "home")
             title, total = re.search(r" +(\S.*?)  +(\d+)?", app.lines[0].replace("◆ Shep", "")).groups()
             scopes = [world.reader.scope(folder=title, threads=threads) for threads in (False, True)]
             flat, threaded = ([row.subject for row in world.reader.page(scope, None)] for scope in scopes)
-            assert app.subjects in (flat[: size[1] - 4], threaded[: size[1] - 4])
+            assert app.subjects in (flat[: size[1] - 4], threaded[: size[1] - 4]), app.text
             assert int(total or 0) == len(flat)

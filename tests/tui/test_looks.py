@@ -6,7 +6,7 @@ import time
 import pytest
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
-from tests.tui.driver import configure, letter, running
+from tests.tui.driver import configure, fill, letter, running
 
 SEEN = ["\\Seen"]
 SCREENS = {
@@ -51,3 +51,14 @@ async def test_screen(world, snapshot, in_utc, name):
     async with running(world.config_path, size=size) as app:
         await app.press(*keys.split())
         assert re.sub(r"Synced \d\d:\d\d", "Synced 09:30", app.text) + "\n" == snapshot(extension_class=Text)
+
+
+async def test_a_dialog_that_is_used_again_is_never_painted_with_its_last_size_or_text(world):
+    fill(world, 3)
+    async with running(world.config_path) as app:
+        for keys in (["D"], ["z", "enter"], ["m"], ["N"], ["g"], ["x", "x", "d"]):
+            await app.press(*keys[:-1])
+            frames = app.record()
+            await app.press(keys[-1])
+            assert set(frames) == {frames[0], app.text}, "\n".join(dict.fromkeys(frames))
+            await app.press("escape")

@@ -19,8 +19,7 @@ _ADVICE = {
     "paused": "Paused. What is left runs once it is resumed.",
     "queued": "Saved on this device. The next sync applies it.",
     "waiting": "Saved on this device. A sync applies it as soon as it can.",
-    "running": "A sync is applying this now.",
-    "acknowledged": "A sync is applying this now.",
+    **dict.fromkeys(("running", "acknowledged"), "A sync is applying this now."),
     "kept": "Shown as done on this device only. The server has not changed.",
 }
 _VERBS = {"remove": "Delete for good", "create": "Upload"}  # The rest read well as they are.

@@ -60,8 +60,7 @@ class Attachments(RowList, can_focus=True):
         self.cursor_style = "cursor" if self.screen.focused is self else ""
         return super().draw(width, height)
 
-    def action_move(self, rows: int) -> None:
-        self.move(rows)
+    action_move = RowList.move
 
     def action_remove(self) -> None:
         self.fill(tuple(each for number, each in enumerate(self.enclosures) if number != self.index))
@@ -99,7 +98,7 @@ class LetterForm(Vertical):
         self.problem = ""  # Shown below the text.
         self._attached, self._attaching = FormRow("Files", self.files), FormRow("Attach", self.path)
         self._attached.display = self._attaching.display = False
-        self._given = Letter()
+        self.given = Letter()  # It holds what no field shows.
         self._last_focused: object = None
 
     def compose(self) -> ComposeResult:
@@ -112,7 +111,7 @@ class LetterForm(Vertical):
         yield Text(lambda width: lines_of(self.problem, "error bold"), id="problem")
 
     def fill(self, letter: Letter) -> None:
-        self._given = letter
+        self.given = letter
         for name, field in self.fields.items():
             field.fill(getattr(letter, name))
         self.body.load_text(clean(letter.body))
@@ -120,10 +119,7 @@ class LetterForm(Vertical):
 
     def letter(self) -> Letter:
         typed = {name: field.value for name, field in self.fields.items()}
-        return replace(self._given, **typed, body=self.body.text, enclosures=self.files.enclosures)
-
-    def toggle_markdown(self) -> None:
-        self._given = replace(self._given, markdown=not self._given.markdown)
+        return replace(self.given, **typed, body=self.body.text, enclosures=self.files.enclosures)
 
     def follow_focus(self) -> None:
         """Shows the row of files while there are any, and ends the completion of a field that has lost the focus."""

@@ -254,7 +254,7 @@ class ComposerScreen(FullScreen):
         ask_when(self.app, "Send later", self.do_send, note=note)
 
     def do_markdown(self) -> None:
-        self.form.toggle_markdown()
+        self.form.given = replace(self.form.given, markdown=not self.form.given.markdown)
         self._autosave()
 
     def do_attach(self) -> None:

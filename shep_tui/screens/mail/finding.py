@@ -118,6 +118,8 @@ class SearchBar(Field):
         browser.move_to("list")
         if query:
             return browser.show(browser.listing.view._replace(query=query, everywhere=everywhere))
+        if not self.is_attached:  # Not at launch, which Textual's styles for a field would slow by 15 ms.
+            self.app.screen_stack[0].mount(self)
         self._before, self._rest = browser.listing.view, self.app.router.take_tasks()
         browser.searching, self.display = "everywhere" if everywhere else "here", True
         self.fill(self._before.query)

@@ -55,6 +55,7 @@ class StatusLine(ToastLine):
             left += target("command", "sync"), (" ● ", "success"), (f"Synced {when}", "muted")
 
         see, drafts = f"({key('activity')})", len(self.app.session.aside)
+        alerts = sum(len(account.alerts) + len(account.left_out) for account in status.accounts)
         notes = [
             (drafts, "resume-draft", f"{counted(drafts, 'draft')} open ({key('resume-draft')})", "accent"),
             (count := status.total("outbox"), "outbox", f"{count:,} in outbox", "accent"),
@@ -62,7 +63,7 @@ class StatusLine(ToastLine):
             (count := status.total("held"), "activity", f"{count:,} held", "warning"),
             (count := status.total("failed"), "activity", f"{count:,} failed {see}", "error"),
             (count := status.total("needs_review"), "activity", f"{count:,} to review {see}", "error"),
-            (count := status.alert_count(), "activity", f"{counted(count, 'alert')} {see}", "warning"),
+            (alerts, "activity", f"{counted(alerts, 'alert')} {see}", "warning"),
             (count := self.app.toasts.unseen_errors, "activity", f"{counted(count, 'error')} {see}", "error"),
         ]
         right = [(target("command", name), (f" {text} ", tone)) for count, name, text, tone in notes if count]
@@ -76,17 +77,17 @@ class MailScreen(FullScreen):
 
     def __init__(self) -> None:
         super().__init__()
-        self.sidebar, self.messages, self.reader, self.search_bar = Sidebar(), MessageList(), Reader(), SearchBar()
-        self._widths = (0, 0, 0)
+        self.sidebar, self.messages, self.reader = Sidebar(base="surface"), MessageList(), Reader()
+        self.search_bar, self._widths = SearchBar(), (0, 0, 0)
 
     def compose(self) -> ComposeResult:
         self._arrange()
-        yield from (self.sidebar, self.messages, self.reader, self.search_bar)
+        yield from (self.sidebar, self.messages, self.reader)
         yield from self.footer(StatusLine())
 
     def on_mount(self) -> None:
         for dialog in (Question, Picker):  # Ahead of the first key that needs one, but not of the first rows.
-            self.call_after_refresh(dialog.mount_ahead, self.app)
+            self.set_timer(0.1, partial(dialog.mount_ahead, self.app))
 
     def on_resize(self) -> None:
         self.redraw()

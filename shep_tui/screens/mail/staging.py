@@ -8,7 +8,7 @@ from shep_tui.keys.router import Task
 from shep_tui.model.overlay import Effect
 from shep_tui.model.selection import Selection
 from shep_tui.model.views import full_name
-from shep_tui.widgets.cells import Row, fit, lines_of
+from shep_tui.widgets.cells import Row, fit, lines_of, width_of
 from shep_tui.widgets.dialog import Question
 from store.actions.folders import Folder
 from store.actions.intents.base import MailIntent
@@ -88,7 +88,8 @@ def carry_out(app: ShepApp, about: Meant | None, intent: MailIntent, say: Wordin
     counts = [(f"In {full_name(folder, app.store)}", count) for folder, count in about.sources.items()]
     if rest := counts[MAX_COUNTS:]:
         counts[MAX_COUNTS:] = [("From other folders", sum(count for _, count in rest))]
-    table = [fit(((name, "soft"),), 36) + fit((), 10, "", ((f"{count:,}", ""),)) for name, count in counts]
+    width = min(max(width_of([(name, "")]) for name, _ in counts), 48)
+    table = [(*fit(((name, "soft"),), width), (f"{count:>9,}", "")) for name, count in counts]
     review(app, f"{asked}?", note, stage, intent.permanent, [*table, ()])
 
 

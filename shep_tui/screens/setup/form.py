@@ -68,10 +68,6 @@ class AccountForm(Vertical):
     def method(self) -> str:
         return self.radio("method").value
 
-    @property
-    def on_device(self) -> bool:
-        return self.radio("flow").value == "device" and self.radio("provider").value != "google"
-
     def fill(self, account: Account, password: str = "", oauth: str | None = None) -> None:
         """Shows an account. What the form has no field for, such as imported folder patterns, carries over."""
         self._base = account

@@ -184,7 +184,8 @@ class SetupScreen(FullScreen):
         elif self._signed_in and self._signed_in[0] == account.oauth:
             self._add(account, self._signed_in[1])
         else:
-            SignIn(account.oauth, account.address, self.form.on_device, signed_in, self._fail).open(self.app)
+            on_device = self.form.radio("flow").value == "device" and account.oauth.provider != "google"
+            SignIn(account.oauth, account.address, on_device, signed_in, self._fail).open(self.app)
 
     def _add(self, account: Account, credential: Credential | None) -> None:
         def add(abandoned: Event, interactive: bool = False) -> Config:

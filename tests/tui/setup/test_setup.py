@@ -50,6 +50,7 @@ async def test_a_new_user_gets_from_an_empty_home_past_a_wrong_password_to_readi
         provider.smtp.login_reply = None
         await app.do("enter", see="Welcome")
         await app.do("enter", see="It works.")
+        await app.do("a", see="Archived 1 message")
     config = load(provider.path)
     assert (config.accounts["example"].name, get_secret(config, "example").value) == ("Ana Roux", mailbox.password)
     assert mailbox.password not in provider.path.read_text()
