@@ -10,6 +10,7 @@ from store.accounts.secrets import Secret
 from store.accounts.settings import Account
 from store.actions.action import Row
 from store.backends.outcomes import Outcome, Outcomes
+from store.backends.report import Report
 from store.backends.session import Reach, Session
 from store.backends.sought import Key, Sought
 from store.errors import ShepError
@@ -91,6 +92,10 @@ class Backend:
         """Drops the connection. The next use makes a new one."""
 
     # The rest is the same for every backend.
+
+    @property
+    def report(self) -> Report:
+        return self.session.report
 
     def handles(self, kind: str) -> bool:
         return _exists(self._handler_module(kind))

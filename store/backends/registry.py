@@ -7,10 +7,7 @@ from store.accounts.settings import Account
 from store.backends.base import Backend
 from store.errors import ShepError
 
-BACKENDS = {
-    "imap": "store.backends.imap.backend",
-    "smtp": "store.backends.smtp.backend",
-}
+BACKENDS = {"imap": "store.backends.imap.backend", "smtp": "store.backends.smtp.backend"}
 
 
 def backends_of(account: Account) -> dict[str, type[Backend]]:

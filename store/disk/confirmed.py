@@ -157,8 +157,10 @@ class Change:
 
 @contextmanager
 def changing(db: Database, account: KnownAccount, messages: Iterable[MessageId | None]) -> Iterator[Change]:
-    """A write transaction. Afterwards the caller flushes the journal."""
+    """A write transaction. Unless it is part of a larger one, whose caller has to, it then flushes the journal."""
     with db.write():
         change = Change(db, account, (message for message in messages if message is not None))
         yield change
         change.finish()
+    if not db.connection.in_transaction:
+        journal.flush(db, account.id)

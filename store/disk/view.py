@@ -1,7 +1,7 @@
 """Reads what a list shows of messages, once a search has found their keys."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from itertools import starmap
 
 import msgspec
 
@@ -12,9 +12,9 @@ from store.disk.sql import EACH, IS_UPLOAD, each, state_in
 from store.ids import FolderId, MessageId
 
 
-class Headers(NamedTuple):
+class Headers(msgspec.Struct):
     id: MessageId
-    key: int
+    key: int  # Its position: lists run from the highest key down.
     thread: int
     date: int
     subject: str
@@ -39,7 +39,7 @@ def headers(db: Database, messages: Iterable[MessageId]) -> dict[MessageId, Head
         f"FROM message m CROSS JOIN facet f ON f.key = m.key WHERE id IN {EACH}",
         each(messages),
     )
-    return {row.id: row for row in map(Headers._make, found)}
+    return {each.id: each for each in starmap(Headers, found)}
 
 
 def away(db: Database, messages: Iterable[MessageId]) -> dict[MessageId, Away]:

@@ -9,14 +9,7 @@ from pathlib import Path
 import msgspec
 
 from store.backends.session import Session
-from store.disk import (
-    edits,
-    files,
-    links,
-    messages,
-    placements,
-    stamps,
-)
+from store.disk import edits, files, links, messages, placements, stamps
 from store.disk.folders import ServerFolder
 from store.disk.messages import files_of
 from store.ids import FolderId, MessageId, Uid

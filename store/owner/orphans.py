@@ -37,7 +37,6 @@ def adopt(session: Session, paths: Sequence[Path], folder: FolderId | None = Non
             change.keep(content, flags.normalise(flags.from_letters(files.letters_of(path.name))), folder)
             if marked:
                 journal.add(db, account.id, [(str(path.relative_to(db.data_dir)), None, None)])
-        journal.flush(db, account.id)
         session.report.notice("Some mail on this device is not on the server. `shep list is:gone` shows it.")
 
 

@@ -6,12 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from store.backends.session import Session
-from store.disk import (
-    files,
-    journal,
-    moments,
-    stamps,
-)
+from store.disk import files, journal, moments, stamps
 from store.disk.folders import ServerFolder, on_server
 from store.ids import FolderId
 from store.owner import audit, maildirs

@@ -9,14 +9,7 @@ from pathlib import Path
 
 from store.backends.session import Session
 from store.chunks import chunks
-from store.disk import (
-    accounts,
-    files,
-    free_space,
-    messages,
-    segments,
-    unscrubbed,
-)
+from store.disk import accounts, files, free_space, messages, segments, unscrubbed
 from store.disk.content import destroy
 from store.disk.locks import file_lock
 from store.disk.store import Store

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 import msgspec
+from msgspec.structs import astuple
 
 from store.actions.action import Placements
 from store.actions.flags import FLAGGED, SEEN
@@ -33,21 +34,9 @@ class Member(msgspec.Struct, gc=False):
         return Mail(self.message, self.placements, (self.folder,), self.away)
 
 
-class Entry(msgspec.Struct):
+class Entry(view.Headers):
     """A line of a list: a message or, in a threaded list, the newest matching message of a thread."""
 
-    id: MessageId
-    key: int  # Its position: lists run from the highest key down.
-    thread: int
-    date: int
-    subject: str
-    from_name: str
-    from_address: str
-    to_names: str
-    message_id: str
-    has_attachment: bool
-    size: int
-    snoozed_until: float | None
     folder: Folder
     flags: str
     members: list[Member]  # The matching messages that it stands for, newest first.
@@ -98,7 +87,7 @@ def entries(db: Database, folders: Folders, lines: Sequence[list[Member]]) -> li
     found = []
     for line in lines:
         head, folder = line[0], folders.by_id[line[0].folder]
-        entry = Entry(*headers[head.message], folder=folder, flags=head.placements[head.folder], members=line)
+        entry = Entry(*astuple(headers[head.message]), folder=folder, flags=head.placements[folder.id], members=line)  # type: ignore[misc]
         entry.has_attachment = bool(entry.has_attachment)
         if folder.role != Role.SNOOZED:
             entry.snoozed_until = None

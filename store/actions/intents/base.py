@@ -85,13 +85,18 @@ class Intent(msgspec.Struct, frozen=True):
 class MailIntent(Intent, frozen=True):
     """An intent that is planned message by message. Two messages in the same state get the same actions."""
 
+    verb: ClassVar[str]
+
     def rows(self, folders: Folders, mail: Mail) -> list[NewRow]:
         """Empty if the message needs no change."""
         raise NotImplementedError
 
     def label(self, amount: str, folders: Folders, mail: Sequence[Mail]) -> str:
         """`amount` is such as "3 messages"."""
-        raise NotImplementedError
+        return f"{self.verb.capitalize()} {amount}"
+
+    def request(self, targets: object) -> object:
+        return self.verb, *msgspec.structs.astuple(self), targets
 
     def plan(self, folders: Folders, mail: Sequence[Mail] = ()) -> Plan:
         rows: list[NewRow] = []

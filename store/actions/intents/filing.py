@@ -55,6 +55,8 @@ def _upload(mail: Mail, source: Folder, target: Folder) -> NewRow:
 class MoveTo(MailIntent, frozen=True):
     """With a `Role`, it archives, trashes or junks."""
 
+    verb: ClassVar[str] = "move"
+
     to: Destination
 
     def rows(self, folders: Folders, mail: Mail) -> list[NewRow]:
@@ -74,10 +76,12 @@ class MoveTo(MailIntent, frozen=True):
         return f"Move {amount} to {_named(folders, mail, self.to)}"
 
     def request(self, targets: object) -> object:
-        return (self.to, targets) if isinstance(self.to, Role) else ("move", self.to, targets)
+        return (self.to, targets) if isinstance(self.to, Role) else super().request(targets)
 
 
 class CopyTo(MailIntent, frozen=True):
+    verb: ClassVar[str] = "copy"
+
     to: Destination
 
     def rows(self, folders: Folders, mail: Mail) -> list[NewRow]:
@@ -90,12 +94,11 @@ class CopyTo(MailIntent, frozen=True):
     def label(self, amount: str, folders: Folders, mail: Sequence[Mail]) -> str:
         return f"Copy {amount} to {_named(folders, mail, self.to)}"
 
-    def request(self, targets: object) -> object:
-        return "copy", self.to, targets
-
 
 class SetFolders(MailIntent, frozen=True):
     """Leaves each message in exactly these folders of its account, and in All Mail where there is one."""
+
+    verb: ClassVar[str] = "folders"
 
     wanted: tuple[Destination, ...]
 
@@ -119,11 +122,10 @@ class SetFolders(MailIntent, frozen=True):
     def label(self, amount: str, folders: Folders, mail: Sequence[Mail]) -> str:
         return f"Put {amount} in {', '.join(_named(folders, (), to) for to in self.wanted)}"
 
-    def request(self, targets: object) -> object:
-        return "folders", self.wanted, targets
-
 
 class Snooze(MailIntent, frozen=True):
+    verb: ClassVar[str] = "snooze"
+
     until: float
     typed: str | None = None  # Stands for the time under a key, since "in 2h" differs on each run.
 
@@ -139,16 +141,14 @@ class Snooze(MailIntent, frozen=True):
             after.away = Away(target, (source,))
         return after
 
-    def label(self, amount: str, folders: Folders, mail: Sequence[Mail]) -> str:
-        return f"Snooze {amount}"
-
     def request(self, targets: object) -> object:
-        return "snooze", self.typed or self.until, targets
+        return self.verb, self.typed or self.until, targets
 
 
 class Unsnooze(MailIntent, frozen=True):
     """Returns mail to the folder that it was snoozed from or, failing that, to the inbox."""
 
+    verb: ClassVar[str] = "unsnooze"
     brings_back: ClassVar[bool] = True
 
     def rows(self, folders: Folders, mail: Mail) -> list[NewRow]:
@@ -160,14 +160,9 @@ class Unsnooze(MailIntent, frozen=True):
         home = next((each for each in homes if each and each != snoozed), None)
         return [NewRow(account, Move(snoozed.id, (home or destination(folders, account, Role.INBOX)).id), mail.id)]
 
-    def label(self, amount: str, folders: Folders, mail: Sequence[Mail]) -> str:
-        return f"Unsnooze {amount}"
-
-    def request(self, targets: object) -> object:
-        return "unsnooze", targets
-
 
 class Purge(MailIntent, frozen=True):
+    verb: ClassVar[str] = "purge"
     permanent: ClassVar[bool] = True
 
     def rows(self, folders: Folders, mail: Mail) -> list[NewRow]:
@@ -180,13 +175,11 @@ class Purge(MailIntent, frozen=True):
     def label(self, amount: str, folders: Folders, mail: Sequence[Mail]) -> str:
         return f"Delete {amount} for good"
 
-    def request(self, targets: object) -> object:
-        return "purge", targets
-
 
 class RestoreGone(MailIntent, frozen=True):
     """Uploads mail that vanished from the server: by default to the folders that it was in, made again if need be."""
 
+    verb: ClassVar[str] = "restore"
     brings_back: ClassVar[bool] = True
 
     to: Destination | None = None
@@ -213,12 +206,6 @@ class RestoreGone(MailIntent, frozen=True):
         plan = super().plan(folders, mail)
         creations = {row.action: row for row in plan.rows if row.message is None}
         return plan._replace(rows=[*creations.values(), *(row for row in plan.rows if row.message is not None)])
-
-    def label(self, amount: str, folders: Folders, mail: Sequence[Mail]) -> str:
-        return f"Restore {amount}"
-
-    def request(self, targets: object) -> object:
-        return "restore", self.to, targets
 
 
 def _homes(folders: Folders, former: Sequence[FolderId]) -> list[FolderId]:

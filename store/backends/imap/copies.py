@@ -14,7 +14,7 @@ from store.backends.imap import fetching, tree, uids
 from store.backends.imap.client import FINGERPRINT
 from store.backends.imap.server import ImapServer
 from store.backends.sought import Key, Matcher, Sought, in_hand, listed
-from store.disk import find_rows, journal, messages, placements
+from store.disk import find_rows, messages, placements
 from store.disk.confirmed import changing
 from store.disk.database import Database
 from store.disk.folders import ServerFolder, Status
@@ -194,7 +194,6 @@ def record(
         return {}
     with changing(server.db, server.account, (chosen[uid] for uid in flags)) as change:
         change.place([(folder.id, uid, chosen[uid], held) for uid, held in flags.items()])
-    journal.flush(server.db, server.account.id)
     return {uid: chosen[uid] for uid in flags}
 
 

@@ -29,6 +29,7 @@ BATCH_BYTES = 6 << 20
 BATCH_MESSAGES = 3000
 FIRST_STRETCH = 200  # Small, so that the newest mail shows at once.
 LONGEST_STRETCH = 20_000
+_OWN_MAIL = Role.SENT, Role.DRAFTS
 PARSER_FROM = 1500  # Messages. For fewer, starting a second process costs more than it saves.
 
 
@@ -53,7 +54,7 @@ class Download:
         server = self._server
         wanted = placements.wanted_counts(self._db)
         folders = [folder for folder in server.folders() if folder.synced and folder.id not in server.bad_folders]
-        self._done = server.session.report.downloaded
+        self._done = server.report.downloaded
         self._total = self._done + sum(wanted.get(folder.id, 0) for folder in folders)
         for folder in folders:
             try:
@@ -135,7 +136,7 @@ class Download:
         held_back |= dict.fromkeys(silent.found, "") | silent.refused | refused
         if uids and held_back:
             said = next(filter(None, held_back.values()), "")
-            server.session.report.leave_out(
+            server.report.leave_out(
                 f"unreadable {folder.id}",
                 f"The server would not give {counted(len(held_back))} in {folder.path} "
                 f"(UID {min(held_back)}{' and more' * (len(held_back) > 1)}){said and ': '}{said.rstrip('.')}. "
@@ -147,12 +148,8 @@ class Download:
         self, folder: ServerFolder, received: list[tuple[Fetched, bytes]], parsing: deque[list[Fetched]]
     ) -> None:
         account = self._server.account
-        task = (
-            str(self._db.data_dir),
-            account.id,
-            account.directory,
-            [(raw, each.arrived) for each, raw in received],
-        )
+        raws = [(raw, each.arrived) for each, raw in received]
+        task = str(self._db.data_dir), account.id, account.directory, raws
         batch = [fetched for fetched, _ in received]
         if self._parser:
             self._parser.submit(task)
@@ -165,18 +162,14 @@ class Download:
         arrived = [Arrived(f.uid, f.flags or "", f.server_id, *result) for f, result in zip(batch, parsed, strict=True)]
         with db.write():
             placed, created = take_in(db, server.account, folder.id, folder.role, arrived)
-            announced = server.session.config.sync.new_mail_hook or (
-                server.session.config.sync.notify and folder.filled
-            )
-            if announced and folder.role not in (Role.SENT, Role.DRAFTS):
-                fresh = set(created).intersection(
-                    n for n, each in zip(placed, arrived, strict=True) if each.fresh or folder.filled
-                )
-                arrivals.add(db, server.account.id, fresh, first_download=not folder.filled)
+            settings = server.session.config.sync
+            if (settings.new_mail_hook or (settings.notify and folder.filled)) and folder.role not in _OWN_MAIL:
+                fresh = {message for message, each in zip(placed, arrived, strict=True) if each.fresh or folder.filled}
+                arrivals.add(db, server.account.id, fresh.intersection(created), first_download=not folder.filled)
             self._count(len(batch))
         journal.flush(db, server.account.id)
-        server.session.report.downloaded += len(batch)
-        server.session.report.again += len(batch) - len(created)
+        server.report.downloaded += len(batch)
+        server.report.again += len(batch) - len(created)
 
     def _count(self, done: int) -> None:
         self._done += done
@@ -215,4 +208,3 @@ class Download:
             with changing(db, account, (known[uid].id for uid in part)) as change:
                 change.place([(folder.id, uid, known[uid].id, described.pop(uid).flags or "") for uid in part])
                 self._count(len(part))
-            journal.flush(db, account.id)

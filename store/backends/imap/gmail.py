@@ -1,6 +1,6 @@
 """The handlers that differ on Gmail, where folders are labels. `store.actions.labels` has the rules."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import Any
 
@@ -16,8 +16,9 @@ from store.backends.imap.handlers.copy_across import CopyAcrossHandler
 from store.backends.imap.handlers.folder_delete import DeleteHandler
 from store.backends.imap.handling import placements_of, said_no
 from store.backends.imap.server import ImapServer
+from store.backends.imap.upload import Wanted
 from store.backends.outcomes import Outcome, Outcomes
-from store.backends.sought import Sought, stored
+from store.backends.sought import stored
 from store.disk.confirmed import Change
 from store.disk.folders import ServerFolder, Status
 from store.disk.placements import Skip
@@ -116,7 +117,7 @@ def _clear_from_trash(server: ImapServer, trash: tuple[FolderId, int, int], rows
 class CopyOrLabel(CopyAcrossHandler):
     """Mail that Gmail has already, downloaded or not, only gains a label. An undo must take off no more than that."""
 
-    def held_before(self, server: ImapServer, sought: Mapping[RowId, Sought]) -> dict[RowId, FolderId]:
+    def held_before(self, server: ImapServer, sought: Wanted) -> dict[RowId, FolderId]:
         return {row: found[0].folder for row, found in copies.find(server, sought, server.folders(Role.ALL)).items()}
 
 

@@ -20,7 +20,7 @@ def withdraw(server: ImapServer, folder: ServerFolder, path: str) -> None:
         elif row.state in states.UNSTARTED:
             parked.append(row)
     reason = f"Other users can read {path}. Retry this only if the mail may go there"
-    server.session.report.park(queue.abandon(server.db, parked, State.FAILED, reason), reason)
+    server.report.park(queue.abandon(server.db, parked, State.FAILED, reason), reason)
     server.session.alert(
         f"public {folder.role}",
         f"{path} was used as your {folder.role} folder, but other users can read it. It no longer is. "

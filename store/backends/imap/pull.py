@@ -11,7 +11,7 @@ from store.backends.imap.scan import check_unsynced, scan_folder
 from store.backends.imap.server import ImapServer
 from store.backends.sought import stored
 from store.chunks import chunks
-from store.disk import folders, gone, journal, placements
+from store.disk import folders, gone, placements
 from store.disk.confirmed import changing
 from store.disk.folders import ServerFolder, Status
 from store.disk.placements import Skip
@@ -112,13 +112,12 @@ def _drop_unfound(server: ImapServer) -> None:
         for part in chunks(list(placements.unbound(db, folder.id).items()), 5000):
             with changing(db, server.account, (message for _, message in part)) as change:
                 change.drop((folder.id, uid) for uid, _ in part)
-            journal.flush(db, server.account.id)
-            server.session.report.removed += len(part)
+            server.report.removed += len(part)
 
 
 def _look_where_nothing_is_downloaded(server: ImapServer) -> None:
     """Mail that seems gone may have been filed in a folder that is not synced, or outside `download_days`."""
-    db, account, report = server.db, server.account, server.session.report
+    db, account, report = server.db, server.account, server.report
     if len(missed := gone.unsorted(db, account.id)) > _MOST_SOUGHT:
         missed = gone.unsorted(db, account.id, precious_only=True)
     windowed = account.settings.download_days is not None

@@ -105,10 +105,9 @@ def take_off(
 def _elsewhere(server: ImapServer, folder: ServerFolder, marked: list[Uid]) -> set[Uid]:
     """Those of these UIDs, which are marked for deletion, whose message the server also has unmarked."""
     sought = stored(server.db, placements.messages_at(server.db, folder.id, marked))
+    real = [each for each in server.folders() if not each.virtual]
     try:
-        return set(
-            copies.find(server, sought, [each for each in server.folders() if not each.virtual], one_will_do=True)
-        )
+        return set(copies.find(server, sought, real, one_will_do=True))
     except Refusal:
         return set()
 

@@ -5,7 +5,7 @@ from store.backends.imap import uids
 from store.backends.imap.client import Scan
 from store.backends.imap.server import ImapServer
 from store.chunks import chunks
-from store.disk import find_rows, folders, journal, placements
+from store.disk import find_rows, folders, placements
 from store.disk.confirmed import changing
 from store.disk.folders import ServerFolder, Status
 from store.disk.placements import Skip
@@ -49,7 +49,7 @@ def scan_folder(server: ImapServer, folder: ServerFolder, status: Status | None)
     else:
         _advance(server, folder, Status(scan.status.uidvalidity, 0, 0, 0))
         said = f" It said: {scan.refusal}" if scan.refusal else ""
-        server.session.report.leave_out(
+        server.report.leave_out(
             f"listing {folder.id}",
             f"The server listed only {listed:,} of the {scan.status.exists:,} messages in {folder.path}.{said}",
             passing=not scan.refusal or scan.refusal.passing,
@@ -80,7 +80,6 @@ def check_unsynced(server: ImapServer) -> None:
             with changing(db, server.account, missing) as change:
                 now = placements.of_messages(db, missing).values()
                 change.drop((folder.id, held[folder.id].uid) for held in now if folder.id in held)
-            journal.flush(db, server.account.id)
 
 
 Difference = tuple[Uid, MessageId | None, Skip, str | None]
@@ -124,7 +123,7 @@ def _is_misjudged(skip: Skip, flags: str) -> bool:
 
 
 def _record(server: ImapServer, folder: ServerFolder, scan: Scan, differences: list[Difference]) -> None:
-    db, report = server.db, server.session.report
+    db, report = server.db, server.report
     for part in chunks(differences, _AT_ONCE):
         # Just after a removal, a listing may lag. In a later sync the UID may be back from a backup, which the
         # download finds out.
@@ -139,7 +138,6 @@ def _record(server: ImapServer, folder: ServerFolder, scan: Scan, differences: l
                 for uid, skip, now in present
                 if _is_misjudged(skip, now)
             )
-        journal.flush(db, server.account.id)
         removed = sum(message is not None and (now is None or DELETED in now) for _, message, _, now in part)
         report.removed += removed
         report.updated += len(change.messages) - removed

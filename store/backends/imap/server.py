@@ -69,4 +69,4 @@ class ImapServer(Backend):
     def leave_out_folder(self, folder: ServerFolder, refusal: Refusal) -> None:
         self.bad_folders.add(folder.id)
         text = f"The folder {folder.path} could not be read: {refusal}"
-        self.session.report.leave_out(f"folder {folder.id}", text, refusal.passing)
+        self.report.leave_out(f"folder {folder.id}", text, refusal.passing)

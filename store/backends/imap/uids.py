@@ -204,6 +204,4 @@ def _forget_uids(server: ImapServer, folder: ServerFolder, uidvalidity: int) -> 
             # The other folders were probably restored too, even if their figures look the same.
             folders.rescan_all(db, server.account.id)
             server.session.rollbacks += 1
-            server.session.report.notice(
-                f"The server has gone back to an earlier state, so {folder.path} is read again."
-            )
+            server.report.notice(f"The server has gone back to an earlier state, so {folder.path} is read again.")

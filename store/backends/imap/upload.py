@@ -38,6 +38,10 @@ from store.ids import FolderId, MessageId, RowId, Uid
 Finding = Copy | Done | Later | NotBefore | Refused | Uncertain
 """The copy on the server that does for an upload, or else what becomes of its row."""
 
+Findings = dict[RowId, Finding]
+Wanted = Mapping[RowId, Sought]
+Copies = Mapping[RowId, list[Copy]]
+
 _WITHHELD = Later("The server has not shown the message that it was given. The next sync looks again")
 _NOT_KEPT = "The server answered OK, but the message is not in {}"
 
@@ -60,9 +64,7 @@ class UploadHandler(Handler[ImapServer]):
         """Of a row whose message is no longer on this device."""
         return False
 
-    def look(
-        self, server: ImapServer, rows: Sequence[Row], target: ServerFolder, sought: Mapping[RowId, Sought]
-    ) -> Mapping[RowId, Finding]:
+    def look(self, server: ImapServer, rows: Sequence[Row], target: ServerFolder, sought: Wanted) -> Findings:
         """Finds the rows that must not upload, or not yet.
 
         Another device may have done the same, and this store may be a backup of one that has run the row.
@@ -78,22 +80,14 @@ class UploadHandler(Handler[ImapServer]):
         elsewhere = {row.id: [c for c in found.get(row.id, ()) if copies.is_new(server, row, c)] for row in rest}
         return {**chosen, **self.without_copy(server, rest, elsewhere, sought)}
 
-    def choose(
-        self, server: ImapServer, rows: Sequence[Row], target: ServerFolder, found: Mapping[RowId, list[Copy]]
-    ) -> dict[RowId, Copy]:
+    def choose(self, server: ImapServer, rows: Sequence[Row], target: ServerFolder, found: Copies) -> dict[RowId, Copy]:
         return copies.one_each({r.id: [c for c in found.get(r.id, ()) if self.will_do(server, r, c)] for r in rows})
 
     def will_do(self, server: ImapServer, row: Row, copy: Copy) -> bool:
         """Of a copy in the row's own target. Uploading the same bytes as an older one is deliberate."""
         return copies.is_new(server, row, copy)
 
-    def without_copy(
-        self,
-        server: ImapServer,
-        rows: Sequence[Row],
-        elsewhere: Mapping[RowId, list[Copy]],
-        sought: Mapping[RowId, Sought],
-    ) -> dict[RowId, Finding]:
+    def without_copy(self, server: ImapServer, rows: Sequence[Row], elsewhere: Copies, sought: Wanted) -> Findings:
         """For the rows whose target has no copy that will do. `elsewhere` has the new ones in other folders."""
         doubt = "This message has since turned up in {}, so it may have been uploaded already"
         return {
@@ -102,7 +96,7 @@ class UploadHandler(Handler[ImapServer]):
             if elsewhere[row.id] and not find_rows.is_insisted_on(server.db, row)
         }
 
-    def held_before(self, server: ImapServer, sought: Mapping[RowId, Sought]) -> dict[RowId, FolderId]:
+    def held_before(self, server: ImapServer, sought: Wanted) -> dict[RowId, FolderId]:
         """See `Dispatch.was_in`."""
         return {}
 

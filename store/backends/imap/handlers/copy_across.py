@@ -1,7 +1,7 @@
 """copy-across: APPEND of another account's message, once that has been seen to be still in its source."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from store.actions import flags, states
 from store.actions.action import NewRow, Row
@@ -11,7 +11,7 @@ from store.actions.states import Origin, State
 from store.backends.imap import copies, uids, uploaded
 from store.backends.imap.copies import Copy
 from store.backends.imap.server import ImapServer
-from store.backends.imap.upload import Finding, UploadHandler
+from store.backends.imap.upload import Copies, Findings, UploadHandler, Wanted
 from store.backends.outcomes import Later, Refused, Uncertain
 from store.backends.session import Unreachable
 from store.backends.sought import Sought
@@ -34,9 +34,7 @@ class CopyAcrossHandler(UploadHandler):
         original, target = self.original(row), row.action.folders()[1]
         return messages.one(server.db, original) is None and find_rows.has_copied(server.db, original, target)
 
-    def choose(
-        self, server: ImapServer, rows: Sequence[Row], target: ServerFolder, found: Mapping[RowId, list[Copy]]
-    ) -> dict[RowId, Copy]:
+    def choose(self, server: ImapServer, rows: Sequence[Row], target: ServerFolder, found: Copies) -> dict[RowId, Copy]:
         """A server that has changed a message once will do so again, so the copy from an earlier move has to do."""
         chosen, new_ids = (
             super().choose(server, rows, target, found),
@@ -59,16 +57,10 @@ class CopyAcrossHandler(UploadHandler):
                     return False
         return True
 
-    def without_copy(
-        self,
-        server: ImapServer,
-        rows: Sequence[Row],
-        elsewhere: Mapping[RowId, list[Copy]],
-        sought: Mapping[RowId, Sought],
-    ) -> dict[RowId, Finding]:
+    def without_copy(self, server: ImapServer, rows: Sequence[Row], elsewhere: Copies, sought: Wanted) -> Findings:
         missing = _missing_sources(server, rows, sought)
         insisted = {row.id for row in rows if row.id in missing and find_rows.is_insisted_on(server.db, row)}
-        findings: dict[RowId, Finding] = {row: why for row, why in missing.items() if row not in insisted}
+        findings: Findings = {row: why for row, why in missing.items() if row not in insisted}
         findings |= super().without_copy(server, rows, elsewhere, sought)
         # Another device has made this move, and filed the message since.
         return findings | {
@@ -92,7 +84,7 @@ def _account_of(db: Database, message: MessageId | None) -> AccountId:
 
 
 def _missing_sources(
-    server: ImapServer, rows: Sequence[Row], sought: Mapping[RowId, Sought]
+    server: ImapServer, rows: Sequence[Row], sought: Wanted
 ) -> dict[RowId, Refused | Uncertain | Later]:
     """The rows whose source another device has since moved or deleted."""
     db = server.db

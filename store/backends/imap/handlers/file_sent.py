@@ -1,7 +1,7 @@
 """file-sent: APPEND of the Sent copy, unless the provider files one."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from store.actions.action import Row
@@ -9,12 +9,11 @@ from store.actions.roles import Role
 from store.backends.imap import copies, providers
 from store.backends.imap.copies import Copy
 from store.backends.imap.server import ImapServer
-from store.backends.imap.upload import Finding, UploadHandler
+from store.backends.imap.upload import Copies, Finding, Findings, UploadHandler, Wanted
 from store.backends.outcomes import NotBefore
 from store.backends.sought import Sought
 from store.disk import find_rows, messages
 from store.errors import ShepError
-from store.ids import RowId
 from store.mail.sameness import reads_the_same
 
 FILING_SECONDS = 60  # How long a provider that files Sent copies itself is given to do so.
@@ -32,13 +31,7 @@ class SentHandler(UploadHandler):
         was_sent_from_here = any(send.attempts for send in find_rows.by_id(server.db, [row.after]))
         return not was_sent_from_here or super().will_do(server, row, copy)
 
-    def without_copy(
-        self,
-        server: ImapServer,
-        rows: Sequence[Row],
-        elsewhere: Mapping[RowId, list[Copy]],
-        sought: Mapping[RowId, Sought],
-    ) -> dict[RowId, Finding]:
+    def without_copy(self, server: ImapServer, rows: Sequence[Row], elsewhere: Copies, sought: Wanted) -> Findings:
         findings = {}
         for row in rows:
             # Mail to oneself arrives with the same Message-ID, but never with the very same bytes.

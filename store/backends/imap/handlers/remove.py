@@ -163,7 +163,7 @@ def _outcome(server: ImapServer, folder: ServerFolder, row: Row, result: removal
         return Refused(f"The other account has no copy that says the same, so the original stays in {folder.path}")
     if row.action.is_purge:
         return Refused("It is the last copy, and a later action filed the message. Purge it anew if you mean to")
-    server.session.report.notice(f"Message {row.message} stays in {folder.path}: it is the last copy.")
+    server.report.notice(f"Message {row.message} stays in {folder.path}: it is the last copy.")
     return Done()
 
 
@@ -193,7 +193,7 @@ def _withdraw_draft(server: ImapServer, row: Row) -> None:
     elif not row.receipt and row.message is not None:
         scheduled = [each for each in find_rows.of_group(db, row.group, [State.QUEUED]) if each.action.reaches_others]
         doubted = [send for send in scheduled if not find_rows.is_insisted_on(db, send)]
-        server.session.report.park(queue.transition(db, doubted, State.NEEDS_REVIEW, DRAFT_LEFT), DRAFT_LEFT)
+        server.report.park(queue.transition(db, doubted, State.NEEDS_REVIEW, DRAFT_LEFT), DRAFT_LEFT)
 
 
 HANDLER = RemoveHandler()

@@ -1,17 +1,16 @@
 """restore: APPEND of a gone message, unless it turns out to be anywhere on the server."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from store.actions.action import Row
 from store.backends.imap import copies, uploaded
 from store.backends.imap.server import ImapServer
-from store.backends.imap.upload import Finding, UploadHandler
+from store.backends.imap.upload import Findings, UploadHandler, Wanted
 from store.backends.outcomes import Done
-from store.backends.sought import Sought
 from store.disk import messages, queue
 from store.disk.content import Content
 from store.disk.folders import ServerFolder
-from store.ids import MessageId, RowId
+from store.ids import MessageId
 
 
 class RestoreHandler(UploadHandler):
@@ -21,21 +20,17 @@ class RestoreHandler(UploadHandler):
     def is_needless(self, server: ImapServer, row: Row) -> bool:
         return messages.one(server.db, row.message) is None  # It has been purged.
 
-    def look(
-        self, server: ImapServer, rows: Sequence[Row], target: ServerFolder, sought: Mapping[RowId, Sought]
-    ) -> Mapping[RowId, Finding]:
+    def look(self, server: ImapServer, rows: Sequence[Row], target: ServerFolder, sought: Wanted) -> Findings:
         found = copies.find(server, sought, copies.every_folder(server)) if rows else {}
         strangers = {row: [copy for copy in each if copy.message is None] for row, each in found.items()}
-        findings: dict[RowId, Finding] = dict(copies.one_each(strangers))
+        findings: Findings = dict(copies.one_each(strangers))
         for row in rows:
             for copy in found.get(row.id, ()):
                 if copy.message == row.message:
                     findings[row.id] = Done()
                 # Twins that are restored together stay two.
                 elif copy.message and all(maker.group != row.group for maker in copies.makers(server, row, copy)):
-                    server.session.report.notice(
-                        f"Message {row.message} is on the server already, as message {copy.message}."
-                    )
+                    server.report.notice(f"Message {row.message} is on the server already, as message {copy.message}.")
                     findings[row.id] = Done()
         return findings
 

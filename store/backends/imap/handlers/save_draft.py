@@ -1,14 +1,14 @@
 """save-draft: APPEND of the draft as it stands, and then the removal of the copy before."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from store.actions.action import Row, as_json
 from store.backends.imap import copies, removal, uploaded
 from store.backends.imap.handling import placements_of
 from store.backends.imap.server import ImapServer
-from store.backends.imap.upload import Finding, UploadHandler
+from store.backends.imap.upload import Findings, UploadHandler, Wanted
 from store.backends.imap.uploaded import Dispatch, Receipt
 from store.backends.outcomes import Outcome, Ready, Stale
 from store.backends.sought import Sought
@@ -17,7 +17,7 @@ from store.disk.content import Content
 from store.disk.folders import ServerFolder
 from store.disk.placements import NOWHERE, Skip
 from store.errors import ShepError
-from store.ids import RowId, Uid
+from store.ids import Uid
 from store.mail.compose import encode
 from store.mail.compose.block import HeaderBlock
 from store.mail.compose.build import build_draft
@@ -28,10 +28,8 @@ class DraftHandler(UploadHandler):
     def sought(self, server: ImapServer, row: Row) -> Sought:
         return Sought(_message_id(server, drafts.get(server.db, row.draft)))
 
-    def look(
-        self, server: ImapServer, rows: Sequence[Row], target: ServerFolder, sought: Mapping[RowId, Sought]
-    ) -> Mapping[RowId, Finding]:
-        return copies.one_each(copies.find(server, sought, [target]))
+    def look(self, server: ImapServer, rows: Sequence[Row], target: ServerFolder, sought: Wanted) -> Findings:
+        return {**copies.one_each(copies.find(server, sought, [target]))}
 
     def ready(self, server: ImapServer, row: Row, dispatch: Dispatch, former: Uid, is_there: bool) -> Outcome:
         if former < 0 and not server.was_pulled(row):
