@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -18,10 +19,15 @@ def write_whole(
     """Writes a temporary file, `via`, and renames it, so that nobody sees a part of the data."""
     via = via or path.with_name(f".unfinished-{os.urandom(6).hex()}")
     via.unlink(missing_ok=True)
-    write_new(str(via), data, mtime_ns)
-    if durable:
-        sync_each([via])
-    os.replace(via, path)
+    try:
+        write_new(str(via), data, mtime_ns)
+        if durable:
+            sync_each([via])
+        os.replace(via, path)
+    except BaseException:
+        with suppress(OSError):  # The first error is the one to tell.
+            via.unlink()  # It may hold a secret.
+        raise
     if durable:
         sync_each([path.parent])
 
