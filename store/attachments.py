@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 
 from store.errors import ShepError
-from store.files import make_directory, write_new
+from store.files import failing_as, make_directory, write_new
 from store.mail.filenames import safe_name
 from store.mail.parse import Attachment
 from store.mail.text import clean_line
@@ -20,19 +20,15 @@ _WEB_LINK = re.compile(r"https?://\S+", re.IGNORECASE | re.ASCII)
 def save_attachment(attachment: Attachment, folder: Path) -> Path:
     """Writes a new file in `folder`, numbering its name if that is taken."""
     name = Path(safe_name(attachment.name) or "attachment")
-    try:
+    with failing_as(ShepError, f"Cannot save {name} in {clean_line(str(folder))}"):
         make_directory(folder)
         return _write_numbered(folder, name, attachment.data())
-    except OSError as error:
-        raise ShepError(f"Cannot save {name} in {clean_line(str(folder))}: {error.strerror}.") from error
 
 
 def open_attachment(attachment: Attachment) -> Path:
     """Opens a private copy with the desktop's viewer. The copy stays, because the viewer may outlive Shep."""
-    try:
+    with failing_as(ShepError, "Cannot create a temporary folder"):
         folder = Path(tempfile.mkdtemp(prefix="shep-"))
-    except OSError as error:
-        raise ShepError(f"Cannot create a temporary folder: {error.strerror}.") from error
     path = save_attachment(attachment, folder)
     _launch(str(path))
     return path

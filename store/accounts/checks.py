@@ -52,6 +52,10 @@ def is_host(host: str) -> bool:
     return True
 
 
+def is_port(text: str) -> bool:
+    return text.isdecimal() and len(text) <= 5 and 0 < int(text) <= 65535
+
+
 def is_address(address: str) -> bool:
     return bool(_ADDRESS.fullmatch(address)) and address.isprintable()
 

@@ -2,7 +2,7 @@
 
 import ipaddress
 import os
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import quote, urlsplit
 from xml.etree import ElementTree
 
@@ -12,9 +12,9 @@ from dns.resolver import NoResolverConfiguration, Resolver
 from msgspec.structs import replace
 
 from store.accounts import web
-from store.accounts.checks import is_address, is_host
+from store.accounts.checks import is_address, is_host, is_port
 from store.accounts.providers import PROVIDERS, Provider
-from store.accounts.settings import Security, Server
+from store.accounts.settings import OAuthProvider, Security, Server
 from store.errors import BadConfig, TryLater, UsageError
 
 # Mozilla's database, the last, is told the domain only.
@@ -31,7 +31,7 @@ class Found(NamedTuple):
     imap: Server
     smtp: Server | None
     source: str  # Where the answer came from, in words.
-    oauth: Literal["google", "microsoft"] | None = None
+    oauth: OAuthProvider | None = None
     hint: str = ""
     doubtful: bool = False  # Unsigned DNS named a server outside the domain (RFC 6186 §6).
 
@@ -104,8 +104,7 @@ def _from_autoconfig(url: str, address: str, domain: str) -> Found | None:
         for element in root.iterfind(f"emailProvider/{path}"):
             host, port, login = text(element, "hostname").lower(), text(element, "port"), text(element, "username")
             security = _SOCKET_TYPES.get(text(element, "socketType").upper())
-            usable_port = port.isdecimal() and len(port) <= 5 and 0 < int(port) <= 65535
-            if security and usable_port and host.isascii() and is_host(host) and login.isprintable():
+            if security and is_port(port) and host.isascii() and is_host(host) and login.isprintable():
                 servers.append(Server(host=host, port=int(port), login=login or address, security=security))
         return min(servers, key=lambda server: server.security != "tls", default=None)  # RFC 8314 §3.
 

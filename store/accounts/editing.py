@@ -16,7 +16,7 @@ from store.accounts.config import config_path, find_account, parse, read_text
 from store.accounts.locks import locked
 from store.accounts.settings import Config
 from store.errors import BadConfig, UsageError
-from store.files import make_directory, write_whole
+from store.files import failing_as, make_directory, write_whole
 
 Changes = Mapping[Any, object]  # Each key is dotted text, or a tuple of its parts.
 
@@ -84,10 +84,8 @@ def preview(path: Path, changes: Changes) -> Config:
 def config_lock(path: Path, seconds: float = LOCK_SECONDS) -> AbstractContextManager[None]:
     # The lock is on the folder, since the file is replaced by each edit.
     folder = config_path(path).resolve().parent
-    try:
+    with failing_as(BadConfig, f"Cannot create {folder}"):
         make_directory(folder)
-    except OSError as error:
-        raise BadConfig(f"Cannot create {folder}: {error.strerror}.") from None
     return locked(folder, seconds, f"Another Shep process is changing {path}. Try again.")
 
 
@@ -97,15 +95,13 @@ def patch_locked(path: Path, changes: Changes) -> Config:
     before = read_text(path) or ""
     after, config = _plan(path, before, changes)
     if after != before:
-        try:
+        with failing_as(BadConfig, f"{path}: cannot write the config file"):
             write_whole(path.resolve(), after.encode())
-        except OSError as error:
-            raise BadConfig(f"{path}: cannot write the config file: {error.strerror}.") from None
     return config
 
 
 def _plan(path: Path, text: str, changes: Changes) -> tuple[str, Config]:
-    from store.accounts.toml_text import edit_text  # tomlkit, which only an edit needs.
+    from store.accounts.toml_text import edit_text  # tomlkit is slow to load, and only an edit needs it.
 
     try:
         tomllib.loads(text)
@@ -113,10 +109,9 @@ def _plan(path: Path, text: str, changes: Changes) -> tuple[str, Config]:
         parse(text, path)  # Raises, with advice. A file with only a wrong value gets past, so that it can be mended.
     try:
         edited = edit_text(text, [(split_key(key), _as_written(value)) for key, value in changes.items()])
+        return edited, parse(edited, path)
     except Mistake as mistake:
         raise BadConfig(f"{path}: {mistake} Nothing was changed.") from None
-    try:
-        return edited, parse(edited, path)
     except BadConfig as error:
         raise BadConfig(f"{error} Nothing was changed.") from None
 

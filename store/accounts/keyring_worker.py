@@ -28,6 +28,7 @@ def _would_prompt(backend: Any) -> bool:
 
 
 def answer(action: str, key: str, value: str, interactive: bool) -> dict[str, str | None]:
+    # Slow to load, and only after `main` has found the session bus and can report a failure.
     import keyring
     from keyring.errors import KeyringLocked
 

@@ -20,7 +20,7 @@ from store.accounts.secrets import Credential, Secret, get_secret, is_sendable, 
 from store.accounts.settings import SECRET_SOURCES, Account, Config, SecretStore
 from store.accounts.vault import NO_KEYRING, Tokens, Vault, secrets_folder
 from store.errors import ShepError, TryLater, UsageError
-from store.files import make_directory, write_whole
+from store.files import failing_as, make_directory, write_whole
 
 Check = Callable[[Account, Secret], None]
 
@@ -157,13 +157,11 @@ def _reload(config: Config, name: str) -> Config:
 
 def _slot(config: Config, name: str) -> _Slot | None:
     account = config.accounts[name]
-    if account.password_command or account.token_command:
-        return None
-    return _Slot(account.secret_store, secret_key(config, name))
+    return None if account.has_secret_command else _Slot(account.secret_store, secret_key(config, name))
 
 
 def _secret(account: Account, credential: Credential) -> Secret:
-    if account.password_command or account.token_command:
+    if account.has_secret_command:
         raise UsageError("Give either a command or a secret to store, not both.")
     if isinstance(credential, Tokens) != bool(account.oauth):
         raise UsageError("An account with oauth settings needs an OAuth2 sign-in, and any other needs a password.")
@@ -238,11 +236,9 @@ def _notes_folder(config: Config) -> Path:
 
 def _note_for_deletion(config: Config, slot: _Slot) -> Path:
     note = _notes_folder(config) / f"{slot.kind}.{slot.key}"
-    try:
+    with failing_as(ShepError, f"Cannot write to state_dir ({config.state_dir})"):
         make_directory(note.parent)
         write_whole(note, b"")
-    except OSError as error:
-        raise ShepError(f"Cannot write to state_dir ({config.state_dir}): {error.strerror}.") from None
     return note
 
 

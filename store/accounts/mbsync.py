@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from store.accounts.checks import is_address, is_loopback, printable
+from store.accounts.checks import is_address, is_loopback, is_port, printable
 from store.accounts.config import DEFAULT_PORTS, read_text
 from store.accounts.settings import Account, Security, Server
 from store.errors import BadConfig
@@ -151,7 +151,7 @@ def _server(section: _Section, path: Path, notes: list[str]) -> Server:
     if security == "none" and not is_loopback(host):
         security = "starttls"
         notes.append("Shep sends no password in the clear, so it will use STARTTLS.")
-    if port and not (port.isdecimal() and len(port) <= 5 and 0 < int(port) <= 65535):
+    if port and not is_port(port):
         raise BadConfig(f"{path}: the Port of {section.name!r} must be a number from 1 to 65535.")
     certificates = section.get("certificatefile")
     return Server(

@@ -1,8 +1,8 @@
 """The servers of the big providers, which need no look-up."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from store.accounts.settings import Server
+from store.accounts.settings import OAuthProvider, Server
 
 
 class Provider(NamedTuple):
@@ -11,7 +11,7 @@ class Provider(NamedTuple):
     imap: Server
     smtp: Server
     hint: str
-    oauth: Literal["google", "microsoft"] | None = None
+    oauth: OAuthProvider | None = None
     exchangers: tuple[str, ...] = ()  # Where the MX records of its customers' own domains point.
     short_imap_login: bool = False  # IMAP wants the part before the @, and SMTP the whole address.
 

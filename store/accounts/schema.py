@@ -15,6 +15,8 @@ _PLAIN: dict[type[inspect.Type], tuple[tuple[type, ...], str]] = {
     inspect.IntType: ((int,), "a whole number without quotes"),
     inspect.FloatType: ((int, float), "a number without quotes"),
     inspect.BoolType: ((bool,), "true or false, without quotes"),
+    inspect.StructType: ((dict,), "a table"),
+    inspect.DictType: ((dict,), "a table"),
 }
 _SECRET_ADVICE = "Secrets stay out of this file: set password_command, or run `shep account login`."
 _ADVICE = {
@@ -45,8 +47,6 @@ def check_types(table: dict[str, Any]) -> None:
 
 def fits(value: object, choice: inspect.Type) -> bool:
     """Whether `value` has this type; the keys inside a table are not looked at."""
-    if isinstance(choice, inspect.StructType | inspect.DictType):
-        return isinstance(value, dict)
     if isinstance(choice, inspect.CollectionType):
         return isinstance(value, list) and all(fits(item, choice.item_type) for item in value)
     if isinstance(choice, inspect.LiteralType):
@@ -104,11 +104,8 @@ def _unknown(key: Key, known: list[str]) -> Mistake:
 
 
 def _describe(choice: inspect.Type) -> str:
-    if isinstance(choice, inspect.StructType):
-        required = [field.name for field in choice.fields if field.required]
-        return f"a table with {' and '.join(required)}" if required else "a table"
-    if isinstance(choice, inspect.DictType):
-        return "a table"
+    if isinstance(choice, inspect.StructType) and (required := [each.name for each in choice.fields if each.required]):
+        return f"a table with {' and '.join(required)}"
     if isinstance(choice, inspect.CollectionType):
         return 'a list such as ["one", "two"]'
     if isinstance(choice, inspect.LiteralType):

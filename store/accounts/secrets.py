@@ -87,7 +87,7 @@ def _access_token(vault: Vault, name: str, settings: OAuth, refresh: bool) -> st
         current = read()
         if current != seen and current.expires_at > time.time():
             return current.access_token  # Another process renewed it while this one waited.
-        from store.accounts.oauth import refresh_tokens  # Loads urllib and http.server.
+        from store.accounts.oauth import refresh_tokens  # urllib and http.server are slow to load.
 
         try:
             renewed = refresh_tokens(settings, current, timeout=config.sync.timeout_seconds)

@@ -7,7 +7,8 @@ from msgspec import Struct
 
 Security = Literal["tls", "starttls", "none"]
 SecretStore = Literal["keyring", "file"]
-Role = Literal["inbox", "archive", "sent", "drafts", "trash", "junk", "snoozed", "all"]
+OAuthProvider = Literal["google", "microsoft", "custom"]
+RoleName = Literal["inbox", "archive", "sent", "drafts", "trash", "junk", "snoozed", "all"]
 
 SECRET_SOURCES = ("password_command", "token_command", "oauth")  # An account has at most one of these settings.
 
@@ -25,7 +26,7 @@ class Server(Section, frozen=True, kw_only=True):
 
 
 class OAuth(Section, frozen=True, kw_only=True):
-    provider: Literal["google", "microsoft", "custom"]
+    provider: OAuthProvider
     client_id: str
     client_secret: str | None = None
     tenant: str = "common"
@@ -51,8 +52,13 @@ class Account(Section, frozen=True, kw_only=True):
     folders: tuple[str, ...] = ("*",)
     exclude_folders: tuple[str, ...] = ()
     download_days: int | None = None
-    roles: dict[Role, str] = {}
+    roles: dict[RoleName, str] = {}
     sent_copy: Literal["auto", "always", "never"] = "auto"
+
+    @property
+    def has_secret_command(self) -> bool:
+        """Whether a command prints the secret, so that Shep stores none."""
+        return bool(self.password_command or self.token_command)
 
 
 class Sync(Section, frozen=True, kw_only=True):

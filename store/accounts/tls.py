@@ -9,6 +9,7 @@ import truststore
 from store.accounts.checks import printable
 from store.accounts.settings import Server
 from store.errors import BadConfig, ShepError, TryLater
+from store.files import failing_as
 
 _MACOS_ROOTS = "/etc/ssl/cert.pem"
 
@@ -28,10 +29,8 @@ def client_context(ca_file: str | None, setting: str = "ca_file") -> ssl.SSLCont
     # This flag lets `ca_file` hold just the server's own certificate.
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     if ca_file:
-        try:
+        with failing_as(BadConfig, f"Cannot read certificates from the {setting} {ca_file}"):
             context.load_verify_locations(os.path.expanduser(ca_file))
-        except OSError as error:
-            raise BadConfig(f"Cannot read certificates from the {setting} {ca_file}: {error.strerror}.") from None
     return context
 
 

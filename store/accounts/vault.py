@@ -11,7 +11,7 @@ from store.accounts.checks import printable
 from store.accounts.commands import run_unattended
 from store.accounts.settings import Config, SecretStore
 from store.errors import BadConfig, LoginRefused
-from store.files import make_directory, write_whole
+from store.files import failing_as, make_directory, write_whole
 
 UNLOCK_SECONDS = 120  # Time for a person to answer the keyring's own dialogue.
 NO_KEYRING = (
@@ -73,13 +73,11 @@ class Vault(NamedTuple):
                 f"{self.config.path}: data_dir contains {folder}, so a backup of the mail would hold the secret. "
                 "Choose another data_dir, or use a password command."
             )
-        try:
+        with failing_as(LoginRefused, f"Cannot save the secret in {folder}"):
             make_directory(folder)
             if not (folder / ".gitignore").exists():
                 write_whole(folder / ".gitignore", b"*\n")  # Config folders are often kept in git.
             write_whole(folder / key, value.encode())
-        except OSError as error:
-            raise LoginRefused(f"Cannot save the secret in {folder}: {error.strerror}.") from None
 
     def delete(self, key: str) -> None:
         """Deleting what is not there succeeds."""
@@ -87,10 +85,8 @@ class Vault(NamedTuple):
             self._ask("delete", key)
             return
         path = secrets_folder(self.config) / key
-        try:
+        with failing_as(LoginRefused, f"Cannot delete the secret in {path}"):
             path.unlink(missing_ok=True)
-        except OSError as error:
-            raise LoginRefused(f"Cannot delete the secret in {path}: {error.strerror}.") from None
 
     def _ask(self, action: str, key: str, value: str = "") -> str | None:
         seconds = UNLOCK_SECONDS if self.interactive else self.config.sync.secret_timeout_seconds

@@ -7,8 +7,8 @@ import pexpect
 import pytest
 
 from store.accounts.config import load
-from store.accounts.secrets import Secret, get_secret, keyring_available, store_secret
-from store.accounts.vault import Vault
+from store.accounts.secrets import Secret, get_secret, store_secret
+from store.accounts.vault import Vault, keyring_available
 from store.errors import BadConfig, LoginRefused
 
 PRINT_SECRET = (
