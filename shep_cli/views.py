@@ -1,6 +1,6 @@
 """Messages and staged groups, as several commands show them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from shep_cli import output, shapes
 from store.actions import flags
@@ -49,10 +49,6 @@ def _subject(entry: Entry) -> str:
     if entry.snoozed_until:
         parts.append(f"(until {output.local_time(entry.snoozed_until)})")
     return " ".join(parts)
-
-
-def people(addresses: Iterable[tuple[str, str]]) -> str:
-    return ", ".join(f"{name} <{address}>" if name and address else name or address for name, address in addresses)
 
 
 def staged_shape(staged: Staged, options: Options) -> shapes.Json:

@@ -4,13 +4,16 @@ from typing import Annotated
 
 from typer import Option
 
-from shep_cli import output, session, shapes, targets, views
+from shep_cli import output, session, shapes, targets
 from shep_cli.targets import One
 from store.actions import flags
 from store.attachments import open_link
 from store.errors import UsageError
+from store.mail.addresses import people
+from store.mail.document import Document
 from store.mail.parse import Mail, parse, raw_text
-from store.mail.render import Document, render
+from store.mail.render import render
+from store.mail.text import counted
 from store.reader.listing import Entry
 from store.reader.reader import Reader
 
@@ -63,7 +66,7 @@ def links(
         listed = "\n".join(f"{position}  {url}" for position, url in enumerate(found, 1))
         output.result({"links": found}, listed)
     elif number > len(found):
-        raise UsageError(f"Message {entry.id} has {output.counted(len(found), 'link')}.")
+        raise UsageError(f"Message {entry.id} has {counted(len(found), 'link')}.")
     else:
         open_link(found[number - 1])
         output.result({"opened": found[number - 1]}, f"Opened {found[number - 1]}")
@@ -83,21 +86,7 @@ def _shape(entry: Entry, mail: Mail, document: Document, headers: bool) -> shape
 
 
 def _print(entry: Entry, mail: Mail, document: Document, headers: bool) -> None:
-    fields = (
-        list(mail.headers)
-        if headers
-        else [
-            ("From", views.people([mail.sender])),
-            ("To", views.people(mail.to)),
-            ("Cc", views.people(mail.cc)),
-            ("Bcc", views.people(mail.bcc)),
-            ("Reply-To", views.people(mail.reply_to)),
-            ("Date", output.local_time(entry.date)),
-            ("Subject", mail.subject),
-            ("Id", f"{entry.id} in {entry.folder.account}:{entry.folder.path}"),
-            ("Flags", " ".join([*flags.names(entry.flags), *(f"+{tag}" for tag in flags.tags(entry.flags))])),
-        ]
-    )
+    fields = list(mail.headers) if headers else _main_fields(entry, mail)
     for number, attached in enumerate(mail.attachments, 1):
         fields.append((f"Attachment {number}", f"{attached.name} ({attached.type}, {output.size(attached.size)})"))
     output.lines(f"{name}: {value}" for name, value in fields if value or headers)
@@ -108,3 +97,17 @@ def _print(entry: Entry, mail: Mail, document: Document, headers: bool) -> None:
     ]
     rows = document.text().split("\n")
     output.styled_lines(zip(rows, styles + [""] * (len(rows) - len(styles)), strict=False))
+
+
+def _main_fields(entry: Entry, mail: Mail) -> list[tuple[str, str]]:
+    return [
+        ("From", people([mail.sender])),
+        ("To", people(mail.to)),
+        ("Cc", people(mail.cc)),
+        ("Bcc", people(mail.bcc)),
+        ("Reply-To", people(mail.reply_to)),
+        ("Date", output.local_time(entry.date)),
+        ("Subject", mail.subject),
+        ("Id", f"{entry.id} in {entry.folder.account}:{entry.folder.path}"),
+        ("Flags", " ".join([*flags.names(entry.flags), *(f"+{tag}" for tag in flags.tags(entry.flags))])),
+    ]

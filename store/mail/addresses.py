@@ -1,7 +1,7 @@
 """Address lists (RFC 5322 3.4), with the obsolete and broken forms that `email.utils.getaddresses` gives up on."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from store.mail.headers import COMMENT, ENCODED_WORD, decode_bytes, decode_header
 from store.mail.text import clean_line
@@ -36,6 +36,11 @@ def parse_addresses(value: str, charset: str = "") -> tuple[Address, ...]:
         found.append((decode_header(name, charset) if name else "", plain[3] or plain[4]))
         position = plain.end()
     return tuple(found)
+
+
+def people(addresses: Iterable[Address]) -> str:
+    """A list of addresses for a reader. Names get no quotes, so it cannot be parsed back."""
+    return ", ".join(f"{name} <{address}>" if name and address else name or address for name, address in addresses)
 
 
 def _parse_any(value: str, charset: str) -> Iterator[Address]:

@@ -39,8 +39,8 @@ def calendar_lines(text: str, links: Links, with_description: bool) -> list[Line
     events = calendar.walk("VEVENT")
     lines: list[Line] = []
     for event in events[:_MAX_EVENTS]:
-        title = "Cancelled" if _text(event, "STATUS").upper() == "CANCELLED" else None
-        title = title or _TITLES.get(_text(calendar, "METHOD").upper(), "Event")
+        method = "CANCEL" if _text(event, "STATUS").upper() == "CANCELLED" else _text(calendar, "METHOD").upper()
+        title = _TITLES.get(method, "Event")
         lines += Line(), styled(f"{title}: {_text(event, 'SUMMARY') or '(no title)'}", "heading")
         details = [
             ("When", _when(event)),

@@ -31,7 +31,7 @@ def decode_text(data: bytes, label: str = "") -> str:
         if not damage or len(text) - len(text.encode("ascii", "ignore")) >= 3 * damage:
             return text
     if codec in ("", "utf-8"):
-        import chardet
+        import chardet  # Slow to load, and nearly all mail is labelled or UTF-8.
 
         codec = (
             chardet.detect(data, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)["encoding"]

@@ -8,7 +8,6 @@ import base64
 import binascii
 import re
 import time
-from collections.abc import Iterator
 
 from store.mail.mime import Part, read_message
 
@@ -21,7 +20,8 @@ def mbox_entry(raw: bytes, date: int) -> bytes:
     raw = root.raw
     pieces: list[bytes] = []
     position = root.head
-    for part in _leaves(root):
+    leaves = (part for part in root.walk() if not part.children and part.raw is raw)  # None inside an encoded part.
+    for part in leaves:
         if recoded := _recoded(part, is_root=part is root):
             pieces += _unix(raw[position : part.head]), recoded
             position = part.end
@@ -29,14 +29,6 @@ def mbox_entry(raw: bytes, date: int) -> bytes:
     message = _FROM_LINE.sub(rb">\g<0>", b"".join(pieces))  # What is left is outside any content, as in a preamble.
     separator = f"From MAILER-DAEMON {time.asctime(time.gmtime(date))}\n".encode()
     return separator + message + (b"\n" if message.endswith(b"\n") else b"\n\n")
-
-
-def _leaves(part: Part) -> Iterator[Part]:
-    if not part.children:
-        yield part
-    for child in part.children:
-        if child.raw is part.raw:  # Otherwise it lies inside an encoded part.
-            yield from _leaves(child)
 
 
 def _recoded(part: Part, is_root: bool) -> bytes | None:

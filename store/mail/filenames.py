@@ -27,7 +27,6 @@ def attachment_name(part: Part) -> str:
     if name := safe_name(part.filename) or safe_name(decode_header(part.values.get("content-location", ""))):
         return name
     if part.children:
-        message = part.children[0]
-        subject = decode_header(message.values.get("subject", ""), message.charset)
+        subject = part.children[0].header("subject")
         return safe_name((safe_name(re.sub(r"[/\\]", "_", subject)) or "message") + ".eml")
     return "attachment" + (_EXTENSIONS.get(part.type) or guess_extension(part.type, strict=False) or ".bin")

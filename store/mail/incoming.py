@@ -27,7 +27,7 @@ def prepare_message(data: bytes) -> bytes:
         )
     # CR CR LF is what a text-mode write on Windows makes of CRLF.
     data = data.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    data = _without_leading_blanks(data.removesuffix(b"\x1a"))
+    data = _LEADING_BLANKS.sub(b"", data.removesuffix(b"\x1a"), count=1)
     if not data.strip():
         raise UsageError("The message is empty.")
     if separator := _MBOX_SEPARATOR.match(data):
@@ -35,7 +35,7 @@ def prepare_message(data: bytes) -> bytes:
             raise UsageError(
                 f"The input is an mbox of {others + 1} messages. Give one at a time; `git mailsplit` splits it."
             )
-        data = _without_leading_blanks(data[separator.end() :])
+        data = _LEADING_BLANKS.sub(b"", data[separator.end() :], count=1)
     data = _with_checked_headers(data if data.endswith(b"\n") else data + b"\n")
     if is_wide:
         for part in read_message(data)[0].walk():
@@ -49,11 +49,6 @@ def _to_utf8(data: bytes) -> bytes:
         return data.decode(codec).encode()
     except UnicodeError:
         raise UsageError(f"The input starts as {codec.upper()} but is damaged. Save it again as UTF-8.") from None
-
-
-def _without_leading_blanks(data: bytes) -> bytes:
-    blanks = _LEADING_BLANKS.match(data)
-    return data[blanks.end() :] if blanks else data
 
 
 def _with_checked_headers(data: bytes) -> bytes:

@@ -30,7 +30,7 @@ _SMALL_TAGS, _SMALL_CHARACTERS = 600, 30_000  # Too little to be slow, whatever 
 
 def parse_html(source: str) -> "LexborHTMLParser | None":
     """The tree, or None past the limits."""
-    from selectolax.lexbor import LexborHTMLParser
+    from selectolax.lexbor import LexborHTMLParser  # Slow to load, and plain mail needs none.
 
     if _is_small(source) or (source.count("<") <= MAX_HTML_TAGS and _is_tractable(source)):
         return LexborHTMLParser(source)
@@ -53,7 +53,7 @@ def _is_small(source: str) -> bool:
 
 
 def _strip_tags(source: str) -> str:
-    from html import unescape
+    from html import unescape  # 1.3 ms for its table of entities, and only a large page needs it.
 
     return unescape(re.sub(r"&#\d{20,}", "", _MARKUP.sub("", source)))  # `unescape` raises on thousands of digits.
 

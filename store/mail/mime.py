@@ -70,6 +70,10 @@ class Part:
         name = (disposition and parameters(";" + disposition).get("filename")) or self.parameters.get("name")
         return decode_header(name, self.charset) if name else ""
 
+    def header(self, name: str) -> str:
+        """The first field of that lower-case name, decoded, or ""."""
+        return decode_header(self.values.get(name, ""), self.charset)
+
     def walk(self) -> list["Part"]:
         """This part and all those inside it."""
         return [self, *(part for child in self.children for part in child.walk())]

@@ -49,12 +49,8 @@ class Mail:
         charset = self.root.charset
         return [(clean_line(name), decode_header(value, charset)) for name, value in self.root.fields]
 
-    def header(self, name: str) -> str:
-        """The first field of that name, decoded, or ""."""
-        return decode_header(self.root.values.get(name.lower(), ""), self.root.charset)
-
     def addresses(self, name: str) -> tuple[Address, ...]:
-        """The addresses in any field, such as Mail-Followup-To. A decoded `header` is no longer safe to split."""
+        """The addresses in any field, such as Mail-Followup-To. A decoded header is no longer safe to split."""
         return recipients(self.root, name.lower())
 
 

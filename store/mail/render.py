@@ -3,10 +3,9 @@
 import re
 from datetime import datetime
 
-from store.mail.addresses import Address
+from store.mail.addresses import people
 from store.mail.contents import CALENDAR_TYPES, REPORT_TYPES, contents
-from store.mail.document import Document as Document
-from store.mail.document import Line, labelled, styled
+from store.mail.document import Document, Line, labelled, styled
 from store.mail.headers import decode_header
 from store.mail.limits import MAX_CALENDAR_BYTES, MAX_HTML_DEPTH, MAX_HTML_TAGS, MAX_SHOWN_BYTES, MAX_SHOWN_LINES
 from store.mail.links import Links
@@ -89,7 +88,7 @@ class _Page:
         return list(plain_lines(text, parameters, self.links, MAX_SHOWN_LINES + 1))
 
     def html(self, source: str) -> list[Line]:
-        from store.mail.html import html_lines
+        from store.mail.html import html_lines  # selectolax is slow to load.
 
         tree = parse_html(source)
         if tree is None:
@@ -99,7 +98,7 @@ class _Page:
         return html_lines(tree, self.links)
 
     def calendar(self, text: str) -> list[Line]:
-        from store.mail.calendar import calendar_lines
+        from store.mail.calendar import calendar_lines  # icalendar is slow to load.
 
         words = "".join(text.split())
         if words in self.calendars:  # Google sends each invitation both inline and as a file.
@@ -128,14 +127,10 @@ def _divider(title: str) -> Line:
 def _forwarded(message: Part) -> list[Line]:
     summary = summarize_headers(message, 0)
     fields = [
-        ("From", _people(((summary.from_name, summary.from_address),))),
+        ("From", people([(summary.from_name, summary.from_address)])),
         ("Date", f"{datetime.fromtimestamp(summary.date):%a %d %b %Y, %H:%M}" if summary.date else ""),
         ("Subject", summary.subject),
-        ("To", _people(summary.to)),
-        ("Cc", _people(summary.cc)),
+        ("To", people(summary.to)),
+        ("Cc", people(summary.cc)),
     ]
     return [_divider("Attached message"), *labelled(fields)]
-
-
-def _people(addresses: tuple[Address, ...]) -> str:
-    return ", ".join(f"{name} <{address}>" if name and address else name or address for name, address in addresses)

@@ -71,8 +71,7 @@ def searchable_text(found: Contents) -> str:
     budget = MAX_INDEXED_BYTES
     for part in found.shown:
         if part.children:
-            message = part.children[0]
-            pieces += (decode_header(message.values.get(name, ""), message.charset) for name in ("from", "subject"))
+            pieces += map(part.children[0].header, ("from", "subject"))
         elif budget > 0:
             text, footer = part.text(budget)
             budget -= part.end - part.start

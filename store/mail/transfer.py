@@ -33,7 +33,7 @@ def decode_base64(data: bytes) -> bytes:
 
 
 def _decode_uuencode(data: bytes) -> bytes:
-    from email.message import Message
+    from email.message import Message  # 1.5 ms, and hardly any mail is uuencoded.
 
     message = Message()
     message["Content-Transfer-Encoding"] = "x-uuencode"

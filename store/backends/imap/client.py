@@ -11,6 +11,7 @@ from store.actions.layout import Layout
 from store.backends.imap import providers, responses
 from store.backends.imap.responses import Fetched, Fetches, Listed
 from store.backends.imap.wire import FetchFailed, Reply, Response, Wire, quoted
+from store.chunks import chunks
 from store.disk.folders import Status
 from store.errors import Refusal
 from store.ids import Uid
@@ -124,8 +125,7 @@ class Imap:
         return replies
 
     def _run_all(self, commands: Sequence[str]) -> list[Reply]:
-        batches = (commands[start : start + _PIPELINE] for start in range(0, len(commands), _PIPELINE))
-        return [self.wire.receive(tag) for batch in batches for tag in self._send(*batch)]
+        return [self.wire.receive(tag) for batch in chunks(commands, _PIPELINE) for tag in self._send(*batch)]
 
     def _run(self, command: str) -> Reply:
         return self._run_all([command])[0]
@@ -277,17 +277,13 @@ class Imap:
             # The test is for a substring, so the longest part that can be quoted will do.
             part = max(re.split(r"[^!-~]", message_id), key=len)[:_SEARCHED_CHARACTERS]
             tests.append(f"HEADER Message-ID {quoted(part)}" if part else 'NOT HEADER Message-ID "@"')
-        groups = (tests[start : start + _TESTS_A_SEARCH] for start in range(0, len(tests), _TESTS_A_SEARCH))
-        criteria, uids = [f"{'OR ' * (len(group) - 1)}{' '.join(group)}" for group in groups], set[Uid]()
-        ranges = [f"{from_uid}:*"] * len(criteria)
-        while criteria:
-            replies = self._run_all(
-                [f"UID SEARCH UID {span} {test}" for span, test in zip(ranges, criteria, strict=True)]
-            )
+        criteria = [f"{'OR ' * (len(some) - 1)}{' '.join(some)}" for some in chunks(tests, _TESTS_A_SEARCH)]
+        searches, uids = [(test, "*") for test in criteria], set[Uid]()
+        while searches:
+            replies = self._run_all([f"UID SEARCH UID {from_uid}:{last} {test}" for test, last in searches])
             uids.update(uid for reply in replies for uid in responses.searched_uids(reply.checked()))
-            cuts = [(test, _cut_at(reply)) for test, reply in zip(criteria, replies, strict=True)]
-            criteria = [test for test, cut in cuts if cut > from_uid]
-            ranges = [f"{from_uid}:{cut - 1}" for _, cut in cuts if cut > from_uid]
+            cuts = zip(searches, map(_cut_at, replies), strict=True)
+            searches = [(test, str(cut - 1)) for (test, _), cut in cuts if cut > from_uid]
         return uids
 
     def _on_uids(self, verb: str, uids: Iterable[Uid], rest: str = "") -> Reply:

@@ -86,7 +86,7 @@ def ascii_domain(address: str) -> str:
     local, at, domain = address.rpartition("@")
     if domain.isascii() or not at:
         return address
-    import idna
+    import idna  # Slow to load, and nearly every domain is ASCII.
 
     return f"{local}@{idna.encode(domain, uts46=True).decode()}"
 

@@ -14,7 +14,6 @@ from store.mail.compose.addresses import Mailbox, address_key, entries, read_mai
 from store.mail.compose.block import BLIND_FIELDS, HeaderBlock, hide_bcc, is_field
 from store.mail.compose.letter import Letter, Outgoing
 from store.mail.compose.source import Source
-from store.mail.headers import decode_header, message_id
 from store.mail.incoming import prepare_message
 from store.mail.mime import Part, read_message
 from store.mail.summary import recipients as listed
@@ -33,10 +32,10 @@ def build(letter: Letter, now: float | None = None, *, unique: str | None = None
     source = Source(letter) if letter.source else None
     identifier = _new_id(sender.address, unique)
 
-    def addresses(name: str, header: str, mailboxes: list[Mailbox]) -> bytes:
-        return (source and mailboxes and source.field(name)) or encode.address_field(header, mailboxes)
+    def addresses(header: str, mailboxes: list[Mailbox]) -> bytes:
+        return (source and mailboxes and source.field(header.lower())) or encode.address_field(header, mailboxes)
 
-    head = addresses("sender", "From", [sender]) + addresses("to", "To", to) + addresses("cc", "Cc", cc)
+    head = addresses("From", [sender]) + addresses("To", to) + addresses("Cc", cc)
     if not (to or cc):
         head += encode.field("To", "undisclosed-recipients:;")  # Some relays would fill the gap from the envelope.
     text = letter.body if letter.body.endswith("\n") else letter.body + "\n"
@@ -120,7 +119,7 @@ def freeze(
         block = block.without("to").plus(encode.field("To", default.address))
     if not any(block.values("date")):
         block = block.without("date").plus(_date(now))
-    identifier = message_id(root.values.get("message-id", ""))
+    identifier = summary.message_id
     if not identifier:
         identifier = _new_id(author.address)
         block = block.without("message-id").plus(encode.ids_field("Message-ID", [identifier]))
@@ -132,7 +131,7 @@ def freeze(
         sender=(given or resender or author).address,
         recipients=_distinct(envelope),
         message_id=identifier,
-        subject=decode_header(root.values.get("subject", ""), root.charset),
+        subject=summary.subject,
     )
 
 
@@ -248,7 +247,7 @@ def _draft_addresses(text: str) -> str:
 
 
 def _html(text: str) -> str:
-    from markdown_it import MarkdownIt
+    from markdown_it import MarkdownIt  # Slow to load, and most letters are plain.
 
     # Line breaks are kept, as in the plain version. Images are off: quoted text must not make readers fetch any.
     markdown = MarkdownIt("js-default", {"html": False, "breaks": True}).disable("image")

@@ -5,15 +5,15 @@ import re
 from msgspec.structs import replace
 
 from store.errors import UsageError
-from store.mail.compose.letter import Enclosure, Letter, attach_file
+from store.mail.compose.letter import TYPED_FIELDS, Enclosure, Letter, attach_file
 
-_FIELDS = {"from": "sender", "to": "to", "cc": "cc", "bcc": "bcc", "subject": "subject"}
+_HEADERS = (*TYPED_FIELDS, "attach", "attached")
 _KNOWN = "From, To, Cc, Bcc, Subject and Attach"
 
 
 def to_text(letter: Letter) -> str:
     """The text to edit. `Attach:` takes a path, and deleting an `Attached:` line drops that file."""
-    lines = [f"{header.title()}: {_line(getattr(letter, name))}" for header, name in _FIELDS.items()]
+    lines = [f"{header.title()}: {_line(getattr(letter, name))}" for header, name in TYPED_FIELDS.items()]
     lines += (f"Attached: {label}" for label in _labelled(letter))
     return "\n".join([*lines, "Attach: ", "", letter.body])
 
@@ -21,13 +21,13 @@ def to_text(letter: Letter) -> str:
 def from_text(text: str, base: Letter) -> Letter:
     """The letter after an edit. `base`, which was given to `to_text`, supplies what the text does not show."""
     headers, body = _split(text)
-    values: dict[str, list[str]] = {name: [] for name in _FIELDS.values()}
+    values: dict[str, list[str]] = {name: [] for name in TYPED_FIELDS.values()}
     held = _labelled(base)
     enclosures = []
     for number, header, value in headers:
-        if header in _FIELDS:
-            values[_FIELDS[header]] += [value] if value else []
-            if header in ("from", "subject") and len(values[_FIELDS[header]]) > 1:
+        if header in TYPED_FIELDS:
+            values[TYPED_FIELDS[header]] += [value] if value else []
+            if header in ("from", "subject") and len(values[TYPED_FIELDS[header]]) > 1:
                 raise UsageError(f"line {number}: a second {header.title()}; keep one")
         elif header == "attached" and value in held:
             enclosures.append(held[value])
@@ -65,7 +65,7 @@ def _split(text: str) -> tuple[list[tuple[int, str, str]], str]:
         if not line.strip():
             if headers:
                 return headers, "\n".join(lines[number:])
-        elif colon and name in (*_FIELDS, "attach", "attached"):  # Even indented: "Bcc:" must not join the line above.
+        elif colon and name in _HEADERS:  # Even indented: "Bcc:" must not join the line above.
             headers.append((number, name, value.strip()))
         elif line[0] in " \t" and headers:
             first, name, value = headers.pop()

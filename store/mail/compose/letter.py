@@ -9,6 +9,8 @@ from msgspec import Struct
 from store.errors import UsageError
 
 MAX_ATTACHMENT_BYTES = 200 * 1024 * 1024
+# The headers that a person types, each with the attribute of a Letter that holds it.
+TYPED_FIELDS = {"from": "sender", "to": "to", "cc": "cc", "bcc": "bcc", "subject": "subject"}
 _COMPRESSED = {"gzip": "application/gzip", "bzip2": "application/x-bzip2", "xz": "application/x-xz"}
 
 

@@ -4,7 +4,7 @@ import re
 
 from store.mail.compose import encode
 from store.mail.compose.block import HeaderBlock
-from store.mail.compose.letter import Letter
+from store.mail.compose.letter import TYPED_FIELDS, Letter
 from store.mail.compose.start import enclosed_parts, from_message
 from store.mail.contents import contents, has_html
 from store.mail.incoming import prepare_message
@@ -21,10 +21,9 @@ _PRIVATE = re.compile(
     r"|status|lines|content-length|x-(status|keywords|label|uid|tuid|imapbase|original-to)"
     r"|return-path|received|delivered-to|authentication-results|dkim-signature|(arc|resent)-.*"
 )
-_SHOWN = {"sender": "from", "to": "to", "cc": "cc", "bcc": "bcc", "subject": "subject"}
-_WRITTEN = (*_SHOWN.values(), "date", "message-id", "in-reply-to", "references", "mime-version")
+_WRITTEN = (*TYPED_FIELDS, "date", "message-id", "in-reply-to", "references", "mime-version")
 _ABOUT = {
-    "sender": ("sender", "autocrypt"),
+    "from": ("sender", "autocrypt"),
     "to": ("mail-followup-to", "autocrypt-gossip"),
     "cc": ("mail-followup-to", "autocrypt-gossip"),
 }
@@ -39,7 +38,9 @@ class Source:
         self._opened = from_message(letter.source)
         self.block = HeaderBlock.read(prepare_message(letter.source))
         self.mail = parse(bytes(self.block))
-        self._changed = {name for name in _SHOWN if getattr(letter, name) != getattr(self._opened, name)}
+        self._changed = {
+            header for header, name in TYPED_FIELDS.items() if getattr(letter, name) != getattr(self._opened, name)
+        }
         # The HTML of a letter in Markdown is made when it is sent.
         self._same_text = letter.body.rstrip() == self._opened.body.rstrip() and not (
             letter.markdown or self._opened.markdown
@@ -53,11 +54,10 @@ class Source:
         others = self.block.without(*_WRITTEN, *outdated)
         return others.only(lambda name: not (name.startswith("content-") or _PRIVATE.fullmatch(name))).head()
 
-    def field(self, name: str) -> bytes | None:
-        """The header for this attribute of the letter as it was written, if it is unchanged and fit to send."""
-        header = _SHOWN[name]
+    def field(self, header: str) -> bytes | None:
+        """One of the TYPED_FIELDS as it was written, if it is unchanged and fit to send."""
         values = self.block.values(header)
-        if name in self._changed or len(values) != 1 or not (values[0] and values[0].isascii()):
+        if header in self._changed or len(values) != 1 or not (values[0] and values[0].isascii()):
             return None
         from email.policy import default as strict  # 4 ms, and only for a letter that was opened from a message.
 

@@ -226,7 +226,7 @@ def _unseen(mailboxes: list[Address], seen: set[str]) -> list[Address]:
 
 def _links(mail: Mail, name: str) -> list[str]:
     value = mail.root.values.get(name, "")
-    value = clean(decode_bytes(value)) if "<" in value else mail.header(name)  # Some senders encode the whole field.
+    value = clean(decode_bytes(value)) if "<" in value else mail.root.header(name)  # Some senders encode it whole.
     return ["".join(link.split()) for link in re.findall(r"<([^<>]*)>", value)]  # RFC 2369 §2: spaces are folds.
 
 
