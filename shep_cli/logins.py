@@ -4,9 +4,9 @@ from contextlib import suppress
 
 from shep_cli import output, terminal
 from store.accounts import oauth
-from store.accounts.secrets import Secret, Tokens
+from store.accounts.secrets import Secret
 from store.accounts.settings import Account, OAuth, Server
-from store.accounts.vault import keyring_available
+from store.accounts.vault import Tokens, keyring_available
 from store.attachments import open_link
 from store.backends.registry import check_logins
 from store.errors import ShepError, UsageError

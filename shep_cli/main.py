@@ -35,10 +35,10 @@ def run(arguments: list[str]) -> int:
     import typer
 
     from shep_cli import output, registry, session
-    from store.errors import ShepError
+    from store.errors import Health, ShepError
 
     output.prepare_streams()
-    code = 0
+    code: int = Health.FINE
     try:
         with session.started():
             registry.dispatch(arguments)
@@ -54,11 +54,12 @@ def run(arguments: list[str]) -> int:
     except BrokenPipeError:
         pass  # The reader has all that it wants, as with `| head`.
     except OSError as error:
-        output.error(output.describe(error))
-        code = 1
+        reason = error.strerror or str(error) or type(error).__name__
+        output.error(f"{error.filename}: {reason}." if error.filename else f"{reason}.")
+        code = Health.FAILED
     except UnicodeEncodeError as error:
         output.error(f"{error.object[:80]!r} is not valid text. Check that the terminal and the locale use UTF-8.")
         code = 2
     except (KeyboardInterrupt, typer.Abort):
         code = INTERRUPTED
-    return code if output.finish() else code or 1
+    return code if output.finish() else code or Health.FAILED

@@ -13,7 +13,6 @@ from typing import TextIO
 
 from shep_cli import session
 from store.mail.text import cell_width, clean, clean_line
-from store.mail.text import counted as counted
 
 BOLD, DIM, RED, GREEN, CYAN = "1", "2", "31", "32", "36"
 _GAP = "  "
@@ -36,19 +35,15 @@ def finish() -> bool:
     try:
         sys.stdout.flush()
     except OSError as problem:
-        abandon_stdout()
+        abandon(sys.stdout)
         if not isinstance(problem, BrokenPipeError):
             error(f"Cannot write the output: {problem.strerror}.")
             return False
     return True
 
 
-def abandon_stdout() -> None:
-    """Sends stdout to nowhere after a failed write, or the interpreter would try again on exit and fail the run."""
-    _silence(sys.stdout)
-
-
-def _silence(stream: TextIO) -> None:
+def abandon(stream: TextIO) -> None:
+    """Sends a stream to nowhere after a failed write, or the interpreter would try again on exit and fail the run."""
     with open(os.devnull, "wb") as nowhere, suppress(OSError):
         os.dup2(nowhere.fileno(), stream.fileno())
 
@@ -76,7 +71,7 @@ def document(data: object) -> None:
 
 def line(text: str = "", style: str = "") -> None:
     status("")
-    sys.stdout.write(_painted(clean(text), style if _has_colour() else "") + "\n")
+    styled_lines([(text, style)])
 
 
 def lines(texts: Iterable[str]) -> None:
@@ -87,10 +82,6 @@ def lines(texts: Iterable[str]) -> None:
 def styled_lines(rows: Iterable[tuple[str, str]]) -> None:
     colour = _has_colour()
     sys.stdout.write("".join([_painted(clean(text), style if colour else "") + "\n" for text, style in rows]))
-
-
-def paths(names: Iterable[os.PathLike[str]]) -> None:
-    raw(b"".join([os.fsencode(name) + b"\n" for name in names]))
 
 
 def raw(data: bytes) -> None:
@@ -118,11 +109,6 @@ def prompt(text: str) -> None:
     _tell(clean(text))
 
 
-def describe(problem: OSError) -> str:
-    reason = problem.strerror or str(problem) or type(problem).__name__
-    return f"{problem.filename}: {reason}." if problem.filename else f"{reason}."
-
-
 def status(text: str) -> None:
     """Shows a progress line, which the next one replaces. Empty text removes it."""
     global _status_shown
@@ -136,14 +122,20 @@ def _tell(text: str) -> None:
         sys.stderr.write(text)
         sys.stderr.flush()
     except OSError:
-        _silence(sys.stderr)
+        abandon(sys.stderr)
 
 
-def table(rows: Sequence[Sequence[str]], layout: str, styles: Sequence[str] = (), fit: bool = False) -> None:
+def table(
+    rows: Sequence[Sequence[str]], layout: str, styles: Sequence[str] = (), fit: bool = False, empty: str = ""
+) -> None:
     """Prints rows in columns, without those that are empty. With `fit`, rows are cut at the terminal's edge.
 
     `layout` has a word for each column: < or >, then its greatest width if it has one.
+    With no rows, it notes `empty` instead.
     """
+    if empty and not rows:
+        note(empty)
+        return
     columns = []
     specs = layout.split()
     for index, (spec, cells) in enumerate(zip(specs, zip(*rows, strict=True), strict=False)):

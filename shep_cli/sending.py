@@ -52,7 +52,7 @@ def dispatch(store: Store, staged: Staged, options: Options, *, wait: bool, sile
         _tell(staged, options, row, row.error or problem, _unfiled_copy(store, row), silent)
         output.flush()
     except (ShepError, OSError, KeyboardInterrupt):
-        output.abandon_stdout()
+        output.abandon(sys.stdout)
         output.note(f"The message is safe as q{staged.row}. `shep outbox` lists it until it has been sent.")
 
 

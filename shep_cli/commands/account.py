@@ -14,6 +14,7 @@ from store.accounts.checks import dotted
 from store.accounts.config import find_account
 from store.accounts.manage import change_login
 from store.disk.store import Store
+from store.errors import Health
 from store.mail.text import counted
 from store.owner import accounts
 from store.reader.activity import Activity
@@ -26,14 +27,12 @@ def list_accounts(account: Account = None) -> None:
     shown = config.accounts if account is None else {account: find_account(config, account)}
     if output.wants_json():
         output.document({"accounts": [account_shape(name, each) for name, each in shown.items()]})
-    elif shown:
+    else:
         rows = [
             (name, each.address, each.imap.host, _secret_source(each), "" if each.enabled else "disabled")
             for name, each in shown.items()
         ]
-        output.table(rows, "< < < < <")
-    else:
-        output.note("There is no account yet. Run `shep account add`.")
+        output.table(rows, "< < < < <", empty="There is no account yet. Run `shep account add`.")
 
 
 def account_shape(name: str, account: settings.Account) -> dict[str, object]:
@@ -120,7 +119,7 @@ def remove(
     )
     for problem in problems:
         output.error(problem)
-    raise typer.Exit(1 if problems else 0)
+    raise typer.Exit(Health.FAILED if problems else Health.FINE)
 
 
 def _unsent_work(store: Store, name: str) -> str:

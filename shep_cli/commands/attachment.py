@@ -18,11 +18,9 @@ def list_attachments(named: One) -> None:
     found = _attachments(named)
     if output.wants_json():
         output.document({"attachments": [shapes.attachment(attached) for attached in found]})
-    elif found:
-        rows = [(str(number), output.size(each.size), each.type, each.name) for number, each in enumerate(found, 1)]
-        output.table(rows, "> > < <")
     else:
-        output.note(f"Message {named.message} has no attachments.")
+        rows = [(str(number), output.size(each.size), each.type, each.name) for number, each in enumerate(found, 1)]
+        output.table(rows, "> > < <", empty=f"Message {named.message} has no attachments.")
 
 
 def save(

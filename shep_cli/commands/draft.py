@@ -36,7 +36,7 @@ def list_drafts(account: Account = None) -> None:
             for draft in drafts
         ]
         output.document({"drafts": shown})
-    elif drafts:
+    else:
         rows = [
             (
                 f"d{draft.id}",
@@ -48,9 +48,7 @@ def list_drafts(account: Account = None) -> None:
             )
             for draft in drafts
         ]
-        output.table(rows, "< < < < <32 <", fit=True)
-    else:
-        output.note("There are no drafts.")
+        output.table(rows, "< < < < <32 <", fit=True, empty="There are no drafts.")
     for file in editor_files(store):
         output.note(f"An editor has, or had, text open in {file}")
 

@@ -13,6 +13,7 @@ from store.actions.intents.filing import CopyTo, Destination, MoveTo, Purge, Res
 from store.actions.roles import Role
 from store.disk.store import Store
 from store.errors import UsageError
+from store.mail.text import counted
 from store.producer.producer import Producer, Target, Targets
 from store.query.dates import parse_when
 from store.query.scope import Scope
@@ -96,7 +97,7 @@ def _reviewed(store: Store, chosen: Targets) -> Targets:
         if terminal.is_interactive() and not output.wants_json():
             views.message_table(reader.messages([target.message for target in chosen[:10]]))
             output.flush()
-        terminal.confirm(f"Delete {output.counted(len(chosen))} for good?", yes=False)
+        terminal.confirm(f"Delete {counted(len(chosen))} for good?", yes=False)
     return chosen
 
 

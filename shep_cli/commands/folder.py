@@ -8,6 +8,7 @@ from shep_cli import output, session, terminal
 from shep_cli.options import Account, Yes, folder_paths
 from shep_cli.staging import Staging
 from store.actions.intents.tree import CreateFolder, DeleteFolder, RenameFolder
+from store.mail.text import counted
 from store.producer.producer import Producer
 from store.reader.reader import Reader
 
@@ -58,7 +59,7 @@ def delete(name: Existing, staging: Staging, account: Account = None, yes: Yes =
             folder = folders.one(name, account)
             intent = DeleteFolder((account, name), tuple(reader.contents(folder)))
         intent.plan(folders)  # So that nobody is asked about what would be refused.
-        contents = f"{output.counted(len(intent.reviewed))} ({folder.unread:,} unread)"
+        contents = f"{counted(len(intent.reviewed))} ({folder.unread:,} unread)"
         question = f"Delete the folder {folder.path} of {folder.account} and its {contents} for good?"
         terminal.confirm(question, yes or staging.dry_run)
     staging.stage(store, intent)

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from shep_cli import output, session, shapes, terminal
 from shep_cli.options import Account
 from store.disk.store import Store
-from store.errors import UsageError
+from store.errors import Health, UsageError
 from store.ids import GroupId
 from store.producer.history import History, Reversal
 from store.producer.recovery import parse_name
@@ -42,18 +42,9 @@ def history(
         output.document({"groups": [shapes.group(group) for group in groups]})
         return
     rows = [
-        (
-            f"g{group.id}",
-            output.local_time(group.created_at),
-            group.origin,
-            _state(group),
-            group.label,
-        )
-        for group in groups
+        (f"g{each.id}", output.local_time(each.created_at), each.origin, _state(each), each.label) for each in groups
     ]
-    output.table(rows, "< < < < <")
-    if not rows:
-        output.note("Nothing has been done yet.")
+    output.table(rows, "< < < < <", empty="Nothing has been done yet.")
 
 
 def _state(group: Group) -> str:
@@ -83,4 +74,4 @@ def _tell(reversal: Reversal) -> None:
     draft = f" It is a draft again: `shep draft edit d{reversal.draft}`." if reversal.draft and reversal.count else ""
     output.result(shape, reversal.summary() + draft)
     if not (reversal.count or reversal.waiting):
-        raise typer.Exit(1)
+        raise typer.Exit(Health.FAILED)

@@ -6,6 +6,7 @@ from typer import Argument, Option
 
 from shep_cli import output, session, shapes, views
 from shep_cli.options import Account, Folder
+from store.mail.text import counted
 from store.query.scope import Scope
 from store.reader.reader import Reader
 
@@ -60,7 +61,7 @@ def _print_bare(reader: Reader, scope: Scope, limit: int | None, bare: str) -> N
     elif bare == "ids":
         output.lines(map(str, ids))
     else:
-        output.paths(reader.paths(ids))
+        output.raw(b"".join([bytes(path) + b"\n" for path in reader.paths(ids)]))
 
 
 def _print_json(reader: Reader, scope: Scope, limit: int | None, queued: int) -> None:
@@ -85,4 +86,4 @@ def _print_table(reader: Reader, scope: Scope, limit: int | None, queued: int) -
 
 
 def _queued_notice(count: int) -> str:
-    return f"{output.counted(count, 'queued message')} not yet on the server: see `shep queue list`."
+    return f"{counted(count, 'queued message')} not yet on the server: see `shep queue list`."

@@ -9,6 +9,7 @@ from shep_cli import output, session, terminal
 from shep_cli.commands.queue import FOLD_ABOVE, print_rows
 from shep_cli.options import Account, Yes
 from store.errors import UsageError
+from store.mail.text import counted
 from store.owner import cancel as cancelling
 from store.producer.recovery import Recovery
 from store.reader.activity import Activity
@@ -24,10 +25,10 @@ def cancel(names: Names, yes: Yes = False, account: Account = None) -> None:
         if terminal.is_interactive() and not output.wants_json():
             print_rows([Activity(store).row(row.id) for row in rows[:FOLD_ABOVE]], advise=False)
             output.flush()
-        terminal.confirm(f"Cancel {output.counted(len(rows), 'row')}?", yes)
+        terminal.confirm(f"Cancel {counted(len(rows), 'row')}?", yes)
     cancelled = cancelling.cancel(store, names)
     drafts = [f"d{row.draft}" for row in cancelled if row.action.reaches_others and row.draft]
-    notes = [f"Cancelled {output.counted(len(cancelled), 'row')}."]
+    notes = [f"Cancelled {counted(len(cancelled), 'row')}."]
     notes += [f"The message is a draft again: `shep draft edit {draft}`." for draft in drafts]
     output.result({"count": len(cancelled), "drafts": drafts}, " ".join(notes))
 
@@ -35,7 +36,7 @@ def cancel(names: Names, yes: Yes = False, account: Account = None) -> None:
 def _verb(act: Callable[[Recovery, list[str]], int], done: str, summary: str) -> Callable[..., None]:
     def command(names: Names, account: Account = None) -> None:
         count = act(Recovery(session.open_store(account), terminal.origin()), names)
-        output.result({"count": count}, done.format(output.counted(count, "row")))
+        output.result({"count": count}, done.format(counted(count, "row")))
 
     command.__doc__ = summary
     return command
@@ -59,4 +60,4 @@ def resolve(
         raise UsageError("Pass either --done, if it did happen, or --again, to run it once more.")
     count = Recovery(session.open_store(account), terminal.origin()).resolve(names, done=done)
     outcome = "settled as done" if done else "queued again, for the next sync"
-    output.result({"count": count}, f"{output.counted(count, 'row')} {outcome}.")
+    output.result({"count": count}, f"{counted(count, 'row')} {outcome}.")

@@ -24,8 +24,6 @@ def save(
     """Upload a message from a file into a folder."""
     store, options = session.open_store(), staging.options
     target = Reader(store).folders().one(folder, account)
-    data = terminal.read_bytes(file)
-    staged = Producer(store, terminal.origin()).stage(
-        saving.save(data, target.id, flags.SEEN if seen else ""), (), options
-    )
+    intent = saving.save(terminal.read_bytes(file), target.id, flags.SEEN if seen else "")
+    staged = Producer(store, terminal.origin()).stage(intent, (), options)
     views.staged(store, staged, options, permanent=True)

@@ -24,9 +24,8 @@ def send(
     Once it is queued the exit code is 0, even if it could not go out yet.
     """
     when, store, data = outgoing.when, session.open_store(), terminal.read_bytes(file)
-    outgoing.dispatch(
-        store, Sending(store, terminal.origin()).send_bytes(data, account, at=when, options=outgoing.options)
-    )
+    staged = Sending(store, terminal.origin()).send_bytes(data, account, at=when, options=outgoing.options)
+    outgoing.dispatch(store, staged)
 
 
 def sendmail(

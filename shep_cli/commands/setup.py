@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 from msgspec.structs import replace
@@ -12,35 +12,60 @@ from shep_cli import logins, output, session, terminal
 from shep_cli.commands.account import account_shape
 from shep_cli.commands.config import warn_if_unconfirmed
 from shep_cli.commands.sync import report_shape, sync_once
-from shep_cli.options import AccountName, Yes
+from shep_cli.options import AccountName, Bundle, Yes
 from store.accounts import editing, manage
 from store.accounts.config import find_account, load
 from store.accounts.mbsync import default_mbsync_path, read_mbsync
 from store.accounts.secrets import Credential
-from store.accounts.settings import Account, OAuth, SecretStore, Security, Server
+from store.accounts.settings import Account, OAuth, OAuthProvider, SecretStore, Security, Server
 from store.backends.report import exit_code
 from store.errors import ShepError, UsageError
-
-Provider = Literal["google", "microsoft", "custom"]
 
 
 def _text(metavar: str, help_text: str) -> Any:
     return Option(metavar=metavar, help=help_text)
 
 
-PasswordStdin = Annotated[bool, Option("--password-stdin", help="Read the password from stdin.")]
-PasswordCommand = Annotated[str | None, _text("COMMAND", "A command that prints the password.")]
-TokenCommand = Annotated[str | None, _text("COMMAND", "A command that prints an OAuth2 access token.")]
-KeptIn = Annotated[SecretStore | None, Option(help="Where the password or the tokens are kept.")]
-OAuthProvider = Annotated[Provider | None, Option(help="Sign in with OAuth2.")]
-ClientId = Annotated[str | None, _text("ID", "Your OAuth2 client id.")]
-ClientSecret = Annotated[str | None, _text("TEXT", "The client's secret, which Google issues.")]
-Tenant = Annotated[str | None, _text("TENANT", "The Microsoft tenant.")]
-Device = Annotated[bool, Option("--device", help="Sign in on another device, with a code.")]
 LoginName = Annotated[str | None, _text("NAME", "The login name, if it is not the address.")]
 
 
+class SecretSource(Bundle):
+    """What the options say about the secret: where it comes from, and where it is kept."""
+
+    password_stdin: Annotated[bool, Option("--password-stdin", help="Read the password from stdin.")] = False
+    password_command: Annotated[str | None, _text("COMMAND", "A command that prints the password.")] = None
+    token_command: Annotated[str | None, _text("COMMAND", "A command that prints an OAuth2 access token.")] = None
+    secret_store: Annotated[SecretStore | None, Option(help="Where the password or the tokens are kept.")] = None
+    oauth: Annotated[OAuthProvider | None, Option(help="Sign in with OAuth2.")] = None
+    client_id: Annotated[str | None, _text("ID", "Your OAuth2 client id.")] = None
+    client_secret: Annotated[str | None, _text("TEXT", "The client's secret, which Google issues.")] = None
+    tenant: Annotated[str | None, _text("TENANT", "The Microsoft tenant.")] = None
+    device: Annotated[bool, Option("--device", help="Sign in on another device, with a code.")] = False
+
+    def __post_init__(self) -> None:
+        sources = (self.password_stdin, self.password_command, self.token_command, self.oauth or self.client_id)
+        if sum(map(bool, sources)) > 1:
+            raise UsageError("Choose one of --password-stdin, --password-command, --token-command and --oauth.")
+
+    @property
+    def has_command(self) -> bool:
+        return bool(self.password_command or self.token_command)
+
+    def settings(self) -> dict[str, Any]:
+        """The settings of an account that were given."""
+        commands = _given(password_command=self.password_command, token_command=self.token_command)
+        return commands | _given(secret_store=self.secret_store)
+
+    def client(self) -> dict[str, Any]:
+        """The OAuth2 settings that were given."""
+        return _given(client_id=self.client_id, client_secret=self.client_secret, tenant=self.tenant)
+
+    def credential(self, oauth: OAuth | None, login: str) -> Credential:
+        return logins.sign_in(oauth, login, self.device) if oauth else logins.read_password(self.password_stdin, login)
+
+
 def add(
+    *,
     address: Annotated[str | None, Argument(metavar="[ADDRESS]", help="Your mail address.")] = None,
     name: Annotated[str | None, _text("NAME", "What to call the account; by default, after its domain.")] = None,
     full_name: Annotated[str | None, _text("TEXT", "Your name, for outgoing mail.")] = None,
@@ -55,15 +80,7 @@ def add(
     security: Annotated[Security | None, Option(help="The security of both servers.")] = None,
     login: LoginName = None,
     ca_file: Annotated[Path | None, _text("FILE", "Certificates to trust, as PEM.")] = None,
-    password_stdin: PasswordStdin = False,
-    password_command: PasswordCommand = None,
-    token_command: TokenCommand = None,
-    secret_store: KeptIn = None,
-    oauth: OAuthProvider = None,
-    client_id: ClientId = None,
-    client_secret: ClientSecret = None,
-    tenant: Tenant = None,
-    device: Device = False,
+    secret: SecretSource,
     auth_url: Annotated[str | None, _text("URL", "A custom provider's sign-in page.")] = None,
     token_url: Annotated[str | None, _text("URL", "Its token endpoint.")] = None,
     device_url: Annotated[str | None, _text("URL", "Its device endpoint.")] = None,
@@ -73,21 +90,18 @@ def add(
     yes: Yes = False,
 ) -> None:
     """Add an account: find its servers, check the login on each, and download its mail."""
-    _one_source(password_stdin, password_command, token_command, oauth or client_id)
     shared = _given(security=security, login=login, ca_file=ca_file and os.path.abspath(ca_file.expanduser()))
     imap = shared | _given(host=imap_host, port=imap_port, security=imap_security)
     smtp = shared | _given(host=smtp_host, port=smtp_port, security=smtp_security, login=smtp_login or None)
-    chosen = _given(
-        name=full_name, password_command=password_command, token_command=token_command, secret_store=secret_store
-    )
+    chosen = _given(name=full_name) | secret.settings()
     urls = _given(auth_url=auth_url, token_url=token_url, device_url=device_url, scopes=scope and tuple(scope))
-    client = _given(client_id=client_id, client_secret=client_secret, tenant=tenant) | urls
+    oauth, client = secret.oauth, secret.client() | urls
     if from_mbsync is not None:
         starts = _imported(Path(from_mbsync or default_mbsync_path()), address, name)
     else:
         found, offered = _found(address, imap, smtp, yes, no_smtp)
-        if offered and not (oauth or password_stdin or password_command or token_command):
-            oauth = offered if client_id or _prefers_oauth(offered) else None
+        if offered and not (oauth or secret.password_stdin or secret.has_command):
+            oauth = offered if secret.client_id or _prefers_oauth(offered) else None
         if full_name is None and terminal.is_interactive() and not yes:
             chosen["name"] = terminal.ask("Your name, as recipients see it:")
         taken = load(session.config_path(), missing_ok=True).accounts
@@ -96,53 +110,39 @@ def add(
         chosen["oauth"] = _oauth_settings(oauth, client)
     added = []
     for label, start, password in starts:
-        if password_stdin or chosen.keys() & {"password_command", "token_command", "oauth"}:
+        if secret.password_stdin or chosen.keys() & {"password_command", "token_command", "oauth"}:
             start, password = replace(start, password_command=None, token_command=None), None
         sending = start.smtp or (Server(host=smtp_host) if smtp_host else None)
         sending = None if no_smtp or sending is None else replace(sending, **smtp)
         account = replace(start, imap=replace(start.imap, **imap), smtp=sending, **chosen)
-        added.append(_add(label, account, password, password_stdin, device, store_chosen=secret_store is not None))
+        added.append(_add(label, account, password, secret))
     _finish(added, no_sync)
 
 
-def login(
-    name: AccountName,
-    login: LoginName = None,
-    password_stdin: PasswordStdin = False,
-    password_command: PasswordCommand = None,
-    token_command: TokenCommand = None,
-    secret_store: KeptIn = None,
-    oauth: OAuthProvider = None,
-    client_id: ClientId = None,
-    client_secret: ClientSecret = None,
-    tenant: Tenant = None,
-    device: Device = False,
-) -> None:
+def login(*, name: AccountName, login: LoginName = None, secret: SecretSource) -> None:
     """Give an account a new password or sign-in. If the servers refuse it, the old one stays.
 
     With no option, an account that has a secret command runs it here, where it can prompt.
     """
-    _one_source(password_stdin, password_command, token_command, oauth or client_id)
     config = session.load_config()
     account = find_account(config, name)
-    changes = _given(password_command=password_command, token_command=token_command, secret_store=secret_store)
+    changes = secret.settings()
     if login:
         changes["imap.login"] = login
         if account.smtp and account.smtp.login == account.imap.login:
             changes["smtp.login"] = login
-    client = _given(client_id=client_id, client_secret=client_secret, tenant=tenant)
+    oauth, client = secret.oauth, secret.client()
     if account.oauth and client and oauth in (None, account.oauth.provider):
         changes["oauth"] = replace(account.oauth, **client)
     elif client or (oauth and not (account.oauth and oauth == account.oauth.provider)):
         changes["oauth"] = _oauth_settings(oauth, client)
-    has_command = account.password_command or account.token_command
     credential = None
-    if not (password_command or token_command) and (password_stdin or "oauth" in changes or not has_command):
-        signing_in = None if password_stdin else changes.get("oauth", account.oauth)
-        if (secret_store or account.secret_store) == "keyring" and secret_store is None:
+    if not secret.has_command and (secret.password_stdin or "oauth" in changes or not account.has_secret_command):
+        signing_in = None if secret.password_stdin else changes.get("oauth", account.oauth)
+        if secret.secret_store is None and account.secret_store == "keyring":
             changes |= logins.without_keyring(command_too=signing_in is None)
         if "password_command" not in changes:
-            credential = _credential(signing_in, login or account.imap.login, password_stdin, device)
+            credential = secret.credential(signing_in, login or account.imap.login)
     interactive = terminal.is_interactive()
     changed = manage.change_login(config, name, changes, credential, logins.check_servers, interactive=interactive)
     output.result(account_shape(name, changed.accounts[name]), f"{name} is logged in.")
@@ -153,14 +153,9 @@ def _given(**values: object) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value is not None}
 
 
-def _one_source(*sources: object) -> None:
-    if sum(map(bool, sources)) > 1:
-        raise UsageError("Choose one of --password-stdin, --password-command, --token-command and --oauth.")
-
-
 def _found(
     address: str | None, imap: dict[str, Any], smtp: dict[str, Any], yes: bool, no_smtp: bool
-) -> tuple[Account, Provider | None]:
+) -> tuple[Account, OAuthProvider | None]:
     """An account with its servers, and the OAuth2 provider that they belong to."""
     from store.accounts.discovery import discover  # dnspython, which --help and completion do not need.
 
@@ -215,7 +210,7 @@ def _prefers_oauth(provider: str) -> bool:
     return terminal.ask("Log in with an app [p]assword, or with [o]Auth2?", default)[:1].lower() == "o"
 
 
-def _oauth_settings(provider: Provider | None, client: dict[str, Any]) -> OAuth:
+def _oauth_settings(provider: OAuthProvider | None, client: dict[str, Any]) -> OAuth:
     if provider is None:
         raise UsageError("Say which OAuth2 provider it is, with --oauth google, microsoft or custom.")
     if "client_id" not in client:
@@ -250,27 +245,23 @@ def _imported(file: Path, address: str | None, name: str | None) -> list[tuple[s
     return starts
 
 
-def _add(name: str, account: Account, password: str | None, from_stdin: bool, device: bool, store_chosen: bool) -> str:
+def _add(name: str, account: Account, password: str | None, secret: SecretSource) -> str:
     path = session.config_path()
     if name in load(path, missing_ok=True).accounts:
         raise UsageError(f"There is already an account named {name!r}. Choose another with --name.")
     planned = editing.preview(path, {("accounts", name): account}).accounts[name]
     output.note(f"{name}: IMAP {logins.describe(planned.imap)}")
     output.note(f"{name}: SMTP {logins.describe(planned.smtp)}" if planned.smtp else f"{name}: no SMTP, so no sending")
-    if not (account.password_command or account.token_command or store_chosen):
+    if not (account.has_secret_command or secret.secret_store):
         instead: dict[str, Any] = logins.without_keyring(command_too=account.oauth is None)
         account = replace(account, **instead)
     credential: Credential | None = None
-    if not (account.password_command or account.token_command):
-        credential = password or _credential(account.oauth, planned.imap.login, from_stdin, device)
+    if not account.has_secret_command:
+        credential = password or secret.credential(account.oauth, planned.imap.login)
     manage.add_account(path, name, account, credential, logins.check_servers, interactive=terminal.is_interactive())
     if not output.wants_json():
         output.line(f"Added {name} to {path}")
     return name
-
-
-def _credential(oauth: OAuth | None, login: str, from_stdin: bool, device: bool) -> Credential:
-    return logins.sign_in(oauth, login, device) if oauth else logins.read_password(from_stdin, login)
 
 
 def _finish(added: list[str], no_sync: bool) -> None:
