@@ -1,7 +1,6 @@
 """Every kind of action, and its stored form."""
 
 from functools import lru_cache
-from typing import ClassVar
 
 import msgspec
 
@@ -30,7 +29,7 @@ PAYLOAD_VERSION = 1
 class Unknown(Action, frozen=True, tag="unknown"):
     """A row that a newer Shep staged. It has no effect here, and is left for a program that knows it."""
 
-    reversible: ClassVar[bool] = False
+    reversible = False
 
     name: str
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import ClassVar
 
 from store.actions import labels
 from store.actions.action import NewRow
@@ -55,7 +54,7 @@ def _upload(mail: Mail, source: Folder, target: Folder) -> NewRow:
 class MoveTo(MailIntent, frozen=True):
     """With a `Role`, it archives, trashes or junks."""
 
-    verb: ClassVar[str] = "move"
+    verb = "move"
 
     to: Destination
 
@@ -80,7 +79,7 @@ class MoveTo(MailIntent, frozen=True):
 
 
 class CopyTo(MailIntent, frozen=True):
-    verb: ClassVar[str] = "copy"
+    verb = "copy"
 
     to: Destination
 
@@ -98,7 +97,7 @@ class CopyTo(MailIntent, frozen=True):
 class SetFolders(MailIntent, frozen=True):
     """Leaves each message in exactly these folders of its account, and in All Mail where there is one."""
 
-    verb: ClassVar[str] = "folders"
+    verb = "folders"
 
     wanted: tuple[Destination, ...]
 
@@ -124,7 +123,7 @@ class SetFolders(MailIntent, frozen=True):
 
 
 class Snooze(MailIntent, frozen=True):
-    verb: ClassVar[str] = "snooze"
+    verb = "snooze"
 
     until: float
     typed: str | None = None  # Stands for the time under a key, since "in 2h" differs on each run.
@@ -148,8 +147,8 @@ class Snooze(MailIntent, frozen=True):
 class Unsnooze(MailIntent, frozen=True):
     """Returns mail to the folder that it was snoozed from or, failing that, to the inbox."""
 
-    verb: ClassVar[str] = "unsnooze"
-    brings_back: ClassVar[bool] = True
+    verb = "unsnooze"
+    brings_back = True
 
     def rows(self, folders: Folders, mail: Mail) -> list[NewRow]:
         account = mail.any_folder(folders).account_id
@@ -162,8 +161,8 @@ class Unsnooze(MailIntent, frozen=True):
 
 
 class Purge(MailIntent, frozen=True):
-    verb: ClassVar[str] = "purge"
-    permanent: ClassVar[bool] = True
+    verb = "purge"
+    permanent = True
 
     def rows(self, folders: Folders, mail: Mail) -> list[NewRow]:
         source = mail.source(folders)
@@ -179,8 +178,8 @@ class Purge(MailIntent, frozen=True):
 class RestoreGone(MailIntent, frozen=True):
     """Uploads mail that vanished from the server: by default to the folders that it was in, made again if need be."""
 
-    verb: ClassVar[str] = "restore"
-    brings_back: ClassVar[bool] = True
+    verb = "restore"
+    brings_back = True
 
     to: Destination | None = None
 

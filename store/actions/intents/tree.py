@@ -1,7 +1,6 @@
 """The intents that create, rename and delete folders."""
 
 from collections.abc import Sequence
-from typing import ClassVar
 
 from store.actions.action import NewRow
 from store.actions.folders import Folder, Folders, comparable, within
@@ -58,7 +57,7 @@ class RenameFolder(Intent, frozen=True):
 
 
 class DeleteFolder(Intent, frozen=True):
-    permanent: ClassVar[bool] = True
+    permanent = True
 
     folder: FolderId | TypedFolder
     reviewed: tuple[MessageId, ...] = ()  # Its mail, as the person saw it counted.

@@ -1,7 +1,6 @@
 """copy: gives a message a placement in another folder of its account."""
 
 from collections.abc import Hashable
-from typing import ClassVar
 
 from store.actions.action import Action, Placements, Row, Skipped, View
 from store.actions.kinds.remove import Remove
@@ -11,8 +10,8 @@ from store.ids import FolderId
 
 
 class Copy(Action, frozen=True, tag="copy"):
-    files_mail: ClassVar[bool] = True
-    can_strand_mail: ClassVar[bool] = True
+    files_mail = True
+    can_strand_mail = True
 
     source: FolderId
     target: FolderId

@@ -1,7 +1,5 @@
 """copy-across: uploads a message of another account, which gets a new id. With a `Remove` after it, it is a move."""
 
-from typing import ClassVar
-
 from msgspec.structs import replace
 
 from store.actions import labels
@@ -13,7 +11,7 @@ from store.ids import MessageId
 
 
 class CopyAcross(Upload, frozen=True, kw_only=True, tag="copy-across"):
-    reversible: ClassVar[bool] = True
+    reversible = True
 
     original: MessageId
 

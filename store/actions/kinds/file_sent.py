@@ -1,14 +1,12 @@
 """file-sent: uploads the Sent copy of a message, unless the provider has filed one."""
 
-from typing import ClassVar
-
 from store.actions.kinds.upload import Upload
 from store.actions.roles import Role
 
 
 class FileSent(Upload, frozen=True, tag="file-sent"):
-    has_body: ClassVar[bool] = True
-    role: ClassVar[Role] = Role.SENT
+    has_body = True
+    role = Role.SENT
 
     @property
     def noun(self) -> str:

@@ -1,7 +1,5 @@
 """What the kinds that change a folder have in common."""
 
-from typing import ClassVar
-
 from store.actions.action import Action
 from store.ids import FolderId
 
@@ -10,7 +8,7 @@ TREE = "tree"
 
 
 class FolderAction(Action, frozen=True):
-    changes_folder: ClassVar[bool] = True
+    changes_folder = True
 
     folder: FolderId
 

@@ -1,7 +1,5 @@
 """folder-create: makes a folder."""
 
-from typing import ClassVar
-
 from store.actions.action import NewRow, Row, Shown, Skipped, View
 from store.actions.folders import Tree
 from store.actions.kinds.folder import FolderAction
@@ -9,7 +7,7 @@ from store.actions.kinds.folder_delete import FolderDelete
 
 
 class FolderCreate(FolderAction, frozen=True, tag="folder-create"):
-    can_strand_mail: ClassVar[bool] = True
+    can_strand_mail = True
 
     path: str
 

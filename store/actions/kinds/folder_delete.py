@@ -1,7 +1,6 @@
 """folder-delete: deletes a folder and its mail for good."""
 
 from collections.abc import Sequence
-from typing import ClassVar
 
 from store.actions.action import Row, View
 from store.actions.folders import Tree
@@ -10,7 +9,7 @@ from store.ids import MessageId
 
 
 class FolderDelete(FolderAction, frozen=True, tag="folder-delete"):
-    reversible: ClassVar[bool] = False
+    reversible = False
 
     reviewed: tuple[MessageId, ...] = ()  # The messages that the person agreed to lose. Any other parks the row.
 

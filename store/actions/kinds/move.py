@@ -1,7 +1,5 @@
 """move: takes a message to another folder of its account. If that has it already, it only leaves its source."""
 
-from typing import ClassVar
-
 from msgspec.structs import replace
 
 from store.actions.action import Action, Placements
@@ -10,8 +8,8 @@ from store.ids import FolderId
 
 
 class Move(Action, frozen=True, tag="move"):
-    files_mail: ClassVar[bool] = True
-    moves_mail: ClassVar[bool] = True
+    files_mail = True
+    moves_mail = True
 
     source: FolderId
     target: FolderId

@@ -1,7 +1,6 @@
 """remove: deletes one placement of a message. Unless the row counts on another copy, that is a purge."""
 
 from collections.abc import Hashable, Sequence
-from typing import ClassVar
 
 from msgspec.structs import replace
 
@@ -10,7 +9,7 @@ from store.ids import AccountId, FolderId, MessageId
 
 
 class Remove(Action, frozen=True, tag="remove"):
-    reversible: ClassVar[bool] = False
+    reversible = False
 
     folder: FolderId | None  # None: wherever the row's draft turns out to be stored.
     spare_last: bool = False  # It runs only while the server has another copy.

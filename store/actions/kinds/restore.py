@@ -1,14 +1,12 @@
 """restore: uploads a message that is gone from the server. It keeps its id."""
 
-from typing import ClassVar
-
 from store.actions.action import Placements, Row, View
 from store.actions.kinds.upload import Upload
 from store.ids import FolderId
 
 
 class Restore(Upload, frozen=True, kw_only=True, tag="restore"):
-    makes_message: ClassVar[bool] = False
+    makes_message = False
 
     restores_from: FolderId  # The account's folder of gone mail.
 

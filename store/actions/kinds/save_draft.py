@@ -1,14 +1,12 @@
 """save-draft: uploads the newest text of the row's draft, and removes the copy that the server had before."""
 
-from typing import ClassVar
-
 from store.actions.kinds.upload import Upload
 from store.actions.roles import Role
 
 
 class SaveDraft(Upload, frozen=True, tag="save-draft"):
-    has_body: ClassVar[bool] = True
-    role: ClassVar[Role] = Role.DRAFTS
+    has_body = True
+    role = Role.DRAFTS
 
     replaces: bool = False  # The server has a copy, or is about to.
 

@@ -1,7 +1,5 @@
 """send: hands the row's body to the account's SMTP server, at most once."""
 
-from typing import ClassVar
-
 from store.actions.action import Action, Row, Shown
 
 OUTBOX = "outbox"
@@ -9,9 +7,9 @@ OUTBOX = "outbox"
 
 
 class Send(Action, frozen=True, tag="send"):
-    reversible: ClassVar[bool] = False
-    reaches_others: ClassVar[bool] = True
-    has_body: ClassVar[bool] = True
+    reversible = False
+    reaches_others = True
+    has_body = True
 
     sender: str
     recipients: tuple[str, ...]

@@ -10,8 +10,8 @@ from store.ids import FolderId
 
 
 class Upload(Action, frozen=True):
-    reversible: ClassVar[bool] = False
-    makes_message: ClassVar[bool] = True
+    reversible = False
+    makes_message = True
     role: ClassVar[Role | None] = None
 
     folder: FolderId | None  # None: the folder with the kind's `role`, which a never-synced account does not know yet.

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from store.actions.action import Row
 from store.backends.imap import fetching
 from store.backends.imap.client import MESSAGE_ID
-from store.backends.imap.handling import placements_of
 from store.backends.imap.server import ImapServer
 from store.backends.imap.uids import despite_unreadable
 from store.backends.sought import Matcher, Sought, identity, in_hand
@@ -26,7 +25,7 @@ class Arrivals(NamedTuple):
 
 def still_bound(server: ImapServer, rows: Sequence[Row], folder: FolderId, uids: Mapping[RowId, Uid]) -> bool:
     """Whether the rows' dispatched UIDs mean the same messages. An earlier recovery may have seen a reset."""
-    placed = placements_of(server, rows)
+    placed = server.placements(rows)
     return all(
         placed[row.message].get(folder, placements.NOWHERE).uid == uids[row.id] for row in rows if row.id in uids
     )

@@ -14,7 +14,7 @@ from store.backends.imap import copies, evidence, removal, transfer, uids
 from store.backends.imap.handlers import remove
 from store.backends.imap.handlers.copy_across import CopyAcrossHandler
 from store.backends.imap.handlers.folder_delete import DeleteHandler
-from store.backends.imap.handling import placements_of, said_no
+from store.backends.imap.providers import said_no
 from store.backends.imap.server import ImapServer
 from store.backends.imap.upload import Wanted
 from store.backends.outcomes import Outcome, Outcomes
@@ -81,7 +81,7 @@ class RemoveLabel(remove.RemoveHandler):
         final = {folder.id for folder in server.folders() if folder.role in DISPOSABLE}
         super().record(server, change, removed)
         destroyed = [r for r, _ in removed if (sent := r.dispatch_as(remove.Dispatch)).trash or sent.folder in final]
-        placed = placements_of(server, destroyed).values()
+        placed = server.placements(destroyed).values()
         change.unplace((label, held.uid) for others in placed for label, held in others.items())
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Set
 from typing import NamedTuple
 
+from store.backends.outcomes import Later, Refused, turned_down
 from store.disk.folders import LABELLING_PROVIDER
 from store.errors import Refusal
 
@@ -106,6 +107,10 @@ def suggested_delay(refusal: str) -> float | None:
 def refusal(text: str) -> Refusal:
     """From the text of a NO or BAD."""
     return Refusal(text, passing=is_passing(text), fault=bool(_FAULT.search(text)), wide=is_folder_wide(text))
+
+
+def said_no(text: str, with_others: bool = False) -> Refused | Later:
+    return turned_down(refusal(text), with_others)
 
 
 def is_passing(refusal: str) -> bool:

@@ -13,7 +13,7 @@ from store.actions.action import NewRow
 from store.actions.kinds.restore import Restore
 from store.actions.states import Origin
 from store.backends.imap import copies, uids
-from store.backends.imap.handling import said_no
+from store.backends.imap.providers import said_no
 from store.backends.imap.server import ImapServer
 from store.backends.outcomes import Later, Refused
 from store.backends.session import Unreachable

@@ -1,16 +1,18 @@
 """An account's IMAP server as the rest of this package sees it: the connection, and what this sync has learned."""
 
 import time
+from collections.abc import Iterable
 
+from store.actions.action import Row
 from store.actions.roles import Role
 from store.backends.base import Backend
 from store.backends.imap.client import Imap, Memory
 from store.backends.imap.login import logged_in
 from store.backends.session import Session
-from store.disk import accounts, folders
+from store.disk import accounts, folders, placements
 from store.disk.folders import ServerFolder
 from store.errors import Refusal, TryLater
-from store.ids import FolderId, Uid
+from store.ids import FolderId, MessageId, Uid
 
 
 class _StoredMemory(Memory):
@@ -65,6 +67,13 @@ class ImapServer(Backend):
             return found
         path = folders.paths(self.db).get(folder)
         raise Refusal(f"the folder {path} is not on the server: it was deleted, or could not be created")
+
+    def placements(self, rows: Iterable[Row]) -> dict[MessageId | None, dict[FolderId, placements.Held]]:
+        """Where the server is known to have each row's message."""
+        found = placements.of_messages(self.db, (row.message for row in rows))
+        for each in found.values():
+            each.pop(self.account.gone_folder, None)
+        return found
 
     def leave_out_folder(self, folder: ServerFolder, refusal: Refusal) -> None:
         self.bad_folders.add(folder.id)

@@ -8,7 +8,7 @@ from store.actions.action import Row
 from store.actions.kinds.move import Move
 from store.backends.base import Handler
 from store.backends.imap import copies, evidence, removal, uids
-from store.backends.imap.handling import placements_of, said_no
+from store.backends.imap.providers import said_no
 from store.backends.imap.responses import copied_uids
 from store.backends.imap.server import ImapServer
 from store.backends.imap.wire import Reply
@@ -78,7 +78,7 @@ class TransferHandler(Handler[ImapServer]):
         wanted_source, wanted_target = action.folders()
         if wanted_source == wanted_target:
             return all_of(rows, Done())
-        target, placed = server.folder(wanted_target), placements_of(server, rows)
+        target, placed = server.folder(wanted_target), server.placements(rows)
         outcomes: Outcomes = {}
         by_source: dict[FolderId, list[Row]] = {}
         for row in rows:
@@ -94,7 +94,7 @@ class TransferHandler(Handler[ImapServer]):
         # One source at a time: a copy whose own source is gone takes another, in a batch of its own.
         source_id, bound = by_source.popitem()
         status, there = self._open_target(server, target, bound)
-        source, placed = server.folder(source_id), placements_of(server, rows)
+        source, placed = server.folder(source_id), server.placements(rows)
         sources = [placed[row.message][source.id].uid for row in bound]
         flags = uids.open_folder(server, source, sources, write=action.moves_mail).flags
         here = uids.living(flags)
@@ -111,7 +111,7 @@ class TransferHandler(Handler[ImapServer]):
 
     def _open_target(self, server: ImapServer, target: ServerFolder, rows: Sequence[Row]) -> tuple[Status, set[Uid]]:
         """Returns its status, and the UIDs under which it has the rows' messages already."""
-        placed = placements_of(server, rows)
+        placed = server.placements(rows)
         twins = {row.id: placed[row.message].get(target.id, NOWHERE).uid for row in rows}
         opened = uids.open_folder(server, target, twins.values(), write=False)
         there = uids.living(opened.flags)
@@ -234,7 +234,7 @@ class TransferHandler(Handler[ImapServer]):
 
     def apply(self, server: ImapServer, rows: Sequence[Row]) -> None:
         done = [(row, row.dispatch_as(Dispatch), receipt) for row, receipt in receipts(rows, Receipt)]
-        action, placed = rows[0].action, placements_of(server, rows)
+        action, placed = rows[0].action, server.placements(rows)
         target = action.folders()[1]
         assert target is not None
         with changing(server.db, server.account, (row.message for row, _, _ in done)) as change:

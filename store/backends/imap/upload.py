@@ -11,7 +11,6 @@ from store.actions.kinds.upload import Upload
 from store.backends.base import Handler
 from store.backends.imap import copies, evidence, fetching, tree, uids, uploaded
 from store.backends.imap.copies import Copy
-from store.backends.imap.handling import placements_of
 from store.backends.imap.server import ImapServer
 from store.backends.imap.uploaded import Dispatch, Receipt
 from store.backends.outcomes import (
@@ -137,10 +136,10 @@ class UploadHandler(Handler[ImapServer]):
                 sought[row.id] = own
         rows = [row for row in rows if row.id in sought]
         findings, was_in = self.look(server, rows, folder, sought), self.held_before(server, sought)
-        former = [held[folder.id].uid for held in placements_of(server, rows).values() if folder.id in held]
+        former = [held[folder.id].uid for held in server.placements(rows).values() if folder.id in held]
         opened = uids.open_folder(server, folder, former, write=True)
         where = folder.id, opened.status.uidvalidity, opened.status.uidnext or server.client.status(folder.wire).uidnext
-        placed, living = placements_of(server, rows), uids.living(opened.flags)
+        placed, living = server.placements(rows), uids.living(opened.flags)
         for row in rows:
             finding = findings.get(row.id)
             if finding is not None and not isinstance(finding, Copy):

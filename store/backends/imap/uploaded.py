@@ -3,7 +3,6 @@
 import msgspec
 
 from store.actions.action import Row, as_json
-from store.backends.imap.handling import placements_of
 from store.backends.imap.server import ImapServer
 from store.disk import files, find_rows, messages, placements, queue
 from store.disk.confirmed import changing
@@ -71,7 +70,7 @@ def replace(server: ImapServer, row: Row, got: Receipt, content: Content, former
     listed_as = list(placements.messages_at(db, folder, [got.uid]).values())
     with changing(db, account, [stored.id, *listed_as]) as change:
         if stored.digest != got.digest:  # Wherever else the old bytes are, they are no longer this message.
-            change.unplace((each, held.uid) for each, held in placements_of(server, [row])[stored.id].items())
+            change.unplace((each, held.uid) for each, held in server.placements([row])[stored.id].items())
             replace_content(db, account, stored.id, content, got.server_id)
             if former is not None:
                 change.keep(read_content(account.id, former, stored.arrived), got.flags, folder)

@@ -12,7 +12,6 @@ from store.actions.roles import Role
 from store.actions.states import State
 from store.backends.base import Handler
 from store.backends.imap import evidence, removal, uids
-from store.backends.imap.handling import placements_of
 from store.backends.imap.sent_already import DRAFT_LEFT
 from store.backends.imap.server import ImapServer
 from store.backends.outcomes import Again, Done, Outcome, Outcomes, Ready, Refused, Stale, receipts
@@ -45,7 +44,7 @@ class RemoveHandler(Handler[ImapServer]):
         return msgspec.structs.replace(action, original=None), action.original is None
 
     def prepare(self, server: ImapServer, rows: Sequence[Row]) -> Outcomes:
-        action, placed = rows[0].action_as(Remove), placements_of(server, rows)
+        action, placed = rows[0].action_as(Remove), server.placements(rows)
         folder = action.folder or next((each.id for each in server.folders(Role.DRAFTS)), FolderId(0))
         outcomes: Outcomes = {}
         bound: dict[Uid, Row] = {}
@@ -108,7 +107,7 @@ class RemoveHandler(Handler[ImapServer]):
     def _in_other_folders(
         self, server: ImapServer, folder: ServerFolder, rows: Bound, asked: Collection[Uid]
     ) -> set[Uid]:
-        placed = placements_of(server, rows.values())
+        placed = server.placements(rows.values())
         safe: set[Uid] = set()
         for other in server.folders():
             if other.id != folder.id and self.outlives(other, folder):

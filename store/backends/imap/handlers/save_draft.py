@@ -6,7 +6,6 @@ from contextlib import suppress
 
 from store.actions.action import Row, as_json
 from store.backends.imap import copies, removal, uploaded
-from store.backends.imap.handling import placements_of
 from store.backends.imap.server import ImapServer
 from store.backends.imap.upload import Findings, UploadHandler, Wanted
 from store.backends.imap.uploaded import Dispatch, Receipt
@@ -62,7 +61,7 @@ class DraftHandler(UploadHandler):
         return True
 
     def after_append(self, server: ImapServer, folder: ServerFolder, done: Sequence[tuple[Row, Receipt]]) -> None:
-        placed = placements_of(server, (row for row, _ in done))
+        placed = server.placements(row for row, _ in done)
         former = {placed[row.message].get(folder.id, NOWHERE).uid: got for row, got in done}
         # A server may answer with the UID that it already has for the same bytes.
         former = {uid: got for uid, got in former.items() if uid > 0 and uid != got.uid}

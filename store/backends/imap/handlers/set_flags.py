@@ -9,7 +9,7 @@ from store.actions.action import Row
 from store.actions.kinds.set_flags import SetFlags
 from store.actions.states import State
 from store.backends.base import Handler
-from store.backends.imap.handling import placements_of, said_no
+from store.backends.imap.providers import said_no
 from store.backends.imap.server import ImapServer
 from store.backends.imap.uids import open_folder
 from store.backends.outcomes import Again, Done, Outcomes, Ready, Stale, receipts, unopened
@@ -30,7 +30,7 @@ class Receipt(msgspec.Struct, array_like=True):
 class FlagsHandler(Handler[ImapServer]):
     def prepare(self, server: ImapServer, rows: Sequence[Row]) -> Outcomes:
         server.client.ping()  # Nothing counts as dispatched while the server is out of reach.
-        placed = placements_of(server, rows)
+        placed = server.placements(rows)
         outcomes: Outcomes = {}
         for row in rows:
             if any(held.uid > 0 for held in placed[row.message].values()):
@@ -52,7 +52,7 @@ class FlagsHandler(Handler[ImapServer]):
 
     def _visit(self, server: ImapServer, rows: Sequence[Row], write: bool, begun: set[RowId] | None = None) -> Outcomes:
         """`begun` collects the rows of which the server shows some effect."""
-        action, placed = rows[0].action_as(SetFlags), placements_of(server, rows)
+        action, placed = rows[0].action_as(SetFlags), server.placements(rows)
         by_folder: dict[FolderId, dict[Uid, Row]] = {}
         for row in rows:
             for folder, (uid, _) in placed[row.message].items():
