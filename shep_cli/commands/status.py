@@ -21,12 +21,18 @@ def status(
     """Say how each account stands, without touching the network."""
     store = session.open_store(account)
     accounts = _dismissing(store) if dismiss else Activity(store).accounts()
+    redone = Activity(store).reindexing()
     if output.wants_json():
-        output.document({"accounts": [_shape(each) for each in accounts]})
+        reindex = redone and {"done": redone[0], "total": redone[1]}
+        output.document({"accounts": [_shape(each) for each in accounts], "reindex": reindex})
         return
     for each in accounts:
         output.lines([f"{each.name}: {_summary(each)}"])
         output.lines(f"  {text}" for text in (each.problem, *each.left_out, *each.alerts) if text)
+    if redone:
+        output.lines(
+            [f"Syncs are rebuilding the search index: {redone[0]:,} of {redone[1]:,} done. Search still works."]
+        )
     if not dismiss and any(each.alerts for each in accounts):
         output.note(DISMISS_ADVICE)
 

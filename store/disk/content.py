@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from store.actions.states import State
-from store.disk import files, find_rows, queue, threads, unscrubbed
+from store.disk import files, find_rows, queue, segments, threads, unscrubbed
 from store.disk.database import Database
 from store.disk.projection import withdraw
 from store.disk.sql import EACH, each
 from store.ids import AccountId, MessageId
 from store.known import KnownAccount
-from store.mail.summary import summarize
 from store.query.folding import EVERY_MESSAGE, KEYS_PER_SECOND, as_words, fold
 from store.query.initials import initials_of
 
@@ -40,8 +39,15 @@ class Content(NamedTuple):
     recipients: tuple[tuple[str, str], ...]
 
 
+# Raise this in any release whose `read_content` gives something else for the same bytes, be the change here, in
+# `store.mail`, in folding or in initials. Syncs then redo the mail that is stored already: see `reindex`.
+VERSION = 1
+
+
 def read_content(account: AccountId, raw: bytes, arrived: int) -> Content:
-    """Pure, so that other processes can share the work."""
+    """Works out all that the index keeps of these bytes. It is pure, so that other processes can share the work."""
+    from store.mail.summary import summarize  # 9 ms, which `shep status` and an idle sync do not need.
+
     summary = summarize(raw, arrived)
     sender = _people([(summary.from_name, summary.from_address)])
     to, cc = _people(summary.to), _people(summary.cc)
@@ -73,8 +79,10 @@ def add_messages(
 ) -> list[MessageId]:
     """Takes (content, server id, twin number), and returns the new ids."""
     first = db.next_id("message")
+    if first == 1:
+        db.run("UPDATE store_info SET indexed_with = ?", VERSION)
     ids = list(map(MessageId, range(first, first + len(contents))))
-    keys = _index_words(db, [content for content, _, _ in contents])
+    keys = index(db, [content for content, _, _ in contents])
     joined = threads.assign(db, [(number, new[0].references) for number, new in zip(ids, contents, strict=True)])
     db.insert(
         "INSERT INTO message (id, key, thread, server_id, twin, digest, arrived, date, subject, from_name, "
@@ -92,10 +100,11 @@ def replace_content(
 ) -> None:
     """The message keeps its id, as a draft does when it is saved again."""
     _forget(db, account, [message])
+    db.run("UPDATE store_info SET reindexed_to = min(reindexed_to, ?)", message - 1)
     db.run(
         "UPDATE message SET (key, thread, server_id, twin, digest, arrived, date, subject, from_name, from_address, "
         f"to_names, message_id, words_checksum) = ({'?, ' * 12}?) WHERE id = ?",
-        *_index_words(db, [content]),
+        *index(db, [content]),
         *threads.assign(db, [(message, content.references)]),
         server_id,
         db.value(
@@ -131,37 +140,56 @@ def destroy(db: Database, account: KnownAccount, messages: Sequence[MessageId], 
 
 
 def _forget(db: Database, account: KnownAccount, messages: Sequence[MessageId]) -> None:
+    """Takes messages out of the view and of search.
+
+    A contentless index can only drop the very words that it was given, and any others would corrupt it. If the file or
+    the parser has changed, the words stay as *strays*: they match no message and keep their key taken until a scrub.
+    """
     withdraw(db, messages)
-    for key, digest, arrived, checksum in db.rows(
-        f"SELECT key, digest, arrived, words_checksum FROM message WHERE id IN {EACH} ORDER BY key", each(messages)
+    reindexing = segments.exists(db, segments.NEXT)
+    for message, key, digest, arrived, checksum in db.rows(
+        f"SELECT id, key, digest, arrived, words_checksum FROM message WHERE id IN {EACH} ORDER BY key", each(messages)
     ):
         db.run("DELETE FROM facet WHERE key = ?", key)
         db.run("DELETE FROM initials WHERE key = ?", key)
-        # A contentless index can only drop the very words that it was given. Failing that, the next scrub does.
+        checksums = {"words": checksum}
+        if reindexing and (redone := db.column("DELETE FROM redone WHERE message = ? RETURNING checksum", message)):
+            checksums = {segments.NEXT: checksum, "words": redone[0]}  # A key is freed in `words` last.
         with suppress(OSError):
             raw = Path(db.data_dir, files.original_path(account.directory, digest)).read_bytes()
             content = read_content(account.id, raw, arrived)
-            if content.words_checksum == checksum:
-                db.run(f"INSERT INTO words (words, rowid, text) VALUES ('delete', ?, {_TEXT})", key, content.words)
+            for table, expected in checksums.items():
+                if content.words_checksum != expected:
+                    break
+                db.run(f"INSERT INTO {table} ({table}, rowid, text) VALUES ('delete', ?, {_TEXT})", key, content.words)
 
 
-def _index_words(db: Database, contents: Sequence[Content]) -> list[int]:
-    """Returns each one's key. They go in ascending, since FTS5 starts a new segment whenever a rowid falls."""
-    order = sorted(range(len(contents)), key=lambda index: contents[index].date)
+def index(db: Database, contents: Sequence[Content]) -> list[int]:
+    """Makes each searchable under a new key, and returns the keys."""
     keys = [0] * len(contents)
     key = 0
     firsts = each(content.date * KEYS_PER_SECOND for content in contents)
-    taken = set(db.column(f"SELECT id FROM words_docsize WHERE id IN {EACH}", firsts))
-    for index in order:
-        first = contents[index].date * KEYS_PER_SECOND
-        key = keys[index] = first if first > key and first not in taken else _free_key(db, max(first, key + 1))
-    db.run_many(f"INSERT INTO words (rowid, text) VALUES (?, {_TEXT})", [(keys[i], contents[i].words) for i in order])
-    db.insert(
-        "INSERT INTO facet (key, size, attachment, sender, subject, recipients, copied, list_id)",
-        [(keys[index], *contents[index].facets) for index in order],
-    )
-    db.insert("INSERT INTO initials (key, bits)", [(keys[index], contents[index].initials) for index in order])
+    taken = set(db.column(f"SELECT id FROM words_docsize WHERE id IN {EACH}", firsts))  # See `segments`.
+    for position in sorted(range(len(contents)), key=lambda position: contents[position].date):
+        first = contents[position].date * KEYS_PER_SECOND
+        key = keys[position] = first if first > key and first not in taken else _free_key(db, max(first, key + 1))
+    put_words(db, "words", [(key, content.words) for key, content in zip(keys, contents, strict=True)])
+    put_facets(db, sorted(zip(keys, contents, strict=True)))
     return keys
+
+
+def put_words(db: Database, table: str, texts: Sequence[tuple[int, str]]) -> None:
+    """Adds (key, words), in ascending order, since FTS5 starts a new segment whenever a rowid falls."""
+    db.run_many(f"INSERT INTO {table} (rowid, text) VALUES (?, {_TEXT})", sorted(texts))
+
+
+def put_facets(db: Database, contents: Sequence[tuple[int, Content]]) -> None:
+    """Writes the facets and the initials of each (key, content)."""
+    db.insert(
+        "INSERT OR REPLACE INTO facet (key, size, attachment, sender, subject, recipients, copied, list_id)",
+        [(key, *content.facets) for key, content in contents],
+    )
+    db.insert("INSERT OR REPLACE INTO initials (key, bits)", [(key, content.initials) for key, content in contents])
 
 
 def _free_key(db: Database, wanted: int) -> int:

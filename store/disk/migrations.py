@@ -72,6 +72,11 @@ _TO_FORMAT_2 = (
     # Format 1 left purged mail in the file's free space.
     "ALTER TABLE store_info ADD COLUMN unscrubbed INTEGER NOT NULL DEFAULT 0",
     "UPDATE store_info SET unscrubbed = 1",
+    # Reindexing. Format 1 had version 1 of the parser.
+    "ALTER TABLE store_info ADD COLUMN indexed_with INTEGER",
+    "ALTER TABLE store_info ADD COLUMN reindexed_to INTEGER NOT NULL DEFAULT 0",
+    "UPDATE store_info SET indexed_with = 1",
+    "CREATE INDEX message_unparsed ON message (account) WHERE words_checksum < 0 AND gone_at IS NULL",
 )
 
 

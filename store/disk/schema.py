@@ -11,7 +11,9 @@ CREATE TABLE store_info (  -- One row.
     id INTEGER NOT NULL PRIMARY KEY, uuid TEXT NOT NULL,
     revision INTEGER NOT NULL DEFAULT 0,  -- Counts write transactions.
     staged INTEGER NOT NULL DEFAULT 0,  -- Grows with the queue, so that a watcher sees new work with one cheap read.
-    unscrubbed INTEGER NOT NULL DEFAULT 0  -- See `unscrubbed`.
+    unscrubbed INTEGER NOT NULL DEFAULT 0,  -- See `unscrubbed`.
+    indexed_with INTEGER,  -- A `content.VERSION`. NULL until the first message.
+    reindexed_to INTEGER NOT NULL DEFAULT 0  -- The message id up to which a reindex has come.
 ) STRICT;
 CREATE TABLE message (
     id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, account INTEGER NOT NULL,
@@ -75,10 +77,16 @@ CREATE TABLE former_name (  -- See `journal`.
 ) STRICT, WITHOUT ROWID
 """
 
-_INDEXES = (
-    "CREATE VIRTUAL TABLE words USING fts5(text, content='', tokenize='unicode61 remove_diacritics 0')",
+FULL_TEXT = (
+    "CREATE VIRTUAL TABLE {0} USING fts5(text, content='', tokenize='unicode61 remove_diacritics 0')",
     # One segment for each batch of a download, merged less often: a third off the time to index.
-    "INSERT INTO words (words, rank) VALUES ('hashsize', 16777216), ('automerge', 16), ('crisismerge', 32)",
+    "INSERT INTO {0} ({0}, rank) VALUES ('hashsize', 16777216), ('automerge', 16), ('crisismerge', 32)",
+)
+
+_INDEXES = (
+    *(statement.format("words") for statement in FULL_TEXT),
+    # Mail whose file a reindex could not read. Usually there is none.
+    "CREATE INDEX message_unparsed ON message (account) WHERE words_checksum < 0 AND gone_at IS NULL",
     # Identity, by bytes and by the server's id.
     "CREATE INDEX message_digest ON message (digest)",
     "CREATE INDEX message_server_id ON message (server_id) WHERE server_id IS NOT NULL",

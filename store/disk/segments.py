@@ -2,9 +2,13 @@
 
 FTS5 deletes by writing a newer segment that names each word again. Both go only when a merge that includes the
 oldest segment brings them together, so the whole index is merged, a little in each transaction.
+
+This relies on two of FTS5's own tables, and tests/disk/test_fts5.py fails if SQLite changes them. `words_docsize` has
+a row for each key in the index. `words_data` has the *structure record*, which lists the segments, then their pages.
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from store.chunks import chunks
@@ -12,67 +16,104 @@ from store.disk.database import Database
 from store.disk.sql import EACH, each
 from store.query.folding import EVERY_MESSAGE
 
+NEXT, FORMER = "next_words", "former_words"
+"""The full-text table that a reindex is filling, and the one that it has replaced. See `reindex`."""
+
+_TERM_BOUNDS = ("", *"bdfilnprtu", "\U0010ffff")  # The index is read in parts, so that the queue gets its turns.
 _PAGES_A_STEP = 200
-_STRUCTURE = 10  # The row of `words_data` that lists the segments. Its format is described in SQLite's fts5_index.c.
+_STRUCTURE = 10  # The id of the structure record. Its format is described in SQLite's fts5_index.c.
 _SPARE_KEY = -(1 << 62)
 _UNKNOWN = "this version of SQLite lays out its full-text index in an unknown way"
-_DELETE = "INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)"
+_DELETE = "INSERT INTO {0} ({0}, rowid, text) VALUES ('delete', ?, ?)"
 
 
 class UnknownLayout(Exception):
     """The list of segments is not what this code knows, so it is left untouched."""
 
 
+def exists(db: Database, table: str) -> bool:
+    return bool(db.value("SELECT 1 FROM sqlite_schema WHERE name = ?", table))
+
+
 def drop_deleted_words(db: Database) -> Iterator[None]:
-    """Yields between transactions."""
-    yield from _delete_strays(db)
-    while not _start_merge(db):
-        yield from _finish_merge(db)
-    yield from _finish_merge(db)
+    """Erases them from every full-text table. Yields between transactions."""
+    while shrink_former(db):
+        yield
+    for table in (NEXT, "words") if exists(db, NEXT) else ("words",):
+        yield from _delete_strays(db, table)
+        while not _start_merge(db, table):
+            yield from _finish_merge(db, table)
+        yield from _finish_merge(db, table)
 
 
-def _delete_strays(db: Database) -> Iterator[None]:
-    """A message whose file was missing or damaged has left its words behind. They are read from the index itself."""
+def shrink_former(db: Database) -> bool:
+    """Deletes a part of what a finished reindex has left, which is too much for one transaction. False if none is."""
+    if not exists(db, FORMER):
+        return False
+    with db.write(durable=False):
+        # The table cannot be dropped without its structure record, and the pages come after that.
+        for table, first in ((f"{FORMER}_data", _STRUCTURE + 1), (f"{FORMER}_docsize", 0), ("redone", 0)):
+            some = f"SELECT rowid FROM {table} WHERE rowid >= ? LIMIT 2000"
+            if db.run(f"DELETE FROM {table} WHERE rowid IN ({some})", first).rowcount == 2000:
+                return True
+        db.run(f"DROP TABLE {FORMER}")
+        db.run("DROP TABLE redone")
+    return True
+
+
+def _delete_strays(db: Database, table: str) -> Iterator[None]:
+    """Deletes the words that `content._forget` had to leave. They are read from the index itself."""
+    sql = f"SELECT id FROM {table}_docsize WHERE NOT EXISTS (SELECT 1 FROM facet WHERE key = id)"
+    if table != NEXT and exists(db, NEXT):  # A key that is free in `words` has to be free in both.
+        sql += f" AND id NOT IN (SELECT id FROM {NEXT}_docsize)"
     with db.read():
-        strays = db.column("SELECT id FROM words_docsize WHERE NOT EXISTS (SELECT 1 FROM facet WHERE key = id)")
+        strays = db.column(sql)
     for keys in chunks(strays, 20_000):
-        with db.read():
-            db.run("CREATE VIRTUAL TABLE IF NOT EXISTS temp.occurrence USING fts5vocab(main, words, instance)")
-            texts = db.rows(
-                f"SELECT doc, group_concat(term, ' ') FROM occurrence WHERE doc IN {EACH} GROUP BY doc ORDER BY doc",
-                each(keys),
-            )
-        for part in chunks(texts, 200):
+        texts = dict.fromkeys(keys, b"")
+        for low, high in pairwise(_TERM_BOUNDS):
+            with db.read():
+                db.run(f"CREATE VIRTUAL TABLE IF NOT EXISTS temp.in_{table} USING fts5vocab(main, {table}, instance)")
+                for key, terms in db.rows(
+                    # As bytes, since FTS5 cuts a very long word short, even in the middle of a character.
+                    f"SELECT doc, CAST(group_concat(term, ' ') AS BLOB) FROM in_{table} "
+                    f"WHERE term >= ? AND term < ? AND doc IN {EACH} GROUP BY doc",
+                    low,
+                    high,
+                    each(keys),
+                ):
+                    texts[key] += b" " + terms
+            yield
+        for part in chunks(list(texts.items()), 200):
             with db.write(durable=False):
-                db.run_many(_DELETE, part)
+                db.run_many(_DELETE.format(table), part)
             yield
 
 
-def _start_merge(db: Database) -> bool:
+def _start_merge(db: Database, table: str) -> bool:
     """False if another merge has to be finished first."""
     with db.write(durable=False):  # A lone segment would be left as it is, so this makes another.
-        db.run("INSERT INTO words (rowid, text) VALUES (?, ?)", _SPARE_KEY, EVERY_MESSAGE)
-        db.run(_DELETE, _SPARE_KEY, EVERY_MESSAGE)
+        db.run(f"INSERT INTO {table} (rowid, text) VALUES (?, ?)", _SPARE_KEY, EVERY_MESSAGE)
+        db.run(_DELETE.format(table), _SPARE_KEY, EVERY_MESSAGE)
         # Or a step could pick a level of new segments, find it too small to merge, and make no progress.
-        db.run("INSERT INTO words (words, rank) VALUES ('usermerge', 2)")
+        db.run(f"INSERT INTO {table} ({table}, rank) VALUES ('usermerge', 2)")
     db.close()  # A connection remembers the list of segments, and would not notice its own change to it.
     with db.write(durable=False):
-        structure = _Structure.read(db)
+        structure = _Structure.read(db, table)
         if structure.is_merging() or sum(level.segments for level in structure.levels) < 2:
             return False
         # A merge keeps deletions if an empty level lies above its result. And each adds a level, of which some
         # versions of SQLite never drop any, until at 2,000 they call the index corrupt.
-        structure.without_empty_levels().write(db)
-        db.run("INSERT INTO words (words, rank) VALUES ('merge', -1)")
+        structure.without_empty_levels().write(db, table)
+        db.run(f"INSERT INTO {table} ({table}, rank) VALUES ('merge', -1)")
     return True
 
 
-def _finish_merge(db: Database) -> Iterator[None]:
+def _finish_merge(db: Database, table: str) -> Iterator[None]:
     while True:
         with db.write(durable=False):
-            if not _Structure.read(db).is_merging():
+            if not _Structure.read(db, table).is_merging():
                 return
-            db.run("INSERT INTO words (words, rank) VALUES ('merge', ?)", _PAGES_A_STEP)
+            db.run(f"INSERT INTO {table} ({table}, rank) VALUES ('merge', ?)", _PAGES_A_STEP)
         yield
 
 
@@ -88,8 +129,8 @@ class _Structure(NamedTuple):
     levels: list[_Level]
 
     @classmethod
-    def read(cls, db: Database) -> "_Structure":
-        record: bytes = db.value("SELECT block FROM words_data WHERE id = ?", _STRUCTURE)
+    def read(cls, db: Database, table: str) -> "_Structure":
+        record: bytes = db.value(f"SELECT block FROM {table}_data WHERE id = ?", _STRUCTURE)
         position = 4
 
         def number() -> int:
@@ -123,8 +164,8 @@ class _Structure(NamedTuple):
         kept = self.levels[: max(used, default=-1) + 1]
         return self._replace(levels=[level for index, level in enumerate(kept) if level.segments or index < 4])
 
-    def write(self, db: Database) -> None:
+    def write(self, db: Database, table: str) -> None:
         high, low = divmod(len(self.levels), 0x80)
         count = bytes([0x80 | high, low] if high else [low])
         record = b"".join([self.cookie, count, self.counters, *(level.encoded for level in self.levels)])
-        db.run("UPDATE words_data SET block = ? WHERE id = ?", record, _STRUCTURE)
+        db.run(f"UPDATE {table}_data SET block = ? WHERE id = ?", record, _STRUCTURE)

@@ -13,7 +13,7 @@ from store.disk import accounts, alerts, find_rows, mirror
 from store.disk.database import DiskError
 from store.errors import Health, ShepError, TryLater
 from store.ids import GroupId
-from store.owner import arrivals, collect, gone, orphans, scrub
+from store.owner import arrivals, collect, gone, orphans, reindexing, scrub
 from store.owner.drain import drain, has_work, recover
 from store.owner.lock import owner_lock
 from store.owner.owner import Owner
@@ -43,7 +43,8 @@ def run(owner: Owner, reach: Reach, just_staged: GroupId | None = None) -> Repor
                 passes += 1
                 with scrub.afterwards(owner, partial(drain, owner), pulling=bool(reach)):
                     more = _pass(owner, reach)
-            must_pull = any(backend in more or backend.still_stale() for backend in owner.working)
+                    unfinished = bool(reach) and reindexing.carry_on(owner)
+            must_pull = unfinished or any(backend in more or backend.still_stale() for backend in owner.working)
             # A look after letting go: whoever staged a row during the pass may have found the lock taken.
             if owner.stop.is_set() or not (must_pull or has_work(owner)):
                 break

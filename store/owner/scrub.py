@@ -4,7 +4,7 @@ import os
 import shutil
 import time
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 
 from store.backends.session import Session
@@ -25,7 +25,7 @@ from store.errors import TryLater
 from store.ids import AccountId
 from store.log import redact
 
-_PAUSE_SECONDS = 0.015  # SQLite has no queue for its write lock, so others get it only while it lies free.
+PAUSE_SECONDS = 0.015  # SQLite has no queue for its write lock, so others get it only while it lies free.
 
 
 class NotScrubbed(TryLater):
@@ -54,6 +54,11 @@ def afterwards(session: Session, drain: Callable[[], None], *, pulling: bool) ->
         session.report.leave_out("scrub", str(problem), True)
 
 
+def index_lock(store: Store) -> AbstractContextManager[bool]:
+    """The lock under which a scrub or a reindex works on the full-text tables. It does not wait."""
+    return file_lock(store.db.data_dir / "locks" / ".scrub", wait=False)
+
+
 def scrub(store: Store) -> None:
     """Raises NotScrubbed."""
     for _ in steps(store):
@@ -63,9 +68,9 @@ def scrub(store: Store) -> None:
 def steps(store: Store) -> Generator[None, None, None]:
     """Yields between short transactions, and while another account's sync is doing the work."""
     while unscrubbed.owed(store.db):
-        with file_lock(store.db.data_dir / "locks" / ".scrub", wait=False) as held:
+        with index_lock(store) as held:
             for _ in _round(store) if held else [None]:
-                time.sleep(_PAUSE_SECONDS)
+                time.sleep(PAUSE_SECONDS)
                 yield
 
 

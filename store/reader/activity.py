@@ -9,7 +9,7 @@ from store.actions import registry, states
 from store.actions.action import Action
 from store.actions.kinds.send import OUTBOX
 from store.actions.states import Origin, State
-from store.disk import accounts, activity, alerts, find_rows, folders, groups
+from store.disk import accounts, activity, alerts, find_rows, folders, groups, reindex
 from store.disk.store import Store
 from store.errors import Health, ShepError
 from store.ids import AccountId, DraftId, FolderId, GroupId, MessageId, RowId
@@ -237,6 +237,11 @@ class Activity:
     def accounts(self, account: str | None = None) -> list[AccountStatus]:
         with self._db.read():
             return [self._status(number) for number in self._ids(account)]
+
+    def reindexing(self) -> tuple[int, int] | None:
+        """How many messages a reindex has redone, and of how many. None unless one is due or under way."""
+        with self._db.read():
+            return reindex.progress(self._db)
 
     def _status(self, number: AccountId) -> AccountStatus:
         db, account = self._db, self._store.accounts[number]

@@ -278,7 +278,7 @@ def test_a_merge_finishes_whatever_is_written_meanwhile(world):
 
     add(range(1, 8000))
     for round_ in range(2):
-        assert segments._start_merge(db)
+        assert segments._start_merge(db, "words")
         for extra in range(3 * round_):
             add([10_000 + extra])
-        assert len(list(islice(segments._finish_merge(db), 500))) < 500
+        assert len(list(islice(segments._finish_merge(db, "words"), 500))) < 500

@@ -1,0 +1,177 @@
+"""Redoes all that the index derives from messages' bytes, once `content.VERSION` has changed.
+
+Each call of `advance` is one short transaction, and the store is whole after each:
+
+1. Messages are parsed again in id order. Their headers, facets and keys change in place, and their threads are joined.
+   Their words go into a second full-text table, since the old ones cannot be deleted without the old parser.
+2. Each thread is split into the threads that its members' new references make.
+3. The second table takes the place of the first, which is then deleted a part at a time.
+"""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import takewhile
+from typing import NamedTuple
+
+import msgspec
+
+from store.disk import content, messages, projection, schema, segments, threads
+from store.disk.content import Content
+from store.disk.database import Database
+from store.disk.segments import FORMER, NEXT
+from store.disk.sql import EACH, each
+from store.errors import ShepError
+from store.ids import AccountId, MessageId
+from store.query.folding import as_words
+
+BATCH = 400
+_PARSING_SECONDS = 0.25
+_UNPARSED = -1  # As a `words_checksum`: the file could not be read, so only the headers are in the full-text table.
+_BEGIN = (
+    *(statement.format(NEXT) for statement in schema.FULL_TEXT),
+    # `checksum` is of the message's words in the first table. `links` is its references as JSON, or NULL if unknown.
+    "CREATE TABLE redone (message INTEGER PRIMARY KEY, checksum INTEGER, links TEXT, split INTEGER DEFAULT 0) STRICT",
+    "CREATE INDEX redone_unsplit ON redone (message) WHERE NOT split",
+)
+
+
+class _Message(NamedTuple):
+    id: MessageId
+    account: AccountId
+    digest: bytes
+    arrived: int
+    date: int
+    key: int
+
+
+_SELECT = f"SELECT {', '.join(_Message._fields)} FROM message"
+
+
+def version(db: Database) -> int:
+    """The `content.VERSION` that the store is indexed with, or is being reindexed with."""
+    return int(db.value("SELECT coalesce(indexed_with, ?) FROM store_info", content.VERSION))
+
+
+def is_due(db: Database) -> bool:
+    return version(db) != content.VERSION or segments.exists(db, NEXT) or segments.exists(db, FORMER)
+
+
+def progress(db: Database) -> tuple[int, int] | None:
+    """(messages redone, all messages), if a reindex is due."""
+    if not is_due(db):
+        return None
+    done = db.value("SELECT count(*) FROM redone") if segments.exists(db, "redone") else 0
+    return done, db.value("SELECT count(*) FROM message")
+
+
+def advance(db: Database) -> None:
+    """Does the next part of a reindex, if one is due. The caller keeps scrubs and other reindexers out."""
+    if segments.shrink_former(db) or not is_due(db):
+        return
+    if not segments.exists(db, NEXT):
+        with db.write(durable=False):
+            for statement in _BEGIN:
+                db.run(statement)
+            db.run("UPDATE store_info SET indexed_with = ?, reindexed_to = 0", content.VERSION)
+    parsed = _parse(db, _waiting(db))
+    with db.write(durable=False):
+        # One that another version began is finished, and then done again.
+        db.run("UPDATE store_info SET indexed_with = 0 WHERE indexed_with != ?", content.VERSION)
+        if waiting := _waiting(db):  # Mail may have come, gone or been replaced during the parsing.
+            _redo(db, {message: parsed[message] for message in takewhile(parsed.__contains__, waiting)})
+        elif not _split_threads(db):
+            db.run(f"ALTER TABLE words RENAME TO {FORMER}")
+            db.run(f"ALTER TABLE {NEXT} RENAME TO words")
+
+
+def retry_unparsed(db: Database, account: AccountId) -> None:
+    """Indexes the messages whose files a reindex could not read, if they can be read now."""
+    sql = f"{_SELECT} WHERE words_checksum < 0 AND gone_at IS NULL AND account = ?"
+    for message in map(_Message._make, db.rows(sql, account)):
+        if found := _parse(db, [message])[message]:
+            with db.write(durable=False):
+                _rekey(db, {message: found})
+                _rewrite(db, {message: found})
+
+
+def _waiting(db: Database) -> list[_Message]:
+    after = "id > (SELECT reindexed_to FROM store_info) AND id NOT IN (SELECT message FROM redone)"
+    return list(map(_Message._make, db.rows(f"{_SELECT} WHERE {after} ORDER BY id LIMIT ?", BATCH)))
+
+
+def _parse(db: Database, batch: Sequence[_Message]) -> dict[_Message, Content | None]:
+    """As many as there is time for. None stands for a file that cannot be read."""
+    parsed: dict[_Message, Content | None] = {}
+    deadline = time.monotonic() + _PARSING_SECONDS
+    for message in takewhile(lambda _: not parsed or time.monotonic() < deadline, batch):
+        parsed[message] = None
+        with suppress(ShepError):
+            parsed[message] = content.read_content(message.account, messages.raw(db, message.id), message.arrived)
+    return parsed
+
+
+def _redo(db: Database, batch: dict[_Message, Content | None]) -> None:
+    read = {message: found for message, found in batch.items() if found}
+    keys = _rekey(db, {message: found for message, found in read.items() if found.date != message.date})
+    db.run_many(
+        "INSERT INTO redone (message, checksum, links) SELECT id, words_checksum, ? FROM message WHERE id = ?",
+        [(found and each(found.references), message.id) for message, found in batch.items()],
+    )
+    _rewrite(db, read)
+    content.put_facets(db, [(message.key, found) for message, found in read.items() if message not in keys])
+    texts = [(keys.get(message, message.key), found.words) for message, found in read.items()]
+    for message in batch.keys() - read.keys():
+        headers = db.rows("SELECT subject, sender, recipients, copied FROM facet WHERE key = ?", message.key)
+        texts.append((message.key, as_words("\n".join(headers[0] if headers else ()))))
+        db.run("UPDATE message SET words_checksum = ? WHERE id = ?", _UNPARSED, message.id)
+    content.put_words(db, NEXT, texts)
+    db.run("UPDATE store_info SET reindexed_to = max(reindexed_to, ?)", max((m.id for m in batch), default=0))
+
+
+def _rekey(db: Database, batch: dict[_Message, Content]) -> dict[_Message, int]:
+    """Indexes messages under new keys, which it returns. Their former words become strays."""
+    ids = [message.id for message in batch]
+    projection.withdraw(db, ids)
+    for table in ("facet", "initials"):
+        db.run(f"DELETE FROM {table} WHERE key IN {EACH}", each(message.key for message in batch))
+    keys = dict(zip(batch, content.index(db, list(batch.values())), strict=True))
+    db.run_many(
+        "UPDATE message SET key = ?, words_checksum = ? WHERE id = ?",
+        [(keys[message], found.words_checksum, message.id) for message, found in batch.items()],
+    )
+    projection.project(db, ids)
+    return keys
+
+
+def _rewrite(db: Database, batch: dict[_Message, Content]) -> None:
+    """Updates the listed headers, and joins threads by the new references."""
+    db.run_many(
+        "UPDATE message SET (date, subject, from_name, from_address, to_names, message_id, words_checksum) = "
+        "(?, ?, ?, ?, ?, ?, ?) WHERE id = ?",
+        [(*found[2:9], message.id) for message, found in batch.items()],
+    )
+    # One of its old references keeps each in its thread, which is how the split comes to delete them.
+    old = "SELECT hash FROM message m CROSS JOIN reference r ON r.thread = m.thread WHERE id = ? LIMIT 1"
+    _thread(db, [(message.id, found.references + db.column(old, message.id)) for message, found in batch.items()])
+
+
+def _split_threads(db: Database) -> bool:
+    """Threads the members of some threads afresh. False if all have been."""
+    some = db.column(
+        "SELECT DISTINCT thread FROM message WHERE id IN (SELECT message FROM redone WHERE NOT split LIMIT ?)", BATCH
+    )
+    members = db.rows(
+        f"SELECT id, thread, links FROM message CROSS JOIN redone ON message = id WHERE thread IN {EACH} ORDER BY id",
+        each(some),
+    )
+    unknown = {thread for _, thread, links in members if links is None}  # These stay whole.
+    db.run(f"DELETE FROM reference WHERE thread IN {EACH}", each(set(some) - unknown))
+    _thread(db, [(message, msgspec.json.decode(links)) for message, thread, links in members if thread not in unknown])
+    db.run(f"UPDATE redone SET split = 1 WHERE message IN {EACH}", each(message for message, _, _ in members))
+    return bool(some)
+
+
+def _thread(db: Database, members: Sequence[tuple[MessageId, Sequence[int]]]) -> None:
+    assigned = zip(threads.assign(db, members), (message for message, _ in members), strict=True)
+    db.run_many("UPDATE message SET thread = ?1 WHERE id = ?2 AND thread != ?1", assigned)
