@@ -1,17 +1,19 @@
-"""What `store.disk.segments` and `content` assume of FTS5's own tables. A failure here means that SQLite has changed."""
+"""What `store.disk.segments` and `content` assume of FTS5's own tables. If these fail, SQLite has changed."""
 
 import pytest
 
 from store.disk import segments
+from store.disk.database import Database
 
 
 @pytest.fixture
-def db(world):
-    db = world.store.db
+def db(tmp_path):
+    db = Database(tmp_path)
     for key in (5, 7):  # A segment each.
         with db.write():
             db.run("INSERT INTO words (rowid, text) VALUES (?, ?)", key, f"shared own{key}")
-    return db
+    yield db
+    db.close()
 
 
 def test_docsize_has_a_row_for_each_key_until_it_is_deleted(db):
@@ -34,7 +36,6 @@ def test_a_structure_record_in_another_layout_is_refused(db):
     db.run("UPDATE words_data SET block = ? WHERE id = 10", newer)
     with pytest.raises(segments.UnknownLayout):
         segments._Structure.read(db, "words")
-    db.run("UPDATE words_data SET block = ? WHERE id = 10", record)
 
 
 def test_the_words_lie_after_the_structure_record_and_a_table_without_them_can_be_dropped(db):
@@ -44,4 +45,3 @@ def test_the_words_lie_after_the_structure_record_and_a_table_without_them_can_b
     db.close()
     db.run("DROP TABLE former_words")
     assert db.column("SELECT name FROM sqlite_schema WHERE name LIKE '%words%'") == []
-    db.run("CREATE VIRTUAL TABLE words USING fts5(text, content='')")

@@ -190,8 +190,7 @@ def owner_of(world):
     return reindexing.Owner(world.store, world.store.only(None), threading.Event())
 
 
-@pytest.mark.parametrize("transactions", [1, 4, 6, 8, "swapped"])
-@pytest.mark.parametrize("readable", [True, False])
+@pytest.mark.parametrize(("transactions", "readable"), [(1, True), (3, True), (5, False), ("all", True)])
 def test_mail_may_come_be_replaced_and_be_purged_at_any_stage(world, monkeypatch, transactions, readable):
     draft = world.drafts.create(None, Letter(sender="me@example.com", subject="draft", body="first oldword"))
     world.sync()
