@@ -1,8 +1,18 @@
 """Private files and folders, written whole."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+
+@contextmanager
+def failing_as(kind: type[Exception], what: str) -> Iterator[None]:
+    """Turns an OSError into an error for a person: `what` failed, and the system's reason."""
+    try:
+        yield
+    except OSError as error:
+        raise kind(f"{what}: {error.strerror}.") from None
 
 
 def make_directory(path: Path) -> None:
@@ -18,10 +28,15 @@ def write_whole(
     """Writes a temporary file, `via`, and renames it, so that nobody sees a part of the data."""
     via = via or path.with_name(f".unfinished-{os.urandom(6).hex()}")
     via.unlink(missing_ok=True)
-    write_new(str(via), data, mtime_ns)
-    if durable:
-        sync_each([via])
-    os.replace(via, path)
+    try:
+        write_new(str(via), data, mtime_ns)
+        if durable:
+            sync_each([via])
+        os.replace(via, path)
+    except BaseException:
+        with suppress(OSError):  # The first error is the one to tell.
+            via.unlink()  # It may hold a secret.
+        raise
     if durable:
         sync_each([path.parent])
 

@@ -13,7 +13,7 @@ from store.actions.action import NewRow
 from store.actions.kinds.restore import Restore
 from store.actions.states import Origin
 from store.backends.imap import copies, uids
-from store.backends.imap.handling import said_no
+from store.backends.imap.providers import said_no
 from store.backends.imap.server import ImapServer
 from store.backends.outcomes import Later, Refused
 from store.backends.session import Unreachable
@@ -105,10 +105,9 @@ def take_off(
 def _elsewhere(server: ImapServer, folder: ServerFolder, marked: list[Uid]) -> set[Uid]:
     """Those of these UIDs, which are marked for deletion, whose message the server also has unmarked."""
     sought = stored(server.db, placements.messages_at(server.db, folder.id, marked))
+    real = [each for each in server.folders() if not each.virtual]
     try:
-        return set(
-            copies.find(server, sought, [each for each in server.folders() if not each.virtual], one_will_do=True)
-        )
+        return set(copies.find(server, sought, real, one_will_do=True))
     except Refusal:
         return set()
 

@@ -11,7 +11,6 @@ from store.actions.kinds.upload import Upload
 from store.backends.base import Handler
 from store.backends.imap import copies, evidence, fetching, tree, uids, uploaded
 from store.backends.imap.copies import Copy
-from store.backends.imap.handling import placements_of
 from store.backends.imap.server import ImapServer
 from store.backends.imap.uploaded import Dispatch, Receipt
 from store.backends.outcomes import (
@@ -38,6 +37,10 @@ from store.ids import FolderId, MessageId, RowId, Uid
 Finding = Copy | Done | Later | NotBefore | Refused | Uncertain
 """The copy on the server that does for an upload, or else what becomes of its row."""
 
+Findings = dict[RowId, Finding]
+Wanted = Mapping[RowId, Sought]
+Copies = Mapping[RowId, list[Copy]]
+
 _WITHHELD = Later("The server has not shown the message that it was given. The next sync looks again")
 _NOT_KEPT = "The server answered OK, but the message is not in {}"
 
@@ -60,9 +63,7 @@ class UploadHandler(Handler[ImapServer]):
         """Of a row whose message is no longer on this device."""
         return False
 
-    def look(
-        self, server: ImapServer, rows: Sequence[Row], target: ServerFolder, sought: Mapping[RowId, Sought]
-    ) -> Mapping[RowId, Finding]:
+    def look(self, server: ImapServer, rows: Sequence[Row], target: ServerFolder, sought: Wanted) -> Findings:
         """Finds the rows that must not upload, or not yet.
 
         Another device may have done the same, and this store may be a backup of one that has run the row.
@@ -78,22 +79,14 @@ class UploadHandler(Handler[ImapServer]):
         elsewhere = {row.id: [c for c in found.get(row.id, ()) if copies.is_new(server, row, c)] for row in rest}
         return {**chosen, **self.without_copy(server, rest, elsewhere, sought)}
 
-    def choose(
-        self, server: ImapServer, rows: Sequence[Row], target: ServerFolder, found: Mapping[RowId, list[Copy]]
-    ) -> dict[RowId, Copy]:
+    def choose(self, server: ImapServer, rows: Sequence[Row], target: ServerFolder, found: Copies) -> dict[RowId, Copy]:
         return copies.one_each({r.id: [c for c in found.get(r.id, ()) if self.will_do(server, r, c)] for r in rows})
 
     def will_do(self, server: ImapServer, row: Row, copy: Copy) -> bool:
         """Of a copy in the row's own target. Uploading the same bytes as an older one is deliberate."""
         return copies.is_new(server, row, copy)
 
-    def without_copy(
-        self,
-        server: ImapServer,
-        rows: Sequence[Row],
-        elsewhere: Mapping[RowId, list[Copy]],
-        sought: Mapping[RowId, Sought],
-    ) -> dict[RowId, Finding]:
+    def without_copy(self, server: ImapServer, rows: Sequence[Row], elsewhere: Copies, sought: Wanted) -> Findings:
         """For the rows whose target has no copy that will do. `elsewhere` has the new ones in other folders."""
         doubt = "This message has since turned up in {}, so it may have been uploaded already"
         return {
@@ -102,7 +95,7 @@ class UploadHandler(Handler[ImapServer]):
             if elsewhere[row.id] and not find_rows.is_insisted_on(server.db, row)
         }
 
-    def held_before(self, server: ImapServer, sought: Mapping[RowId, Sought]) -> dict[RowId, FolderId]:
+    def held_before(self, server: ImapServer, sought: Wanted) -> dict[RowId, FolderId]:
         """See `Dispatch.was_in`."""
         return {}
 
@@ -143,10 +136,10 @@ class UploadHandler(Handler[ImapServer]):
                 sought[row.id] = own
         rows = [row for row in rows if row.id in sought]
         findings, was_in = self.look(server, rows, folder, sought), self.held_before(server, sought)
-        former = [held[folder.id].uid for held in placements_of(server, rows).values() if folder.id in held]
+        former = [held[folder.id].uid for held in server.placements(rows).values() if folder.id in held]
         opened = uids.open_folder(server, folder, former, write=True)
         where = folder.id, opened.status.uidvalidity, opened.status.uidnext or server.client.status(folder.wire).uidnext
-        placed, living = placements_of(server, rows), uids.living(opened.flags)
+        placed, living = server.placements(rows), uids.living(opened.flags)
         for row in rows:
             finding = findings.get(row.id)
             if finding is not None and not isinstance(finding, Copy):
