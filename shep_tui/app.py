@@ -71,6 +71,7 @@ class ShepApp(App[None], inherit_bindings=False):  # Textual's key for quitting 
         threading.Thread(target=self._poll, name="poll", daemon=True).start()
         if not self.is_headless:
             gc.freeze()
+            gc.enable()
             for number in (signal.SIGTERM, signal.SIGHUP):
                 asyncio.get_running_loop().add_signal_handler(number, self.quit)
 

@@ -28,15 +28,11 @@ def run(config_path: Path | None, mailto: str | None = None, notice: str = "") -
     """Runs the app. Raises BadConfig before it opens, and ShepError afterwards if a change was not saved."""
     os.environ.setdefault("TEXTUAL_FPS", "240")  # Bounds how long a repaint waits after the one before it.
     os.environ.setdefault("ESCDELAY", "30")
-    gc.disable()  # Importing makes many objects and no garbage.
-    try:
-        session = open_session(config_path)
-        from shep_tui.app import ShepApp  # Textual takes a while to load, and the first page is read meanwhile.
+    gc.disable()  # Starting makes many objects and no garbage. The app turns it on after its first paint.
+    session = open_session(config_path)
+    from shep_tui.app import ShepApp  # Textual takes a while to load, and the first page is read meanwhile.
 
-        app = ShepApp(session, mailto, notice)
-    finally:
-        gc.freeze()
-        gc.enable()
+    app = ShepApp(session, mailto, notice)
     sys.setswitchinterval(0.0005)  # The UI thread waits this long for the GIL after each system call.
     try:
         app.run()

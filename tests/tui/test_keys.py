@@ -59,7 +59,7 @@ def test_no_two_commands_have_the_same_default_key():
     ],
 )
 def test_a_mistake_is_refused_before_the_screen_opens(tmp_path, settings, message, monkeypatch):
-    monkeypatch.setattr("gc.freeze", lambda: None)
+    monkeypatch.setattr("gc.disable", lambda: None)
     monkeypatch.setattr("os.environ", dict(os.environ))
     path = tmp_path / "config.toml"
     path.write_text(f'data_dir = "data"\n{settings}')
@@ -151,7 +151,7 @@ async def test_the_other_screens_follow_the_keymap_and_have_help_and_a_palette(s
 
 
 def test_little_is_imported_before_the_first_paint():
-    code = "import sys, shep_tui.launch, shep_tui.app; print(*sys.modules)"
+    code = "import sys, shep_tui.launch, shep_tui.screens.mail.screen; print(*sys.modules)"
     loaded = set(
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     )
