@@ -21,7 +21,7 @@ from shep_tui import themes
 from shep_tui.keys.keymap import Keymap
 from shep_tui.keys.registry import SCREENS
 from shep_tui.keys.router import KeyTarget, Router, Task, Typed
-from shep_tui.model.lanes import Failed, T
+from shep_tui.lanes import Failed, T
 from shep_tui.model.session import Session, Start
 from shep_tui.model.staging import WRITER
 from store.accounts.settings import Config

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from shep_tui.keys.keymap import Keymap
-from shep_tui.model.lanes import Lanes
+from shep_tui.lanes import Lanes
 from shep_tui.model.session import Session
 from shep_tui.model.status import Toasts
 from store.accounts.config import load

@@ -36,6 +36,6 @@ def demo(
         while no_app:
             signal.pause()
     if not no_app:
-        from shep_tui.launch import run
+        from shep_tui.launch import run  # Other commands must not wait for the app to load.
 
         run(path, notice=notice)

@@ -11,7 +11,7 @@ from functools import partial
 from typing import NamedTuple, Protocol
 
 from shep_tui.keys.keymap import Bindings, Chord, continuations
-from shep_tui.model.lanes import Failed, NotYet, T
+from shep_tui.lanes import Failed, NotYet, T
 
 Task = Callable[[], object]
 """A command, a click, or the rest of a command that waited for a result."""

@@ -3,8 +3,8 @@
 from asyncio import TimerHandle
 from typing import Literal, NamedTuple
 
+from shep_tui.lanes import Failed, Lanes, NotYet
 from shep_tui.model.conversation import Conversation
-from shep_tui.model.lanes import Failed, Lanes, NotYet
 from shep_tui.model.listing import Listing
 from shep_tui.model.status import Status
 from shep_tui.model.views import ListedView, View, full_name, listed_views

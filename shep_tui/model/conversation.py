@@ -2,9 +2,9 @@
 
 from collections import OrderedDict
 
+from shep_tui.lanes import Lanes
 from shep_tui.model import bodies
 from shep_tui.model.bodies import Body, Form
-from shep_tui.model.lanes import Lanes
 from store.actions.flags import SEEN
 from store.ids import MessageId
 from store.reader.listing import Entry

@@ -5,8 +5,8 @@ from asyncio import TimerHandle
 from collections.abc import Callable
 from functools import partial
 
+from shep_tui.lanes import Failed, Lanes, NotYet
 from shep_tui.model import overlay
-from shep_tui.model.lanes import Failed, Lanes, NotYet
 from shep_tui.model.overlay import Effect
 from shep_tui.model.selection import Selection
 from shep_tui.model.views import Request, Snapshot, Stretch, View, load

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from shep_tui.keys.keymap import Keymap
+from shep_tui.lanes import Failed, Lanes, T, Then
 from shep_tui.model.browser import Browser
-from shep_tui.model.lanes import Failed, Lanes, T, Then
 from shep_tui.model.staging import Staging
 from shep_tui.model.status import Status, Toasts
 from store.actions.states import Origin

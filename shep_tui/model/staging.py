@@ -3,8 +3,8 @@
 import copy
 from collections.abc import Callable
 
+from shep_tui.lanes import Failed, Lanes, T, Then
 from shep_tui.model.browser import Browser
-from shep_tui.model.lanes import Failed, Lanes, T, Then
 from shep_tui.model.overlay import Effect
 from shep_tui.model.status import Toasts
 from store.actions.states import Origin

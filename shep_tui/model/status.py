@@ -5,7 +5,7 @@ import time
 from asyncio import TimerHandle
 from typing import NamedTuple
 
-from shep_tui.model.lanes import Lanes
+from shep_tui.lanes import Lanes
 from store.actions.states import State
 from store.disk.store import Store
 from store.errors import Health, ShepError

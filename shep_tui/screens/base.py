@@ -74,7 +74,7 @@ class FullScreen(KeyScreen):
         self.app.action_suspend_process()
 
     def do_reconnect(self) -> None:
-        from shep_tui.screens.setup.reconnect import reconnect  # It loads the protocols, which would slow the launch.
+        from shep_tui.screens.reconnect import reconnect  # It loads the protocols, which would slow the launch.
 
         accounts = self.app.session.status.accounts
         stuck = [each.name for each in accounts if each.enabled and each.health.needs_a_person]

@@ -9,7 +9,7 @@ from textual.widget import Widget
 
 from shep_tui.app import ShepApp
 from shep_tui.keys.router import Task, Typed
-from shep_tui.model.lanes import Then
+from shep_tui.lanes import Then
 from shep_tui.widgets.cells import Row, fit, paragraph, rule
 from shep_tui.widgets.dialog import BOX_ROWS, Dialog
 from shep_tui.widgets.fields import Field, FormRow

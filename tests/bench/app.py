@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from store.actions.intents.flagging import mark
 from store.producer.producer import Target
-
 from tests.bench import mailboxes
 from tests.bench.clients import BARE_LIST, Shep
 from tests.bench.mailboxes import LANDMARK

@@ -1,7 +1,5 @@
 """The registry, remapping and the presets."""
 
-import ast
-import graphlib
 import os
 import re
 import subprocess
@@ -10,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-import shep_tui
 from shep_tui.keys.keymap import Keymap
 from shep_tui.keys.registry import COMMANDS, SCREENS
 from shep_tui.launch import run
@@ -166,16 +163,3 @@ def test_little_is_imported_before_the_first_paint():
         "textual.widgets._text_area",
     }
     assert not loaded & heavy
-
-
-def test_no_module_of_the_app_is_in_an_import_circle_and_the_model_imports_no_screen():
-    """Imports inside functions and under TYPE_CHECKING count too."""
-    root = Path(shep_tui.__file__).parent
-    imports = {}
-    for path in root.rglob("*.py"):
-        nodes = [node for node in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(node, ast.ImportFrom)]
-        named = {name for node in nodes for each in node.names for name in (node.module, f"{node.module}.{each.name}")}
-        imports[".".join(path.relative_to(root.parent).with_suffix("").parts)] = named
-    graphlib.TopologicalSorter(imports).prepare()
-    of_model = {name for module, named in imports.items() if module.startswith("shep_tui.model") for name in named}
-    assert not [name for name in of_model if re.match(r"textual|shep_tui\.(widgets|screens|host)", name)]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from shep_tui.app import ShepApp, open_browser
-from shep_tui.model.lanes import Failed
+from shep_tui.lanes import Failed
 from shep_tui.model.session import OpenDraft, Session, Start
 from shep_tui.widgets.dialog import confirm
 from store.actions.states import Origin

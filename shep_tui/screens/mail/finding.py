@@ -7,7 +7,7 @@ from textual import getters
 
 from shep_tui.app import ShepApp
 from shep_tui.keys.router import Task
-from shep_tui.model.lanes import NotYet
+from shep_tui.lanes import NotYet
 from shep_tui.model.overlay import patch_members
 from shep_tui.model.views import ListedView, View, folder_name, narrowed
 from shep_tui.widgets.fields import Field

@@ -3,7 +3,7 @@
 from functools import partial
 
 from shep_tui.app import ShepApp
-from shep_tui.model.lanes import NotYet
+from shep_tui.lanes import NotYet
 from shep_tui.model.overlay import arrivals, patch_members
 from shep_tui.model.selection import Selection
 from shep_tui.model.views import narrowed

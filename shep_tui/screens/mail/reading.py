@@ -14,9 +14,9 @@ from pathlib import Path
 import platformdirs
 
 from shep_tui.app import ShepApp
+from shep_tui.lanes import NotYet
 from shep_tui.model.bodies import Body, Form
 from shep_tui.model.conversation import Conversation
-from shep_tui.model.lanes import NotYet
 from shep_tui.model.session import Start
 from shep_tui.screens.mail.acting import start_reading
 from shep_tui.screens.mail.staging import meant

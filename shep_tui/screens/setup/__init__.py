@@ -1,1 +1,1 @@
-"""Adding an account, and signing in to one again."""
+"""Set-up, where an account is added."""

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
+from shep_tui.screens.reconnect import NO_KEYRING
 from shep_tui.widgets.cells import lines_of
 from shep_tui.widgets.fields import Field, FormRow, Radio
 from shep_tui.widgets.pane import Text
@@ -20,7 +21,6 @@ _METHODS = {"password": "Password", "command": "Command", "token": "Token comman
 _PROVIDERS = {"google": "Google", "microsoft": "Microsoft", "custom": "Other"}
 _FLOWS = {"browser": "A browser here", "device": "A code on another device"}
 _OAUTH_URLS = {"auth_url": "Auth URL", "token_url": "Token URL", "device_url": "Device URL"}
-NO_KEYRING = "There is no system keyring here, so the secret is kept in a private file beside the config."
 
 
 def field_row(label: str, name: str, hint: str = "", classes: str = "") -> FormRow:

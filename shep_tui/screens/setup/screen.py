@@ -10,10 +10,10 @@ from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 
 from shep_tui.keys.router import Typed
-from shep_tui.model.lanes import Failed, T, Then
+from shep_tui.lanes import Failed, T, Then
 from shep_tui.screens.base import FullScreen
+from shep_tui.screens.reconnect import SignIn
 from shep_tui.screens.setup.form import AccountForm
-from shep_tui.screens.setup.reconnect import SignIn
 from shep_tui.widgets.cells import Row
 from shep_tui.widgets.dialog import confirm
 from shep_tui.widgets.fields import Field, FormRow

@@ -88,7 +88,7 @@ async def test_an_mbsync_account_is_imported_with_its_command_and_folders(provid
 
 @pytest.mark.parametrize("flow", ["browser", "device"])
 async def test_oauth2_signs_in_and_checks_both_servers_with_the_token(provider, monkeypatch, flow):
-    monkeypatch.setattr("shep_tui.screens.setup.reconnect.open_browser", lambda url: False)
+    monkeypatch.setattr("shep_tui.screens.reconnect.open_browser", lambda url: False)
     mailbox = provider.mailbox
     with OAuthServer() as oauth:
 

@@ -13,8 +13,7 @@ from textual.widgets import Static
 
 from shep_tui.app import ShepApp, open_browser
 from shep_tui.keys.router import Typed
-from shep_tui.model.lanes import Failed, Then
-from shep_tui.screens.setup.form import NO_KEYRING
+from shep_tui.lanes import Failed, Then
 from shep_tui.widgets.cells import lines_of
 from shep_tui.widgets.dialog import Dialog, Question, confirm
 from shep_tui.widgets.fields import Field
@@ -29,6 +28,8 @@ from store.accounts.settings import Account, Config, OAuth
 from store.backends.registry import check_logins
 from store.disk.store import Store
 from store.mail.text import clean_line
+
+NO_KEYRING = "There is no system keyring here, so the secret is kept in a private file beside the config."
 
 
 def reconnect(app: ShepApp, name: str) -> None:
