@@ -7,6 +7,7 @@ import time
 import unicodedata
 from contextlib import asynccontextmanager, closing, contextmanager
 from datetime import UTC, datetime, timedelta
+from functools import cache
 
 from textual import events
 
@@ -172,10 +173,15 @@ def letter(subject, minutes=0, **options):
     return make_message(subject, date=LONG_AGO + timedelta(minutes=minutes), **options)
 
 
+@cache
+def _note(number):
+    return letter(f"Note {number:03}", -number)
+
+
 def fill(world, count, folder="INBOX", flags=()):
     """Messages "Note 000" and on, in the order that the list shows them."""
     for number in reversed(range(count)):
-        world.server.append(folder, letter(f"Note {number:03}", -number), flags)
+        world.server.append(folder, _note(number), flags)
     world.sync()
 
 
