@@ -26,7 +26,7 @@ def open_session(config_path: Path | None) -> Session:
 
 def run(config_path: Path | None, mailto: str | None = None, notice: str = "") -> None:
     """Runs the app. Raises BadConfig before it opens, and ShepError afterwards if a change was not saved."""
-    os.environ.setdefault("TEXTUAL_FPS", "240")  # Bounds how long a repaint waits after the one before it.
+    os.environ.setdefault("TEXTUAL_FPS", "1000")  # Bounds how long a repaint waits after the one before it.
     os.environ.setdefault("ESCDELAY", "30")
     gc.disable()  # Starting makes many objects and no garbage. The app turns it on after its first paint.
     session = open_session(config_path)

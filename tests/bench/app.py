@@ -77,7 +77,7 @@ def launch(rig, table):
 def keys(rig, table):
     shep = rig.large.shep
     size = shep.total()
-    with Screen(*BARE_LIST, env={"TEXTUAL_FPS": "240"}) as screen:  # The rate that Shep sets for itself.
+    with Screen(*BARE_LIST, env={"TEXTUAL_FPS": "1000"}) as screen:  # The rate that Shep sets for itself.
         screen.wait_for(">Row 000000")
         time.sleep(0.5)
         presses = [("j", row) for row in range(1, 31)] + [("k", row) for row in reversed(range(30))]

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-os.environ.setdefault("TEXTUAL_FPS", "240")  # As `launch.py` sets it. Textual reads it when it is imported.
+os.environ.setdefault("TEXTUAL_FPS", "1000")  # As `launch.py` sets it. Textual reads it when it is imported.
 
 
 @pytest.fixture
