@@ -62,7 +62,11 @@ async def test_search_runs_as_it_is_typed_and_no_key_fires_in_the_field(world):
     world.server.append("Archive", letter("Quadrant", 2))
     world.sync()
     async with running(world.config_path) as app:
-        await app.press("/", "+quad")
+        await app.press("enter")
+        await app.press("q")
+        await app.press("/")
+        assert "Search in Inbox words" in app.lines[0]
+        await app.press("+quad")
         assert app.subjects == ["Quad bike"]
         await app.press("tab")
         assert app.subjects == ["Quadrant", "Quad bike"] and "2 found" in app.text

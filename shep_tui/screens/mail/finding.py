@@ -3,6 +3,7 @@
 import re
 from functools import partial
 
+from rich.cells import cell_len
 from textual import getters
 
 from shep_tui.app import ShepApp
@@ -12,6 +13,7 @@ from shep_tui.model.overlay import patch_members
 from shep_tui.model.views import ListedView, View, folder_name, narrowed
 from shep_tui.widgets.fields import Field
 from shep_tui.widgets.key_bar import Hint, fixed
+from shep_tui.widgets.message_list import search_label
 from shep_tui.widgets.picker import MAX_CHARACTERS, Choice, Menu
 from store.actions.flags import SEEN
 from store.ids import MessageId
@@ -118,13 +120,19 @@ class SearchBar(Field):
         browser.move_to("list")
         if query:
             return browser.show(browser.listing.view._replace(query=query, everywhere=everywhere))
-        if not self.is_attached:  # Not at launch, which Textual's styles for a field would slow by 15 ms.
-            self.app.screen_stack[0].mount(self)
         self._before, self._rest = browser.listing.view, self.app.router.take_tasks()
         browser.searching, self.display = "everywhere" if everywhere else "here", True
+        self.line_up()
+        if not self.is_attached:  # Not at launch, which reading Textual's styles for a field would slow.
+            self.app.screen_stack[0].mount(self)
         self.fill(self._before.query)
         self.screen.set_focus(self, scroll_visible=False)
         self.search()
+
+    def line_up(self) -> None:
+        """Moves it between the heading's label and its count."""
+        widths, label = self.app.browser.widths(), cell_len(search_label(self.app.browser))
+        self.styles.offset, self.styles.width = (widths.sidebar + label, 0), max(widths.messages - label - 16, 8)
 
     def close(self) -> None:
         """Leaves the results as they are."""

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 
-from rich.cells import cell_len
 from textual.app import ComposeResult
 
 from shep_tui import themes
@@ -15,7 +14,7 @@ from shep_tui.screens.mail.finding import SearchBar
 from shep_tui.widgets.cells import Piece, Row, fit, target
 from shep_tui.widgets.dialog import Question
 from shep_tui.widgets.key_bar import Hint, ToastLine
-from shep_tui.widgets.message_list import MessageList, search_label
+from shep_tui.widgets.message_list import MessageList
 from shep_tui.widgets.pane import Pane
 from shep_tui.widgets.picker import Choice, Menu, Picker
 from shep_tui.widgets.reader import Pager, Reader
@@ -35,7 +34,6 @@ _HINTS = {
 }
 
 _COMMAND_MODULES = (acting, filing, finding, moving, reading, writing)
-_TALLY_WIDTH = 16  # What the search bar leaves free for "100,000 found".
 
 
 class StatusLine(ToastLine):
@@ -105,9 +103,7 @@ class MailScreen(FullScreen):
             for pane, width in zip((self.sidebar, self.messages, self.reader), widths, strict=True):
                 pane.display, pane.styles.width = bool(width), width or pane.styles.width
         if browser.searching:
-            label = cell_len(search_label(browser))
-            self.search_bar.styles.offset = (widths.sidebar + label, 0)
-            self.search_bar.styles.width = max(widths.messages - label - _TALLY_WIDTH, 8)
+            self.search_bar.line_up()
 
     # Keys. While a search is being typed, they are those of a dialog.
 
