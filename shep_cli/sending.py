@@ -8,14 +8,13 @@ from typer import Option
 from shep_cli import output, shapes, views
 from shep_cli.staging import Staging
 from store.actions.kinds.file_sent import FileSent
-from store.actions.states import State
 from store.disk.store import Store
 from store.errors import ShepError
-from store.ids import GroupId
 from store.log import start_log
 from store.producer.staging import Options, Staged
 from store.query.dates import parse_when
 from store.reader.activity import Activity, QueueRow
+from store.terms import GroupId, State
 
 QueueOnly = Annotated[bool, Option("--queue", help="Leave it in the outbox for the next sync.")]
 

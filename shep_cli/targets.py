@@ -9,11 +9,11 @@ from shep_cli.options import Account, Bundle, Folder, Message
 from store.disk.messages import NoSuchMessage
 from store.disk.store import Store
 from store.errors import ShepError, UsageError
-from store.ids import FolderId
 from store.producer.producer import Target, Targets
 from store.query.scope import Scope
 from store.reader.listing import Entry
 from store.reader.reader import Reader
+from store.terms import FolderId
 
 Ids = Annotated[list[str] | None, Argument(metavar="[TARGETS]", help="Message ids, or - for ids on stdin.")]
 Query = Annotated[str | None, Option("--query", metavar="QUERY", help="The messages that match, instead of ids.")]

@@ -7,10 +7,10 @@ from pathlib import Path
 import typer
 
 from shep_cli import output, session
-from store.actions.states import Origin
 from store.errors import ShepError, UsageError
 from store.mail.limits import MAX_MESSAGE_BYTES
 from store.mail.text import clean_line
+from store.terms import Origin
 
 
 def origin() -> Origin:

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 from shep_cli import output, shapes
 from store.actions import flags
-from store.actions.roles import Role
-from store.actions.states import Mark
 from store.disk.store import Store
 from store.producer.staging import Options, Staged
 from store.reader.listing import Entry
 from store.reader.reader import Reader
+from store.terms import Mark, Role
 
 _MARKS = {Mark.PENDING: "~", Mark.KEPT: "=", Mark.REVIEW: "?"}
 _PREVIEWED = 20

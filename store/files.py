@@ -1,9 +1,13 @@
-"""Private files and folders, written whole."""
+"""Private files and folders: making them, writing them whole and locking them."""
 
+import fcntl
 import os
+import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+from store.errors import ShepError, TryLater
 
 
 @contextmanager
@@ -65,3 +69,38 @@ def sync_each(paths: Iterable[str | Path]) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+@contextmanager
+def file_lock(path: Path, *, wait: bool) -> Iterator[bool]:
+    """Locks a folder, or a file made for it, and yields whether it could. The kernel frees it if its holder dies."""
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            held = False
+        else:
+            held = True
+        yield held
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def locked(path: Path, seconds: float, busy: str) -> Iterator[None]:
+    """Holds `file_lock`. If it is not free within `seconds`, raises TryLater(busy)."""
+    deadline = time.monotonic() + seconds
+    while True:
+        with ExitStack() as stack:
+            try:
+                make_directory(path.parent)
+                held = stack.enter_context(file_lock(path, wait=False))
+            except OSError as error:
+                raise ShepError(f"Cannot lock {path}: {error.strerror}. Check that its folder is writable.") from None
+            if held:
+                yield
+                return
+        if time.monotonic() > deadline:
+            raise TryLater(busy)
+        time.sleep(0.02)

@@ -14,13 +14,12 @@ from shep_cli.staging import Staging
 from shep_cli.targets import One
 from store.disk.store import Store
 from store.errors import ShepError, UsageError
-from store.ids import MessageId
-from store.known import KnownAccount
 from store.mail.compose import start
 from store.mail.compose.letter import Letter, attach_file
 from store.producer.senders import sending_account
 from store.producer.writing import Writing
 from store.reader.reader import Reader
+from store.terms import KnownAccount, MessageId
 
 Addresses = list[str] | None
 

@@ -10,13 +10,13 @@ from shep_cli.options import Account, Yes
 from shep_cli.sending import Outgoing
 from store.disk.store import Store
 from store.errors import UsageError
-from store.ids import DraftId, MessageId
 from store.mail.compose.editing import from_text, to_text
 from store.producer.drafts import Drafts
 from store.producer.sending import Sending
 from store.producer.writing import Writing
 from store.reader.drafts import Draft, DraftReader
 from store.reader.editor_files import editor_files
+from store.terms import DraftId, MessageId
 
 DraftName = Annotated[str, Argument(metavar="DRAFT", help="Such as d3, or the id of a message in the Drafts folder.")]
 Revision = Annotated[

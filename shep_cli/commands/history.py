@@ -9,10 +9,10 @@ from shep_cli import output, session, shapes, terminal
 from shep_cli.options import Account
 from store.disk.store import Store
 from store.errors import Health, UsageError
-from store.ids import GroupId
 from store.producer.history import History, Reversal
 from store.producer.recovery import parse_name
 from store.reader.activity import Activity, Group
+from store.terms import GroupId
 
 GroupName = Annotated[str | None, Argument(metavar="[GROUP]", help="Such as g7, from `shep history`.")]
 

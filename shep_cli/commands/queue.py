@@ -9,12 +9,11 @@ from typer import Argument
 from shep_cli import output, session, shapes
 from shep_cli.options import Account, Folder
 from store.actions.kinds.send import Send
-from store.actions.states import State
 from store.disk.store import Store
-from store.ids import FolderId, RowId
 from store.producer.recovery import parse_name
 from store.reader.activity import Activity, Pile, QueueRow
 from store.reader.reader import Reader
+from store.terms import FolderId, RowId, State
 
 FOLD_ABOVE = 20
 

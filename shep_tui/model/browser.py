@@ -9,12 +9,11 @@ from shep_tui.model.listing import Listing
 from shep_tui.model.status import Status
 from shep_tui.model.views import ListedView, View, full_name, listed_views
 from store.actions.folders import Folder, Folders
-from store.actions.roles import Role
 from store.disk.store import Store
 from store.errors import ShepError
-from store.ids import FolderId
 from store.reader.listing import Entry
 from store.reader.reader import Reader
+from store.terms import FolderId, Role
 
 PREVIEW_DELAY = 0.04  # Longer than a held key's repeat, so that rows which are only passed over are not rendered.
 SIDEBAR_FROM, SIDEBAR_BESIDE_READER_FROM, PREVIEW_FROM = 72, 110, 160

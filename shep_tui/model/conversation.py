@@ -6,9 +6,9 @@ from shep_tui.lanes import Lanes
 from shep_tui.model import bodies
 from shep_tui.model.bodies import Body, Form
 from store.actions.flags import SEEN
-from store.ids import MessageId
 from store.reader.listing import Entry
 from store.reader.reader import Reader
+from store.terms import MessageId
 
 MAX_BODIES = 60
 MAX_CACHED_BYTES = 40_000_000

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 
-from store.ids import FolderId, MessageId
 from store.reader.listing import Entry, Member
+from store.terms import FolderId, MessageId
 
 
 def shape(member: Member) -> Hashable:

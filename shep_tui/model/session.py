@@ -8,11 +8,11 @@ from shep_tui.lanes import Failed, Lanes, T, Then
 from shep_tui.model.browser import Browser
 from shep_tui.model.staging import Staging
 from shep_tui.model.status import Status, Toasts
-from store.actions.states import Origin
 from store.disk.store import Store
 from store.owner.background import Background
 from store.reader.editor_files import editor_files
 from store.reader.reader import Reader
+from store.terms import Origin
 
 if TYPE_CHECKING:
     from store.producer.writing import Writing

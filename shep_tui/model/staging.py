@@ -7,15 +7,14 @@ from shep_tui.lanes import Failed, Lanes, T, Then
 from shep_tui.model.browser import Browser
 from shep_tui.model.overlay import Effect
 from shep_tui.model.status import Toasts
-from store.actions.states import Origin
 from store.disk.store import Store
 from store.errors import ShepError
-from store.ids import DraftId, GroupId
 from store.mail.text import counted
 from store.producer.history import History, Reversal
 from store.producer.producer import Producer, Target
 from store.producer.staging import Options
 from store.reader.reader import Reader
+from store.terms import DraftId, GroupId, Origin
 
 WRITER = "writer"
 MAX_WAITING = 1000

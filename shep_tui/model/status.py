@@ -6,14 +6,13 @@ from asyncio import TimerHandle
 from typing import NamedTuple
 
 from shep_tui.lanes import Lanes
-from store.actions.states import State
 from store.disk.store import Store
 from store.errors import Health, ShepError
-from store.ids import AccountId
 from store.mail.text import clean, clean_line
 from store.query.scope import Scope
 from store.reader.activity import AccountStatus, Activity, Group
 from store.reader.reader import Reader
+from store.terms import AccountId, State
 
 
 class Toast(NamedTuple):

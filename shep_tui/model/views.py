@@ -7,13 +7,12 @@ from msgspec.structs import replace
 
 from store.actions.action import Placements
 from store.actions.folders import Folder, Folders
-from store.actions.roles import Role
 from store.disk.store import Store
-from store.ids import FolderId, MessageId
 from store.query.parser import quote
 from store.query.scope import LAST_KEY, Scope
 from store.reader.listing import Entry
 from store.reader.reader import Reader
+from store.terms import FolderId, MessageId, Role
 
 
 class View(NamedTuple):

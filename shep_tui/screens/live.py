@@ -10,9 +10,9 @@ from shep_tui.widgets.dialog import Question, confirm
 from shep_tui.widgets.key_bar import Hint
 from shep_tui.widgets.pane import Pane
 from shep_tui.widgets.row_list import Cell, RowList
-from store.actions.states import Origin
 from store.disk.store import Store
 from store.producer.recovery import Recovery
+from store.terms import Origin
 
 S = TypeVar("S")
 _STATES = {

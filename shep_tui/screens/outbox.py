@@ -13,12 +13,12 @@ from shep_tui.widgets.pane import Heading, Pane, Text
 from shep_tui.widgets.row_list import Cell, Line, RowList, remark
 from shep_tui.words import NO_SUBJECT, ago, long_date, span
 from store.actions.kinds.send import Send
-from store.actions.states import IN_FLIGHT, Origin, State
+from store.actions.states import IN_FLIGHT
 from store.disk.store import Store
-from store.ids import DraftId
 from store.producer.drafts import Drafts
 from store.reader.activity import Activity, QueueRow
 from store.reader.drafts import DraftInfo, DraftReader
+from store.terms import DraftId, Origin, State
 
 Unsent = dict[str, QueueRow | DraftInfo]
 """Sends and then drafts. Each is under its draft's name, so the cursor stays on a message that is taken back."""

@@ -7,10 +7,9 @@ from shep_tui.widgets.cells import Piece, Row, fit, paragraph, rule, target, wid
 from shep_tui.widgets.pane import Pane
 from shep_tui.words import NO_SUBJECT, short_date
 from store.actions import flags
-from store.actions.roles import Role
-from store.actions.states import Mark
 from store.mail.text import counted
 from store.reader.listing import Entry
+from store.terms import Mark, Role
 
 MARKS = {Mark.PENDING: ("↑", "muted"), Mark.KEPT: ("≠", "warning"), Mark.REVIEW: ("?", "error")}
 

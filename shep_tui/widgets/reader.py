@@ -12,9 +12,9 @@ from shep_tui.widgets.cells import Row, fit, rule, target, wrap
 from shep_tui.widgets.pane import Pane
 from shep_tui.words import NO_SUBJECT, file_size, long_date, short_date
 from store.actions import flags
-from store.actions.roles import Role
 from store.mail.document import Line
 from store.mail.text import counted
+from store.terms import Role
 
 TEXT_WIDTH = 100
 MAX_FILES_LISTED = 8

@@ -13,10 +13,9 @@ import msgspec
 from store.accounts import schema
 from store.accounts.checks import Key, Mistake, dotted
 from store.accounts.config import config_path, find_account, parse, read_text
-from store.accounts.locks import locked
 from store.accounts.settings import Config
 from store.errors import BadConfig, UsageError
-from store.files import failing_as, make_directory, write_whole
+from store.files import failing_as, locked, make_directory, write_whole
 
 Changes = Mapping[Any, object]  # Each key is dotted text, or a tuple of its parts.
 

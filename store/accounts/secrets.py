@@ -11,12 +11,10 @@ import msgspec
 from store.accounts.checks import printable
 from store.accounts.commands import MAX_OUTPUT_BYTES, run_on_terminal, run_unattended
 from store.accounts.config import find_account
-from store.accounts.locks import locked
 from store.accounts.settings import Config, OAuth
-from store.accounts.vault import Tokens as Tokens
-from store.accounts.vault import Vault
-from store.accounts.vault import keyring_available as keyring_available
+from store.accounts.vault import Tokens, Vault
 from store.errors import LoginRefused
+from store.files import locked
 
 EXPIRY_MARGIN_SECONDS = 60  # A token must still be good when the login that uses it arrives.
 

@@ -10,9 +10,7 @@ from typing import ClassVar, NamedTuple, TypeVar
 import msgspec
 
 from store.actions.folders import Folder, Folders, Tree
-from store.actions.roles import Role
-from store.actions.states import State
-from store.ids import AccountId, DraftId, FolderId, GroupId, MessageId, RowId
+from store.terms import AccountId, DraftId, FolderId, GroupId, MessageId, Role, RowId, State
 
 T = TypeVar("T")
 

@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterable, Sequence
 
 from store.actions.action import Action, Placements
-from store.ids import FolderId
+from store.terms import FolderId
 
 
 def fold(confirmed: Placements, actions: Iterable[Action], missing: Container[FolderId | None] = ()) -> Placements:

@@ -7,10 +7,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import msgspec
 
 from store.actions.layout import Layout
-from store.actions.roles import DISCARDED, NAMED_ROLES, Role
+from store.actions.roles import DISCARDED, NAMED_ROLES
 from store.errors import ShepError, UsageError
-from store.ids import AccountId, FolderId
-from store.known import KnownAccount
+from store.terms import AccountId, FolderId, KnownAccount, Role
 
 Tree = dict[FolderId, str]
 """The paths of an account's folders."""

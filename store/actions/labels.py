@@ -7,7 +7,8 @@ and an expunge destroys a message only there and in Drafts. `store.backends.imap
 from collections.abc import Iterable
 
 from store.actions.folders import Folder
-from store.actions.roles import DISCARDED, DISPOSABLE, Role
+from store.actions.roles import DISCARDED, DISPOSABLE
+from store.terms import Role
 
 
 def stays_in_source(source: Role | None, target: Role | None) -> bool:

@@ -3,8 +3,7 @@
 from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
 
 from store.actions.action import Row
-from store.actions.states import State
-from store.ids import FolderId, RowId
+from store.terms import FolderId, RowId, State
 
 
 def runnable(rows: Iterable[Row], withheld: Container[RowId], paused: Container[RowId], now: float) -> Iterator[Row]:

@@ -1,25 +1,10 @@
 """Which folder is the trash, the archive and so on."""
 
 from collections.abc import Mapping, Set
-from enum import StrEnum
 
 from store.accounts.settings import Account
 from store.actions.layout import Layout
-
-
-class Role(StrEnum):
-    """What a folder is for. Folders are listed in this order."""
-
-    INBOX = "inbox"
-    SNOOZED = "snoozed"
-    DRAFTS = "drafts"
-    SENT = "sent"
-    ARCHIVE = "archive"
-    ALL = "all"
-    JUNK = "junk"
-    TRASH = "trash"
-    GONE = "gone"  # Each account's hidden folder of mail that vanished from the server.
-
+from store.terms import Role
 
 NAMED_ROLES = tuple(role for role in Role if role != Role.GONE)
 DISCARDED = (Role.TRASH, Role.JUNK)

@@ -1,20 +1,6 @@
-"""The states of a row, the changes allowed between them, and where a group of rows came from."""
+"""The changes allowed between the states of a row, and the states that go together."""
 
-from enum import IntEnum, StrEnum
-
-
-class State(StrEnum):
-    HELD = "held"
-    QUEUED = "queued"
-    RUNNING = "running"
-    ACKNOWLEDGED = "acknowledged"
-    NEEDS_REVIEW = "needs-review"
-    FAILED = "failed"
-    KEPT = "kept"
-    COMPLETE = "complete"
-    CANCELLED = "cancelled"
-    WAITING = "waiting"  # How a queued row is shown while it cannot run. It is never stored.
-
+from store.terms import Mark, State
 
 NEXT: dict[State, set[State]] = {
     State.HELD: {State.QUEUED, State.CANCELLED, State.FAILED, State.NEEDS_REVIEW},
@@ -33,15 +19,6 @@ UNDISPATCHED = (*UNSTARTED, State.KEPT)
 OPEN = (State.HELD, *ACTIVE, State.FAILED, State.KEPT)
 
 
-class Mark(IntEnum):
-    """How a list marks a message that has open rows. The highest mark shows."""
-
-    NONE = 0
-    PENDING = 1
-    KEPT = 2
-    REVIEW = 3
-
-
 MARKS = {
     State.QUEUED: Mark.PENDING,
     State.RUNNING: Mark.PENDING,
@@ -50,13 +27,3 @@ MARKS = {
     State.NEEDS_REVIEW: Mark.REVIEW,
 }
 IN_VIEW = tuple(MARKS)
-
-
-class Origin(StrEnum):
-    """Who staged a group. A plain undo takes the newest group of the caller's own origin."""
-
-    APP = "app"
-    TERMINAL = "terminal"
-    SCRIPT = "script"
-    SYNC = "sync"
-    MAILDIR = "maildir"  # Another program changed the files.

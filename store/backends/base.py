@@ -1,20 +1,20 @@
 """What a backend has to do. The owner knows an account's servers through this alone."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Protocol
 
 from store.accounts.secrets import Secret
 from store.accounts.settings import Account
 from store.actions.action import Row
-from store.backends.outcomes import Outcome, Outcomes
+from store.backends.handler import Handler, Outcome
 from store.backends.report import Report
 from store.backends.session import Reach, Session
 from store.backends.sought import Key, Sought
 from store.errors import ShepError
-from store.ids import FolderId, RowId
+from store.terms import FolderId, RowId
 
 
 class Listener(Protocol):
@@ -54,7 +54,7 @@ class Backend:
     def before_drain(self) -> None:
         """Runs in each pass, once its recovery is done."""
 
-    def handler(self, kind: str) -> "Handler[Any]":
+    def handler(self, kind: str) -> Handler[Any]:
         handler: Handler[Any] = import_module(self._handler_module(kind)).HANDLER
         return handler
 
@@ -119,35 +119,3 @@ class Backend:
 @cache
 def _exists(module: str) -> bool:
     return find_spec(module) is not None
-
-
-B = TypeVar("B", bound=Backend)
-
-
-class Handler(Generic[B]):
-    """Runs one kind on one backend, in four steps. Each module in `handlers` has one, named `HANDLER`.
-
-    A row that gets no outcome from a step stays as it is. A `Refusal` out of `prepare` makes the rows stale. Out of
-    `send` or `verify`, it leaves their result unknown.
-    """
-
-    batch_size = 2000
-
-    def batch_key(self, row: Row) -> Hashable:
-        """Rows with the same key go through the steps together."""
-        return row.action
-
-    def prepare(self, server: B, rows: Sequence[Row]) -> Outcomes:
-        """Binds queued rows to the server's present state, and changes nothing there."""
-        raise NotImplementedError
-
-    def send(self, server: B, rows: Sequence[Row]) -> Outcomes:
-        """Runs the rows that `prepare` found `Ready`, once their dispatch is committed."""
-        raise NotImplementedError
-
-    def verify(self, server: B, rows: Sequence[Row]) -> Outcomes:
-        """Settles dispatched rows whose reply was lost, from what the server holds."""
-        raise NotImplementedError
-
-    def apply(self, server: B, rows: Sequence[Row]) -> None:
-        """Changes the index as the receipts say, inside a transaction and without the network."""

@@ -15,7 +15,7 @@ from store.disk.content import Content
 from store.disk.files import make_durable
 from store.disk.intake import write_unsynced
 from store.errors import ShepError
-from store.ids import AccountId
+from store.terms import AccountId
 
 Task = tuple[str, AccountId, str, Sequence[tuple[bytes, int]]]
 

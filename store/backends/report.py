@@ -6,9 +6,8 @@ from collections.abc import Callable, Sequence
 import msgspec
 
 from store.actions.action import Row
-from store.actions.states import State
 from store.errors import Health, ShepError
-from store.ids import RowId
+from store.terms import RowId, State
 
 log = logging.getLogger("shep.sync")
 

@@ -11,8 +11,7 @@ from store.backends.sought import Key, Sought
 from store.disk import alerts
 from store.disk.store import Store
 from store.errors import LoginRefused, TryLater
-from store.ids import AccountId, FolderId, GroupId
-from store.known import KnownAccount
+from store.terms import AccountId, FolderId, GroupId, KnownAccount
 
 T = TypeVar("T")
 

@@ -10,8 +10,8 @@ from msgspec import Struct
 from store.disk import files, messages
 from store.disk.database import Database
 from store.errors import ShepError
-from store.ids import AccountId, MessageId
 from store.mail.sameness import Outline, outline, reads_the_same
+from store.terms import AccountId, MessageId
 
 Key = TypeVar("Key", bound=int)
 """Whatever the caller knows a sought message by: its row, its UID or its id."""

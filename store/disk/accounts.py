@@ -7,13 +7,11 @@ from typing import TypedDict, Unpack
 import msgspec
 
 from store.accounts import settings
-from store.actions.roles import Role
 from store.disk import mirror, queue
 from store.disk.database import Database
 from store.disk.models import Account, Alert, Draft, Folder
 from store.errors import BadConfig, Health
-from store.ids import AccountId
-from store.known import KnownAccount
+from store.terms import AccountId, KnownAccount, Role
 
 
 class Removed(IntEnum):

@@ -7,10 +7,9 @@ import msgspec
 
 from store.actions import registry, states
 from store.actions.action import Action
-from store.actions.states import State
 from store.disk.database import Database
 from store.disk.sql import EACH, IS_OPEN, each, state_in
-from store.ids import AccountId, DraftId, FolderId, GroupId, MessageId, RowId
+from store.terms import AccountId, DraftId, FolderId, GroupId, MessageId, RowId, State
 
 
 class Listed(msgspec.Struct, gc=False):

@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 
 from store.disk.database import Database
 from store.disk.models import Alert
-from store.ids import AccountId
+from store.terms import AccountId
 
 
 def texts(db: Database, account: AccountId, *, news: bool) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from store.actions.flags import SEEN
 from store.disk.database import Database
 from store.disk.sql import EACH, each
-from store.ids import AccountId, MessageId
+from store.terms import AccountId, MessageId
 
 
 def add(db: Database, account: AccountId, messages: Iterable[MessageId], first_download: bool) -> None:

@@ -12,8 +12,7 @@ from store.disk.messages import Files, files_of, with_digest
 from store.disk.placements import Skip
 from store.disk.projection import project
 from store.disk.sql import EACH, each
-from store.ids import FolderId, MessageId, Uid
-from store.known import KnownAccount
+from store.terms import FolderId, KnownAccount, MessageId, Uid
 
 
 class Change:

@@ -7,15 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from store.actions.states import State
 from store.disk import files, find_rows, queue, segments, threads, unscrubbed
 from store.disk.database import Database
 from store.disk.projection import withdraw
 from store.disk.sql import EACH, each
-from store.ids import AccountId, MessageId
-from store.known import KnownAccount
 from store.query.folding import EVERY_MESSAGE, KEYS_PER_SECOND, as_words, fold
 from store.query.initials import initials_of
+from store.terms import AccountId, KnownAccount, MessageId, State
 
 _TEXT = f"? || ' {EVERY_MESSAGE}'"
 _LISTED_RECIPIENTS = 3

@@ -15,10 +15,9 @@ from peewee import SQL, BaseQuery, Expression, Model, PeeweeException
 from store.chunks import chunks
 from store.disk import migrations
 from store.disk.connections import Connections, cannot_write, cause_of, code_of, require_sqlite
-from store.disk.locks import file_lock
 from store.disk.sql import EACH, each
 from store.errors import ShepError, TryLater
-from store.files import make_directory
+from store.files import file_lock, make_directory
 
 M = TypeVar("M", bound=Model)
 

@@ -8,13 +8,12 @@ from typing import NamedTuple
 import msgspec
 
 from store.actions import states
-from store.actions.states import State
 from store.disk.database import Database
 from store.disk.models import Draft
 from store.disk.sql import EACH, each, state_in
-from store.ids import AccountId, DraftId, MessageId
 from store.mail.compose.letter import Enclosure, Letter
 from store.mail.text import clean_line
+from store.terms import AccountId, DraftId, MessageId, State
 
 
 class Discarded(IntEnum):

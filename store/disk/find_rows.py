@@ -4,10 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from store.actions import registry, states
 from store.actions.action import Row
-from store.actions.states import State
 from store.disk.database import Database
 from store.disk.sql import EACH, IS_OPEN, each, state_in
-from store.ids import AccountId, DraftId, FolderId, GroupId, MessageId, RowId
+from store.terms import AccountId, DraftId, FolderId, GroupId, MessageId, RowId, State
 
 _STATES = {state.value: state for state in State}
 _ANY = tuple(State)

@@ -7,12 +7,12 @@ import msgspec
 
 from store.actions.folders import Folder, Folders
 from store.actions.layout import Layout, Namespaces
-from store.actions.roles import DISCARDED, Role
+from store.actions.roles import DISCARDED
 from store.disk import models
 from store.disk.database import Database
 from store.disk.sql import EACH, each, listed
 from store.disk.store import Store
-from store.ids import AccountId, FolderId
+from store.terms import AccountId, FolderId, Role
 
 LABELLING_PROVIDER = "gmail"
 _ROLES: dict[str | None, Role | None] = {None: None, **{role.value: role for role in Role}}

@@ -8,7 +8,7 @@ from store.actions import states
 from store.actions.roles import DISPOSABLE
 from store.disk.database import Database
 from store.disk.sql import EACH, each, listed, state_in
-from store.ids import AccountId, FolderId, MessageId
+from store.terms import AccountId, FolderId, MessageId
 
 
 class GoneAs(StrEnum):

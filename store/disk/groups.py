@@ -4,12 +4,11 @@ import time
 from collections.abc import Iterable
 from typing import TypedDict, Unpack
 
-from store.actions.states import Origin, State
 from store.disk.database import Database
 from store.disk.models import RowGroup
 from store.disk.sql import EACH, IS_OPEN, each
 from store.errors import ShepError
-from store.ids import AccountId, GroupId, RowId
+from store.terms import AccountId, GroupId, Origin, RowId, State
 
 
 class Notes(TypedDict, total=False):

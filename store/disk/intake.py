@@ -5,14 +5,13 @@ from collections.abc import Sequence
 
 import msgspec
 
-from store.actions.roles import DISPOSABLE, Role
+from store.actions.roles import DISPOSABLE
 from store.chunks import chunks
 from store.disk import files, links
 from store.disk.confirmed import changing
 from store.disk.content import Content, add_messages, note_contacts, read_content
 from store.disk.database import Database
-from store.ids import AccountId, FolderId, MessageId, Uid
-from store.known import KnownAccount
+from store.terms import AccountId, FolderId, KnownAccount, MessageId, Role, Uid
 
 
 class Arrived(msgspec.Struct, frozen=True):

@@ -16,7 +16,7 @@ from store.disk import files, links, moments, stamps
 from store.disk.database import Database
 from store.disk.sql import EACH, each
 from store.files import sync_each
-from store.ids import AccountId
+from store.terms import AccountId
 
 Job = tuple[str | None, str | None, str | None]
 """(old, new, original), relative to the data folder: a rename, a new link (no old) or a removal (no new)."""

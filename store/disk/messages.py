@@ -9,8 +9,7 @@ from store.disk import edits, files, threads
 from store.disk.database import Database
 from store.disk.sql import EACH, each
 from store.errors import ShepError
-from store.ids import AccountId, FolderId, MessageId, Uid
-from store.known import KnownAccount
+from store.terms import AccountId, FolderId, KnownAccount, MessageId, Uid
 
 
 class NoSuchMessage(ShepError):

@@ -10,11 +10,10 @@ from pathlib import Path
 import msgspec
 
 from store.accounts.settings import Config
-from store.actions.states import State
 from store.disk import find_rows, moments, queue
 from store.disk.database import Database
 from store.files import make_directory, write_whole
-from store.ids import AccountId
+from store.terms import AccountId, State
 
 RESTORED = "This store was restored or copied, so this may already have been done from the other copy"
 

@@ -12,7 +12,7 @@ from contextlib import suppress
 
 from store.disk.database import Database
 from store.disk.sql import EACH, each
-from store.ids import AccountId, FolderId
+from store.terms import AccountId, FolderId
 
 MARK = "tmp/.shep"  # Maildir programs pass over tmp/.
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from store.actions import states
 from store.disk.database import Database
 from store.disk.sql import EACH, each, state_in
-from store.ids import AccountId, MessageId, RowId
+from store.terms import AccountId, MessageId, RowId
 
 _PAIR = "removal.after = upload.id AND removal.kind = 'remove' AND upload.kind = 'copy-across'"
 _IS_MOVE = f"{_PAIR} AND removal.account != upload.account AND +upload.state = 'complete' AND upload.message NOTNULL"

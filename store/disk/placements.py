@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from store.disk.database import Database
 from store.disk.sql import EACH, each
-from store.ids import FolderId, MessageId, Uid
+from store.terms import FolderId, MessageId, Uid
 
 
 class Skip(IntEnum):

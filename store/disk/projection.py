@@ -9,12 +9,11 @@ from store.actions.flags import SEEN
 from store.actions.fold import fold
 from store.actions.folders import Tree
 from store.actions.kinds.folder import TREE
-from store.actions.roles import Role
 from store.chunks import chunks
 from store.disk import find_rows
 from store.disk.database import Database
 from store.disk.sql import EACH, IS_OPEN, each, state_in
-from store.ids import AccountId, FolderId, MessageId
+from store.terms import AccountId, FolderId, MessageId, Role
 
 CHUNK = 5000
 _MARKS = {state.value: mark.value for state, mark in states.MARKS.items()}  # Plain values bind faster.

@@ -6,12 +6,11 @@ from store.actions import registry, states
 from store.actions.action import Action, NewRow, Row
 from store.actions.kinds.folder import TREE
 from store.actions.order import behind_copies
-from store.actions.states import State
 from store.disk import find_rows, groups, snoozes
 from store.disk.database import Database
 from store.disk.projection import confirmed_placements, project, project_folders
 from store.disk.sql import EACH, each, state_in
-from store.ids import AccountId, GroupId, MessageId, RowId
+from store.terms import AccountId, GroupId, MessageId, RowId, State
 
 
 def announce(db: Database) -> None:

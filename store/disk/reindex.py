@@ -22,8 +22,8 @@ from store.disk.database import Database
 from store.disk.segments import FORMER, NEXT
 from store.disk.sql import EACH, each
 from store.errors import ShepError
-from store.ids import AccountId, MessageId
 from store.query.folding import as_words
+from store.terms import AccountId, MessageId
 
 BATCH = 400
 _PARSING_SECONDS = 0.25

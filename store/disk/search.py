@@ -5,17 +5,16 @@ from typing import Any
 
 from store.actions import flags
 from store.actions.folders import Folder, Folders
-from store.actions.roles import DISCARDED, Role
-from store.actions.states import Mark, State
+from store.actions.roles import DISCARDED
 from store.disk.sql import IS_OPEN, each
 from store.disk.store import Store
 from store.disk.threads import reference_hash
-from store.ids import FolderId, MessageId
 from store.query import initials
 from store.query.folding import EVERY_MESSAGE, KEYS_PER_SECOND, as_words, fold
 from store.query.parser import parse
 from store.query.scope import LAST_KEY, Scope
 from store.query.syntax import And, Field, Node, Not, Or, Range, Words
+from store.terms import FolderId, Mark, MessageId, Role, State
 
 _DRIFT = 86_400 * KEYS_PER_SECOND  # How far a key may lie past its date, when very many messages share a second.
 _FIRST_WINDOW = 2000

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Sequence
 from store.actions import states
 from store.actions.action import Action, NewRow, Row
 from store.actions.kinds.move import Move
-from store.actions.states import State
 from store.disk import find_rows
 from store.disk.database import Database
 from store.disk.sql import EACH, each, state_in
-from store.ids import AccountId, MessageId
+from store.terms import AccountId, MessageId, State
 
 _SNOOZES = "FROM snooze s CROSS JOIN message m ON m.id = s.message WHERE m.account = ?"
 _STILL_SNOOZED = "EXISTS (SELECT 1 FROM visible v WHERE v.key = m.key AND v.folder = s.folder)"

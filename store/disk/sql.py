@@ -15,7 +15,7 @@ import msgspec
 
 from store.actions.kinds.upload import Upload
 from store.actions.registry import KINDS
-from store.actions.states import State
+from store.terms import State
 
 EACH = "(SELECT value FROM json_each(?))"
 """A list of any length as one parameter: `WHERE id IN {EACH}` with `each(ids)`."""

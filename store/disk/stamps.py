@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from store.disk.database import Database
 from store.disk.files import maildir_path
-from store.ids import AccountId, FolderId
+from store.terms import AccountId, FolderId
 
 CARRY_FROM = 5000  # Messages. A smaller folder is simply compared with the index after each change.
 TRUST_SECONDS = 600

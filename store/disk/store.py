@@ -7,7 +7,7 @@ from store.accounts.settings import Config
 from store.disk import accounts
 from store.disk.database import Database
 from store.errors import BadConfig, UsageError
-from store.known import KnownAccount
+from store.terms import KnownAccount
 
 
 class Store:

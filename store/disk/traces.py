@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from store.actions import states
 from store.actions.action import Row
 from store.actions.kinds.send import Send
-from store.actions.states import State
 from store.chunks import chunks
 from store.disk import find_rows, queue
 from store.disk.accounts import Removed
 from store.disk.database import Database
 from store.disk.sql import EACH, IS_OPEN, IS_UPLOAD, each, state_in
 from store.query.folding import fold
+from store.terms import State
 
 ADDRESS = re.compile(r"[^\s<>,]++")
 _ENDED = (State.COMPLETE, State.CANCELLED, State.FAILED)

@@ -1,6 +1,5 @@
 """Changes to which folders the server is known to have, and so to the maildirs."""
 
-from store.actions.roles import Role
 from store.chunks import chunks
 from store.disk import files, folders, journal, placements
 from store.disk.confirmed import changing
@@ -8,8 +7,7 @@ from store.disk.database import Database
 from store.disk.folders import ServerFolder
 from store.disk.models import Folder
 from store.disk.projection import project_folders
-from store.ids import FolderId
-from store.known import KnownAccount
+from store.terms import FolderId, KnownAccount, Role
 
 
 def id_for(db: Database, account: KnownAccount, path: str, own: bool) -> FolderId:

@@ -9,7 +9,7 @@ from store.actions import states
 from store.actions.intents.base import Away
 from store.disk.database import Database
 from store.disk.sql import EACH, IS_UPLOAD, each, state_in
-from store.ids import FolderId, MessageId
+from store.terms import FolderId, MessageId
 
 
 class Headers(msgspec.Struct):

@@ -1,12 +1,12 @@
 """Removes an account from this device."""
 
 from store.accounts import manage
-from store.actions.states import State
 from store.disk import accounts, find_rows, queue, unscrubbed
 from store.disk.store import Store
 from store.owner.cancel import CANCELLABLE
 from store.owner.lock import owner_lock
 from store.owner.scrub import NotScrubbed, scrub
+from store.terms import State
 
 
 def remove_account(store: Store, name: str, *, purge: bool) -> list[str]:

@@ -8,9 +8,9 @@ from contextlib import suppress
 
 from store.backends.session import Session
 from store.disk import arrivals
-from store.ids import MessageId
 from store.mail.text import clean_line
 from store.notify import notify
+from store.terms import MessageId
 
 HOOK_SECONDS = 600
 _NAMED = 3

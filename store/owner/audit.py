@@ -16,8 +16,8 @@ from store.disk.folders import ServerFolder, on_server
 from store.disk.messages import files_of
 from store.errors import ShepError
 from store.files import make_directory, write_whole
-from store.ids import FolderId, MessageId, Uid
 from store.owner.maildirs import maildir_of, tell_of
+from store.terms import FolderId, MessageId, Uid
 
 NEWEST = 100
 STRETCH = 400

@@ -5,12 +5,12 @@ from contextlib import ExitStack
 
 from store.actions import states
 from store.actions.action import Row
-from store.actions.states import State
 from store.disk import queue
 from store.disk.store import Store
 from store.errors import TryLater
 from store.owner.lock import owner_lock
 from store.producer.recovery import named_rows
+from store.terms import State
 
 CANCELLABLE = (*states.UNDISPATCHED, State.FAILED, State.NEEDS_REVIEW)
 

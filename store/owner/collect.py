@@ -8,7 +8,7 @@ from store.owner.owner import Owner
 
 def return_snoozed(owner: Owner) -> None:
     if snoozes.due(owner.db, owner.account.id, time.time()):
-        from store.producer.snoozed import return_due  # The producer is slow to load, and few syncs need it.
+        from store.producer.producer import return_due  # The producer is slow to load, and few syncs need it.
 
         return_due(owner.store, owner.account.id)
 

@@ -13,9 +13,9 @@ from store.disk.folders import on_server
 from store.disk.messages import files_of
 from store.disk.store import Store
 from store.errors import TryLater
-from store.ids import MessageId
 from store.owner import audit, maildirs, orphans, strays
 from store.owner.lock import owner_lock
+from store.terms import MessageId
 
 LOCK_WAIT_SECONDS = 5
 

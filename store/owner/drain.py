@@ -8,11 +8,11 @@ from store.actions.action import Row, as_json
 from store.actions.fold import fold
 from store.actions.order import runnable
 from store.actions.registry import KINDS
-from store.actions.states import State
-from store.backends.base import Backend, Handler
-from store.backends.outcomes import (
+from store.backends.base import Backend
+from store.backends.handler import (
     Again,
     Done,
+    Handler,
     Later,
     NotBefore,
     Outcome,
@@ -31,6 +31,7 @@ from store.disk.projection import confirmed_placements
 from store.errors import BadConfig, Refusal, ShepError, TryLater
 from store.owner import waiting
 from store.owner.owner import Owner
+from store.terms import State
 
 
 class Batch(NamedTuple):

@@ -15,17 +15,16 @@ from store.actions.intents.filing import CopyTo, MoveTo
 from store.actions.intents.flagging import ChangeFlags
 from store.actions.kinds.copy import Copy
 from store.actions.kinds.set_flags import SetFlags
-from store.actions.states import Origin, State
 from store.backends.session import Session
 from store.disk import files, find_rows, groups, journal, links
 from store.disk.folders import ServerFolder, in_view, on_server
 from store.disk.messages import File, files_of
 from store.disk.projection import viewed_placements
-from store.ids import FolderId, MessageId
 from store.owner import strays
 from store.owner.maildirs import Differences, Expected, stem_of
 from store.owner.orphans import adopt
 from store.producer.producer import Producer, Target
+from store.terms import FolderId, MessageId, Origin, State
 
 
 class _Spent(NamedTuple):

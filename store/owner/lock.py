@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from store.disk.locks import file_lock
 from store.disk.store import Store
-from store.files import make_directory
-from store.known import KnownAccount
+from store.files import file_lock, make_directory
+from store.terms import KnownAccount
 
 
 @contextmanager

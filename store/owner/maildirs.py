@@ -12,8 +12,8 @@ from store.backends.session import Session
 from store.disk import edits, files, links, messages, placements, stamps
 from store.disk.folders import ServerFolder
 from store.disk.messages import files_of
-from store.ids import FolderId, MessageId, Uid
 from store.mail.text import counted
+from store.terms import FolderId, MessageId, Uid
 
 
 class Expected(msgspec.Struct, frozen=True):

@@ -9,7 +9,7 @@ from store.backends.session import Session
 from store.disk import edits, files, journal, messages
 from store.disk.confirmed import changing
 from store.disk.intake import write_originals
-from store.ids import FolderId
+from store.terms import FolderId
 
 
 def adopt(session: Session, paths: Sequence[Path], folder: FolderId | None = None) -> None:

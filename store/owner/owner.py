@@ -13,8 +13,7 @@ from store.disk import accounts
 from store.disk.database import DiskError
 from store.disk.store import Store
 from store.errors import Health, Refusal, ShepError, TryLater
-from store.ids import AccountId, FolderId, RowId
-from store.known import KnownAccount
+from store.terms import AccountId, FolderId, KnownAccount, RowId
 
 
 class Owner(Session):

@@ -5,20 +5,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from store.actions.states import Origin, State
 from store.backends.base import Backend
 from store.backends.report import Report, log
 from store.backends.session import Reach
 from store.disk import accounts, alerts, find_rows, mirror
 from store.disk.database import DiskError
 from store.errors import Health, ShepError, TryLater
-from store.ids import GroupId
 from store.owner import arrivals, collect, gone, orphans, reindexing, scrub
 from store.owner.drain import drain, has_work, recover
 from store.owner.lock import owner_lock
 from store.owner.owner import Owner
 from store.owner.reconcile import reconcile
 from store.producer.draft_copies import upload_returned
+from store.terms import GroupId, Origin, State
 
 
 class SyncRunning(TryLater):

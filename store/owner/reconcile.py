@@ -8,10 +8,10 @@ from pathlib import Path
 from store.backends.session import Session
 from store.disk import files, journal, moments, stamps
 from store.disk.folders import ServerFolder, on_server
-from store.ids import FolderId
 from store.owner import audit, maildirs
 from store.owner.maildirs import Differences, maildir_of, restore
 from store.owner.owner import Owner
+from store.terms import FolderId
 
 
 def reconcile(session: Owner) -> bool:

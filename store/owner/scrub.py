@@ -11,12 +11,12 @@ from store.backends.session import Session
 from store.chunks import chunks
 from store.disk import accounts, files, free_space, messages, segments, unscrubbed
 from store.disk.content import destroy
-from store.disk.locks import file_lock
 from store.disk.store import Store
 from store.disk.traces import Traces
 from store.errors import TryLater
-from store.ids import AccountId
+from store.files import file_lock
 from store.log import redact
+from store.terms import AccountId
 
 PAUSE_SECONDS = 0.015  # SQLite has no queue for its write lock, so others get it only while it lies free.
 

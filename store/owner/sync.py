@@ -7,18 +7,16 @@ from contextlib import closing
 
 from store.accounts.manage import delete_pending_secrets
 from store.actions import states
-from store.actions.states import State
 from store.backends.report import Progress, Report
 from store.backends.session import Reach
 from store.disk import find_rows, groups
 from store.disk.accounts import require_confirmed
 from store.disk.store import Store
 from store.errors import ShepError, UsageError
-from store.ids import GroupId, RowId
-from store.known import KnownAccount
 from store.owner import gone, passes
 from store.owner.drain import has_work
 from store.owner.owner import Owner
+from store.terms import GroupId, KnownAccount, RowId, State
 
 
 def enabled_accounts(store: Store, name: str | None) -> list[KnownAccount]:

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from store.actions import states
 from store.actions.action import Row
 from store.actions.order import behind_copies
-from store.actions.states import State
 from store.disk import find_rows, messages, moved
 from store.disk.database import Database
-from store.ids import MessageId, RowId
+from store.terms import MessageId, RowId, State
 
 
 def reasons(db: Database, rows: Sequence[Row]) -> dict[RowId, str]:

@@ -13,12 +13,12 @@ from store.backends.report import Progress, Report, log
 from store.backends.session import Reach
 from store.disk.store import Store
 from store.errors import Health, ShepError, TryLater
-from store.known import KnownAccount
 from store.owner import passes
 from store.owner.collect import next_due
 from store.owner.owner import Owner
 from store.owner.passes import SyncRunning
 from store.owner.sync import enabled_accounts
+from store.terms import KnownAccount
 
 TICK_SECONDS = 0.2
 LONGEST_BACKOFF = 60

@@ -7,13 +7,11 @@ from store.actions.action import Action, NewRow, Row
 from store.actions.kinds.remove import Remove
 from store.actions.kinds.save_draft import SaveDraft
 from store.actions.kinds.send import Send
-from store.actions.roles import Role
-from store.actions.states import Origin, State
 from store.disk import drafts, find_rows, folders, groups, queue
 from store.disk.projection import viewed_placements
 from store.disk.store import Store
 from store.errors import ShepError
-from store.ids import AccountId, DraftId
+from store.terms import AccountId, DraftId, Origin, Role, State
 
 TYPING_PAUSE_SECONDS = 15
 """While a draft is being typed, its upload waits for a pause this long."""

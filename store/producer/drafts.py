@@ -4,16 +4,14 @@ import time
 
 from store.actions import states
 from store.actions.kinds.send import Send
-from store.actions.states import State
 from store.disk import drafts, find_rows, queue, unscrubbed
 from store.errors import ShepError
-from store.ids import DraftId, MessageId
-from store.known import KnownAccount
 from store.mail.compose.letter import Letter
 from store.producer.draft_copies import TYPING_PAUSE_SECONDS, DraftCopy, upload_returned
 from store.producer.senders import sending_account
 from store.producer.staging import Stager
 from store.reader.drafts import Draft, DraftReader
+from store.terms import DraftId, KnownAccount, MessageId, State
 
 
 class StaleDraft(ShepError):

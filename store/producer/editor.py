@@ -15,17 +15,16 @@ from typing import IO
 
 import msgspec
 
-from store.actions.states import Origin
 from store.disk.store import Store
 from store.errors import UsageError
 from store.files import make_directory, write_new
-from store.ids import MessageId
 from store.mail.compose.editing import from_text
 from store.mail.compose.letter import Letter
 from store.mail.text import clean
 from store.producer.writing import Writing
 from store.reader.drafts import DraftReader
 from store.reader.editor_files import editor_files
+from store.terms import MessageId, Origin
 
 
 class Note(msgspec.Struct):

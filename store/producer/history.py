@@ -7,16 +7,14 @@ import msgspec
 
 from store.actions import states
 from store.actions.action import NewRow, Row, Skipped, View
-from store.actions.roles import Role
-from store.actions.states import State
 from store.disk import find_rows, folders, groups, queue, snoozes
 from store.errors import ShepError
-from store.ids import AccountId, DraftId, GroupId, RowId
 from store.producer import transit
 from store.producer.draft_copies import DraftCopy
 from store.producer.precedence import overridden
 from store.producer.reversal import Undoing, view_for
 from store.producer.staging import Stager
+from store.terms import AccountId, DraftId, GroupId, Role, RowId, State
 
 _ENDED_BADLY = (State.FAILED, State.CANCELLED)
 

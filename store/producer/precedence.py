@@ -3,11 +3,10 @@
 from collections.abc import Hashable, Sequence
 
 from store.actions.action import NewRow, Row
-from store.actions.states import State
 from store.disk import find_rows, queue
 from store.disk.database import Database
 from store.disk.store import Store
-from store.ids import RowId
+from store.terms import RowId, State
 
 
 def overridden(db: Database, rows: Sequence[Row], since: int = 0, by_redo: bool = True) -> dict[RowId, set[Hashable]]:

@@ -1,19 +1,22 @@
 """Stages an intent: reads what its plan needs, and stores the rows."""
 
+import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from store.actions.folders import Folders
 from store.actions.intents.base import Intent, Mail, Plan
+from store.actions.intents.filing import Unsnooze
 from store.disk import folders as stored_folders
-from store.disk import moved, view
+from store.disk import moved, snoozes, view
 from store.disk.messages import NoSuchMessage
 from store.disk.projection import viewed_placements
 from store.disk.search import Search
-from store.ids import FolderId, MessageId
+from store.disk.store import Store
 from store.producer import transit
 from store.producer.staging import PLAIN, Options, Staged, Stager
 from store.query.scope import Scope
+from store.terms import AccountId, FolderId, MessageId, Origin
 
 
 class Target(NamedTuple):
@@ -66,3 +69,11 @@ class Producer(Stager):
             if message not in placed or next(iter(placed[message])) not in folders.by_id:
                 raise NoSuchMessage(message)
         return [Mail(message, placed[message], named) for message, named in given.items()]
+
+
+def return_due(store: Store, account: AccountId) -> None:
+    """Brings back the snoozed mail whose time has come."""
+    with store.db.write():
+        due = snoozes.due(store.db, account, time.time())
+        Producer(store, Origin.SYNC).stage(Unsnooze(), list(map(Target, due)), Options(undo_stop=False))
+        snoozes.forget(store.db, due)

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 
 from store.actions import states
 from store.actions.action import Row
-from store.actions.states import State
 from store.disk import alerts, find_rows, groups, queue
 from store.disk.store import Store
 from store.errors import ShepError, UsageError
-from store.ids import GroupId, RowId
 from store.producer.precedence import overridden, supersede_kept
 from store.producer.staging import Stager
+from store.terms import GroupId, RowId, State
 
 
 def named_rows(store: Store, names: Sequence[str], wanted: Sequence[State], verb: str) -> list[Row]:

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 
 from store.actions import states
 from store.actions.action import NewRow, Row, Skipped, View, append_rows
-from store.actions.states import State
 from store.disk import folders, queue
 from store.disk.projection import viewed_placements
 from store.disk.store import Store
-from store.ids import RowId
 from store.producer.precedence import overridden
+from store.terms import RowId, State
 
 
 def view_for(store: Store, rows: Sequence[Row]) -> View:

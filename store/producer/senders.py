@@ -2,9 +2,9 @@
 
 from store.disk.store import Store
 from store.errors import UsageError
-from store.known import KnownAccount
 from store.mail.compose.addresses import split_entry
 from store.mail.compose.identity import owns
+from store.terms import KnownAccount
 
 
 def sending_account(store: Store, *senders: str | None, usual: str | None = None, guess: bool = True) -> KnownAccount:

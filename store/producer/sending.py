@@ -10,10 +10,8 @@ from store.actions.intents.base import Plan
 from store.actions.kinds.file_sent import FileSent
 from store.actions.kinds.send import Send
 from store.actions.kinds.set_flags import MARK_ANSWERED
-from store.actions.roles import Role
 from store.disk import drafts, find_rows, folders, messages
 from store.errors import BadConfig
-from store.ids import DraftId, MessageId
 from store.mail.compose.build import build, freeze, sender_of
 from store.mail.compose.letter import Letter, Outgoing
 from store.mail.text import clean_line
@@ -22,6 +20,7 @@ from store.producer.drafts import Drafts
 from store.producer.senders import sending_account
 from store.producer.staging import PLAIN, Options, Staged
 from store.reader.drafts import DraftReader
+from store.terms import DraftId, MessageId, Role
 
 
 class Sending(Drafts):

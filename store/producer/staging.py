@@ -7,14 +7,13 @@ from typing import NamedTuple
 import msgspec
 
 from store.actions.intents.base import Plan
-from store.actions.states import Origin, State
 from store.disk import groups, queue
 from store.disk.mirror import fence_if_restored
 from store.disk.store import Store
 from store.errors import ShepError, UsageError
-from store.ids import GroupId, MessageId, RowId
 from store.producer import transit
 from store.producer.precedence import supersede_kept
+from store.terms import GroupId, MessageId, Origin, RowId, State
 
 
 class Options(NamedTuple):

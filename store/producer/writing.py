@@ -2,15 +2,14 @@
 
 from typing import NamedTuple
 
-from store.actions.states import Origin
 from store.disk.store import Store
-from store.ids import MessageId
 from store.mail.compose.letter import Letter
 from store.mail.compose.source import what_is_lost
 from store.producer.drafts import StaleDraft
 from store.producer.sending import Sending
 from store.producer.staging import PLAIN, Options, Staged
 from store.reader.drafts import Draft
+from store.terms import MessageId, Origin
 
 
 class Saved(NamedTuple):

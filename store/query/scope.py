@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from store.ids import FolderId
+from store.terms import FolderId
 
 LAST_KEY = 1 << 62
 """Above the key of every message."""

@@ -8,11 +8,10 @@ import msgspec
 from store.actions import registry, states
 from store.actions.action import Action
 from store.actions.kinds.send import OUTBOX
-from store.actions.states import Origin, State
 from store.disk import accounts, activity, alerts, find_rows, folders, groups, reindex
 from store.disk.store import Store
 from store.errors import Health, ShepError
-from store.ids import AccountId, DraftId, FolderId, GroupId, MessageId, RowId
+from store.terms import AccountId, DraftId, FolderId, GroupId, MessageId, Origin, RowId, State
 
 _STATES = {state.value: state for state in State}
 

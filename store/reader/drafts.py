@@ -2,14 +2,13 @@
 
 import msgspec
 
-from store.actions.roles import Role
 from store.disk import drafts
 from store.disk.store import Store
 from store.errors import ShepError, UsageError
-from store.ids import DraftId, MessageId
 from store.mail.compose.letter import Letter
 from store.mail.compose.start import from_message
 from store.reader.reader import Reader
+from store.terms import DraftId, MessageId, Role
 
 
 class DraftInfo(msgspec.Struct):

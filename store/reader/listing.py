@@ -10,12 +10,10 @@ from store.actions.action import Placements
 from store.actions.flags import FLAGGED, SEEN
 from store.actions.folders import Folder, Folders
 from store.actions.intents.base import Away, Mail
-from store.actions.roles import Role
-from store.actions.states import Mark
 from store.disk import view
 from store.disk.database import Database
 from store.disk.search import Search
-from store.ids import FolderId, MessageId
+from store.terms import FolderId, Mark, MessageId, Role
 
 _MARKS = tuple(Mark)
 

@@ -10,8 +10,7 @@ from store.actions import flags, states
 from store.actions.action import Placements
 from store.actions.folders import Folder, Folders
 from store.actions.kinds.upload import Upload
-from store.actions.roles import DISCARDED, Role
-from store.actions.states import State
+from store.actions.roles import DISCARDED
 from store.chunks import chunks
 from store.disk import find_rows, messages, moved, view
 from store.disk.folders import in_view
@@ -19,11 +18,11 @@ from store.disk.projection import viewed_placements
 from store.disk.search import Search
 from store.disk.store import Store
 from store.errors import ShepError, UsageError
-from store.ids import FolderId, MessageId, RowId
 from store.query.folding import fold
 from store.query.scope import LAST_KEY, Scope
 from store.reader import listing
 from store.reader.listing import Entry, Member
+from store.terms import FolderId, MessageId, Role, RowId, State
 
 
 class Reader:

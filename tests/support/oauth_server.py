@@ -16,8 +16,8 @@ import urllib.request
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from store.accounts.secrets import Tokens
 from store.accounts.settings import OAuth
+from store.accounts.vault import Tokens
 
 
 class OAuthServer:

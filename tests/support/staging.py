@@ -3,9 +3,9 @@
 from store.actions.intents import flagging, saving
 from store.actions.intents.filing import CopyTo, MoveTo, Purge, RestoreGone, SetFolders, Snooze, Unsnooze
 from store.actions.intents.tree import CreateFolder, DeleteFolder, RenameFolder
-from store.actions.roles import Role
 from store.producer.producer import Producer
 from store.producer.staging import PLAIN
+from store.terms import Role
 
 
 class Staging(Producer):

@@ -10,8 +10,8 @@ from textual import events
 
 from shep_tui.model import bodies
 from store.actions.intents.filing import MoveTo
-from store.actions.roles import Role
 from store.reader.reader import Reader
+from store.terms import Role
 from tests.tui.driver import LONG_AGO, configure, fill, letter, listed, notes, running
 
 SEEN = ["\\Seen"]

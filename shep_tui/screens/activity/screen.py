@@ -15,13 +15,13 @@ from shep_tui.widgets.dialog import confirm
 from shep_tui.widgets.pane import Heading, Pane, Text
 from shep_tui.widgets.row_list import Line, RowList, remark
 from shep_tui.words import NO_SUBJECT
-from store.actions.states import UNDISPATCHED, Origin, State
+from store.actions.states import UNDISPATCHED
 from store.disk.store import Store
-from store.ids import GroupId
 from store.owner.cancel import cancel
 from store.producer.history import History, Reversal
 from store.producer.recovery import Recovery
 from store.reader.activity import AccountStatus, Activity, Group, QueueRow
+from store.terms import GroupId, Origin, State
 
 MOST_GROUPS = MOST_ROWS = 200
 WIDE = 120

@@ -8,9 +8,10 @@ from shep_tui.screens.live import state_cell
 from shep_tui.widgets.cells import Row, wrap
 from shep_tui.widgets.row_list import Cell, Line
 from shep_tui.words import NO_SUBJECT, ago, long_date, span
-from store.actions.states import OPEN, Origin, State
+from store.actions.states import OPEN
 from store.errors import Health
 from store.reader.activity import AccountStatus, Group, QueueRow
+from store.terms import Origin, State
 
 _ADVICE = {
     "needs-review": "Shep cannot tell if this was done, and the rest of its group waits. Resolve says what happened.",

@@ -9,9 +9,7 @@ from shep_tui.app import ShepApp, open_browser
 from shep_tui.lanes import Failed
 from shep_tui.model.session import OpenDraft, Session, Start
 from shep_tui.widgets.dialog import confirm
-from store.actions.states import Origin
 from store.errors import ShepError
-from store.ids import DraftId, MessageId
 from store.mail.compose import start as letters
 from store.mail.compose.letter import Letter
 from store.producer.drafts import Drafts, StaleDraft
@@ -19,6 +17,7 @@ from store.producer.senders import sending_account
 from store.producer.writing import Saved, Writing
 from store.reader.drafts import Draft
 from store.reader.listing import Entry
+from store.terms import DraftId, MessageId, Origin
 
 FORKED = "This draft was changed, sent or discarded elsewhere, so your text is now a draft of its own."
 

@@ -12,8 +12,8 @@ from store.actions import flags
 from store.actions.intents import flagging, words
 from store.actions.intents.base import MailIntent
 from store.actions.intents.filing import Purge
-from store.actions.roles import Role
 from store.reader.listing import Entry
+from store.terms import Role
 
 _WORDINGS = {
     "read": Wording("Mark {} read", "Marked {} read"),

@@ -14,10 +14,9 @@ from store.actions.intents import words
 from store.actions.intents.base import Intent, MailIntent
 from store.actions.intents.filing import CopyTo, MoveTo, RestoreGone, SetFolders, Snooze, Unsnooze, destination
 from store.actions.intents.tree import CreateFolder, DeleteFolder, RenameFolder
-from store.actions.roles import Role
 from store.errors import ShepError
-from store.ids import MessageId
 from store.mail.text import counted
+from store.terms import MessageId, Role
 
 SNOOZE_TIMES = ("in 3 hours", "tomorrow", "saturday", "monday", "in 1 week", "in 1 month")
 

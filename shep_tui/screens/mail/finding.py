@@ -14,9 +14,9 @@ from shep_tui.widgets.fields import Field
 from shep_tui.widgets.key_bar import Hint, fixed
 from shep_tui.widgets.picker import MAX_CHARACTERS, Choice, Menu
 from store.actions.flags import SEEN
-from store.ids import MessageId
 from store.query.scope import LAST_KEY
 from store.reader.listing import Member
+from store.terms import MessageId
 
 _UNFINISHED_WORD = re.compile(r"(?:^|[ (])(?!OR$|AND$|NOT$)[^\W_]{2,}$")
 

@@ -9,8 +9,8 @@ from shep_tui.model.selection import Selection
 from shep_tui.model.views import narrowed
 from shep_tui.screens.mail.acting import start_reading
 from shep_tui.widgets.reader import Pager
-from store.actions.roles import Role
 from store.query.scope import LAST_KEY, Scope
+from store.terms import Role
 
 
 def _pager(app: ShepApp) -> Pager:

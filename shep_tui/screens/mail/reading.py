@@ -23,10 +23,10 @@ from shep_tui.screens.mail.staging import meant
 from shep_tui.widgets.picker import Choice, Menu, ask
 from shep_tui.words import file_size
 from store.errors import ShepError
-from store.ids import MessageId
 from store.mail.text import clean_line, counted
 from store.reader.listing import Entry
 from store.reader.reader import Reader
+from store.terms import MessageId
 
 MAX_LINKS = 2000
 

@@ -13,8 +13,8 @@ from shep_tui.widgets.dialog import Question
 from store.actions.folders import Folder
 from store.actions.intents.base import MailIntent
 from store.errors import ShepError
-from store.ids import AccountId
 from store.mail.text import counted
+from store.terms import AccountId
 
 MAX_COUNTS = 6
 

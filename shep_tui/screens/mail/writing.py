@@ -4,8 +4,8 @@ from functools import partial
 
 from shep_tui.app import ShepApp
 from shep_tui.model.session import How, Start
-from store.actions.roles import Role
 from store.errors import ShepError
+from store.terms import Role
 
 
 def do_compose(app: ShepApp) -> None:

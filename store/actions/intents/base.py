@@ -8,10 +8,9 @@ import msgspec
 from store.actions.action import Action, NewRow, Placements, append_rows
 from store.actions.fold import fold
 from store.actions.folders import Folder, Folders
-from store.actions.roles import Role
 from store.errors import ShepError, UsageError
-from store.ids import FolderId, MessageId
 from store.mail.text import counted
+from store.terms import FolderId, MessageId, Role
 
 
 class Away(msgspec.Struct, frozen=True):

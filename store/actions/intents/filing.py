@@ -13,9 +13,9 @@ from store.actions.kinds.folder_create import FolderCreate
 from store.actions.kinds.move import Move
 from store.actions.kinds.remove import Remove
 from store.actions.kinds.restore import Restore
-from store.actions.roles import DISCARDED, Role
+from store.actions.roles import DISCARDED
 from store.errors import ShepError, UsageError
-from store.ids import AccountId, FolderId
+from store.terms import AccountId, FolderId, Role
 
 Destination = Folder | FolderId | str
 """A folder of any account. Or a `Role`, or a name as typed, to be looked up in each message's own account."""

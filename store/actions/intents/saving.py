@@ -6,9 +6,9 @@ from store.actions.action import NewRow
 from store.actions.folders import Folders
 from store.actions.intents.base import Intent, Mail, Plan
 from store.actions.kinds.save import Save
-from store.ids import FolderId
 from store.mail.incoming import prepare_message
 from store.mail.summary import summarize
+from store.terms import FolderId
 
 
 class SaveMessage(Intent, frozen=True):

@@ -8,10 +8,10 @@ from store.actions.intents.base import Intent, Mail, Plan
 from store.actions.kinds.folder_create import FolderCreate
 from store.actions.kinds.folder_delete import FolderDelete
 from store.actions.kinds.folder_rename import FolderRename
-from store.actions.roles import Role, role_by_name
+from store.actions.roles import role_by_name
 from store.errors import ShepError, UsageError
-from store.ids import AccountId, FolderId, MessageId
 from store.mail.text import clean_line, counted
+from store.terms import AccountId, FolderId, MessageId, Role
 
 MAX_PATH_LENGTH = 500
 

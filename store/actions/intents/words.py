@@ -5,9 +5,9 @@ from collections.abc import Callable
 from store.actions.intents.base import MailIntent
 from store.actions.intents.filing import CopyTo, MoveTo, Purge, RestoreGone, Snooze, Unsnooze
 from store.actions.intents.flagging import mark, tag
-from store.actions.roles import Role
 from store.errors import UsageError
 from store.query.dates import parse_when
+from store.terms import Role
 
 
 def _tag(changes: str) -> MailIntent:

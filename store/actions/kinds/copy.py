@@ -5,8 +5,7 @@ from collections.abc import Hashable
 from store.actions.action import Action, Placements, Row, Skipped, View
 from store.actions.kinds.remove import Remove
 from store.actions.roles import DISCARDED
-from store.actions.states import State
-from store.ids import FolderId
+from store.terms import FolderId, State
 
 
 class Copy(Action, frozen=True, tag="copy"):

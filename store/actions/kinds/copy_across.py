@@ -6,8 +6,7 @@ from store.actions import labels
 from store.actions.action import NewRow, Row, Skipped, View
 from store.actions.kinds.remove import Remove
 from store.actions.kinds.upload import Upload
-from store.actions.states import State
-from store.ids import MessageId
+from store.terms import MessageId, State
 
 
 class CopyAcross(Upload, frozen=True, kw_only=True, tag="copy-across"):

@@ -1,7 +1,7 @@
 """file-sent: uploads the Sent copy of a message, unless the provider has filed one."""
 
 from store.actions.kinds.upload import Upload
-from store.actions.roles import Role
+from store.terms import Role
 
 
 class FileSent(Upload, frozen=True, tag="file-sent"):

@@ -1,7 +1,7 @@
 """What the kinds that change a folder have in common."""
 
 from store.actions.action import Action
-from store.ids import FolderId
+from store.terms import FolderId
 
 TREE = "tree"
 """The subject of every such change, since one folder's name depends on its parents'."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from store.actions.action import Row, View
 from store.actions.folders import Tree
 from store.actions.kinds.folder import FolderAction
-from store.ids import MessageId
+from store.terms import MessageId
 
 
 class FolderDelete(FolderAction, frozen=True, tag="folder-delete"):

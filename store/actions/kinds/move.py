@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from store.actions.action import Action, Placements
 from store.actions.kinds.copy import Copy
-from store.ids import FolderId
+from store.terms import FolderId
 
 
 class Move(Action, frozen=True, tag="move"):

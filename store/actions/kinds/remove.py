@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from msgspec.structs import replace
 
 from store.actions.action import Action, NewRow, Placements, Row, Shown, Skipped, View
-from store.ids import AccountId, FolderId, MessageId
+from store.terms import AccountId, FolderId, MessageId
 
 
 class Remove(Action, frozen=True, tag="remove"):

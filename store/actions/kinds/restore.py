@@ -2,7 +2,7 @@
 
 from store.actions.action import Placements, Row, View
 from store.actions.kinds.upload import Upload
-from store.ids import FolderId
+from store.terms import FolderId
 
 
 class Restore(Upload, frozen=True, kw_only=True, tag="restore"):

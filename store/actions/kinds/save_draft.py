@@ -1,7 +1,7 @@
 """save-draft: uploads the newest text of the row's draft, and removes the copy that the server had before."""
 
 from store.actions.kinds.upload import Upload
-from store.actions.roles import Role
+from store.terms import Role
 
 
 class SaveDraft(Upload, frozen=True, tag="save-draft"):

@@ -5,8 +5,7 @@ from typing import ClassVar
 from msgspec.structs import replace
 
 from store.actions.action import Action, NewRow, Row, Shown, Skipped, View
-from store.actions.roles import Role
-from store.ids import FolderId
+from store.terms import FolderId, Role
 
 
 class Upload(Action, frozen=True):

@@ -8,21 +8,21 @@ from typing import Any
 from store.accounts.secrets import Secret
 from store.accounts.settings import Account
 from store.actions.action import Row
-from store.backends.base import Handler, Listener
+from store.backends.base import Listener
+from store.backends.handler import Handler, Outcome
 from store.backends.imap import copies, pull, sent_already, tree
 from store.backends.imap.listener import Idler
 from store.backends.imap.login import logged_in
 from store.backends.imap.server import ImapServer
 from store.backends.imap.survey import survey
 from store.backends.imap.wire import NotConnected
-from store.backends.outcomes import Outcome
 from store.backends.session import CHECK_TIMEOUT, Reach
 from store.backends.sought import Key, Sought
 from store.disk import accounts, placements
 from store.disk.folders import LABELLING_PROVIDER
 from store.disk.placements import Skip
 from store.errors import LoginRefused, TryLater
-from store.ids import FolderId
+from store.terms import FolderId
 
 PING_SECONDS = 5
 

@@ -14,7 +14,7 @@ from store.backends.imap.wire import FetchFailed, Reply, Response, Wire, quoted
 from store.chunks import chunks
 from store.disk.folders import Status
 from store.errors import Refusal
-from store.ids import Uid
+from store.terms import Uid
 
 MESSAGE_ID = "BODY.PEEK[HEADER.FIELDS (MESSAGE-ID)]"
 WHOLE = "BODY.PEEK[]"

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from store.actions.action import Row
 from store.actions.kinds.upload import Upload
-from store.actions.states import State
 from store.backends.imap import fetching, tree, uids
 from store.backends.imap.client import FINGERPRINT
 from store.backends.imap.server import ImapServer
@@ -20,7 +19,7 @@ from store.disk.database import Database
 from store.disk.folders import ServerFolder, Status
 from store.disk.placements import Skip
 from store.errors import Refusal
-from store.ids import FolderId, MessageId, Uid
+from store.terms import FolderId, MessageId, State, Uid
 
 _SEARCH_FROM = 500  # Strangers. Among fewer, fetching every fingerprint is quick, and needs no trust in SEARCH.
 _SEARCH_UP_TO = 200  # Messages sought. For more, unless the strangers are many more again, one fetch costs less.

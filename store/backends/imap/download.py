@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
-from store.actions.roles import Role
 from store.backends.imap import fetching, providers
 from store.backends.imap.client import MESSAGE_ID, WHOLE
 from store.backends.imap.responses import Fetched
@@ -19,8 +18,8 @@ from store.disk.content import Content
 from store.disk.folders import ServerFolder
 from store.disk.intake import Arrived, take_in, write_originals
 from store.errors import Refusal
-from store.ids import FolderId, Uid
 from store.mail.text import counted
+from store.terms import FolderId, Role, Uid
 
 if TYPE_CHECKING:
     from store.backends.parser import Parser

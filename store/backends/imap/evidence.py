@@ -13,7 +13,7 @@ from store.backends.sought import Matcher, Sought, identity, in_hand
 from store.disk import placements
 from store.disk.folders import ServerFolder
 from store.disk.placements import Skip
-from store.ids import FolderId, RowId, Uid
+from store.terms import FolderId, RowId, Uid
 
 
 class Arrivals(NamedTuple):

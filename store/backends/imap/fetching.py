@@ -13,7 +13,7 @@ from store.backends.imap.server import ImapServer
 from store.backends.imap.wire import FetchFailed
 from store.chunks import chunks
 from store.errors import Refusal, ShepError
-from store.ids import Uid
+from store.terms import Uid
 
 _BYTES_AT_ONCE = 8 << 20
 

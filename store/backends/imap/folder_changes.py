@@ -7,9 +7,8 @@ import msgspec
 
 from store.actions.action import Row
 from store.actions.kinds.folder import FolderAction
-from store.backends.base import Handler
+from store.backends.handler import Again, Done, Handler, Outcome, Outcomes, Uncertain, all_of, receipts, turned_down
 from store.backends.imap.server import ImapServer
-from store.backends.outcomes import Again, Done, Outcome, Outcomes, Uncertain, all_of, receipts, turned_down
 from store.disk.projection import project_folders
 from store.errors import Refusal
 

@@ -8,8 +8,8 @@ from store.actions import labels
 from store.actions.action import Row
 from store.actions.flags import DELETED
 from store.actions.kinds.remove import Remove
-from store.actions.roles import DISPOSABLE, Role
-from store.backends.base import Handler
+from store.actions.roles import DISPOSABLE
+from store.backends.handler import Handler, Outcome, Outcomes
 from store.backends.imap import copies, evidence, removal, transfer, uids
 from store.backends.imap.handlers import remove
 from store.backends.imap.handlers.copy_across import CopyAcrossHandler
@@ -17,12 +17,11 @@ from store.backends.imap.handlers.folder_delete import DeleteHandler
 from store.backends.imap.providers import said_no
 from store.backends.imap.server import ImapServer
 from store.backends.imap.upload import Wanted
-from store.backends.outcomes import Outcome, Outcomes
 from store.backends.sought import stored
 from store.disk.confirmed import Change
 from store.disk.folders import ServerFolder, Status
 from store.disk.placements import Skip
-from store.ids import FolderId, RowId, Uid
+from store.terms import FolderId, Role, RowId, Uid
 
 
 class Relabel(transfer.TransferHandler):

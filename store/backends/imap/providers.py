@@ -4,7 +4,7 @@ import re
 from collections.abc import Set
 from typing import NamedTuple
 
-from store.backends.outcomes import Later, Refused, turned_down
+from store.backends.handler import Later, Refused, turned_down
 from store.disk.folders import LABELLING_PROVIDER
 from store.errors import Refusal
 

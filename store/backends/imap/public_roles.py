@@ -4,10 +4,10 @@ import msgspec
 
 from store.actions import states
 from store.actions.kinds.upload import Upload
-from store.actions.states import State
 from store.backends.imap.server import ImapServer
 from store.disk import find_rows, queue
 from store.disk.folders import ServerFolder
+from store.terms import State
 
 
 def withdraw(server: ImapServer, folder: ServerFolder, path: str) -> None:

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Collection
 from contextlib import closing, suppress
 
-from store.actions.roles import Role
 from store.backends.imap import copies, tree, uids
 from store.backends.imap.download import Download
 from store.backends.imap.scan import check_unsynced, scan_folder
@@ -16,6 +15,7 @@ from store.disk.confirmed import changing
 from store.disk.folders import ServerFolder, Status
 from store.disk.placements import Skip
 from store.errors import Refusal
+from store.terms import Role
 
 PASS_SECONDS = 60
 PROBED_FOLDERS = 8

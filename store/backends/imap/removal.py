@@ -11,11 +11,10 @@ from msgspec import Struct
 from store.actions import flags
 from store.actions.action import NewRow
 from store.actions.kinds.restore import Restore
-from store.actions.states import Origin
+from store.backends.handler import Later, Refused
 from store.backends.imap import copies, uids
 from store.backends.imap.providers import said_no
 from store.backends.imap.server import ImapServer
-from store.backends.outcomes import Later, Refused
 from store.backends.session import Unreachable
 from store.backends.sought import stored
 from store.disk import groups, placements, queue
@@ -23,8 +22,8 @@ from store.disk.confirmed import changing
 from store.disk.folders import ServerFolder
 from store.disk.placements import Skip
 from store.errors import Refusal
-from store.ids import Uid
 from store.mail.text import counted
+from store.terms import Origin, Uid
 
 HasCopy = Callable[[Collection[Uid]], set[Uid]]
 """Of some UIDs that are to go, those whose other copy is on its server at this moment."""

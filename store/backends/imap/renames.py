@@ -5,7 +5,7 @@ from store.backends.imap.server import ImapServer
 from store.disk import files, messages, placements
 from store.disk.folders import ServerFolder, Status
 from store.errors import Refusal
-from store.ids import Uid
+from store.terms import Uid
 
 
 def find(server: ImapServer, vanished: list[ServerFolder], appeared: list[str]) -> dict[str, ServerFolder]:

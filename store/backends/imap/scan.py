@@ -10,7 +10,7 @@ from store.disk.confirmed import changing
 from store.disk.folders import ServerFolder, Status
 from store.disk.placements import Skip
 from store.errors import Refusal
-from store.ids import MessageId, Uid
+from store.terms import MessageId, Uid
 
 _EXPUNGED, _MARKED = Skip.EXPUNGED, (Skip.MARKED_DELETED, Skip.LEFT_BEHIND)  # Tested for every UID of a folder.
 _AT_ONCE = 5000  # Placements a transaction.

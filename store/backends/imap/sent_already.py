@@ -4,16 +4,15 @@ import time
 
 from store.actions.action import Row
 from store.actions.kinds.send import Send
-from store.actions.roles import Role
-from store.actions.states import State
+from store.backends.handler import Later, Uncertain
 from store.backends.imap import copies
 from store.backends.imap.server import ImapServer
-from store.backends.outcomes import Later, Uncertain
 from store.backends.sought import Sought, stored
 from store.disk import find_rows, groups
 from store.disk.database import DiskError
 from store.disk.folders import ServerFolder
 from store.errors import Refusal, ShepError
+from store.terms import Role, State
 
 MOMENTS = 120  # Seconds. A send that is no older leaves even while IMAP is out of reach.
 DRAFT_LEFT = "Its draft is no longer on the server, so another device may have changed it, or sent it already"

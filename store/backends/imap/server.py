@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterable
 
 from store.actions.action import Row
-from store.actions.roles import Role
 from store.backends.base import Backend
 from store.backends.imap.client import Imap, Memory
 from store.backends.imap.login import logged_in
@@ -12,7 +11,7 @@ from store.backends.session import Session
 from store.disk import accounts, folders, placements
 from store.disk.folders import ServerFolder
 from store.errors import Refusal, TryLater
-from store.ids import FolderId, MessageId, Uid
+from store.terms import FolderId, MessageId, Role, Uid
 
 
 class _StoredMemory(Memory):

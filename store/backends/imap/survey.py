@@ -9,13 +9,14 @@ import msgspec
 from store.accounts import settings
 from store.actions.folders import comparable
 from store.actions.layout import Layout
-from store.actions.roles import NAMED_ROLES, VIRTUAL_ATTRIBUTES, Role, assign_roles
+from store.actions.roles import NAMED_ROLES, VIRTUAL_ATTRIBUTES, assign_roles
 from store.backends.imap import names
 from store.backends.imap.client import Listing
 from store.backends.imap.responses import Listed
 from store.backends.imap.server import ImapServer
 from store.disk.folders import Status, layout_of, queued_paths
 from store.errors import Refusal, TryLater
+from store.terms import Role
 
 SHARED = "Shared Folders"  # Goes before the path of a shared folder that could be taken for one of the person's own.
 

@@ -6,18 +6,29 @@ import msgspec
 
 from store.actions.action import Row
 from store.actions.kinds.move import Move
-from store.backends.base import Handler
+from store.backends.handler import (
+    Again,
+    Done,
+    Handler,
+    Outcome,
+    Outcomes,
+    Ready,
+    Refused,
+    Stale,
+    Uncertain,
+    all_of,
+    receipts,
+)
 from store.backends.imap import copies, evidence, removal, uids
 from store.backends.imap.providers import said_no
 from store.backends.imap.responses import copied_uids
 from store.backends.imap.server import ImapServer
 from store.backends.imap.wire import Reply
-from store.backends.outcomes import Again, Done, Outcome, Outcomes, Ready, Refused, Stale, Uncertain, all_of, receipts
 from store.backends.sought import stored
 from store.disk.confirmed import changing
 from store.disk.folders import ServerFolder, Status
 from store.disk.placements import NOWHERE, Skip
-from store.ids import FolderId, RowId, Uid
+from store.terms import FolderId, RowId, Uid
 
 LEFT_IN_PLACE = "it answered OK, but left the message where it was"
 SAME_MAIL = "{} and {} show the same stored mail, so moving it would delete it"

@@ -1,7 +1,6 @@
 """Keeps the folders in the index the same as the server's."""
 
 from store.actions.action import as_json
-from store.actions.roles import Role
 from store.backends.imap import names, public_roles, renames
 from store.backends.imap.server import ImapServer
 from store.backends.imap.survey import Survey, survey
@@ -9,7 +8,7 @@ from store.disk import accounts, folders, journal, tree
 from store.disk.folders import ServerFolder, Status
 from store.disk.projection import project_folders
 from store.errors import Refusal
-from store.ids import FolderId
+from store.terms import FolderId, Role
 
 
 def refresh(server: ImapServer) -> dict[str, Status]:

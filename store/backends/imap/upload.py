@@ -8,14 +8,10 @@ from functools import partial
 
 from store.actions.action import Row
 from store.actions.kinds.upload import Upload
-from store.backends.base import Handler
-from store.backends.imap import copies, evidence, fetching, tree, uids, uploaded
-from store.backends.imap.copies import Copy
-from store.backends.imap.server import ImapServer
-from store.backends.imap.uploaded import Dispatch, Receipt
-from store.backends.outcomes import (
+from store.backends.handler import (
     Again,
     Done,
+    Handler,
     Later,
     NotBefore,
     Outcome,
@@ -26,13 +22,17 @@ from store.backends.outcomes import (
     receipts,
     turned_down,
 )
+from store.backends.imap import copies, evidence, fetching, tree, uids, uploaded
+from store.backends.imap.copies import Copy
+from store.backends.imap.server import ImapServer
+from store.backends.imap.uploaded import Dispatch, Receipt
 from store.backends.sought import Matcher, Sought, in_hand, of_bytes
 from store.disk import find_rows, messages, queue
 from store.disk.content import Content
 from store.disk.folders import ServerFolder
 from store.disk.intake import write_originals
 from store.errors import Refusal, ShepError
-from store.ids import FolderId, MessageId, RowId, Uid
+from store.terms import FolderId, MessageId, RowId, Uid
 
 Finding = Copy | Done | Later | NotBefore | Refused | Uncertain
 """The copy on the server that does for an upload, or else what becomes of its row."""

@@ -10,7 +10,7 @@ from store.disk.content import Content, read_content, replace_content
 from store.disk.intake import Arrived, take_in, write_originals
 from store.disk.placements import Skip
 from store.disk.projection import confirmed_placements
-from store.ids import FolderId, MessageId, Uid
+from store.terms import FolderId, MessageId, Uid
 
 
 class Dispatch(msgspec.Struct, array_like=True):

@@ -22,8 +22,8 @@ from contextlib import closing
 from pathlib import Path
 
 import msgspec
-
 from shep_tui.compose.editor import Note
+
 from store.disk import queue
 from store.mail.compose.editing import to_text
 from store.mail.compose.letter import Letter

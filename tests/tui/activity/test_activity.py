@@ -5,11 +5,11 @@ import re
 from shep_tui.screens.activity import screen
 from store.actions.intents.filing import MoveTo, Purge
 from store.actions.intents.flagging import mark
-from store.actions.roles import Role
 from store.disk import alerts
 from store.mail.compose.letter import Letter
 from store.owner.lock import owner_lock
 from store.producer.staging import Options
+from store.terms import Role
 from tests.tui.driver import running
 
 

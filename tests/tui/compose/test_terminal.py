@@ -5,9 +5,9 @@ import re
 import signal
 import sys
 
-from store.actions.states import Origin
 from store.producer.editor import recover
 from store.reader.drafts import DraftReader
+from store.terms import Origin
 from tests.support.terminal import Terminal
 from tests.support.world import eventually
 

@@ -7,12 +7,11 @@ from store.actions import flags, states
 from store.actions.action import NewRow, Row
 from store.actions.kinds.copy_across import CopyAcross
 from store.actions.kinds.set_flags import SetFlags
-from store.actions.states import Origin, State
+from store.backends.handler import Later, Refused, Uncertain
 from store.backends.imap import copies, uids, uploaded
 from store.backends.imap.copies import Copy
 from store.backends.imap.server import ImapServer
 from store.backends.imap.upload import Copies, Findings, UploadHandler, Wanted
-from store.backends.outcomes import Later, Refused, Uncertain
 from store.backends.session import Unreachable
 from store.backends.sought import Sought
 from store.disk import accounts, find_rows, groups, messages, moved, queue
@@ -20,7 +19,7 @@ from store.disk.content import Content
 from store.disk.database import Database
 from store.disk.folders import ServerFolder
 from store.errors import Refusal
-from store.ids import AccountId, FolderId, MessageId, RowId
+from store.terms import AccountId, FolderId, MessageId, Origin, RowId, State
 
 SILENT_SECONDS = 86_400  # How long a move to another account waits for its source to answer.
 

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from store.actions.action import Row
-from store.actions.roles import Role
+from store.backends.handler import NotBefore
 from store.backends.imap import copies, providers
 from store.backends.imap.copies import Copy
 from store.backends.imap.server import ImapServer
 from store.backends.imap.upload import Copies, Finding, Findings, UploadHandler, Wanted
-from store.backends.outcomes import NotBefore
 from store.backends.sought import Sought
 from store.disk import find_rows, messages
 from store.errors import ShepError
 from store.mail.sameness import reads_the_same
+from store.terms import Role
 
 FILING_SECONDS = 60  # How long a provider that files Sent copies itself is given to do so.
 

@@ -3,11 +3,11 @@
 from store.actions.action import Row
 from store.actions.kinds.folder_create import FolderCreate
 from store.actions.roles import role_by_name
+from store.backends.handler import Done, Outcome, Ready, Refused
 from store.backends.imap.folder_changes import FolderHandler, Names
 from store.backends.imap.server import ImapServer
 from store.backends.imap.survey import is_synced
 from store.backends.imap.tree import wire_name_for
-from store.backends.outcomes import Done, Outcome, Ready, Refused
 from store.disk import folders, tree
 
 

@@ -3,10 +3,10 @@
 from store.actions.action import Row
 from store.actions.flags import DELETED
 from store.actions.kinds.folder_delete import FolderDelete
+from store.backends.handler import Done, Outcome, Ready, Refused, Stale
 from store.backends.imap import uids
 from store.backends.imap.folder_changes import FolderHandler, Names, listed_now
 from store.backends.imap.server import ImapServer
-from store.backends.outcomes import Done, Outcome, Ready, Refused, Stale
 from store.disk import placements, tree
 from store.disk.placements import Skip
 

@@ -3,10 +3,10 @@
 from store.actions.action import Row
 from store.actions.folders import within
 from store.actions.kinds.folder_rename import FolderRename
+from store.backends.handler import Done, Outcome, Ready, Refused, Stale
 from store.backends.imap.folder_changes import FolderHandler, Names, listed_now
 from store.backends.imap.server import ImapServer
 from store.backends.imap.tree import distrust_uids, wire_name_for
-from store.backends.outcomes import Done, Outcome, Ready, Refused, Stale
 from store.disk import folders, tree
 
 

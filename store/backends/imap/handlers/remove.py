@@ -8,19 +8,16 @@ import msgspec
 from store.actions import states
 from store.actions.action import Row
 from store.actions.kinds.remove import Remove
-from store.actions.roles import Role
-from store.actions.states import State
-from store.backends.base import Handler
+from store.backends.handler import Again, Done, Handler, Outcome, Outcomes, Ready, Refused, Stale, receipts
 from store.backends.imap import evidence, removal, uids
 from store.backends.imap.sent_already import DRAFT_LEFT
 from store.backends.imap.server import ImapServer
-from store.backends.outcomes import Again, Done, Outcome, Outcomes, Ready, Refused, Stale, receipts
 from store.backends.sought import copied_from_living, living_on, stored
 from store.disk import drafts, find_rows, queue
 from store.disk.confirmed import Change, changing
 from store.disk.folders import ServerFolder
 from store.disk.placements import Skip
-from store.ids import FolderId, RowId, Uid
+from store.terms import FolderId, Role, RowId, State, Uid
 
 _LOOKS = 2  # The other account's own sync may be moving the copy at that moment.
 

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from store.actions.action import Row
+from store.backends.handler import Done
 from store.backends.imap import copies, uploaded
 from store.backends.imap.server import ImapServer
 from store.backends.imap.upload import Findings, UploadHandler, Wanted
-from store.backends.outcomes import Done
 from store.disk import messages, queue
 from store.disk.content import Content
 from store.disk.folders import ServerFolder
-from store.ids import MessageId
+from store.terms import MessageId
 
 
 class RestoreHandler(UploadHandler):

@@ -5,22 +5,22 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from store.actions.action import Row, as_json
+from store.backends.handler import Outcome, Ready, Stale
 from store.backends.imap import copies, removal, uploaded
 from store.backends.imap.server import ImapServer
 from store.backends.imap.upload import Findings, UploadHandler, Wanted
 from store.backends.imap.uploaded import Dispatch, Receipt
-from store.backends.outcomes import Outcome, Ready, Stale
 from store.backends.sought import Sought
 from store.disk import drafts, messages, queue
 from store.disk.content import Content
 from store.disk.folders import ServerFolder
 from store.disk.placements import NOWHERE, Skip
 from store.errors import ShepError
-from store.ids import Uid
 from store.mail.compose import encode
 from store.mail.compose.block import HeaderBlock
 from store.mail.compose.build import build_draft
 from store.reader.drafts import DraftReader
+from store.terms import Uid
 
 
 class DraftHandler(UploadHandler):

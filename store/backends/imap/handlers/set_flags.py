@@ -7,17 +7,15 @@ import msgspec
 from store.actions import flags
 from store.actions.action import Row
 from store.actions.kinds.set_flags import SetFlags
-from store.actions.states import State
-from store.backends.base import Handler
+from store.backends.handler import Again, Done, Handler, Outcomes, Ready, Stale, receipts, unopened
 from store.backends.imap.providers import said_no
 from store.backends.imap.server import ImapServer
 from store.backends.imap.uids import open_folder
-from store.backends.outcomes import Again, Done, Outcomes, Ready, Stale, receipts, unopened
 from store.disk import find_rows, queue
 from store.disk.confirmed import changing
 from store.disk.projection import project
 from store.errors import Refusal
-from store.ids import FolderId, RowId, Uid
+from store.terms import FolderId, RowId, State, Uid
 
 KEPT_REASON = "The server cannot store this tag, so it is on this device only"
 

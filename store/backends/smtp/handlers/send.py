@@ -4,8 +4,7 @@ from collections.abc import Callable, Sequence
 
 from store.actions.action import Row
 from store.actions.kinds.send import Send
-from store.backends.base import Handler
-from store.backends.outcomes import Done, Later, Outcome, Outcomes, Ready, Refused, Uncertain, all_of
+from store.backends.handler import Done, Handler, Later, Outcome, Outcomes, Ready, Refused, Uncertain, all_of
 from store.backends.smtp.backend import SmtpBackend
 from store.backends.smtp.client import Deferred, Rejected, UnknownResult
 from store.disk import find_rows

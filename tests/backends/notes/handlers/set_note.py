@@ -1,5 +1,4 @@
-from store.backends.base import Handler
-from store.backends.outcomes import Again, Done, Ready, all_of
+from store.backends.handler import Again, Done, Handler, Ready, all_of
 
 
 class NoteHandler(Handler):

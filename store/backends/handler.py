@@ -1,15 +1,16 @@
-"""What a handler can say of a row after a step."""
+"""A handler runs one kind on one backend, and gives each row an outcome after each step."""
 
-from collections.abc import Iterable
-from typing import TypeVar
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Generic, TypeVar
 
 import msgspec
 
 from store.actions.action import Row
 from store.errors import Refusal
-from store.ids import RowId
+from store.terms import RowId
 
 T = TypeVar("T")
+B = TypeVar("B")  # The backend.
 
 
 class Ready(msgspec.Struct, frozen=True):
@@ -61,6 +62,35 @@ class Uncertain(msgspec.Struct, frozen=True):
 
 Outcome = Ready | Done | Refused | Later | NotBefore | Again | Stale | Uncertain
 Outcomes = dict[RowId, Outcome]
+
+
+class Handler(Generic[B]):
+    """The four steps. Each module in `handlers` has one, named `HANDLER`.
+
+    A row that gets no outcome from a step stays as it is. A `Refusal` out of `prepare` makes the rows stale. Out of
+    `send` or `verify`, it leaves their result unknown.
+    """
+
+    batch_size = 2000
+
+    def batch_key(self, row: Row) -> Hashable:
+        """Rows with the same key go through the steps together."""
+        return row.action
+
+    def prepare(self, server: B, rows: Sequence[Row]) -> Outcomes:
+        """Binds queued rows to the server's present state, and changes nothing there."""
+        raise NotImplementedError
+
+    def send(self, server: B, rows: Sequence[Row]) -> Outcomes:
+        """Runs the rows that `prepare` found `Ready`, once their dispatch is committed."""
+        raise NotImplementedError
+
+    def verify(self, server: B, rows: Sequence[Row]) -> Outcomes:
+        """Settles dispatched rows whose reply was lost, from what the server holds."""
+        raise NotImplementedError
+
+    def apply(self, server: B, rows: Sequence[Row]) -> None:
+        """Changes the index as the receipts say, inside a transaction and without the network."""
 
 
 def all_of(rows: Iterable[Row], outcome: Outcome) -> Outcomes:

@@ -1,0 +1,75 @@
+"""The ids and enums that all of Shep shares. The glossary in docs/architecture.md explains the words."""
+
+from enum import IntEnum, StrEnum
+from typing import NamedTuple, NewType
+
+from store.accounts import settings
+
+# Each id has a type of its own, so that mypy tells them apart. None is ever reused.
+AccountId = NewType("AccountId", int)
+FolderId = NewType("FolderId", int)
+MessageId = NewType("MessageId", int)  # What `shep list` shows. It has nothing to do with the Message-ID header.
+RowId = NewType("RowId", int)  # Shown as q12.
+GroupId = NewType("GroupId", int)  # Shown as g7.
+DraftId = NewType("DraftId", int)  # Shown as d3.
+
+Uid = NewType("Uid", int)
+"""A server's number for a message in one folder. Unlike the rest, a restored server can issue it again."""
+
+
+class State(StrEnum):
+    """Of a row. `store.actions.states` has the changes that are allowed."""
+
+    HELD = "held"
+    QUEUED = "queued"
+    RUNNING = "running"
+    ACKNOWLEDGED = "acknowledged"
+    NEEDS_REVIEW = "needs-review"
+    FAILED = "failed"
+    KEPT = "kept"
+    COMPLETE = "complete"
+    CANCELLED = "cancelled"
+    WAITING = "waiting"  # How a queued row is shown while it cannot run. It is never stored.
+
+
+class Mark(IntEnum):
+    """How a list marks a message that has open rows. The highest mark shows."""
+
+    NONE = 0
+    PENDING = 1
+    KEPT = 2
+    REVIEW = 3
+
+
+class Origin(StrEnum):
+    """Who staged a group. A plain undo takes the newest group of the caller's own origin."""
+
+    APP = "app"
+    TERMINAL = "terminal"
+    SCRIPT = "script"
+    SYNC = "sync"
+    MAILDIR = "maildir"  # Another program changed the files.
+
+
+class Role(StrEnum):
+    """What a folder is for. Folders are listed in this order."""
+
+    INBOX = "inbox"
+    SNOOZED = "snoozed"
+    DRAFTS = "drafts"
+    SENT = "sent"
+    ARCHIVE = "archive"
+    ALL = "all"
+    JUNK = "junk"
+    TRASH = "trash"
+    GONE = "gone"  # Each account's hidden folder of mail that vanished from the server.
+
+
+class KnownAccount(NamedTuple):
+    """An account as the store knows it."""
+
+    id: AccountId
+    name: str
+    directory: str  # Under `mail/` and `originals/`.
+    gone_folder: FolderId
+    settings: settings.Account
