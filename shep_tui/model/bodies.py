@@ -65,6 +65,7 @@ def render_body(raw: bytes, form: Form) -> Body:
 
 def _render(raw: bytes, form: Form) -> Body:
     # The parser and the HTML renderer would slow the launch.
+    from store.mail.addresses import people
     from store.mail.parse import parse, raw_text
     from store.mail.render import render
 
@@ -77,12 +78,9 @@ def _render(raw: bytes, form: Form) -> Body:
         if len(rows) > MAX_SHOWN_LINES:
             lines.append(styled(f"Only the first {MAX_SHOWN_LINES:,} lines of the source are shown.", "notice"))
     folded = fold_quotes(lines)
-    people = [
-        (label, ", ".join(f"{name} <{address}>" if name and address else name or address for name, address in found))
-        for label, found in (("To", mail.to), ("Cc", mail.cc), ("Bcc", mail.bcc), ("Reply-To", mail.reply_to))
-    ]
+    recipients = {"To": mail.to, "Cc": mail.cc, "Bcc": mail.bcc, "Reply-To": mail.reply_to}
     return Body(
-        [(label, text[:MAX_LINE_CHARACTERS]) for label, text in people if text],
+        [(label, text[:MAX_LINE_CHARACTERS]) for label, found in recipients.items() if (text := people(found))],
         _packed([Line((Span(f"{name}: ", "meta"), Span(value)), hang=2) for name, value in mail.headers]),
         _packed(lines),
         _packed(folded) if len(folded) < len(lines) else None,
