@@ -4,8 +4,7 @@ from contextlib import suppress
 
 from shep_cli import output, terminal
 from store.accounts import oauth
-from store.accounts.secrets import Secret
-from store.accounts.settings import Account, OAuth, Server
+from store.accounts.settings import Account, OAuth, Secret, Server
 from store.accounts.vault import Tokens, keyring_available
 from store.attachments import open_link
 from store.backends.registry import check_logins

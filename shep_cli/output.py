@@ -187,9 +187,3 @@ def age(seconds: float) -> str:
         if passed >= length:
             return f"{passed // length}{unit} ago"
     return f"{passed}s ago"
-
-
-def size(count: int) -> str:
-    if count < 1000:
-        return f"{count} B"
-    return f"{count / 1e3:.0f} kB" if count < 999_500 else f"{count / 1e6:.1f} MB"

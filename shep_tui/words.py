@@ -22,10 +22,6 @@ def long_date(moment: float) -> str:
     return time.strftime(f"%a {then.tm_mday} %b %Y, %H:%M", then)
 
 
-def file_size(size: int) -> str:
-    return f"{size} B" if size < 1000 else f"{size / 1000:.0f} kB" if size < 999_500 else f"{size / 1e6:.1f} MB"
-
-
 def span(seconds: float) -> str:
     """A length of time in its largest unit, such as "3 h"."""
     for size, unit in ((86400, "d"), (3600, "h"), (60, "min")):

@@ -10,6 +10,7 @@ from shep_cli.targets import One
 from store.attachments import open_attachment, save_attachment
 from store.errors import ShepError, UsageError
 from store.mail.parse import Attachment, parse
+from store.mail.text import file_size
 from store.reader.reader import Reader
 
 
@@ -19,7 +20,7 @@ def list_attachments(named: One) -> None:
     if output.wants_json():
         output.document({"attachments": [shapes.attachment(attached) for attached in found]})
     else:
-        rows = [(str(number), output.size(each.size), each.type, each.name) for number, each in enumerate(found, 1)]
+        rows = [(str(number), file_size(each.size), each.type, each.name) for number, each in enumerate(found, 1)]
         output.table(rows, "> > < <", empty=f"Message {named.message} has no attachments.")
 
 

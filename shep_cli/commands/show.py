@@ -13,7 +13,7 @@ from store.mail.addresses import people
 from store.mail.document import Document
 from store.mail.parse import Mail, parse, raw_text
 from store.mail.render import render
-from store.mail.text import counted
+from store.mail.text import counted, file_size
 from store.reader.listing import Entry
 from store.reader.reader import Reader
 
@@ -88,7 +88,7 @@ def _shape(entry: Entry, mail: Mail, document: Document, headers: bool) -> shape
 def _print(entry: Entry, mail: Mail, document: Document, headers: bool) -> None:
     fields = list(mail.headers) if headers else _main_fields(entry, mail)
     for number, attached in enumerate(mail.attachments, 1):
-        fields.append((f"Attachment {number}", f"{attached.name} ({attached.type}, {output.size(attached.size)})"))
+        fields.append((f"Attachment {number}", f"{attached.name} ({attached.type}, {file_size(attached.size)})"))
     output.lines(f"{name}: {value}" for name, value in fields if value or headers)
     output.line()
     styles = [

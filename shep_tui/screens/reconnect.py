@@ -23,8 +23,8 @@ from shep_tui.words import explain
 from store.accounts.config import find_account, load
 from store.accounts.manage import change_login
 from store.accounts.oauth import authorize_in_browser, authorize_on_device, endpoints
-from store.accounts.secrets import Credential, Secret, get_secret
-from store.accounts.settings import Account, Config, OAuth
+from store.accounts.secrets import Credential, get_secret
+from store.accounts.settings import Account, Config, OAuth, Secret
 from store.accounts.vault import Tokens, keyring_available
 from store.backends.registry import check_logins
 from store.disk.store import Store

@@ -10,10 +10,10 @@ from shep_tui.model.conversation import Position
 from shep_tui.model.views import folder_name
 from shep_tui.widgets.cells import Row, fit, rule, target, wrap
 from shep_tui.widgets.pane import Pane
-from shep_tui.words import NO_SUBJECT, file_size, long_date, short_date
+from shep_tui.words import NO_SUBJECT, long_date, short_date
 from store.actions import flags
 from store.mail.document import Line
-from store.mail.text import counted
+from store.mail.text import counted, file_size
 from store.terms import Role
 
 TEXT_WIDTH = 100

@@ -16,8 +16,8 @@ from msgspec.structs import replace
 from store.accounts.checks import Key, fold_name
 from store.accounts.config import find_account, load
 from store.accounts.editing import Changes, config_lock, patch_locked, preview, split_key
-from store.accounts.secrets import Credential, Secret, get_secret, is_sendable, secret_key, secret_lock, store_secret
-from store.accounts.settings import SECRET_SOURCES, Account, Config, SecretStore
+from store.accounts.secrets import Credential, get_secret, is_sendable, secret_key, secret_lock, store_secret
+from store.accounts.settings import SECRET_SOURCES, Account, Config, Secret, SecretStore
 from store.accounts.vault import NO_KEYRING, Tokens, Vault, secrets_folder
 from store.errors import ShepError, TryLater, UsageError
 from store.files import failing_as, make_directory, write_whole

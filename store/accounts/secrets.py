@@ -4,27 +4,18 @@ import hashlib
 import shlex
 import time
 from contextlib import AbstractContextManager
-from typing import NamedTuple
 
 import msgspec
 
 from store.accounts.checks import printable
 from store.accounts.commands import MAX_OUTPUT_BYTES, run_on_terminal, run_unattended
 from store.accounts.config import find_account
-from store.accounts.settings import Config, OAuth
+from store.accounts.settings import Config, OAuth, Secret
 from store.accounts.vault import Tokens, Vault
 from store.errors import LoginRefused
 from store.files import locked
 
 EXPIRY_MARGIN_SECONDS = 60  # A token must still be good when the login that uses it arrives.
-
-
-class Secret(NamedTuple):
-    value: str
-    bearer: bool  # An OAuth2 access token rather than a password.
-
-    def __repr__(self) -> str:
-        return f"Secret(<hidden>, bearer={self.bearer})"
 
 
 Credential = str | Tokens

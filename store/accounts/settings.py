@@ -1,7 +1,7 @@
 """The shape of the config file. `store.accounts.config` reads and checks it."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -93,3 +93,13 @@ class Config(Section, frozen=True, kw_only=True):
     sync: Sync = Sync()
     compose: Compose = Compose()
     app: App = App()
+
+
+class Secret(NamedTuple):
+    """What a login presents. It is no setting: `store.accounts.secrets` gets it."""
+
+    value: str
+    bearer: bool  # An OAuth2 access token rather than a password.
+
+    def __repr__(self) -> str:
+        return f"Secret(<hidden>, bearer={self.bearer})"

@@ -6,8 +6,7 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, ClassVar, Protocol
 
-from store.accounts.secrets import Secret
-from store.accounts.settings import Account
+from store.accounts.settings import Account, Secret
 from store.actions.action import Row
 from store.backends.handler import Handler, Outcome
 from store.backends.report import Report

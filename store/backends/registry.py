@@ -2,8 +2,7 @@
 
 from importlib import import_module
 
-from store.accounts.secrets import Secret
-from store.accounts.settings import Account
+from store.accounts.settings import Account, Secret
 from store.backends.base import Backend
 from store.errors import ShepError
 

@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping
 from enum import IntEnum
 from typing import TypeVar
 
-from store.accounts.secrets import Secret, get_secret
+from store.accounts.secrets import get_secret
+from store.accounts.settings import Secret
 from store.backends.report import Progress, Report, log
 from store.backends.sought import Key, Sought
 from store.disk import alerts

@@ -37,3 +37,7 @@ def cell_width(text: str) -> int:
 def counted(count: int, noun: str = "message") -> str:
     """Such as "1 message" and "1,000 messages"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def file_size(size: int) -> str:
+    return f"{size} B" if size < 1000 else f"{size / 1000:.0f} kB" if size < 999_500 else f"{size / 1e6:.1f} MB"

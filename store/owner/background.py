@@ -6,8 +6,7 @@ from contextlib import suppress
 
 import msgspec
 
-from store.accounts.secrets import Secret
-from store.accounts.settings import Config
+from store.accounts.settings import Config, Secret
 
 
 class Background:

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from store.accounts.config import load
-from store.accounts.secrets import Secret
+from store.accounts.settings import Secret
 from store.backends.report import Report, log
 from store.backends.session import Reach
 from store.disk.store import Store

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Mapping
 
-from store.accounts.secrets import Secret
+from store.accounts.settings import Secret
 from store.backends.base import Backend
 from store.backends.registry import backends_of
 from store.backends.report import Progress, Report

@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from functools import partial
 
 from store.accounts.config import load
-from store.accounts.secrets import Secret
+from store.accounts.settings import Secret
 from store.backends.report import Progress, Report, log
 from store.backends.session import Reach
 from store.disk.store import Store

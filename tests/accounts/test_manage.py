@@ -4,8 +4,8 @@ from msgspec.structs import replace
 from store.accounts import editing
 from store.accounts.config import load
 from store.accounts.manage import add_account, change_login, delete_pending_secrets, remove_account, suggest_name
-from store.accounts.secrets import Secret, get_secret
-from store.accounts.settings import Account, Server
+from store.accounts.secrets import get_secret
+from store.accounts.settings import Account, Secret, Server
 from store.errors import BadConfig, LoginRefused, TryLater, UsageError
 from tests.support.oauth_server import OAuthServer
 

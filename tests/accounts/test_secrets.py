@@ -7,7 +7,8 @@ import pexpect
 import pytest
 
 from store.accounts.config import load
-from store.accounts.secrets import Secret, get_secret, store_secret
+from store.accounts.secrets import get_secret, store_secret
+from store.accounts.settings import Secret
 from store.accounts.vault import Vault, keyring_available
 from store.errors import BadConfig, LoginRefused
 

@@ -3,8 +3,7 @@ import threading
 
 import pytest
 
-from store.accounts.secrets import Secret
-from store.accounts.settings import Server
+from store.accounts.settings import Secret, Server
 from store.backends.smtp import client as smtp_module
 from store.backends.smtp.client import Deferred, Rejected, Smtp, UnknownResult
 from store.errors import BadConfig, LoginRefused, TryLater

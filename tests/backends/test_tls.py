@@ -7,8 +7,7 @@ import sys
 import pytest
 import trustme
 
-from store.accounts.secrets import Secret
-from store.accounts.settings import Server
+from store.accounts.settings import Secret, Server
 from store.accounts.tls import client_context
 from store.backends.imap.login import logged_in
 from store.backends.smtp.client import Smtp

@@ -20,7 +20,7 @@ KEYS = {
     "pageup": "\x1b[5~",
     "pagedown": "\x1b[6~",
 }
-_RUN_APP = "import sys, pathlib, shep_tui.app; shep_tui.app.run(pathlib.Path(sys.argv[1]))"
+_RUN_APP = "import sys, pathlib, shep_tui.launch; shep_tui.launch.run(pathlib.Path(sys.argv[1]))"
 
 
 def app_command(config_path):

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from store.accounts.secrets import Secret
+from store.accounts.settings import Secret
 from store.actions.flags import DELETED, SEEN
 from store.backends.imap import providers
 from store.backends.imap.backend import ImapBackend

@@ -19,12 +19,11 @@ from shep_tui.widgets.cells import Row, lines_of, rule
 from shep_tui.widgets.fields import Field, FormRow
 from shep_tui.widgets.pane import Text
 from shep_tui.widgets.row_list import Cell, Line, RowList
-from shep_tui.words import file_size
 from store.accounts.settings import Account
 from store.errors import UsageError
 from store.mail.compose.letter import Enclosure, Letter, attach_file
 from store.mail.compose.start import new_letter
-from store.mail.text import clean
+from store.mail.text import clean, file_size
 
 MOST_ROWS = 4
 

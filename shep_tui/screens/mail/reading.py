@@ -21,9 +21,8 @@ from shep_tui.model.session import Start
 from shep_tui.screens.mail.acting import start_reading
 from shep_tui.screens.mail.staging import meant
 from shep_tui.widgets.picker import Choice, Menu, ask
-from shep_tui.words import file_size
 from store.errors import ShepError
-from store.mail.text import clean_line, counted
+from store.mail.text import clean_line, counted, file_size
 from store.reader.listing import Entry
 from store.reader.reader import Reader
 from store.terms import MessageId

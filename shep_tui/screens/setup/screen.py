@@ -25,8 +25,8 @@ from store.accounts import manage
 from store.accounts.config import load
 from store.accounts.discovery import Found, discover
 from store.accounts.mbsync import ImportedAccount, default_mbsync_path, read_mbsync
-from store.accounts.secrets import Credential, Secret
-from store.accounts.settings import Account, Config, OAuth, Server
+from store.accounts.secrets import Credential
+from store.accounts.settings import Account, Config, OAuth, Secret, Server
 from store.accounts.vault import Tokens, keyring_available
 from store.backends.registry import check_logins
 from store.errors import LoginRefused, ShepError, UsageError

@@ -5,8 +5,7 @@ from contextlib import closing
 from importlib import import_module
 from typing import Any
 
-from store.accounts.secrets import Secret
-from store.accounts.settings import Account
+from store.accounts.settings import Account, Secret
 from store.actions.action import Row
 from store.backends.base import Listener
 from store.backends.handler import Handler, Outcome

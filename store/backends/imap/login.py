@@ -2,8 +2,7 @@
 
 import base64
 
-from store.accounts.secrets import Secret
-from store.accounts.settings import Server
+from store.accounts.settings import Secret, Server
 from store.backends.imap import providers
 from store.backends.imap.wire import Reply, Wire, quoted
 from store.errors import LoginRefused, TryLater

@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from store.accounts.secrets import Secret
-from store.accounts.settings import Account, Server
+from store.accounts.settings import Account, Secret, Server
 from store.backends.base import Backend
 from store.backends.session import CHECK_TIMEOUT, Session
 

@@ -13,8 +13,7 @@ import aiosmtplib
 from aiosmtplib import SMTPException, SMTPResponseException
 
 from store.accounts import tls
-from store.accounts.secrets import Secret
-from store.accounts.settings import Server
+from store.accounts.settings import Secret, Server
 from store.errors import BadConfig, LoginRefused, ShepError, TryLater
 from store.mail.compose.addresses import read_mailbox
 from store.mail.text import clean
