@@ -10,7 +10,7 @@ from store.accounts.settings import Account, Secret
 from store.actions.action import Row
 from store.backends.handler import Handler, Outcome
 from store.backends.report import Report
-from store.backends.session import Reach, Session
+from store.backends.session import Pulled, Reach, Session
 from store.backends.sought import Key, Sought
 from store.errors import ShepError
 from store.terms import FolderId, RowId
@@ -61,13 +61,9 @@ class Backend:
         """To a row that another backend is about to run: a sign on this server that it has been run already."""
         return None
 
-    def pull(self, reach: Reach, drain: Callable[[], None]) -> bool:
-        """Brings the index up to date with the server, and counts that in `pulls` if it left nothing out.
-
-        Returns whether there is more for another pass. A long one calls `drain` now and then.
-        """
-        self.pulls += 1
-        return False
+    def pull(self, reach: Reach, drain: Callable[[], None]) -> Pulled:
+        """Brings the index up to date with the server. A long pull calls `drain` now and then."""
+        return Pulled.EVERYTHING
 
     def count_new(self) -> int:
         """About how many things a pull would download. It changes nothing."""

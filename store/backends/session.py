@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Mapping
-from enum import IntEnum
+from enum import Enum, IntEnum, auto
 from typing import TypeVar
 
 from store.accounts.secrets import get_secret
@@ -25,6 +25,14 @@ class Reach(IntEnum):
     QUEUE = 0  # Only what a row needs.
     INBOX = 1
     EVERYTHING = 2
+
+
+class Pulled(Enum):
+    """How far a pull came."""
+
+    UNFINISHED = auto()  # Another pass is to carry on.
+    INBOX = auto()
+    EVERYTHING = auto()
 
 
 class Unreachable(TryLater):

@@ -7,7 +7,7 @@ from functools import partial
 
 from store.backends.base import Backend
 from store.backends.report import Report, log
-from store.backends.session import Reach
+from store.backends.session import Pulled, Reach
 from store.disk import accounts, alerts, find_rows, mirror
 from store.disk.database import DiskError
 from store.errors import Health, ShepError, TryLater
@@ -81,10 +81,13 @@ def _pass(owner: Owner, reach: Reach) -> list[Backend]:
         if backend.failure is None and not owner.stop.is_set():
             backend.pulling = True
             with _failing_alone(backend):
-                more += [backend] * backend.pull(reach, partial(drain, owner))
+                if (pulled := backend.pull(reach, partial(drain, owner))) == Pulled.UNFINISHED:
+                    more.append(backend)
+                elif pulled != Pulled.INBOX:
+                    backend.pulls += 1
             backend.pulling = False
     if owner.mail and reach == Reach.EVERYTHING and owner.has_all_mail and owner.mail not in more:
-        more += [owner.mail] * (not owner.stop.is_set() and _look_at_files(owner))
+        more += [owner.mail] if not owner.stop.is_set() and _look_at_files(owner) else []
     arrivals.announce(owner)
     upload_returned(owner.store, Origin.SYNC)  # A send may have been refused just now.
     drain(owner)

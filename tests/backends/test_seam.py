@@ -4,10 +4,12 @@ import pytest
 
 from store.actions import registry as kinds
 from store.backends import registry
+from store.backends.handler import Stale, all_of
 from store.errors import LoginRefused, ShepError, TryLater
 from store.mail.compose.letter import Letter
 from store.producer.staging import PLAIN, Options
 from tests.backends.notes.backend import NotesBackend, Server
+from tests.backends.notes.handlers.set_note import HANDLER
 from tests.backends.notes.kind import SetNote, WriteNote
 
 
@@ -75,6 +77,13 @@ def test_a_lost_reply_is_settled_by_a_look_and_not_repeated(world, notes):
     world.sync()
     assert write(world, "a", "first", options=Options(key="once")).repeated
     assert (world.states(), notes.writes) == ([], ["first"])
+
+
+def test_a_row_that_is_still_stale_after_a_pull_is_parked(world, notes, monkeypatch):
+    monkeypatch.setattr(HANDLER, "prepare", lambda server, rows: all_of(rows, Stale("No such note")))
+    write(world, "a", "first")
+    assert "No such note" in world.sync(expect=1).parked[0]
+    assert (world.states(), notes.writes) == (["failed"], [])
 
 
 def test_an_account_with_no_backend_syncs_and_names_the_rows_that_it_cannot_run(world, monkeypatch):

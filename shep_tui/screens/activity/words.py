@@ -24,7 +24,7 @@ _ADVICE = {
     "kept": "Shown as done on this device only. The server has not changed.",
 }
 _VERBS = {"remove": "Delete for good", "create": "Upload"}  # The rest read well as they are.
-_TROUBLES = {Health.OFFLINE: "Offline", Health.LOGGED_OUT: "Signed out", Health.BAD_CONFIG: "Check settings"}
+_TROUBLES = {Health.OFFLINE: "Offline", Health.LOGGED_OUT: "Logged out", Health.BAD_CONFIG: "Check settings"}
 _ORIGINS = {Origin.APP: "the app", Origin.TERMINAL: "the command line", Origin.SCRIPT: "a script"}
 
 

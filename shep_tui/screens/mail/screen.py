@@ -69,7 +69,7 @@ class StatusLine(ToastLine):
 
 
 class MailScreen(FullScreen):
-    """Its commands are its own `do_` methods, and the `do_` functions of the modules beside it."""
+    """Its commands are its own `do_` methods, and the `do_` functions in `_COMMAND_MODULES`."""
 
     KEYS = "mail"
 

@@ -15,7 +15,7 @@ from store.backends.imap.login import logged_in
 from store.backends.imap.server import ImapServer
 from store.backends.imap.survey import survey
 from store.backends.imap.wire import NotConnected
-from store.backends.session import CHECK_TIMEOUT, Reach
+from store.backends.session import CHECK_TIMEOUT, Pulled, Reach
 from store.backends.sought import Key, Sought
 from store.disk import accounts, placements
 from store.disk.folders import LABELLING_PROVIDER
@@ -49,8 +49,8 @@ class ImapBackend(ImapServer):
     def objection(self, row: Row) -> Outcome | None:
         return sent_already.objection(self, row)
 
-    def pull(self, reach: Reach, drain: Callable[[], None]) -> bool:
-        return not pull.pull(self, drain, inbox_only=reach == Reach.INBOX)
+    def pull(self, reach: Reach, drain: Callable[[], None]) -> Pulled:
+        return pull.pull(self, drain, inbox_only=reach == Reach.INBOX)
 
     def count_new(self) -> int:
         passed_over = [skip for skip in Skip if skip != Skip.WANTED]

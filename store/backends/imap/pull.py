@@ -8,6 +8,7 @@ from store.backends.imap import copies, tree, uids
 from store.backends.imap.download import Download
 from store.backends.imap.scan import check_unsynced, scan_folder
 from store.backends.imap.server import ImapServer
+from store.backends.session import Pulled
 from store.backends.sought import stored
 from store.chunks import chunks
 from store.disk import folders, gone, placements
@@ -22,8 +23,8 @@ PROBED_FOLDERS = 8
 _MOST_SOUGHT = 100  # Of mail that has gone from trash, junk or drafts. An emptied trash is not worth a search for each.
 
 
-def pull(server: ImapServer, drain: Callable[[], None], inbox_only: bool = False) -> bool:
-    """Returns False if a long download has more for another pass. `drain` runs between batches when there is work."""
+def pull(server: ImapServer, drain: Callable[[], None], inbox_only: bool = False) -> Pulled:
+    """`drain` runs between the batches of a download, when there is work."""
     session, db, deadline = server.session, server.db, time.monotonic() + PASS_SECONDS
     check_unsynced(server)
     if inbox_only:
@@ -38,7 +39,7 @@ def pull(server: ImapServer, drain: Callable[[], None], inbox_only: bool = False
             rollbacks = session.rollbacks
             for folder in server.folders():
                 if session.stop.is_set():
-                    return False
+                    return Pulled.UNFINISHED
                 _scan(server, folder if session.rollbacks == rollbacks else server.folder(folder.id), statuses)
             if session.rollbacks == rollbacks:
                 break
@@ -51,16 +52,16 @@ def pull(server: ImapServer, drain: Callable[[], None], inbox_only: bool = False
     with closing(Download(server, lambda: over() or db.staged() != seen)) as download:
         while not download.run():
             if over():
-                return False
+                return Pulled.UNFINISHED
             seen = db.staged()
             drain()
             if over():
-                return False
-    if not inbox_only:
-        _drop_unfound(server)
-        _look_where_nothing_is_downloaded(server)
-        server.pulls += 1
-    return True
+                return Pulled.UNFINISHED
+    if inbox_only:
+        return Pulled.INBOX
+    _drop_unfound(server)
+    _look_where_nothing_is_downloaded(server)
+    return Pulled.EVERYTHING
 
 
 def _list_folders(server: ImapServer) -> dict[str, Status]:

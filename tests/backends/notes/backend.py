@@ -1,4 +1,5 @@
 from store.backends.base import Backend
+from store.backends.session import Pulled
 
 
 class Server:
@@ -15,7 +16,7 @@ class NotesBackend(Backend):
 
     def pull(self, reach, drain):
         self.remote.reach("pull")
-        return super().pull(reach, drain)
+        return Pulled.EVERYTHING
 
 
 BACKEND = NotesBackend

@@ -12,7 +12,7 @@ async def test_a_stored_password_is_replaced_only_by_one_that_works(world):
     world.deliver("Meanwhile")
     world.sync(expect=77)
     async with running(world.config_path, sync=True) as app:
-        await app.do("A", see="Signed out")
+        await app.do("A", see="Logged out")
         await app.do("ctrl+l", see="Type the password")
         await app.do("+wrong", "enter", see=lambda: "Checking" not in app.text and "refused" in app.text.split("•")[-1])
         assert get_secret(world.store.config, "work").value == "expired"
