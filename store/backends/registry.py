@@ -9,8 +9,10 @@ from store.errors import ShepError
 BACKENDS = {"imap": "store.backends.imap.backend", "smtp": "store.backends.smtp.backend"}
 
 
-def backends_of(account: Account) -> dict[str, type[Backend]]:
-    return {name: import_module(module).BACKEND for name, module in BACKENDS.items() if getattr(account, name)}
+def backends_of(account: Account, *, unset: bool = False) -> dict[str, type[Backend]]:
+    """Those that its settings name or, with `unset`, all the others."""
+    wanted = {name: module for name, module in BACKENDS.items() if bool(getattr(account, name)) != unset}
+    return {name: import_module(module).BACKEND for name, module in wanted.items()}
 
 
 def check_logins(account: Account, secret: Secret) -> dict[str, ShepError | None]:

@@ -135,11 +135,11 @@ def transition(db: Database, rows: Sequence[Row], state: State, error: str | Non
     return moved
 
 
-def requeue(db: Database, rows: Sequence[Row], error: str | None = None) -> None:
+def requeue(db: Database, rows: Sequence[Row]) -> None:
     """For rows that the server is known not to have run. One that was undone meanwhile never needs to."""
     undone = set(db.column(f"SELECT id FROM queue WHERE id IN {EACH} AND undone_by", each(row.id for row in rows)))
     abandon(db, [row for row in rows if row.id in undone], State.CANCELLED)
-    transition(db, [row for row in rows if row.id not in undone], State.QUEUED, error)
+    transition(db, [row for row in rows if row.id not in undone], State.QUEUED)
 
 
 def abandon(db: Database, rows: Sequence[Row], state: State, reason: str | None = None) -> list[Row]:

@@ -43,13 +43,14 @@ def headers(db: Database, messages: Iterable[MessageId]) -> dict[MessageId, Head
 
 
 def away(db: Database, messages: Iterable[MessageId]) -> dict[MessageId, Away]:
-    """For those of the messages that are snoozed or gone."""
+    """For those of the messages that the view has as snoozed or gone. One whose restore is queued is not gone."""
     ids = each(messages)
     snoozed = db.run(f"SELECT message, folder, returns_to FROM snooze WHERE message IN {EACH}", ids)
     found = {message: Away(folder, (home,)) for message, folder, home in snoozed}
     for message, folder, main, others in db.run(
         "SELECT m.id, folder, gone_from, coalesce(gone_also, '[]') FROM message m CROSS JOIN placement p "
-        f"ON p.message = m.id WHERE m.id IN {EACH} AND gone_at NOTNULL",
+        f"ON p.message = m.id WHERE m.id IN {EACH} AND gone_at NOTNULL "
+        "AND EXISTS (SELECT 1 FROM visible v WHERE v.key = m.key AND v.folder = p.folder)",
         ids,
     ):
         found[message] = Away(folder, tuple(filter(None, (main, *msgspec.json.decode(others)))))

@@ -3,6 +3,8 @@
 import time
 
 from store.disk import drafts, find_rows, queue, snoozes
+from store.disk.database import DiskError
+from store.errors import ShepError
 from store.owner.owner import Owner
 
 
@@ -10,7 +12,12 @@ def return_snoozed(owner: Owner) -> None:
     if snoozes.due(owner.db, owner.account.id, time.time()):
         from store.producer.producer import return_due  # The producer is slow to load, and few syncs need it.
 
-        return_due(owner.store, owner.account.id)
+        try:
+            return_due(owner.store, owner.account.id)
+        except DiskError:
+            raise
+        except ShepError as error:  # The rest of the sync must not wait for it.
+            owner.report.leave_out("snoozed", f"Snoozed mail could not be brought back: {error}")
 
 
 def next_due(owner: Owner) -> float | None:

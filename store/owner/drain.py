@@ -49,6 +49,8 @@ def recover(owner: Owner) -> None:
     while running := next(_reachable(_batches(owner, find_rows.in_state(db, account, [State.RUNNING]))), None):
         # A row with no dispatch on record had nothing to send.
         outcomes = all_of((row for row in running.rows if row.dispatch is None), Again())
+        if not outcomes and running.backend not in owner.backends:
+            outcomes = all_of(running.rows, Uncertain("It may have been done, and its server has left the settings"))
         _settle(owner, running, outcomes or _ask(running, running.handler.verify))
 
 
@@ -95,7 +97,7 @@ def _ready_rows(owner: Owner) -> list[Row]:
 def _batches(owner: Owner, rows: Sequence[Row]) -> Iterator[Batch]:
     runners: dict[str, tuple[Backend, Handler[Any]]] = {}
     for kind in {row.action.kind for row in rows} & KINDS.keys():
-        if backend := owner.backend_for(kind):
+        if backend := owner.backend_for(kind, unset_too=rows[0].state != State.QUEUED):
             runners[kind] = backend, backend.handler(kind)
         else:
             text = f"The account {owner.account.name} has a queued {kind}, but its settings name no server for that."

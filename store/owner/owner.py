@@ -41,8 +41,11 @@ class Owner(Session):
         for visit in self._visits.values():
             visit.begin()
 
-    def backend_for(self, kind: str) -> Backend | None:
-        return next((backend for backend in self.backends if backend.handles(kind)), None)
+    def backend_for(self, kind: str, unset_too: bool = False) -> Backend | None:
+        """With `unset_too`, it may be one that is no longer in the settings, and so cannot reach a server."""
+        found = next((backend for backend in self.backends if backend.handles(kind)), None)
+        unset = backends_of(self.account.settings, unset=True).values() if unset_too and not found else ()
+        return next((backend for each in unset if (backend := each(self)).handles(kind)), found)
 
     @property
     def working(self) -> list[Backend]:

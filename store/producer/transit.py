@@ -22,5 +22,5 @@ def refuse_onward(db: Database, folders: Folders, mail: Sequence[Mail], rows: Se
     """Such mail cannot go on to a third account, since the second does not have it yet."""
     leaving = messages.by_id(db, (row.action.copied() for row in rows))
     for each in mail if leaving else ():
-        if each.id in leaving and (shown := each.any_folder(folders)).account_id != leaving[each.id].account:
+        if each.id in leaving and (shown := each.source(folders)).account_id != leaving[each.id].account:
             raise ShepError(f"Message {each.id} is still on its way to {shown.account}. Sync first, or undo that.")

@@ -54,12 +54,12 @@ def find(
     sought: Mapping[Key, Sought],
     folders: Sequence[ServerFolder],
     *,
-    thorough: Container[FolderId] | None = None,
+    thorough: bool = True,
     one_will_do: bool = False,
 ) -> dict[Key, list[Copy]]:
     """The copies that these folders hold at this moment, for the keys that have any.
 
-    Outside the `thorough` folders (by default, all), old mail that was never downloaded is not read.
+    Unless `thorough`, old mail that was never downloaded is not read.
 
     Not being able to look is no evidence, so that raises the refusal if any key is left without a copy. Only a
     folder that stays shut, among others and with no copy on record, counts as empty.
@@ -82,8 +82,7 @@ def find(
                 for key in left.keys() & keys_of[here[uid].message]:
                     found.setdefault(key, []).append(here[uid])
             left = {key: each for key, each in left.items() if not (one_will_do and key in found)}
-            is_thorough = thorough is None or folder.id in thorough
-            for key, copy in among_strangers(server, folder, selected.status, left, thorough=is_thorough):
+            for key, copy in among_strangers(server, folder, selected.status, left, thorough=thorough):
                 found.setdefault(key, []).append(copy)
             if selected.unidentified:
                 raise Unreadable(folder)
@@ -97,10 +96,7 @@ def find(
 
 
 def _worth_opening(
-    server: ImapServer,
-    folders: Sequence[ServerFolder],
-    known: Container[FolderId],
-    thorough: Container[FolderId] | None,
+    server: ImapServer, folders: Sequence[ServerFolder], known: Container[FolderId], thorough: bool
 ) -> Iterator[ServerFolder]:
     """Those with a copy on record, and then those that may have strangers."""
     yield from (folder for folder in folders if folder.id in known)
@@ -109,10 +105,10 @@ def _worth_opening(
     closed = [folder.wire for folder in rest if folder.wire != (server.client.opened or ("",))[0]]
     statuses = server.client.statuses(closed) if len(closed) > 1 else {}
     for folder in rest:
-        status, is_thorough = statuses.get(folder.wire), thorough is None or folder.id in thorough
+        status = statuses.get(folder.wire)
         if (
             status is None
-            or _first_stranger(server, server.folder(folder.id), status, is_thorough)
+            or _first_stranger(server, server.folder(folder.id), status, thorough)
             or _taken_for_deleted(server, folder)
         ):
             yield folder

@@ -53,7 +53,7 @@ def _filed_since(server: ImapServer, row: Row, send: Send) -> ServerFolder | Non
     every = [] if is_resend else copies.every_folder(server)
     others = [folder for folder in every if folder.role not in (Role.SENT, Role.DRAFTS) and not folder.virtual]
     sought = {row.id: Sought(send.message_id)}
-    elsewhere = copies.find(server, sought, others, thorough=()).get(row.id, [])
+    elsewhere = copies.find(server, sought, others, thorough=False).get(row.id, [])
     sent = [folder for folder in copies.every_folder(server) if folder.role == Role.SENT]
     found = copies.find(server, sought, sent).get(row.id, []) + elsewhere
     return next((server.folder(copy.folder) for copy in found if copies.is_new(server, row, copy)), None)

@@ -75,7 +75,7 @@ class UploadHandler(Handler[ImapServer]):
         # Nothing but this store can have run what this process has just staged, and then moved it on.
         roaming = {row.id: sought[row.id] for row in rest if row.group != server.session.just_staged}
         others = [folder for folder in copies.every_folder(server) if folder.id != target.id] if roaming else []
-        found = copies.find(server, roaming, others, thorough=())
+        found = copies.find(server, roaming, others, thorough=False)
         elsewhere = {row.id: [c for c in found.get(row.id, ()) if copies.is_new(server, row, c)] for row in rest}
         return {**chosen, **self.without_copy(server, rest, elsewhere, sought)}
 

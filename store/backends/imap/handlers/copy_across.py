@@ -35,10 +35,8 @@ class CopyAcrossHandler(UploadHandler):
 
     def choose(self, server: ImapServer, rows: Sequence[Row], target: ServerFolder, found: Copies) -> dict[RowId, Copy]:
         """A server that has changed a message once will do so again, so the copy from an earlier move has to do."""
-        chosen, new_ids = (
-            super().choose(server, rows, target, found),
-            moved.new_ids(server.db, map(self.original, rows)),
-        )
+        chosen = super().choose(server, rows, target, found)
+        new_ids = moved.new_ids(server.db, map(self.original, rows))
         made = copies.on_record(server.db, messages.by_id(server.db, new_ids.values()).values())
         in_target = {copy.message: copy for copy in made if copy.folder == target.id}
         there = uids.holding(server, target, {copy.uid: message for message, copy in in_target.items() if message})

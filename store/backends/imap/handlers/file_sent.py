@@ -22,9 +22,8 @@ FILING_SECONDS = 60  # How long a provider that files Sent copies itself is give
 class SentHandler(UploadHandler):
     def sought(self, server: ImapServer, row: Row) -> Sought:
         own = super().sought(server, row)
-        return (
-            own._replace(read=None) if server.account.settings.sent_copy == "auto" else own
-        )  # A provider's may differ.
+        # A provider's own copy may differ, so the Message-ID has to do.
+        return own._replace(read=None) if server.account.settings.sent_copy == "auto" else own
 
     def will_do(self, server: ImapServer, row: Row, copy: Copy) -> bool:
         """Any will, if a person has said that it was sent from elsewhere."""
