@@ -73,7 +73,7 @@ def _send(writing: Writing, outgoing: Outgoing) -> bool:
 
 def _edit(writing: Writing) -> None:
     """The file outlives any failure until its text is in a draft."""
-    file = EditorFile.create(writing, writing.letter, to_text(writing.letter))
+    file = EditorFile.create(writing.store, to_text(writing.letter))
     try:
         if letter := _edit_until_readable(file, writing.letter):
             tell_effects(writing.save(letter))

@@ -78,7 +78,7 @@ class Session:
         """Makes drafts of the texts that were in an editor when Shep died."""
 
         def job() -> list[str]:
-            if not editor_files(self.store):
+            if not editor_files(self.store, ".note"):
                 return []
             from store.producer.editor import recover  # It loads the mail writer, which few launches need.
 

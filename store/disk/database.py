@@ -149,9 +149,10 @@ class Database:
 
     def staged(self) -> int:
         """Grows whenever there may be new work for an owner."""
-        return self._polled("staged")
+        return self._polled("stagings")
 
     def _polled(self, counter: str) -> int:
+        migrations.refuse_newer(self.value("PRAGMA user_version"), self.path)  # Shep may have been upgraded meanwhile.
         count = int(self.value(f"SELECT {counter} FROM store_info"))
         self.release()
         return count
@@ -212,6 +213,8 @@ class Database:
                 return DiskError(f"{self.path} is read-only or cannot be opened. Check its permissions and its disk.")
             case sqlite3.SQLITE_IOERR:
                 return DiskError(f"Cannot write {self.path}: its disk is full or failing. Nothing was lost.")
+            case sqlite3.SQLITE_ERROR if str(error).startswith(("no such table", "no such column")):
+                return DiskError(f"{self.path} is not laid out as this version of Shep expects: {error}.")
             case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
                 return DiskError(
                     f"{self.path} is damaged. Restore it from a backup, or move it away and run `shep sync` to "

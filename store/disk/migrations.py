@@ -11,6 +11,8 @@ from store.errors import ShepError
 FORMAT = 2
 
 _TO_FORMAT_2 = (
+    # A watcher of format 1 polls this column. Without it, it exits, and its service starts the new Shep.
+    "ALTER TABLE store_info RENAME COLUMN staged TO stagings",
     # Groups were called decisions.
     "DROP INDEX decision_key",
     "DROP INDEX decision_steps",
@@ -93,13 +95,17 @@ def stored_format(database: SqliteDatabase) -> int:
     return int(database.execute_sql("PRAGMA user_version").fetchone()[0])
 
 
-def migrate(database: SqliteDatabase, path: Path) -> None:
-    found = stored_format(database)
+def refuse_newer(found: int, path: Path) -> None:
     if found > FORMAT:
         raise ShepError(
             f"{path} was written by a newer Shep (format {found}; this one reads up to {FORMAT}). "
-            "Nothing was changed. Upgrade Shep to open it."
+            "Nothing was changed. Upgrade Shep or, if you just have, start it again."
         )
+
+
+def migrate(database: SqliteDatabase, path: Path) -> None:
+    found = stored_format(database)
+    refuse_newer(found, path)
     if found == 0:
         database.execute_sql("PRAGMA journal_mode = WAL")
     with database.transaction("IMMEDIATE"):

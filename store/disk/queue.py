@@ -15,7 +15,7 @@ from store.terms import AccountId, GroupId, MessageId, RowId, State
 
 def announce(db: Database) -> None:
     """Tells watchers, and an owner that is letting go of its lock, that there is something to do."""
-    db.run("UPDATE store_info SET staged = staged + 1")
+    db.run("UPDATE store_info SET stagings = stagings + 1")
 
 
 def _columns(action: Action) -> tuple[object, ...]:

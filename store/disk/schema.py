@@ -10,7 +10,7 @@ _TABLES = """
 CREATE TABLE store_info (  -- One row.
     id INTEGER NOT NULL PRIMARY KEY, uuid TEXT NOT NULL,
     revision INTEGER NOT NULL DEFAULT 0,  -- Counts write transactions.
-    staged INTEGER NOT NULL DEFAULT 0,  -- Grows with the queue, so that a watcher sees new work with one cheap read.
+    stagings INTEGER NOT NULL DEFAULT 0,  -- Grows with the queue, so that a watcher sees new work with one read.
     unscrubbed INTEGER NOT NULL DEFAULT 0,  -- See `unscrubbed`.
     indexed_with INTEGER,  -- A `content.VERSION`. NULL until the first message.
     reindexed_to INTEGER NOT NULL DEFAULT 0  -- The message id up to which a reindex has come.

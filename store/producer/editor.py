@@ -1,6 +1,6 @@
 """A letter in the person's own editor, and getting its text back if Shep dies meanwhile.
 
-Beside the file lies a *note* of what the text does not show, such as the attachments and the message that it answers.
+Beside the app's file lies a *note* of what the text does not show, such as the attachments and what it answers.
 Shep and the editor hold a lock on the note, so a note that can be locked has been abandoned.
 """
 
@@ -8,7 +8,6 @@ import fcntl
 import os
 import signal
 import subprocess
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -36,24 +35,23 @@ class Note(msgspec.Struct):
 
 
 class EditorFile:
-    def __init__(self, note: IO[bytes]) -> None:
-        self._note = note
-        self.path = Path(note.name).with_suffix(".eml")
+    def __init__(self, path: Path, note: IO[bytes] | None = None) -> None:
+        self.path, self._note = path, note
         self.problem = ""  # What a person should hear about the last `edit` or `read`.
         self._is_text = True
 
     @classmethod
-    def create(cls, writing: Writing, letter: Letter, text: str, touched: bool = False) -> "EditorFile":
-        folder = writing.store.config.data_dir / "editing"
-        with writing.store.db.explained():
-            make_directory(folder)
-            held = tempfile.NamedTemporaryFile(dir=folder, prefix="draft-", suffix=".note", delete=False)  # noqa: SIM115
-            fcntl.flock(held, fcntl.LOCK_EX)
-            note = Note(str(writing.store.db.path), writing.account, writing.answers, letter, touched)
-            held.write(msgspec.msgpack.encode(note))
-            held.flush()
-            file = cls(held)
+    def create(cls, store: Store, text: str, note: Note | None = None) -> "EditorFile":
+        """With no note, a file that is abandoned just stays, and `shep draft list` names it."""
+        file = cls(store.config.data_dir / "editing" / f"draft-{os.urandom(6).hex()}.eml")
+        with store.db.explained():
+            make_directory(file.path.parent)
             write_new(str(file.path), text.encode(), None)
+            if note:
+                write_new(str(file.path.with_suffix(".note")), b"", None)
+                file._note = file.path.with_suffix(".note").open("wb", buffering=0)
+                fcntl.flock(file._note, fcntl.LOCK_EX)
+                file._note.write(msgspec.msgpack.encode(note))
         return file
 
     def edit(self) -> None:
@@ -63,7 +61,7 @@ class EditorFile:
         before = signal.signal(signal.SIGINT, lambda *_: None)
         try:
             command = ["/bin/sh", "-c", f'trap : INT; {editor} "$1"', "sh", str(self.path)]
-            code = subprocess.call(command, stdout=2, pass_fds=[self._note.fileno()])
+            code = subprocess.call(command, stdout=2, pass_fds=[self._note.fileno()] if self._note else [])
         finally:
             signal.signal(signal.SIGINT, before)
         self.problem = f"The editor ({editor}) exited with code {code}. Check $VISUAL and $EDITOR." if code else ""
@@ -78,23 +76,23 @@ class EditorFile:
 
     def forget(self) -> None:
         """Once the text is stored."""
-        Path(self._note.name).unlink(missing_ok=True)
+        self.path.with_suffix(".note").unlink(missing_ok=True)
         if self._is_text:
             self.path.unlink(missing_ok=True)
-        self._note.close()
+        if self._note:
+            self._note.close()
 
 
 def recover(store: Store, origin: Origin) -> list[str]:
     """Makes drafts of the texts that were abandoned. Returns the `problem` of each, which may be empty."""
     problems = []
-    for path in editor_files(store):
-        with (
-            suppress(BlockingIOError, FileNotFoundError, msgspec.DecodeError),
-            path.with_suffix(".note").open("rb") as held,
-        ):
+    for path in editor_files(store, ".note"):
+        with suppress(BlockingIOError, FileNotFoundError, msgspec.DecodeError), path.open("rb") as held:
             fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            note, file = msgspec.msgpack.decode(held.read(), type=Note), EditorFile(held)
-            if note.store == str(store.db.path) and note.account in store.config.accounts:
+            note, file = msgspec.msgpack.decode(held.read(), type=Note), EditorFile(path.with_suffix(".eml"), held)
+            if not file.path.exists():  # A person has deleted the text.
+                file.forget()
+            elif note.store == str(store.db.path) and note.account in store.config.accounts:
                 if _keep(store, origin, note, file.read()):
                     problems.append(file.problem)
                 file.forget()

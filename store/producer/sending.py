@@ -1,6 +1,7 @@
 """Puts mail in the outbox. Whatever it starts as, it becomes a draft and its frozen bytes, and takes one path."""
 
 import hashlib
+from contextlib import suppress
 
 import msgspec
 
@@ -11,7 +12,7 @@ from store.actions.kinds.file_sent import FileSent
 from store.actions.kinds.send import Send
 from store.actions.kinds.set_flags import MARK_ANSWERED
 from store.disk import drafts, find_rows, folders, messages
-from store.errors import BadConfig
+from store.errors import BadConfig, ShepError
 from store.mail.compose.build import build, freeze, sender_of
 from store.mail.compose.letter import Letter, Outgoing
 from store.mail.text import clean_line
@@ -31,6 +32,10 @@ class Sending(Drafts):
 
     def send_message(self, message: MessageId, revision: int | None, at: float | None, options: Options) -> Staged:
         """Like `send`, for a message in the Drafts folder. Only a send that is staged makes a draft of it."""
+        if options.key is not None and (draft := drafts.behind(self._db, message)):
+            with suppress(ShepError), self._db.read():  # Format 1 stored the key under the draft.
+                if first := self._first_result(("send", draft, revision, options.typed_time), options):
+                    return first
         request = ("send message", message, revision, options.typed_time)
         return self._stage(request, options, lambda: self._freeze(self.behind_message(message), revision, at, options))
 

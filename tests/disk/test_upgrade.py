@@ -6,6 +6,7 @@ import shutil
 import signal
 import sqlite3
 import tarfile
+import threading
 from contextlib import closing
 from itertools import count
 from pathlib import Path
@@ -17,8 +18,10 @@ from store.accounts.config import load
 from store.actions import registry
 from store.disk import migrations, mirror
 from store.disk.store import Store
+from store.errors import ShepError
 from store.owner import doctor
 from store.owner.sync import sync
+from store.owner.watch import Watcher
 from store.producer import editor
 from store.reader.drafts import DraftReader
 from tests.cli.driver import Cli
@@ -283,3 +286,26 @@ def undo_and_redo(world, home):
         assert {name for name in folders if name.endswith(f"-{tag}")} - {f"rmdir-{tag}"} == {f"rename-{tag}"}
     assert {kind: found[f"{kind}-undone"] for kind in DONE} == DONE
     assert {"mkdir-undone", "renamed-undone"} <= set(folders)
+
+
+def test_a_running_watcher_of_format_1_can_no_longer_poll_and_so_exits(old):
+    with closing(sqlite3.connect(old.data_dir / "index.sqlite")) as watcher:
+        assert watcher.execute("SELECT staged FROM store_info").fetchall()
+        assert old.store.accounts
+        with pytest.raises(sqlite3.OperationalError):
+            watcher.execute("SELECT staged FROM store_info")
+
+
+def test_a_running_shep_stops_once_a_newer_one_has_upgraded_the_store(old):
+    watcher = Watcher(old.store, None, print)
+    with closing(sqlite3.connect(old.store.db.path)) as newer:
+        newer.execute(f"PRAGMA user_version = {migrations.FORMAT + 1}")
+    with pytest.raises(ShepError, match="start it again"):
+        watcher.run(threading.Event())
+    with pytest.raises(ShepError, match="newer Shep"):
+        old.producer.mark(old.targets("thread-1"), "flagged")
+
+
+def test_an_index_that_is_laid_out_otherwise_is_named(old):
+    old.store.db.run("ALTER TABLE row_group RENAME TO other")
+    assert "not laid out as this version" in old.cli("history", code=1).err

@@ -23,7 +23,7 @@ from store.errors import ShepError
 from store.mail.compose.editing import from_text, to_text
 from store.mail.compose.letter import Enclosure, Letter
 from store.mail.text import clean
-from store.producer.editor import EditorFile
+from store.producer.editor import EditorFile, Note
 from store.producer.senders import sending_account
 
 SAVE_SECONDS = 0.3
@@ -276,8 +276,10 @@ class ComposerScreen(FullScreen):
         self._autosave()
         form, base = self.form, self.draft.letter
         form.completions.close()
+        store, writing = self.app.store, self.draft.writing
+        note = Note(str(store.db.path), writing.account, writing.answers, base, self.draft.touched)
         try:
-            file = EditorFile.create(self.draft.writing, base, text or to_text(base), self.draft.touched)
+            file = EditorFile.create(store, text or to_text(base), note)
             self.app.on_terminal(file.edit)
             edited = file.read()
         except (OSError, ShepError) as error:
