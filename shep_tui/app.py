@@ -58,6 +58,7 @@ class ShepApp(App[None], inherit_bindings=False):  # Textual's key for quitting 
     def on_mount(self) -> None:
         lanes = self.session.lanes
         lanes.wake = self.wake
+        self.app_resume_signal.subscribe(self, lambda _: self.screen.refresh())  # The terminal is blank by then.
         lanes.deliver(patience=0.3 if self.store.accounts else 0)  # The first rows are in the first paint.
         if self.notice:
             self.tell(self.notice, seconds=NOTICE_SECONDS)

@@ -17,7 +17,7 @@ SCREENS = {
     "mail": ScreenInfo("mail.screen:MailScreen"),
     "review": ScreenInfo(),
     "composer": ScreenInfo("composer.screen:ComposerScreen", "help palette quit", typing=True),
-    "outbox": ScreenInfo("outbox:OutboxScreen", f"{_LISTS} trash compose"),
+    "outbox": ScreenInfo("outbox:OutboxScreen", f"{_LISTS} trash compose activity"),
     "activity": ScreenInfo("activity.screen:ActivityScreen", f"{_LISTS} redo"),
     "set-up": ScreenInfo("setup.screen:SetupScreen", "help palette quit", typing=True),
     "dialog": ScreenInfo(borrows="quit", typing=True),

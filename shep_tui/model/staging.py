@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable
 
+from shep_tui.keys.router import Router
 from shep_tui.lanes import Failed, Lanes, T, Then
 from shep_tui.model.browser import Browser
 from shep_tui.model.overlay import Effect
@@ -110,8 +111,11 @@ class Staging:
         self._done.clear()
         self._undone.clear()
 
-    def reverse(self, *, redo: bool) -> None:
-        """Undoes or redoes the newest group, showing the result at once where it is known."""
+    def reverse(self, router: Router, *, redo: bool) -> None:
+        """Undoes or redoes the newest group, showing the result at once where it is known.
+
+        Where it is not, later keys wait for it: it may open a draft that they are meant for.
+        """
         self.check_room()
         source, target = (self._undone, self._done) if redo else (self._done, self._undone)
         group, effect = source.pop() if source else None, None
@@ -140,7 +144,7 @@ class Staging:
             if group.effect.undo_is_known:
                 effect = group.effect if redo else group.effect.undone()
                 self._toasts.tell(f"{'Redone' if redo else 'Undone'}: {group.label}")
-        self.write(job, done, failed, effect)
+        self.write(job, *((done, failed) if group else router.expect(done, failed)), effect)
         listing = self._listing
         if effect and effect.undoes and effect.rows and listing.snapshot and effect.scope == listing.snapshot.scope:
             listing.seek(effect.rows[0].key, effect.rows[0].id)

@@ -14,6 +14,8 @@ from store.reader.activity import AccountStatus, Activity, Group
 from store.reader.reader import Reader
 from store.terms import AccountId, State
 
+MOST_TOLD = 20  # Of the groups that fail together.
+
 
 class Toast(NamedTuple):
     text: str
@@ -94,7 +96,7 @@ class Status:
 
     def _name_stuck(self, groups: list[Group]) -> None:
         parked = [group for group in groups if group.state in (State.FAILED, State.NEEDS_REVIEW)]
-        for group in [group for group in parked if group.id not in self._told][-1:]:
+        for group in [group for group in parked if group.id not in self._told][-MOST_TOLD:]:
             what = "failed" if group.state == State.FAILED else "needs review"
             why = f": {group.error[:200].rstrip('.')}" if group.error else ""
             self._toasts.tell(f"{group.label} {what}{why}. Press {self._activity_key} to see what to do.", error=True)

@@ -5,6 +5,7 @@ from functools import partial
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from shep_tui.keys.router import Typed
+from shep_tui.lanes import T, Then
 from shep_tui.screens.base import FullScreen
 from shep_tui.widgets.dialog import Question, confirm
 from shep_tui.widgets.key_bar import Hint
@@ -115,10 +116,19 @@ class LiveScreen(FullScreen, Generic[S]):
         if isinstance(pane, RowList):
             pane.move(rows)
 
+    def write(self, job: Callable[[], T], then: Then[T] = lambda _: None) -> None:
+        """Changes the store. Later keys wait until the list shows that, or they would act on a line that has gone."""
+
+        def written(result: T) -> None:
+            self.app.router.run_next([partial(then, result)])
+            self.app.fetch(partial(self.read, self.app.store), self._arrived)
+
+        self.app.session.write(job, *self.app.router.expect(written))
+
     def recover(self, change: Callable[[Recovery, list[str]], object], meant: Meant | None = None) -> None:
         """Applies one of Recovery's methods, by default to what is under the cursor."""
         store, names = self.app.store, [(meant or self.meant()).name]
-        self.app.session.write(lambda: change(Recovery(store, Origin.APP), names))
+        self.write(lambda: change(Recovery(store, Origin.APP), names))
 
     def do_retry(self) -> None:
         self.recover(Recovery.retry)

@@ -136,7 +136,7 @@ class OutboxScreen(LiveScreen[Unsent]):
     def do_undo(self) -> None:
         store, told = self.app.store, lambda _: self.app.tell("It is a draft again.")
         if draft := self._editable:
-            self.app.session.write(lambda: Drafts(store, Origin.APP).reopen(draft), told)
+            self.write(lambda: Drafts(store, Origin.APP).reopen(draft), told)
 
     def do_retry(self) -> None:
         super().do_retry() if self.send and self.send.state == State.FAILED else self.do_sync()
@@ -158,7 +158,7 @@ class OutboxScreen(LiveScreen[Unsent]):
 
         def discard() -> None:
             session.take_aside(draft)
-            session.write(job)
+            self.write(job)
 
         text = f"{unsent.subject or NO_SUBJECT}\n\nIt is not sent, and its text and attachments go for good."
-        confirm(self.app, "Discard this message?", text, "Discard", discard, "Keep it")
+        confirm(self.app, "Discard this message?", text, "Discard", discard, "Keep it", danger=True)

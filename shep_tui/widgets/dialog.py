@@ -134,6 +134,6 @@ class Question(Dialog):
         return self._hints
 
 
-def confirm(app: ShepApp, title: str, text: str, yes: str, then: Task, no: str = "Back") -> None:
+def confirm(app: ShepApp, title: str, text: str, yes: str, then: Task, no: str = "Back", danger: bool = False) -> None:
     """Asks a question that `y` and `n` answer. Enter does neither, so a stray one destroys nothing."""
-    Question.ask(app, title, text, ("y", yes, then), ("n escape", no, None))
+    Question.ask(app, title, text, ("y", yes, then), ("n escape", no, None), danger=danger)

@@ -62,7 +62,7 @@ class ToastLine(Pane):
         if toast.undoable:
             key = self.app.keymap.key_for("undo")
             clickable = (target("command", "undo"), (f" {key}", "key"), (" Undo ", ""))
-            undo = clickable if self.UNDOES else ((f"({key} in the list undoes it)", "muted"),)
+            undo = clickable if self.UNDOES else ((f"({key} in the list undoes it)", "muted"),) * (width >= 60)
         lines = paragraph(toast.text, width - 4 - width_of(undo), "error" if toast.error else "")[:MAX_TOAST_ROWS]
         bar = ("▎ ", "error" if toast.error else "success" if toast.undoable else "accent")
         return [

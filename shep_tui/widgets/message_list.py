@@ -81,7 +81,7 @@ def _heading(session: Session, width: int) -> list[Row]:
     tally = ""
     if browser.selecting_all or listing.selection:
         tally = "Selecting…" if browser.selecting_all else f"{counted(len(listing.selection))} selected"
-    elif view.query or view.saved is not None:
+    elif browser.searching or view.query or view.saved is not None:
         found = session.status.counted
         if found and listing.loaded and listing.snapshot and found[0] == listing.snapshot.scope:
             tally = f"{found[1]:,} found"

@@ -16,6 +16,7 @@ from shep_tui.widgets.fields import Field, FormRow
 from shep_tui.widgets.key_bar import Hint, fixed
 from shep_tui.widgets.pane import Pane, Text
 from shep_tui.widgets.row_list import Cell, Line, RowList, remark
+from shep_tui.widgets.screen import HEIGHTS
 from shep_tui.words import long_date
 from store.errors import ShepError
 from store.query.dates import parse_when
@@ -55,6 +56,8 @@ class Menu(NamedTuple):
 
 class Picker(Dialog):
     """A field above the choices that match its text. `Menu.open` shows it."""
+
+    VERTICAL_BREAKPOINTS = HEIGHTS
 
     def __init__(self) -> None:
         super().__init__()
@@ -111,7 +114,12 @@ class Picker(Dialog):
     def redraw(self) -> None:
         # The list keeps its height while it is filtered, so that the box does not jump.
         wanted = max(len(self._menu.choices), len(self._shown))
-        free = self.app.size.height - BOX_ROWS - 4 - len(self._notes(self._menu.width - 6))
+        free = (
+            self.app.size.height
+            - BOX_ROWS
+            - (0 if self.has_class("short") else 4)
+            - len(self._notes(self._menu.width - 6))
+        )
         if (room := max(1, min(MAX_ROWS, free, wanted))) != self._room:
             self._room = self._list.styles.height = room
         super().redraw()

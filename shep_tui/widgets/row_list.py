@@ -25,6 +25,8 @@ def remark(text: str, style: str = "muted") -> Line:
 
 
 class RowList(Pane):
+    EDGE = " "  # At the left of each line but the cursor's.
+
     def __init__(self, *, base: str = "", id: str | None = None) -> None:
         super().__init__(base=base, id=id)
         self.lines: Sequence[Line] = []
@@ -70,7 +72,7 @@ class RowList(Pane):
         row: Row = ()
         for cell in line.cells:
             text: Row = ((cell.text[:400], cell.style),)
-            lead = ("▎", "accent") if marked and not row else (" ", "")
+            lead = ("▎", "accent") if marked and not row else (" ", "") if row else (self.EDGE, "rule")
             fitted = fit((), cell.width or share, "", text) if cell.right else fit(text, cell.width or share)
             row += target(cell.target if line.id else "", line.id), lead, *fitted, (" ", "")
         return fit(row, width, base)

@@ -20,6 +20,7 @@ from shep_tui.widgets.pane import Pane
 from store.errors import ShepError
 
 WHEEL_ROWS = 3
+HEIGHTS = [(0, "short"), (16, "tall")]  # The class that a screen has in the stylesheet, from each height on.
 
 
 class KeyScreen(Screen[None], inherit_bindings=False):

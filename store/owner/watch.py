@@ -44,21 +44,21 @@ class Watcher:
     def run(self, stop: threading.Event) -> None:
         """Starts afresh whenever the config file changes."""
         while not stop.is_set():
-            accounts = enabled_accounts(self.store, self._account)
+            accounts, staged = enabled_accounts(self.store, self._account), self.store.db.staged()
             self._workers = [_Worker(self, account, self._on_report, self._progress) for account in accounts]
+            for worker in self._workers:
+                worker.start()
             try:
-                self._tick_until_change(stop)
+                self._tick_until_change(stop, staged)
             finally:
                 for worker in self._workers:
                     worker.finish()
                 for worker in self._workers:
                     worker.join()
 
-    def _tick_until_change(self, stop: threading.Event) -> None:
+    def _tick_until_change(self, stop: threading.Event, staged: int) -> None:
         db, path = self.store.db, self.store.config.path
-        staged, written, before = db.staged(), _written(path), time.time()
-        for worker in self._workers:
-            worker.start()
+        written, before = _written(path), time.time()
         while not stop.wait(TICK_SECONDS):
             now = time.time()
             slept, before = abs(now - before) > _CLOCK_JUMP, now

@@ -89,7 +89,7 @@ def tables(path):
 def test_every_stored_value_is_kept(old):
     before = tables(old.data_dir / "index.sqlite")
     after = tables(old.store.db.path)
-    renamed = {"decision": "group_id", "step": "undo_stop"}
+    renamed = {"decision": "group_id", "step": "undo_stop", "staged": "stagings"}
     for name in before.keys() - {"sqlite_sequence"}:
         for was, now in zip(before[name], after[name.replace("decision", "row_group")], strict=True):
             same = was.keys() - ({"kind", "payload"} if name == "queue" else set())

@@ -13,6 +13,7 @@ from shep_tui.keys.registry import COMMANDS, SCREENS
 from shep_tui.launch import run
 from store.accounts.config import load, parse
 from store.errors import BadConfig
+from store.mail.compose.letter import Letter
 from store.reader.drafts import DraftReader
 from tests.tui import key_table
 from tests.tui.driver import configure, fill, listed, notes, running
@@ -163,3 +164,30 @@ def test_little_is_imported_before_the_first_paint():
         "textual.widgets._text_area",
     }
     assert not loaded & heavy
+
+
+async def test_text_typed_after_undoing_a_send_goes_into_the_draft(sending_world):
+    world = sending_world
+    fill(world, 2)
+    world.configure({"compose.undo_seconds": 3600})
+    async with running(world.config_path) as app:
+        await app.press("r", "+text", "ctrl+s", "u", "+hard day ", "escape")
+        assert app.subjects == notes([0, 1])
+    reader = DraftReader(world.store)
+    assert [reader.get(info.id).letter.body[:13] for info in reader.list()] == ["hard day text"]
+
+
+async def test_a_burst_in_the_outbox_acts_on_one_draft_after_another(world):
+    for subject in "abc":
+        world.drafts.create(None, Letter(subject=subject))
+    async with running(world.config_path) as app:
+        await app.press("O", "d", "y", "d", "y")
+        assert "There is no draft" not in app.text
+    assert len(DraftReader(world.store).list()) == 1
+
+
+async def test_a_tag_may_be_typed_as_in_a_binding(world):
+    fill(world, 1)
+    async with running(world.config_path) as app:
+        await app.press("t", "++todo", "enter")
+        assert "#todo" in app.text

@@ -62,3 +62,18 @@ async def test_a_dialog_that_is_used_again_is_never_painted_with_its_last_size_o
             await app.press(keys[-1])
             assert set(frames) == {frames[0], app.text}, "\n".join(dict.fromkeys(frames))
             await app.press("escape")
+
+
+async def test_a_very_short_terminal_shows_what_is_typed_and_what_can_be_picked(world):
+    fill(world, 1)
+    async with running(world.config_path, size=(40, 10)) as app:
+        await app.do("m", see="Archive")
+        await app.do("escape", "r", "+hello", see="hello")
+
+
+async def test_the_search_field_covers_no_count(world):
+    fill(world, 12)
+    async with running(world.config_path) as app:
+        await app.press("/")
+        assert "Search in" in app.lines[0]
+        assert "unread" not in app.lines[0].replace("is:unread", "")

@@ -100,8 +100,14 @@ def test_the_sync_goes_on_while_the_app_is_suspended(world):
         shell.wait_for("Stopped")
         world.server.append("INBOX", letter("Meanwhile", 2))
         eventually(lambda: "Meanwhile" in listed(world.store))
-        shell.send("fg; exit", "enter")
+        shell.send("fg", "enter")
         shell.wait_for("Meanwhile")
+        shell.send("\x1a")
+        shell.wait_for("Stopped")
+        shell.send("clear; echo $((6 * 7))th; read; fg; exit", "enter")
+        shell.wait_for("42th")
+        shell.send("enter")
+        shell.wait_for("Note 000")  # Nothing has changed this time, and it is painted all the same.
         shell.send("q")
         assert shell.wait_for_exit() == 0
     delivered(world)

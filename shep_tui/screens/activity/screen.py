@@ -47,7 +47,7 @@ class ActivityScreen(LiveScreen[Overview]):
     TITLES: ClassVar = {"open": "Act on its rows one by one", "undo": "Undo this group", "redo": "Redo this group"}
 
     def __init__(self) -> None:
-        self._groups, self._rows, self._detail = RowList(), RowList(), Vertical()
+        self._groups, self._rows, self._detail = RowList(), RowList(), Vertical(classes="apart")
         super().__init__(self._groups)
         self._tab = ""  # Chosen once the first overview is read.
         self._sampled: Group | None = None  # The group whose rows were last asked for.
@@ -87,7 +87,9 @@ class ActivityScreen(LiveScreen[Overview]):
         return self.shown.alerts.get(self._groups.current or "") if self.shown else None
 
     def must_wait(self, typed: Typed) -> bool:
-        return super().must_wait(typed) or (self.cursor is self._rows and self._sample is None)
+        return super().must_wait(typed) or (
+            self.cursor is self._rows and self.app.session.lanes.outstanding("rows") > 0
+        )
 
     def fill(self, shown: Overview) -> None:
         self.app.toasts.unseen_errors = 0
@@ -228,7 +230,7 @@ class ActivityScreen(LiveScreen[Overview]):
     def do_dismiss(self) -> None:
         store = self.app.store
         if alert := self.alert:
-            self.app.session.write(lambda: Recovery(store, Origin.APP).dismiss([alert.text], alert.account))
+            self.write(lambda: Recovery(store, Origin.APP).dismiss([alert.text], alert.account))
 
     def do_keep(self) -> None:
         self.recover(Recovery.keep)
@@ -253,7 +255,7 @@ class ActivityScreen(LiveScreen[Overview]):
     def do_undo(self, reverse: Callable[[History, GroupId], Reversal] = History.undo) -> None:
         session = self.app.session
         if group := self.group:
-            session.write(lambda: reverse(History(session.store, Origin.APP), group.id), session.staging.announce)
+            self.write(lambda: reverse(History(session.store, Origin.APP), group.id), session.staging.announce)
 
     def do_redo(self) -> None:
         self.do_undo(History.redo)

@@ -77,6 +77,8 @@ def suggest_paths(text: str) -> Offer:
 class Completions(RowList):
     """The list that opens beside the field being typed in."""
 
+    EDGE = "│"  # Without colour, nothing else would set it apart from the fields beneath.
+
     def __init__(self) -> None:
         super().__init__(base="panel")
         self.searching = False

@@ -105,7 +105,7 @@ class LetterForm(Vertical):
             yield FormRow(label, self.fields[name])
         yield self._attached
         yield self._attaching
-        yield Text(lambda width: [rule(width)])
+        yield Text(lambda width: [rule(width)], id="rule")
         yield self.body
         yield Text(lambda width: lines_of(self.problem, "error bold"), id="problem")
 

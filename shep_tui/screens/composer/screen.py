@@ -18,6 +18,7 @@ from shep_tui.widgets.fields import Field
 from shep_tui.widgets.key_bar import Hint
 from shep_tui.widgets.pane import Heading, Pane
 from shep_tui.widgets.picker import ask_when
+from shep_tui.widgets.screen import HEIGHTS
 from shep_tui.words import explain, long_date
 from store.errors import ShepError
 from store.mail.compose.editing import from_text, to_text
@@ -34,6 +35,7 @@ class ComposerScreen(FullScreen):
 
     KEYS = "composer"
     TITLES: ClassVar[dict[str, str]] = {"quit": "Save and quit"}
+    VERTICAL_BREAKPOINTS = HEIGHTS
     draft: OpenDraft
 
     def __init__(self, start: Start) -> None:
@@ -221,7 +223,7 @@ class ComposerScreen(FullScreen):
         self._autosave()
         if self.draft.touched or self.draft.id:
             text = "Its text and attachments go for good, from the server too."
-            confirm(self.app, "Discard this draft?", text, "Discard", discard, "Keep writing")
+            confirm(self.app, "Discard this draft?", text, "Discard", discard, "Keep writing", danger=True)
         else:
             self.leave()
 

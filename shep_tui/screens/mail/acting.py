@@ -99,6 +99,8 @@ def do_tag(app: ShepApp, changes: str = "") -> None:
             return Choice(name, lambda: change(flagging.tag([name], [])), "on some, add" if held[name] else "add")
 
         def invent(name: str) -> Choice | None:
+            if name[0] in "+-":  # As in a binding.
+                return Choice(name, partial(change, words.parse(f"tag {name}")))
             return None if name.lower() in names else Choice(name, partial(change, flagging.tag([name], [])), "new tag")
 
         choices, none = [choice(name) for name in names.values()], "There are no tags yet. Type a name to make one."
@@ -115,7 +117,7 @@ def do_purge(app: ShepApp) -> None:
 
 
 def do_undo(app: ShepApp, redo: bool = False) -> None:
-    app.session.staging.reverse(redo=redo)
+    app.session.staging.reverse(app.router, redo=redo)
 
 
 do_redo = partial(do_undo, redo=True)

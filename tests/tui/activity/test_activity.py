@@ -55,7 +55,7 @@ async def test_of_two_refused_rows_one_can_be_retried_and_the_other_kept(world):
     world.sync(expect=1)
     first, second = (row.subject for row in world.activity.rows())
     async with running(world.config_path) as app:
-        await app.do("A", "enter", "r", "j", "h", see=lambda: world.states() == ["queued", "kept"])
+        await app.do("A", "enter", "r", "k", "h", see=lambda: world.states() == ["queued", "kept"])
         await app.until("Kept here")
         await app.do("G", see=lambda: offered(app) == [])
         await app.do("q", see="One by one")
