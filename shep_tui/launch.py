@@ -1,10 +1,12 @@
 """Starts the app. The first page is read while Textual is still being imported."""
 
 import gc
+import io
 import os
 import signal
 import sys
 from pathlib import Path
+from typing import Any
 
 from shep_tui.keys.keymap import Keymap
 from shep_tui.lanes import Lanes
@@ -14,6 +16,16 @@ from store.accounts.config import load
 from store.disk.store import Store
 from store.errors import ShepError
 from store.log import start_log
+
+
+class _Terminal(io.FileIO):
+    """Drops output once the terminal has closed. An error would end Textual's writer, and the app would wait on it."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError:
+            return memoryview(data).nbytes
 
 
 def open_session(config_path: Path | None) -> Session:
@@ -32,6 +44,8 @@ def run(config_path: Path | None, mailto: str | None = None, notice: str = "") -
     session = open_session(config_path)
     from shep_tui.app import ShepApp  # Textual takes a while to load, and the first page is read meanwhile.
 
+    drawn_on = io.BufferedWriter(_Terminal(2, "w", closefd=False))
+    sys.__stderr__ = io.TextIOWrapper(drawn_on, sys.stderr.encoding, "backslashreplace")  # type: ignore[misc]
     app = ShepApp(session, mailto, notice)
     sys.setswitchinterval(0.0005)  # The UI thread waits this long for the GIL after each system call.
     try:

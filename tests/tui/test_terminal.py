@@ -132,3 +132,17 @@ def test_new_mail_appears_by_itself_without_colour_and_can_be_piped(world):
         terminal.send("q")
         assert terminal.wait_for_exit() == 0
     delivered(world)
+
+
+def test_the_app_ends_however_much_it_writes_after_its_terminal_has_closed(world):
+    fill(world, 1)
+    command = app_command(world.config_path)
+    # Textual queues 30 writes, which closing only sometimes exceeds.
+    shorten = "import textual.drivers._writer_thread as writer; writer.MAX_QUEUED_WRITES = 1; "
+    with Terminal(*(shorten + word if "shep_tui" in word else word for word in command)) as terminal:
+        terminal.wait_for("Note 000")
+        terminal.send("x")
+        terminal.wait_for("selected")  # By now it handles the hang-up itself.
+        terminal.hang_up()
+        eventually(lambda: not terminal.process.isalive(), 10)
+    delivered(world)
