@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from shep_cli import output, shapes, views
-from shep_cli.staging import Staging
+from shep_cli.targets import Staging
 from store.actions.kinds.file_sent import FileSent
 from store.disk.store import Store
 from store.errors import ShepError

@@ -1,19 +1,20 @@
-"""Turns TARGETS, as typed, into what the store acts on."""
+"""Turns TARGETS, as typed, into what the store acts on, and stages an intent on them."""
 
 from typing import Annotated
 
 from typer import Argument, Option
 
-from shep_cli import terminal
-from shep_cli.options import Account, Bundle, Folder, Message
+from shep_cli import session, terminal, views
+from shep_cli.options import Account, Bundle, DryRun, Folder, Message
+from store.actions.intents.base import Intent
 from store.disk.messages import NoSuchMessage
 from store.disk.store import Store
 from store.errors import ShepError, UsageError
-from store.producer.producer import Target, Targets
-from store.query.scope import Scope
+from store.producer.producer import Producer, Target, Targets
+from store.producer.staging import Options
 from store.reader.listing import Entry
 from store.reader.reader import Reader
-from store.terms import FolderId
+from store.terms import FolderId, Scope
 
 Ids = Annotated[list[str] | None, Argument(metavar="[TARGETS]", help="Message ids, or - for ids on stdin.")]
 Query = Annotated[str | None, Option("--query", metavar="QUERY", help="The messages that match, instead of ids.")]
@@ -95,3 +96,28 @@ def one(store: Store, named: One) -> Entry:
     if len(found) != 1:
         raise UsageError(f"This command takes one message, and was given {len(found)}.")
     return found[0]
+
+
+Key = Annotated[str | None, Option("--key", metavar="KEY", help="Do this once, however often it is run with KEY.")]
+
+
+class Staging(Bundle):
+    key: Key = None
+    hold: Annotated[bool, Option("--hold", help="Stage it for review; `shep queue approve` releases it.")] = False
+    dry_run: DryRun = False
+
+    @property
+    def options(self) -> Options:
+        return Options(self.key, self.hold, self.dry_run)
+
+    def choose(self, store: Store, named: Named, inbox_only: bool = True) -> Targets:
+        inbox_only = inbox_only and isinstance(named, Filed) and not named.all_folders
+        return choose(store, named, inbox_only=inbox_only, repeatable=self.key is not None)
+
+    def stage(self, store: Store, intent: Intent, chosen: Targets = ()) -> None:
+        staged = Producer(store, terminal.origin()).stage(intent, chosen, self.options)
+        views.staged(store, staged, self.options, permanent=intent.permanent)
+
+    def stage_on(self, named: Named, intent: Intent, inbox_only: bool = True) -> None:
+        store = session.open_store()
+        self.stage(store, intent, self.choose(store, named, inbox_only))

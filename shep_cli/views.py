@@ -20,16 +20,9 @@ def message_table(entries: Sequence[Entry]) -> None:
     for entry in entries:
         folder = entry.folder
         outgoing = folder.role in (Role.SENT, Role.DRAFTS) and entry.to_names
-        rows.append(
-            (
-                str(entry.id),
-                _marks(entry),
-                output.local_time(entry.date),
-                f"{folder.account}:{folder.path}" if several_accounts else folder.path,
-                f"To {entry.to_names}" if outgoing else entry.from_name or entry.from_address,
-                _subject(entry),
-            )
-        )
+        where = f"{folder.account}:{folder.path}" if several_accounts else folder.path
+        who = f"To {entry.to_names}" if outgoing else entry.from_name or entry.from_address
+        rows.append((str(entry.id), _marks(entry), output.local_time(entry.date), where, who, _subject(entry)))
     if len({entry.folder.id for entry in entries}) == 1 and entries[0].folder.role == Role.INBOX:
         rows = [(*row[:3], "", *row[4:]) for row in rows]
     output.table(rows, "> < < <24 <24 <", [output.BOLD if entry.unread else "" for entry in entries], fit=True)

@@ -1,7 +1,9 @@
-"""The ids and enums that all of Shep shares. The glossary in docs/architecture.md explains the words."""
+"""The ids, enums and plain records that all of Shep shares. The glossary in docs/architecture.md explains the words."""
 
 from enum import IntEnum, StrEnum
 from typing import NamedTuple, NewType
+
+import msgspec
 
 from store.accounts import settings
 
@@ -73,3 +75,40 @@ class KnownAccount(NamedTuple):
     directory: str  # Under `mail/` and `originals/`.
     gone_folder: FolderId
     settings: settings.Account
+
+
+LAST_KEY = 1 << 62
+"""Above the key of every message."""
+
+
+class Scope(NamedTuple):
+    """With no folders here or in the query, it is everything but trash and junk."""
+
+    query: str = ""
+    folders: tuple[FolderId, ...] = ()
+    account: str | None = None
+    threads: bool = False
+
+
+class Status(NamedTuple):
+    """A folder's figures on the server. If they are as before, nothing in it has changed."""
+
+    uidvalidity: int
+    uidnext: int
+    modseq: int  # 0 where the folder keeps none.
+    exists: int
+
+
+class ServerFolder(msgspec.Struct, frozen=True):
+    """A folder that the server is known to have. See `store.disk.models.Folder`."""
+
+    id: FolderId
+    path: str
+    wire: str
+    directory: str
+    role: Role | None
+    virtual: bool
+    synced: bool
+    filled: bool
+    download_days: int | None
+    status: Status  # As of the last scan.

@@ -39,14 +39,8 @@ def account_shape(name: str, account: settings.Account) -> dict[str, object]:
     def server(found: settings.Server | None) -> dict[str, object] | None:
         return None if found is None else {key: getattr(found, key) for key in ("host", "port", "login", "security")}
 
-    return {
-        "name": name,
-        "address": account.address,
-        "enabled": account.enabled,
-        "imap": server(account.imap),
-        "smtp": server(account.smtp),
-        "secret": _secret_source(account),
-    }
+    servers = {"imap": server(account.imap), "smtp": server(account.smtp), "secret": _secret_source(account)}
+    return {"name": name, "address": account.address, "enabled": account.enabled, **servers}
 
 
 def _secret_source(account: settings.Account) -> str:

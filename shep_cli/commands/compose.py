@@ -10,8 +10,7 @@ from typer import Argument, Option
 from shep_cli import editor, output, sending, session, targets, terminal
 from shep_cli.options import Account, Bundle, Yes
 from shep_cli.sending import Outgoing, QueueOnly
-from shep_cli.staging import Staging
-from shep_cli.targets import One
+from shep_cli.targets import One, Staging
 from store.disk.store import Store
 from store.errors import ShepError, UsageError
 from store.mail.compose import start

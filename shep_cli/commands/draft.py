@@ -37,17 +37,11 @@ def list_drafts(account: Account = None) -> None:
         ]
         output.document({"drafts": shown})
     else:
-        rows = [
-            (
-                f"d{draft.id}",
-                f"revision {draft.revision}",
-                output.local_time(draft.updated_at),
-                draft.account if len(store.accounts) > 1 else "",
-                draft.recipients,
-                draft.subject or "(no subject)",
-            )
-            for draft in drafts
-        ]
+        rows = []
+        for draft in drafts:
+            owner, subject = draft.account if len(store.accounts) > 1 else "", draft.subject or "(no subject)"
+            when = output.local_time(draft.updated_at)
+            rows.append((f"d{draft.id}", f"revision {draft.revision}", when, owner, draft.recipients, subject))
         output.table(rows, "< < < < <32 <", fit=True, empty="There are no drafts.")
     for file in editor_files(store):
         output.note(f"An editor has, or had, text open in {file}")

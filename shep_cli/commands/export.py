@@ -50,13 +50,9 @@ def pipe(
         data = reader.raw(entry.id)
         if text:
             data = (render(parse(data)).text() + "\n").encode()
-        done = subprocess.run(
-            command,
-            shell=True,
-            input=data,
-            stdout=subprocess.PIPE if output.wants_json() else None,
-            env=os.environ | {"SHEP_ID": str(entry.id), "SHEP_CONFIG": str(store.config.path)},
-        )
+        environment = os.environ | {"SHEP_ID": str(entry.id), "SHEP_CONFIG": str(store.config.path)}
+        captured = subprocess.PIPE if output.wants_json() else None
+        done = subprocess.run(command, shell=True, input=data, stdout=captured, env=environment)
         if done.returncode:
             raise ShepError(f"The command failed on message {entry.id}, with exit code {done.returncode}.")
         results.append({"id": entry.id, "output": (done.stdout or b"").decode(errors="replace")})

@@ -7,17 +7,15 @@ from typer import Option
 
 from shep_cli import output, session, targets, terminal, views
 from shep_cli.options import Bundle, Yes, account_names, folder_paths
-from shep_cli.staging import Staging
-from shep_cli.targets import Anywhere, Filed, Named
+from shep_cli.targets import Anywhere, Filed, Named, Staging
 from store.actions.intents.filing import CopyTo, Destination, MoveTo, Purge, RestoreGone, SetFolders, Snooze, Unsnooze
 from store.disk.store import Store
 from store.errors import UsageError
 from store.mail.text import counted
 from store.producer.producer import Producer, Target, Targets
 from store.query.dates import parse_when
-from store.query.scope import Scope
 from store.reader.reader import Reader
-from store.terms import Role
+from store.terms import Role, Scope
 
 In = Annotated[
     list[str], Option("--in", metavar="FOLDER", help="A folder to be in; may be repeated.", autocompletion=folder_paths)

@@ -4,8 +4,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from shep_cli.staging import Staging
-from shep_cli.targets import Filed
+from shep_cli.targets import Filed, Staging
 from store.actions.intents import flagging
 
 How = Annotated[

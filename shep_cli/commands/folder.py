@@ -6,7 +6,7 @@ from typer import Argument
 
 from shep_cli import output, session, terminal
 from shep_cli.options import Account, Yes, folder_paths
-from shep_cli.staging import Staging
+from shep_cli.targets import Staging
 from store.actions.intents.tree import CreateFolder, DeleteFolder, RenameFolder
 from store.mail.text import counted
 from store.producer.producer import Producer

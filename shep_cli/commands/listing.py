@@ -7,23 +7,22 @@ from typer import Argument, Option
 from shep_cli import output, session, shapes, views
 from shep_cli.options import Account, Folder
 from store.mail.text import counted
-from store.query.scope import Scope
 from store.reader.reader import Reader
+from store.terms import Scope
 
 DEFAULT_LIMIT = 50
 
 Words = Annotated[list[str] | None, Argument(metavar="[QUERY]", help="What to search for.")]
 Threads = Annotated[bool, Option("--threads", help="Take each conversation as one.")]
 
+_LIMIT = "At most N; 0 is all. By default 50, or all with --format."
+
 
 def list_messages(
     words: Words = None,
     folder: Folder = None,
     account: Account = None,
-    limit: Annotated[
-        int | None,
-        Option(min=0, max=10**9, metavar="N", help="At most N; 0 is all. By default 50, or all with --format."),
-    ] = None,
+    limit: Annotated[int | None, Option(min=0, max=10**9, metavar="N", help=_LIMIT)] = None,
     threads: Threads = False,
     bare: Annotated[Literal["ids", "paths"] | None, Option("--format", help="Print only this, one a line.")] = None,
 ) -> None:

@@ -97,16 +97,9 @@ def _row_cells(row: QueueRow, several_accounts: bool) -> tuple[str, ...]:
     subject = row.subject if row.message is None else f"[{row.message}] {row.subject}"
     if row.not_before and row.not_before > time.time():
         subject += f" (not before {output.local_time(row.not_before)})"
-    return (
-        f"q{row.id}",
-        f"g{row.group}",
-        row.state,
-        row.kind,
-        f"{row.account}: {where}" if several_accounts else where,
-        output.age(row.created_at),
-        row.from_name or row.from_address,
-        f"{subject} -- {row.error}" if row.error else subject,
-    )
+    where, sender = f"{row.account}: {where}" if several_accounts else where, row.from_name or row.from_address
+    story = f"{subject} -- {row.error}" if row.error else subject
+    return f"q{row.id}", f"g{row.group}", row.state, row.kind, where, output.age(row.created_at), sender, story
 
 
 def _group_cells(group: Pile) -> tuple[str, ...]:

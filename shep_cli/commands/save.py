@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from shep_cli import session, terminal, views
 from shep_cli.options import Account, folder_paths
-from shep_cli.staging import Staging
+from shep_cli.targets import Staging
 from store.actions import flags
 from store.actions.intents import saving
 from store.producer.producer import Producer

@@ -30,9 +30,7 @@ def status(
         output.lines([f"{each.name}: {_summary(each)}"])
         output.lines(f"  {text}" for text in (each.problem, *each.left_out, *each.alerts) if text)
     if redone:
-        output.lines(
-            [f"Syncs are rebuilding the search index: {redone[0]:,} of {redone[1]:,} done. Search still works."]
-        )
+        output.line(f"Syncs are rebuilding the search index: {redone[0]:,} of {redone[1]:,} done. Search still works.")
     if not dismiss and any(each.alerts for each in accounts):
         output.note(DISMISS_ADVICE)
 
@@ -54,13 +52,8 @@ def _shape(account: AccountStatus) -> shapes.Json:
 
 
 def _summary(account: AccountStatus) -> str:
-    counts = {
-        "in the outbox": account.outbox,
-        "pending": account.pending,
-        "held": account.held,
-        "failed": account.failed,
-        "to review": account.needs_review,
-    }
+    counts = {"in the outbox": account.outbox, "pending": account.pending, "held": account.held}
+    counts |= {"failed": account.failed, "to review": account.needs_review}
     parts = [f"{account.unread:,} unread", *(f"{count:,} {what}" for what, count in counts.items() if count)]
     if account.to_download:
         parts.append(f"{account.downloaded:,} of {account.to_download:,} downloaded")

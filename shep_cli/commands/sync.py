@@ -152,13 +152,8 @@ def _tell_plan(store: Store, report: Report) -> None:
 
 
 def _changes(report: Report) -> str:
-    counts = {
-        "applied": report.applied,
-        "new": report.downloaded - report.again,
-        "downloaded again": report.again,
-        "updated": report.updated,
-        "removed": report.removed,
-    }
+    counts = {"applied": report.applied, "new": report.downloaded - report.again, "downloaded again": report.again}
+    counts |= {"updated": report.updated, "removed": report.removed}
     return ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
 
 

@@ -32,14 +32,9 @@ def _chart(width: int = 240, height: int = 120) -> bytes:
 
     surface = [height * (1 - _tide(x / 5) / 5) for x in range(width)]
     rows = b"".join(b"\0" + bytes(y > level for level in surface) for y in range(height))
-    return b"\x89PNG\r\n\x1a\n" + b"".join(
-        [
-            chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, 8, 3, 0, 0, 0)),
-            chunk(b"PLTE", bytes.fromhex("f4f1ea 2a6f97")),
-            chunk(b"IDAT", zlib.compress(rows)),
-            chunk(b"IEND", b""),
-        ]
-    )
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, 8, 3, 0, 0, 0))
+    palette = chunk(b"PLTE", bytes.fromhex("f4f1ea 2a6f97"))
+    return b"\x89PNG\r\n\x1a\n" + header + palette + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
 
 
 def _pdf(title: str) -> bytes:

@@ -51,11 +51,7 @@ def _servers(folder: Path) -> Iterator[tuple[int, int]]:
 
 
 def _settings(folder: Path, imap_port: int, smtp_port: int) -> dict[str, object]:
-    account = {
-        "address": ADDRESS,
-        "name": NAME,
-        "password_command": shlex.join(["cat", str(folder / "password")]),
-        "imap": {"host": HOST, "port": imap_port, "security": "none"},
-        "smtp": {"host": HOST, "port": smtp_port, "security": "none"},
-    }
+    ports, secret = {"imap": imap_port, "smtp": smtp_port}, shlex.join(["cat", str(folder / "password")])
+    servers = {name: {"host": HOST, "port": port, "security": "none"} for name, port in ports.items()}
+    account = {"address": ADDRESS, "name": NAME, "password_command": secret, **servers}
     return {"data_dir": folder / "data", "state_dir": folder / "state", "sync.notify": False, "accounts.demo": account}

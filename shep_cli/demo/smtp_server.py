@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 from datetime import UTC, datetime
+from typing import Any
 
 from aiosmtpd.smtp import SMTP, AuthResult, Envelope, LoginPassword, Session
 
@@ -10,10 +11,7 @@ from shep_cli.demo import ADDRESS, HOST
 from shep_cli.demo.imap_server import ImapServer
 
 # Recipients, at any domain, with which to try out failures.
-REFUSALS = {
-    "refuse": "550 5.1.1 No such mailbox",
-    "later": "451 4.3.0 Mailbox busy, try again later",
-}
+REFUSALS = {"refuse": "550 5.1.1 No such mailbox", "later": "451 4.3.0 Mailbox busy, try again later"}
 
 
 class _Handler:
@@ -42,13 +40,7 @@ async def listen(imap: ImapServer, password: str) -> asyncio.Server:
         return AuthResult(success=right, handled=False)
 
     def connection() -> SMTP:
-        return SMTP(
-            _Handler(imap),
-            hostname="localhost",
-            enable_SMTPUTF8=True,
-            authenticator=check,
-            auth_required=True,
-            auth_require_tls=False,
-        )
+        logins: dict[str, Any] = {"authenticator": check, "auth_required": True, "auth_require_tls": False}
+        return SMTP(_Handler(imap), hostname="localhost", enable_SMTPUTF8=True, **logins)
 
     return await asyncio.get_running_loop().create_server(connection, HOST, 0)

@@ -11,10 +11,9 @@ from shep_tui.model.overlay import Effect
 from shep_tui.model.selection import Selection
 from shep_tui.model.views import Request, Snapshot, Stretch, View, load
 from store.actions.folders import Folders
-from store.query.scope import LAST_KEY
 from store.reader.listing import Entry
 from store.reader.reader import Reader
-from store.terms import MessageId
+from store.terms import LAST_KEY, MessageId
 
 MIN_REACH = 80
 MAX_HIDDEN = 1500  # Rows read past those that the overlay hides. Beyond it the list waits for the writer.

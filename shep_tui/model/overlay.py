@@ -13,9 +13,8 @@ from store.actions.flags import SEEN
 from store.actions.fold import fold, unfold
 from store.actions.folders import Folders
 from store.actions.intents.base import Away, Intent, MailIntent
-from store.query.scope import Scope
 from store.reader.listing import Entry, Member
-from store.terms import FolderId, Mark, MessageId
+from store.terms import FolderId, Mark, MessageId, Scope
 
 Counts = Counter[tuple[FolderId, bool]]
 """How many messages each folder gains, read and unread."""

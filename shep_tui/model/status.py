@@ -9,10 +9,9 @@ from shep_tui.lanes import Lanes
 from store.disk.store import Store
 from store.errors import Health, ShepError
 from store.mail.text import clean, clean_line
-from store.query.scope import Scope
 from store.reader.activity import AccountStatus, Activity, Group
 from store.reader.reader import Reader
-from store.terms import AccountId, State
+from store.terms import AccountId, Scope, State
 
 MOST_TOLD = 20  # Of the groups that fail together.
 

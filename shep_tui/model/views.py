@@ -9,10 +9,9 @@ from store.actions.action import Placements
 from store.actions.folders import Folder, Folders
 from store.disk.store import Store
 from store.query.parser import quote
-from store.query.scope import LAST_KEY, Scope
 from store.reader.listing import Entry
 from store.reader.reader import Reader
-from store.terms import FolderId, MessageId, Role
+from store.terms import LAST_KEY, FolderId, MessageId, Role, Scope
 
 
 class View(NamedTuple):

@@ -3,11 +3,11 @@
 import os
 import selectors
 import signal
-import subprocess
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen, run
 from typing import NamedTuple
 
 MAX_OUTPUT_BYTES = 1024 * 1024
@@ -25,8 +25,8 @@ def run_on_terminal(arguments: Sequence[str], folder: Path) -> Outcome:
         try:
             keyboard = stack.enter_context(open("/dev/tty", "r+b", buffering=0)).fileno()
         except OSError:
-            keyboard = subprocess.DEVNULL
-        finished = subprocess.run(arguments, cwd=folder, stdin=keyboard, stdout=subprocess.PIPE, check=False)
+            keyboard = DEVNULL
+        finished = run(arguments, cwd=folder, stdin=keyboard, stdout=PIPE, check=False)
     return Outcome(finished.returncode, finished.stdout, b"")
 
 
@@ -34,14 +34,9 @@ def run_unattended(arguments: Sequence[str], folder: Path, seconds: float, given
     """Runs with no terminal, and kills the whole process group if it has not ended after `seconds`."""
     # With GPG_TTY set, gpg-agent would draw its prompt over the app although the command has no terminal.
     environment = {name: value for name, value in os.environ.items() if name != "GPG_TTY"}
-    with subprocess.Popen(
-        arguments,
-        cwd=folder,
-        env=environment,
-        stdin=subprocess.DEVNULL if given is None else subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        start_new_session=True,
+    stdin = DEVNULL if given is None else PIPE
+    with Popen(
+        arguments, cwd=folder, env=environment, stdin=stdin, stdout=PIPE, stderr=PIPE, start_new_session=True
     ) as process:
         try:
             if process.stdin and given is not None:
@@ -54,7 +49,7 @@ def run_unattended(arguments: Sequence[str], folder: Path, seconds: float, given
                     os.killpg(process.pid, signal.SIGKILL)
 
 
-def _collect(process: subprocess.Popen[bytes], deadline: float) -> Outcome:
+def _collect(process: Popen[bytes], deadline: float) -> Outcome:
     # Reads until the command ends, not until its pipes close: an agent that it started may keep them open.
     assert process.stdout and process.stderr
     output, errors = bytearray(), bytearray()

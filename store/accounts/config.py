@@ -20,10 +20,7 @@ MAX_BYTES = 1024 * 1024
 DEFAULT_FOLDERS = {"data_dir": "~/.local/share/shep", "state_dir": "~/.local/state/shep"}
 
 # RFC 8314 §3.
-DEFAULT_PORTS = {
-    "imap": {"tls": 993, "starttls": 143, "none": 143},
-    "smtp": {"tls": 465, "starttls": 587, "none": 587},
-}
+DEFAULT_PORTS = {"imap": {"tls": 993, "starttls": 143, "none": 143}, "smtp": {"tls": 465, "starttls": 587, "none": 587}}
 
 
 def config_path(given: Path | None = None) -> Path:
@@ -124,12 +121,9 @@ def _complete(config: Config, name: str) -> Account:
 
     def complete(server: Server, protocol: str) -> Server:
         key = ("accounts", name, protocol, "ca_file")
-        return replace(
-            server,
-            port=server.port or DEFAULT_PORTS[protocol][server.security],
-            login=server.login or account.address,
-            ca_file=None if server.ca_file is None else str(_locate(server.ca_file, config.path, key)),
-        )
+        port, login = server.port or DEFAULT_PORTS[protocol][server.security], server.login or account.address
+        ca_file = None if server.ca_file is None else str(_locate(server.ca_file, config.path, key))
+        return replace(server, port=port, login=login, ca_file=ca_file)
 
     smtp = complete(account.smtp, "smtp") if account.smtp else None
     return replace(account, imap=complete(account.imap, "imap"), smtp=smtp)

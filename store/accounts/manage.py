@@ -71,13 +71,7 @@ def add_account(
 
 
 def change_login(
-    config: Config,
-    name: str,
-    changes: Changes,
-    credential: Credential | None,
-    check: Check,
-    *,
-    interactive: bool = False,
+    config: Config, name: str, changes: Changes, credential: Credential | None, check: Check, interactive: bool = False
 ) -> Config:
     """Checks new settings and a new credential together, then makes both active; a failure changes neither.
 

@@ -5,6 +5,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from store.accounts.checks import is_address, is_loopback, is_port, printable
 from store.accounts.config import DEFAULT_PORTS, read_text
 from store.accounts.settings import Account, Security, Server
@@ -129,14 +131,8 @@ def _account(section: _Section, channels: list[list[str]], path: Path) -> Import
         password = None
         notes.append("An access token lasts about an hour, so it was left out. Set token_command or use OAuth2.")
     folders, excluded = _folders(channels, notes)
-    account = Account(
-        address=address,
-        imap=server,
-        password_command=None if bearer else command,
-        token_command=command if bearer else None,
-        folders=folders,
-        exclude_folders=excluded,
-    )
+    account = Account(address=address, imap=server, folders=folders, exclude_folders=excluded)
+    account = replace(account, token_command=command) if bearer else replace(account, password_command=command)
     return ImportedAccount(account, password, tuple(map(printable, dict.fromkeys(notes))))
 
 
@@ -154,13 +150,9 @@ def _server(section: _Section, path: Path, notes: list[str]) -> Server:
     if port and not is_port(port):
         raise BadConfig(f"{path}: the Port of {section.name!r} must be a number from 1 to 65535.")
     certificates = section.get("certificatefile")
-    return Server(
-        host=host,
-        port=int(port or DEFAULT_PORTS["imap"][security]),
-        login=section.get("user"),
-        security=security,
-        ca_file=str(path.parent / os.path.expanduser(certificates)) if certificates else None,
-    )
+    ca_file = str(path.parent / os.path.expanduser(certificates)) if certificates else None
+    number = int(port or DEFAULT_PORTS["imap"][security])
+    return Server(host=host, port=number, login=section.get("user"), security=security, ca_file=ca_file)
 
 
 def _channel_patterns(channel: _Section, mailbox: str) -> list[str]:

@@ -91,12 +91,8 @@ def authorize_in_browser(
         redirect = listener.wait(lambda: show_url(url), timeout, cancel)
     if "code" not in redirect:
         raise _refusal(redirect.get("error"), redirect.get("error_description"))
-    form = {
-        "grant_type": "authorization_code",
-        "code": redirect["code"],
-        "redirect_uri": redirect_uri,
-        "code_verifier": verifier,
-    }
+    grant = {"grant_type": "authorization_code", "code": redirect["code"]}
+    form = grant | {"redirect_uri": redirect_uri, "code_verifier": verifier}
     return _tokens(_ask(settings, form))
 
 

@@ -11,17 +11,8 @@ DISCARDED = (Role.TRASH, Role.JUNK)
 DISPOSABLE = (*DISCARDED, Role.DRAFTS)
 
 # RFC 6154 and RFC 9979, with Gmail's older spellings.
-_ATTRIBUTES = {
-    "\\archive": "archive",
-    "\\sent": "sent",
-    "\\drafts": "drafts",
-    "\\trash": "trash",
-    "\\junk": "junk",
-    "\\spam": "junk",
-    "\\all": "all",
-    "\\allmail": "all",
-    "\\snoozed": "snoozed",
-}
+_ATTRIBUTES = {f"\\{role}": role for role in ("archive", "sent", "drafts", "trash", "junk", "all", "snoozed")}
+_ATTRIBUTES |= {"\\spam": "junk", "\\allmail": "all"}
 VIRTUAL_ATTRIBUTES = frozenset({"\\all", "\\allmail", "\\flagged", "\\starred", "\\important"})
 
 _NAMES = {

@@ -19,11 +19,6 @@ UNDISPATCHED = (*UNSTARTED, State.KEPT)
 OPEN = (State.HELD, *ACTIVE, State.FAILED, State.KEPT)
 
 
-MARKS = {
-    State.QUEUED: Mark.PENDING,
-    State.RUNNING: Mark.PENDING,
-    State.ACKNOWLEDGED: Mark.PENDING,
-    State.KEPT: Mark.KEPT,
-    State.NEEDS_REVIEW: Mark.REVIEW,
-}
+MARKS = dict.fromkeys((State.QUEUED, State.RUNNING, State.ACKNOWLEDGED), Mark.PENDING)
+MARKS |= {State.KEPT: Mark.KEPT, State.NEEDS_REVIEW: Mark.REVIEW}
 IN_VIEW = tuple(MARKS)

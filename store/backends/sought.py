@@ -3,9 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
-from typing import Generic, NamedTuple, TypeVar
-
-from msgspec import Struct
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from store.disk import files, messages
 from store.disk.database import Database
@@ -13,18 +11,15 @@ from store.errors import ShepError
 from store.mail.sameness import Outline, outline, reads_the_same
 from store.terms import AccountId, MessageId
 
+if TYPE_CHECKING:
+    from store.mail.summary import Summary
+
 Key = TypeVar("Key", bound=int)
 """Whatever the caller knows a sought message by: its row, its UID or its id."""
 
 _MOST_OUTLINES = 50_000
 _MOST_REWRITTEN = 20  # Of mail that shares a Message-ID. Comparing as a reader would is too slow for more.
 _outlines: dict[bytes, Outline] = {}  # By digest. Some senders give thousands of messages one Message-ID.
-
-
-class Identity(Struct):
-    message_id: str
-    subject: str
-    date: int
 
 
 class Sought(NamedTuple):
@@ -59,12 +54,11 @@ def stored(db: Database, wanted: Mapping[Key, MessageId | None]) -> dict[Key, So
     return {key: _of_stored(db, found[message]) for key, message in wanted.items() if message and message in found}
 
 
-def identity(raw: bytes, arrived: int = 0) -> Identity:
+def identity(raw: bytes, arrived: int = 0) -> "Summary":
     """Of a message, or of a few of its headers."""
     from store.mail.summary import summarize  # The parser is slow to load, and most syncs read no mail.
 
-    summary = summarize(raw, arrived)
-    return Identity(summary.message_id, summary.subject, summary.date)
+    return summarize(raw, arrived)
 
 
 def of_bytes(read: Callable[[], bytes]) -> Sought:

@@ -11,6 +11,8 @@ from store.disk.database import Database
 from store.disk.sql import EACH, IS_OPEN, each, state_in
 from store.terms import AccountId, DraftId, FolderId, GroupId, MessageId, RowId, State
 
+Accounts = Iterable[AccountId]
+
 
 class Listed(msgspec.Struct, gc=False):
     id: RowId
@@ -44,7 +46,7 @@ class Tally(NamedTuple):
     action: Action  # Of one of them.
 
 
-def _listed(db: Database, where: str, accounts: Iterable[AccountId], limit: int | None = None) -> Iterator[Listed]:
+def _listed(db: Database, where: str, accounts: Accounts, limit: int | None = None) -> Iterator[Listed]:
     active = state_in(states.ACTIVE)
     found = db.run(
         "SELECT q.id, q.group_id, q.state, q.account, coalesce(q.folder, q.target, "
@@ -65,17 +67,11 @@ def _numbers(values: Iterable[int]) -> str:
 
 
 def open_rows(
-    db: Database,
-    accounts: Iterable[AccountId],
-    groups: Iterable[GroupId] | None,
-    folders: Sequence[FolderId],
-    limit: int | None,
+    db: Database, accounts: Accounts, groups: Iterable[GroupId] | None, folders: Sequence[FolderId], limit: int | None
 ) -> Iterator[Listed]:
-    where = (
-        f"{IS_OPEN} AND {{ours}}"
-        if groups is None
-        else f"q.group_id IN {_numbers(groups)} AND +{IS_OPEN} AND +{{ours}}"
-    )
+    where = f"{IS_OPEN} AND {{ours}}"
+    if groups is not None:
+        where = f"q.group_id IN {_numbers(groups)} AND +{IS_OPEN} AND +{{ours}}"
     if folders:
         among = _numbers(folders)
         shown_there = f"EXISTS (SELECT 1 FROM visible v WHERE v.key = m.key AND v.folder IN {among})"
@@ -83,22 +79,22 @@ def open_rows(
     return _listed(db, where, accounts, limit)
 
 
-def row(db: Database, accounts: Iterable[AccountId], number: RowId) -> Iterator[Listed]:
+def row(db: Database, accounts: Accounts, number: RowId) -> Iterator[Listed]:
     return _listed(db, f"q.id = {number:d} AND {{ours}}", accounts)
 
 
 def first_rows(
-    db: Database, accounts: Iterable[AccountId], group: GroupId, wanted: Iterable[State], limit: int
+    db: Database, accounts: Accounts, group: GroupId, wanted: Iterable[State], limit: int
 ) -> Iterator[Listed]:
     first = f"SELECT id FROM queue WHERE group_id = {group:d} AND +{state_in(wanted)} LIMIT {limit:d}"
     return _listed(db, f"q.id IN ({first}) AND +{{ours}}", accounts)
 
 
-def outbox(db: Database, accounts: Iterable[AccountId]) -> Iterator[Listed]:
+def outbox(db: Database, accounts: Accounts) -> Iterator[Listed]:
     return _listed(db, f"q.subject = 'outbox' AND {state_in(states.OPEN)} AND +{{ours}}", accounts)
 
 
-def open_counts(db: Database, accounts: Iterable[AccountId]) -> dict[GroupId, dict[State, int]]:
+def open_counts(db: Database, accounts: Accounts) -> dict[GroupId, dict[State, int]]:
     """For each group that has open rows, how many are in each state."""
     found: dict[GroupId, dict[State, int]] = {}
     for group, state, count in db.run(
@@ -123,7 +119,7 @@ def an_error(db: Database, group: GroupId, state: State) -> str | None:
     return error
 
 
-def history(db: Database, accounts: Iterable[AccountId], limit: int | None) -> list[GroupId]:
+def history(db: Database, accounts: Accounts, limit: int | None) -> list[GroupId]:
     """The groups that an undo stops at, and the undos, newest first."""
     ours = f"EXISTS (SELECT 1 FROM queue WHERE group_id IN (g.id, g.undoes) AND +account IN {EACH})"
     sql = f"SELECT id FROM row_group g WHERE (undo_stop OR undoes) AND {ours} ORDER BY id DESC LIMIT ?"

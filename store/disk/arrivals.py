@@ -24,10 +24,9 @@ def forget(db: Database, messages: Iterable[MessageId]) -> None:
 
 def unread_in_inbox(db: Database, messages: Iterable[MessageId]) -> list[tuple[str, str]]:
     """(sender, subject), newest first."""
-    return db.rows(
+    sql = (
         "SELECT iif(from_name = '', from_address, from_name), subject FROM message m CROSS JOIN visible v "
         f"ON v.key = m.key JOIN folder f ON f.id = v.folder WHERE m.id IN {EACH} AND role = 'inbox' "
-        "AND NOT instr(flags, ?) ORDER BY m.key DESC",
-        each(messages),
-        SEEN,
+        "AND NOT instr(flags, ?) ORDER BY m.key DESC"
     )
+    return db.rows(sql, each(messages), SEEN)

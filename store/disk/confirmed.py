@@ -42,10 +42,8 @@ class Change:
             "DELETE FROM placement INDEXED BY placement_message WHERE folder = ? AND message = ?",
             [(folder, message) for folder, _, message, _ in placements if folder in self._before.get(message, ())],
         )
-        self._db.insert(
-            "INSERT OR REPLACE INTO placement (folder, uid, message, flags)",
-            [(folder, uid or -message, message, flags) for folder, uid, message, flags in placements],
-        )
+        rows = [(folder, uid or -message, message, flags) for folder, uid, message, flags in placements]
+        self._db.insert("INSERT OR REPLACE INTO placement (folder, uid, message, flags)", rows)
         unbound = each({folder for folder, uid, _, _ in placements if not uid})
         self._db.run(f"UPDATE folder SET uidnext = 0, modseq = 0 WHERE id IN {EACH}", unbound)
 
@@ -91,14 +89,9 @@ class Change:
     def _mark_gone(self, message: MessageId, folder: FolderId | None, flags: str) -> None:
         db, gone = self._db, self._account.gone_folder
         db.run("INSERT INTO placement (folder, uid, message, flags) VALUES (?1, ?2, ?2, ?3)", gone, message, flags)
-        db.run(
-            "UPDATE message SET gone_at = ?, gone_from = ?, gone_also = NULL, gone_as = ?, "
-            "gone_clock = (SELECT gone_clock FROM account WHERE id = message.account) WHERE id = ?",
-            time.time(),
-            folder,
-            GoneAs.PRECIOUS if message in self._set_aside else None,
-            message,
-        )
+        clock = "gone_clock = (SELECT gone_clock FROM account WHERE id = message.account)"
+        sql = f"UPDATE message SET gone_at = ?, gone_from = ?, gone_also = NULL, gone_as = ?, {clock} WHERE id = ?"
+        db.run(sql, time.time(), folder, GoneAs.PRECIOUS if message in self._set_aside else None, message)
 
     def finish(self) -> None:
         db, gone = self._db, self._account.gone_folder

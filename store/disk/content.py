@@ -16,6 +16,8 @@ from store.query.initials import initials_of
 from store.terms import AccountId, KnownAccount, MessageId, State
 
 _TEXT = f"? || ' {EVERY_MESSAGE}'"
+_COLUMNS = "key, thread, server_id, twin, digest, arrived, date, subject, from_name, from_address, to_names, "
+_COLUMNS += "message_id, words_checksum"  # From the digest on, they are the first fields of `Content`.
 _LISTED_RECIPIENTS = 3
 _WRITTEN_TO_WEIGHT = 25
 
@@ -82,14 +84,9 @@ def add_messages(
     ids = list(map(MessageId, range(first, first + len(contents))))
     keys = index(db, [content for content, _, _ in contents])
     joined = threads.assign(db, [(number, new[0].references) for number, new in zip(ids, contents, strict=True)])
-    db.insert(
-        "INSERT INTO message (id, key, thread, server_id, twin, digest, arrived, date, subject, from_name, "
-        "from_address, to_names, message_id, words_checksum, account)",
-        [
-            (number, key, thread, server_id, twin, *content[:9], account)
-            for number, key, thread, (content, server_id, twin) in zip(ids, keys, joined, contents, strict=True)
-        ],
-    )
+    new = zip(ids, keys, joined, contents, strict=True)
+    rows = [(*numbers, server_id, twin, *content[:9], account) for *numbers, (content, server_id, twin) in new]
+    db.insert(f"INSERT INTO message (id, {_COLUMNS}, account)", rows)
     return ids
 
 
@@ -99,18 +96,10 @@ def replace_content(
     """The message keeps its id, as a draft does when it is saved again."""
     _forget(db, account, [message])
     db.run("UPDATE store_info SET reindexed_to = min(reindexed_to, ?)", message - 1)
-    db.run(
-        "UPDATE message SET (key, thread, server_id, twin, digest, arrived, date, subject, from_name, from_address, "
-        f"to_names, message_id, words_checksum) = ({'?, ' * 12}?) WHERE id = ?",
-        *index(db, [content]),
-        *threads.assign(db, [(message, content.references)]),
-        server_id,
-        db.value(
-            "SELECT coalesce(max(twin) + 1, 0) FROM message WHERE digest = ? AND id != ?", content.digest, message
-        ),
-        *content[:9],
-        message,
-    )
+    (key,), (thread,) = index(db, [content]), threads.assign(db, [(message, content.references)])
+    twins = "SELECT coalesce(max(twin) + 1, 0) FROM message WHERE digest = ? AND id != ?"
+    values = key, thread, server_id, db.value(twins, content.digest, message), *content[:9]
+    db.run(f"UPDATE message SET ({_COLUMNS}) = ({'?, ' * 12}?) WHERE id = ?", *values, message)
 
 
 def destroy(db: Database, account: KnownAccount, messages: Sequence[MessageId], *, erase: bool) -> None:
@@ -128,9 +117,8 @@ def destroy(db: Database, account: KnownAccount, messages: Sequence[MessageId], 
             "SELECT id, json_extract(payload, '$.message_id') FROM queue "
             "WHERE subject = 'outbox' AND state = 'complete' AND +message IS NULL"
         )
-        db.run_many(
-            "UPDATE queue SET message = ? WHERE id = ?", [(ids[sent], row) for row, sent in sends if sent in ids]
-        )
+        sql = "UPDATE queue SET message = ? WHERE id = ?"
+        db.run_many(sql, [(ids[sent], row) for row, sent in sends if sent in ids])
     _forget(db, account, messages)
     for table, column in (("message", "id"), ("placement", "message"), ("snooze", "message"), ("arrival", "message")):
         db.run(f"DELETE FROM {table} WHERE {column} IN {EACH}", each(messages))
@@ -145,9 +133,8 @@ def _forget(db: Database, account: KnownAccount, messages: Sequence[MessageId]) 
     """
     withdraw(db, messages)
     reindexing = segments.exists(db, segments.NEXT)
-    for message, key, digest, arrived, checksum in db.rows(
-        f"SELECT id, key, digest, arrived, words_checksum FROM message WHERE id IN {EACH} ORDER BY key", each(messages)
-    ):
+    sql = f"SELECT id, key, digest, arrived, words_checksum FROM message WHERE id IN {EACH} ORDER BY key"
+    for message, key, digest, arrived, checksum in db.rows(sql, each(messages)):
         db.run("DELETE FROM facet WHERE key = ?", key)
         db.run("DELETE FROM initials WHERE key = ?", key)
         checksums = {"words": checksum}
@@ -183,9 +170,9 @@ def put_words(db: Database, table: str, texts: Sequence[tuple[int, str]]) -> Non
 
 def put_facets(db: Database, contents: Sequence[tuple[int, Content]]) -> None:
     """Writes the facets and the initials of each (key, content)."""
+    facets = [(key, *content.facets) for key, content in contents]
     db.insert(
-        "INSERT OR REPLACE INTO facet (key, size, attachment, sender, subject, recipients, copied, list_id)",
-        [(key, *content.facets) for key, content in contents],
+        "INSERT OR REPLACE INTO facet (key, size, attachment, sender, subject, recipients, copied, list_id)", facets
     )
     db.insert("INSERT OR REPLACE INTO initials (key, bits)", [(key, content.initials) for key, content in contents])
 
@@ -193,13 +180,11 @@ def put_facets(db: Database, contents: Sequence[tuple[int, Content]]) -> None:
 def _free_key(db: Database, wanted: int) -> int:
     if not db.value("SELECT 1 FROM words_docsize WHERE id = ?", wanted):
         return wanted
-    return int(
-        db.value(
-            "SELECT id + 1 FROM words_docsize taken WHERE id >= ? AND NOT EXISTS "
-            "(SELECT 1 FROM words_docsize WHERE id = taken.id + 1) ORDER BY id LIMIT 1",
-            wanted,
-        )
+    sql = (
+        "SELECT id + 1 FROM words_docsize taken WHERE id >= ? AND NOT EXISTS "
+        "(SELECT 1 FROM words_docsize WHERE id = taken.id + 1) ORDER BY id LIMIT 1"
     )
+    return int(db.value(sql, wanted))
 
 
 def note_contacts(db: Database, contents: Sequence[Content], sent: bool) -> None:

@@ -1,7 +1,7 @@
 """Reads and notes folders: those in the view, and those that the server is known to have."""
 
 from collections.abc import Iterable
-from typing import NamedTuple, TypedDict, Unpack
+from typing import TypedDict, Unpack
 
 import msgspec
 
@@ -12,34 +12,10 @@ from store.disk import models
 from store.disk.database import Database
 from store.disk.sql import EACH, each, listed
 from store.disk.store import Store
-from store.terms import AccountId, FolderId, Role
+from store.terms import AccountId, FolderId, Role, ServerFolder, Status
 
 LABELLING_PROVIDER = "gmail"
 _ROLES: dict[str | None, Role | None] = {None: None, **{role.value: role for role in Role}}
-
-
-class Status(NamedTuple):
-    """A folder's figures on the server. If they are as before, nothing in it has changed."""
-
-    uidvalidity: int
-    uidnext: int
-    modseq: int  # 0 where the folder keeps none.
-    exists: int
-
-
-class ServerFolder(msgspec.Struct, frozen=True):
-    """See `models.Folder`."""
-
-    id: FolderId
-    path: str
-    wire: str
-    directory: str
-    role: Role | None
-    virtual: bool
-    synced: bool
-    filled: bool
-    download_days: int | None
-    status: Status  # As of the last scan.
 
 
 class Notes(TypedDict, total=False):
@@ -56,9 +32,8 @@ class Notes(TypedDict, total=False):
 def in_view(store: Store) -> Folders:
     db, accounts = store.db, each(store.accounts)
     labels, layouts = {}, {}
-    for account, provider, *layout in db.run(
-        f"SELECT id, provider, delimiter, prefix, namespaces FROM account WHERE id IN {EACH}", accounts
-    ):
+    sql = f"SELECT id, provider, delimiter, prefix, namespaces FROM account WHERE id IN {EACH}"
+    for account, provider, *layout in db.run(sql, accounts):
         labels[account], layouts[account] = provider == LABELLING_PROVIDER, _layout(*layout)
     shown, wires, deleted = [], {}, {}
     for number, account, path, shown_path, wire, role, total, unread, virtual, synced in db.run(
@@ -138,9 +113,8 @@ def note(db: Database, folder: FolderId, **notes: Unpack[Notes]) -> None:
 
 
 def note_status(db: Database, folder: FolderId, status: Status) -> None:
-    db.run(
-        "UPDATE folder SET (uidvalidity, uidnext, modseq, exists_count) = (?, ?, ?, ?) WHERE id = ?", *status, folder
-    )
+    sql = "UPDATE folder SET (uidvalidity, uidnext, modseq, exists_count) = (?, ?, ?, ?) WHERE id = ?"
+    db.run(sql, *status, folder)
 
 
 def note_checked(db: Database, folders: Iterable[FolderId], revision: int) -> None:

@@ -69,12 +69,11 @@ def open_rows(db: Database, groups: Iterable[GroupId]) -> int:
 
 
 def next_to_undo(db: Database, origin: Origin, accounts: Iterable[AccountId]) -> GroupId | None:
-    group: GroupId | None = db.value(
+    sql = (
         "SELECT id FROM row_group g WHERE origin = ? AND undo_stop AND NOT reversed AND EXISTS (SELECT 1 FROM queue "
-        f"WHERE group_id = g.id AND +state != '{State.CANCELLED}' AND +account IN {EACH}) ORDER BY id DESC LIMIT 1",
-        origin,
-        each(accounts),
+        f"WHERE group_id = g.id AND +state != '{State.CANCELLED}' AND +account IN {EACH}) ORDER BY id DESC LIMIT 1"
     )
+    group: GroupId | None = db.value(sql, origin, each(accounts))
     return group
 
 

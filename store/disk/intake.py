@@ -100,15 +100,11 @@ def _same_bytes(
 ) -> dict[bytes, list[_Known]]:
     found: dict[bytes, list[_Known]] = {}
     for part in chunks(list(set(digests)), 900):
-        for digest, *known in db.run(
+        sql = (
             "SELECT digest, id, twin, server_id, (SELECT uid FROM placement WHERE message = m.id AND folder = ?), "
             "EXISTS (SELECT 1 FROM placement WHERE message = m.id AND folder NOT IN (?, ?) AND uid > 0) "
-            f"FROM message m WHERE +account = ? AND digest IN ({', '.join('?' * len(part))})",
-            folder,
-            folder,
-            account.gone_folder,
-            account.id,
-            *part,
-        ):
+            f"FROM message m WHERE +account = ? AND digest IN ({', '.join('?' * len(part))})"
+        )
+        for digest, *known in db.run(sql, folder, folder, account.gone_folder, account.id, *part):
             found.setdefault(digest, []).append(_Known(*known))
     return found

@@ -60,7 +60,7 @@ def is_behind(db: Database, account: AccountId) -> bool:
 
 
 def flush(db: Database, account: AccountId) -> None:
-    """Needs the account's owner lock. A job that fails stops no other."""
+    """Needs the account's sync lock. A job that fails stops no other."""
     if jobs := db.rows("SELECT old, new, original FROM file_job WHERE account = ? ORDER BY id", account):
         _Flush(db, account, jobs).run()
 
@@ -162,13 +162,11 @@ class _Flush:
     def _move_directory(self, old: str, new: str) -> None:
         """One of a maildir's three, so that subfolders are not carried along."""
         with self._db.write(durable=False):
-            self._db.run(
+            sql = (
                 "UPDATE OR REPLACE former_name SET path = ?3 || substr(path, length(?2) + 1) "
-                "WHERE account = ?1 AND substr(path, 1, length(?2)) = ?2",
-                self._account,
-                f"{old}/",
-                f"{new}/",
+                "WHERE account = ?1 AND substr(path, 1, length(?2)) = ?2"
             )
+            self._db.run(sql, self._account, f"{old}/", f"{new}/")
         source, target = Path(self._root + old), Path(self._root + new)
         files.make_maildir(target.parent)
         if not source.is_dir():

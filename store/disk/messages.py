@@ -120,9 +120,8 @@ def files_of(db: Database, account: KnownAccount, messages: Iterable[MessageId])
 def names_in(db: Database, folder: FolderId) -> Iterable[tuple[Uid, MessageId, int, bytes, int, str]]:
     """(UID, message, arrived, digest, twin, flags) for each file that the folder's maildir should have."""
     columns = "uid, message, arrived, digest, twin, flags"
-    return db.run(
-        f"SELECT {columns} FROM placement p CROSS JOIN message m ON m.id = p.message WHERE folder = ?", folder
-    )
+    sql = f"SELECT {columns} FROM placement p CROSS JOIN message m ON m.id = p.message WHERE folder = ?"
+    return db.run(sql, folder)
 
 
 def paths(db: Database, messages: Collection[MessageId]) -> list[Path]:

@@ -24,19 +24,16 @@ Shown = dict[tuple[int, FolderId], tuple[MessageId, str, int]]
 
 def confirmed_placements(db: Database, messages: Iterable[MessageId | None]) -> dict[MessageId, Placements]:
     found: dict[MessageId, Placements] = {}
-    for message, folder, flags in db.run(
-        f"SELECT message, folder, flags FROM placement WHERE message IN {EACH}", each(messages)
-    ):
+    sql = f"SELECT message, folder, flags FROM placement WHERE message IN {EACH}"
+    for message, folder, flags in db.run(sql, each(messages)):
         found.setdefault(message, {})[folder] = flags
     return found
 
 
 def viewed_placements(db: Database, messages: Iterable[MessageId | None]) -> dict[MessageId, Placements]:
     found: dict[MessageId, Placements] = {}
-    for message, folder, flags in db.run(
-        f"SELECT m.id, v.folder, v.flags FROM message m CROSS JOIN visible v ON v.key = m.key WHERE m.id IN {EACH}",
-        each(messages),
-    ):
+    sql = f"SELECT m.id, v.folder, v.flags FROM message m CROSS JOIN visible v ON v.key = m.key WHERE m.id IN {EACH}"
+    for message, folder, flags in db.run(sql, each(messages)):
         found.setdefault(message, {})[folder] = flags
     return found
 
@@ -77,14 +74,11 @@ def fresh_view(db: Database, messages: Sequence[MessageId]) -> Shown:
 
 
 def stored_view(db: Database, messages: Sequence[MessageId]) -> Shown:
-    return {
-        row[:2]: row[2:]
-        for row in db.run(
-            "SELECT v.key, v.folder, v.message, v.flags, v.mark FROM message m CROSS JOIN visible v ON v.key = m.key "
-            f"WHERE m.id IN {EACH}",
-            each(messages),
-        )
-    }
+    sql = (
+        "SELECT v.key, v.folder, v.message, v.flags, v.mark FROM message m CROSS JOIN visible v ON v.key = m.key "
+        f"WHERE m.id IN {EACH}"
+    )
+    return {row[:2]: row[2:] for row in db.run(sql, each(messages))}
 
 
 def _replace(db: Database, old: Shown, new: Shown) -> None:
@@ -93,16 +87,12 @@ def _replace(db: Database, old: Shown, new: Shown) -> None:
         left.setdefault(folder, []).append(key)
     for folder, keys in left.items():
         db.run(f"DELETE FROM visible WHERE folder = ? AND key IN {EACH}", folder, each(keys))
-    db.insert(
-        "INSERT OR REPLACE INTO visible (key, folder, message, flags, mark)",
-        [where + shown for where, shown in new.items() if old.get(where) != shown],
-    )
+    changed = [where + shown for where, shown in new.items() if old.get(where) != shown]
+    db.insert("INSERT OR REPLACE INTO visible (key, folder, message, flags, mark)", changed)
     counts = Counter([(where[1], SEEN not in shown[1]) for where, shown in new.items()])
     counts.subtract(Counter([(where[1], SEEN not in shown[1]) for where, shown in old.items()]))
-    db.run_many(
-        "UPDATE folder SET total = total + ?, unread = unread + ? WHERE id = ?",
-        [(change, change * unread, folder) for (folder, unread), change in counts.items() if change],
-    )
+    sql = "UPDATE folder SET total = total + ?, unread = unread + ? WHERE id = ?"
+    db.run_many(sql, [(change, change * unread, folder) for (folder, unread), change in counts.items() if change])
 
 
 def fresh_tree(db: Database, account: AccountId) -> Tree:

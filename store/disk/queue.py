@@ -26,23 +26,12 @@ def add(db: Database, group: GroupId, rows: Sequence[NewRow], state: State = Sta
     """Returns the id of the first row. The rest follow it."""
     first = db.next_id("queue")
     described = {action: _columns(action) for action in {row.action for row in rows}}
-    db.insert(
-        "INSERT INTO queue (id, account, message, draft, after, not_before, kind, payload, subject, folder, target, "
-        "group_id, state)",
-        [
-            (
-                number,
-                row.account,
-                row.message,
-                row.draft,
-                row.after if row.after_index is None else first + row.after_index,
-                row.not_before,
-                *described[row.action],
-            )
-            for number, row in enumerate(rows, first)
-        ],
-        f"{'?, ' * 11}{group:d}, '{state}'",
-    )
+    values = []
+    for number, row in enumerate(rows, first):
+        after = row.after if row.after_index is None else first + row.after_index
+        values.append((number, row.account, row.message, row.draft, after, row.not_before, *described[row.action]))
+    columns = "id, account, message, draft, after, not_before, kind, payload, subject, folder, target, group_id, state"
+    db.insert(f"INSERT INTO queue ({columns})", values, f"{'?, ' * 11}{group:d}, '{state}'")
     for number, row in enumerate(rows, first):
         if row.body is not None:
             put_body(db, RowId(number), row.body)
@@ -109,16 +98,10 @@ def transition(db: Database, rows: Sequence[Row], state: State, error: str | Non
         if state not in states.NEXT.get(before, ()):
             raise ValueError(f"A row cannot go from {before} to {state}")
         candidates = {row.id: row for row in rows if row.state == before}
-        won = db.column(
-            "UPDATE queue SET state = ?, error = iif(?, error, ?), attempts = attempts + ? "
-            f"WHERE id IN {EACH} AND +state = ? RETURNING id",
-            state,
-            before == State.FAILED and state != State.QUEUED,  # The refusal stays on record.
-            error,
-            state == State.RUNNING,
-            each(candidates),
-            before,
-        )
+        sql = f"UPDATE queue SET state = ?, error = iif(?, error, ?), attempts = attempts + ? WHERE id IN {EACH}"
+        keeps_error = before == State.FAILED and state != State.QUEUED  # The refusal stays on record.
+        changes = state, keeps_error, error, state == State.RUNNING
+        won = db.column(f"{sql} AND +state = ? RETURNING id", *changes, each(candidates), before)
         moved += map(candidates.__getitem__, won)
         if states.MARKS.get(before) != states.MARKS.get(state):
             restyled += map(candidates.__getitem__, won)

@@ -114,10 +114,8 @@ def _parse(db: Database, batch: Sequence[_Message]) -> dict[_Message, Content | 
 def _redo(db: Database, batch: dict[_Message, Content | None]) -> None:
     read = {message: found for message, found in batch.items() if found}
     keys = _rekey(db, {message: found for message, found in read.items() if found.date != message.date})
-    db.run_many(
-        "INSERT INTO redone (message, checksum, links) SELECT id, words_checksum, ? FROM message WHERE id = ?",
-        [(found and each(found.references), message.id) for message, found in batch.items()],
-    )
+    sql = "INSERT INTO redone (message, checksum, links) SELECT id, words_checksum, ? FROM message WHERE id = ?"
+    db.run_many(sql, [(found and each(found.references), message.id) for message, found in batch.items()])
     _rewrite(db, read)
     content.put_facets(db, [(message.key, found) for message, found in read.items() if message not in keys])
     texts = [(keys.get(message, message.key), found.words) for message, found in read.items()]
@@ -136,10 +134,8 @@ def _rekey(db: Database, batch: dict[_Message, Content]) -> dict[_Message, int]:
     for table in ("facet", "initials"):
         db.run(f"DELETE FROM {table} WHERE key IN {EACH}", each(message.key for message in batch))
     keys = dict(zip(batch, content.index(db, list(batch.values())), strict=True))
-    db.run_many(
-        "UPDATE message SET key = ?, words_checksum = ? WHERE id = ?",
-        [(keys[message], found.words_checksum, message.id) for message, found in batch.items()],
-    )
+    sql = "UPDATE message SET key = ?, words_checksum = ? WHERE id = ?"
+    db.run_many(sql, [(keys[message], found.words_checksum, message.id) for message, found in batch.items()])
     projection.project(db, ids)
     return keys
 
@@ -161,10 +157,8 @@ def _split_threads(db: Database) -> bool:
     some = db.column(
         "SELECT DISTINCT thread FROM message WHERE id IN (SELECT message FROM redone WHERE NOT split LIMIT ?)", BATCH
     )
-    members = db.rows(
-        f"SELECT id, thread, links FROM message CROSS JOIN redone ON message = id WHERE thread IN {EACH} ORDER BY id",
-        each(some),
-    )
+    sql = f"SELECT id, thread, links FROM message CROSS JOIN redone ON message = id WHERE thread IN {EACH} ORDER BY id"
+    members = db.rows(sql, each(some))
     unknown = {thread for _, thread, links in members if links is None}  # These stay whole.
     db.run(f"DELETE FROM reference WHERE thread IN {EACH}", each(set(some) - unknown))
     _thread(db, [(message, msgspec.json.decode(links)) for message, thread, links in members if thread not in unknown])

@@ -12,9 +12,8 @@ from store.disk.threads import reference_hash
 from store.query import initials
 from store.query.folding import EVERY_MESSAGE, KEYS_PER_SECOND, as_words, fold
 from store.query.parser import parse
-from store.query.scope import LAST_KEY, Scope
 from store.query.syntax import And, Field, Node, Not, Or, Range, Words
-from store.terms import FolderId, Mark, MessageId, Role, State
+from store.terms import LAST_KEY, FolderId, Mark, MessageId, Role, Scope, State
 
 _DRIFT = 86_400 * KEYS_PER_SECOND  # How far a key may lie past its date, when very many messages share a second.
 _FIRST_WINDOW = 2000
@@ -85,9 +84,8 @@ class Search:
         """A full-text subquery costs all of its matches, so it is run on a stretch of keys at a time."""
         if not self._has_subquery:
             return None
-        edge: int | None = self._store.db.value(
-            f"SELECT key FROM visible WHERE key BETWEEN ? AND ? ORDER BY key {order} LIMIT 1 OFFSET ?", low, high, size
-        )
+        sql = f"SELECT key FROM visible WHERE key BETWEEN ? AND ? ORDER BY key {order} LIMIT 1 OFFSET ?"
+        edge: int | None = self._store.db.value(sql, low, high, size)
         return edge
 
     def among(self, keys: Sequence[int]) -> set[int]:

@@ -31,10 +31,8 @@ def refresh(db: Database, messages: Sequence[MessageId | None]) -> None:
         if row.undone_by is None and (move := _as_snooze(row.action)):
             standing.setdefault(row.message, []).append(move)
     forget(db, messages)
-    db.insert(
-        "INSERT INTO snooze (message, folder, returns_to, until)",
-        [(message, moves[0].target, _home(moves), moves[0].snooze_until) for message, moves in standing.items()],
-    )
+    values = [(message, moves[0].target, _home(moves), moves[0].snooze_until) for message, moves in standing.items()]
+    db.insert("INSERT INTO snooze (message, folder, returns_to, until)", values)
 
 
 def _home(snoozes: list[Move]) -> int:

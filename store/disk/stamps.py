@@ -42,12 +42,11 @@ def record(db: Database, compared: Iterable[tuple[str | None, FolderId]]) -> Non
 
 def untouched(db: Database, account: AccountId) -> dict[FolderId, tuple[str, str]]:
     """Before Shep changes files: the large folders that nobody else has changed, each with its maildir and stamp."""
-    rows = db.rows(
+    sql = (
         "SELECT f.id, a.directory, f.directory, disk_stamp FROM folder f JOIN account a ON a.id = f.account "
-        "WHERE a.id = ? AND total >= ? AND disk_stamp NOTNULL",
-        account,
-        CARRY_FROM,
+        "WHERE a.id = ? AND total >= ? AND disk_stamp NOTNULL"
     )
+    rows = db.rows(sql, account, CARRY_FROM)
     found = {folder: (f"{db.data_dir}/{maildir_path(top, own)}", stamp) for folder, top, own, stamp in rows}
     return {folder: (maildir, stamp) for folder, (maildir, stamp) in found.items() if read(maildir) == stamp}
 

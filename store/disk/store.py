@@ -1,5 +1,7 @@
 """An open store. The roles (reader, producer, owner) are built on one."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import TracebackType
 from typing import Self
 
@@ -7,6 +9,7 @@ from store.accounts.settings import Config
 from store.disk import accounts
 from store.disk.database import Database
 from store.errors import BadConfig, UsageError
+from store.files import file_lock, make_directory
 from store.terms import KnownAccount
 
 
@@ -49,3 +52,11 @@ class Store:
 
     def _names(self) -> str:
         return ", ".join(account.name for account in self.accounts.values())
+
+    @contextmanager
+    def sync_lock(self, account: KnownAccount, *, wait: bool = False) -> Iterator[bool]:
+        """Only its holder, the owner, changes the account's server or maildirs. Yields whether the lock was had."""
+        with self.db.explained():
+            make_directory(directory := self.config.data_dir / "locks")
+            with file_lock(directory / account.directory, wait=wait) as held:
+                yield held

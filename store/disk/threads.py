@@ -14,12 +14,8 @@ def reference_hash(account: int, message_id: str) -> int:
 
 def assign(db: Database, newcomers: Sequence[tuple[int, Sequence[int]]]) -> list[int]:
     """Gives a thread to each (message, reference hashes), merging the threads that it connects."""
-    stored = dict(
-        db.rows(
-            f"SELECT hash, thread FROM reference WHERE hash IN {EACH}",
-            each({reference for _, references in newcomers for reference in references}),
-        )
-    )
+    sql = f"SELECT hash, thread FROM reference WHERE hash IN {EACH}"
+    stored = dict(db.rows(sql, each({reference for _, references in newcomers for reference in references})))
     threads = dict(stored)
     merged_into: dict[int, int] = {}
 
@@ -41,8 +37,6 @@ def assign(db: Database, newcomers: Sequence[tuple[int, Sequence[int]]]) -> list
     merges = [(root(thread), thread) for thread in list(merged_into)]
     db.run_many("UPDATE message SET thread = ? WHERE thread = ?", merges)
     db.run_many("UPDATE reference SET thread = ? WHERE thread = ?", merges)
-    db.insert(
-        "INSERT INTO reference (hash, thread)",
-        sorted((reference, root(thread)) for reference, thread in threads.items() if reference not in stored),
-    )
+    new = sorted((reference, root(thread)) for reference, thread in threads.items() if reference not in stored)
+    db.insert("INSERT INTO reference (hash, thread)", new)
     return [root(thread) for thread in chosen]

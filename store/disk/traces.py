@@ -49,14 +49,11 @@ class Traces:
             sends = self._forgotten_sends()
             self._groups = {row.group for row in sends}
             self._rows = [row for row in sends + self._spent_uploads() if row.action.blanked() != row.action]
-            self._errors = dict(
-                db.rows(
-                    f"SELECT id, error FROM queue q WHERE error != ? AND ({_IN_PURGED_ACCOUNT} OR {state_in(_ENDED)} "
-                    f"AND ({_is_lost('q.message')} OR id IN {EACH}))",
-                    _NO_ERROR,
-                    each(row.id for row in self._rows),
-                )
+            sql = (
+                f"SELECT id, error FROM queue q WHERE error != ? AND ({_IN_PURGED_ACCOUNT} OR {state_in(_ENDED)} "
+                f"AND ({_is_lost('q.message')} OR id IN {EACH}))"
             )
+            self._errors = dict(db.rows(sql, _NO_ERROR, each(row.id for row in self._rows)))
             self._strangers, self._misnamed = self._unknown_contacts()
 
     def phrases(self) -> set[str]:
@@ -79,11 +76,8 @@ class Traces:
         if self._groups:
             with db.write():
                 db.run(f"UPDATE row_group SET label = ? WHERE id IN {EACH}", _NO_LABEL, each(self._groups))
-                db.run(
-                    f"UPDATE row_group SET label = 'Undo g' || undoes || ': ' || ? WHERE undoes IN {EACH}",
-                    _NO_LABEL,
-                    each(self._groups),
-                )
+                undos = f"UPDATE row_group SET label = 'Undo g' || undoes || ': ' || ? WHERE undoes IN {EACH}"
+                db.run(undos, _NO_LABEL, each(self._groups))
         for errors in chunks(list(self._errors), 2000):
             with db.write():
                 db.run(f"UPDATE queue SET error = ? WHERE id IN {EACH}", _NO_ERROR, each(errors))

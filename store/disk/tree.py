@@ -4,10 +4,9 @@ from store.chunks import chunks
 from store.disk import files, folders, journal, placements
 from store.disk.confirmed import changing
 from store.disk.database import Database
-from store.disk.folders import ServerFolder
 from store.disk.models import Folder
 from store.disk.projection import project_folders
-from store.terms import FolderId, KnownAccount, Role
+from store.terms import FolderId, KnownAccount, Role, ServerFolder, Status
 
 
 def id_for(db: Database, account: KnownAccount, path: str, own: bool) -> FolderId:
@@ -15,14 +14,11 @@ def id_for(db: Database, account: KnownAccount, path: str, own: bool) -> FolderI
 
     A shared one does not inherit a deleted folder's, since undo would then put private mail in it.
     """
-    number: FolderId | None = db.value(
+    sql = (
         "SELECT id FROM folder WHERE account = ? AND path = ? AND wire IS NULL AND role IS NOT ? "
-        "AND (? OR shown_path IS NOT NULL) ORDER BY shown_path IS NULL, id DESC",
-        account.id,
-        path,
-        Role.GONE,
-        own,
+        "AND (? OR shown_path IS NOT NULL) ORDER BY shown_path IS NULL, id DESC"
     )
+    number: FolderId | None = db.value(sql, account.id, path, Role.GONE, own)
     return number or folders.add(db, account.id, path)
 
 
@@ -49,7 +45,7 @@ def forget(db: Database, account: KnownAccount, folder: ServerFolder, purge: boo
     with db.write():
         cleared = dict.fromkeys(("wire", "directory", "role", "disk_stamp"))
         db.change(Folder.update(**cleared, filled=False).where(Folder.id == folder.id))
-        folders.note_status(db, folder.id, folders.Status(0, 0, 0, 0))
+        folders.note_status(db, folder.id, Status(0, 0, 0, 0))
         maildir = files.maildir_path(account.directory, folder.directory)
         journal.add(db, account.id, [(f"{maildir}/{part}", None, None) for part in files.MAILDIR_PARTS])
         project_folders(db, account.id)

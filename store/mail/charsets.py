@@ -33,10 +33,8 @@ def decode_text(data: bytes, label: str = "") -> str:
     if codec in ("", "utf-8"):
         import chardet  # Slow to load, and nearly all mail is labelled or UTF-8.
 
-        codec = (
-            chardet.detect(data, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)["encoding"]
-            or "utf-8"
-        )
+        guess = chardet.detect(data, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)
+        codec = guess["encoding"] or "utf-8"
     return data.decode(codec, "shep-jis" if codec == "iso2022_jp_ext" else "replace")
 
 

@@ -6,14 +6,8 @@ from store.mail.mime import MESSAGE_TYPES, Part
 
 CALENDAR_TYPES = ("text/calendar", "application/ics")
 PATCH_TYPES = ("text/x-patch", "text/x-diff")
-REPORT_TYPES = (
-    "message/delivery-status",
-    "message/global-delivery-status",
-    "message/disposition-notification",
-    "message/feedback-report",
-    "message/global-headers",
-    "text/rfc822-headers",
-)
+_REPORTS = ("delivery-status", "global-delivery-status", "disposition-notification", "feedback-report")
+REPORT_TYPES = (*(f"message/{name}" for name in _REPORTS), "message/global-headers", "text/rfc822-headers")
 _BODY_TYPES = ("text/plain", "text/html", "text/enriched", "text/markdown", "text/x-amp-html", "text/watch-html")
 _STUB_BYTES = 300
 

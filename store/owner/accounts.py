@@ -4,7 +4,6 @@ from store.accounts import manage
 from store.disk import accounts, find_rows, queue, unscrubbed
 from store.disk.store import Store
 from store.owner.cancel import CANCELLABLE
-from store.owner.lock import owner_lock
 from store.owner.scrub import NotScrubbed, scrub
 from store.terms import State
 
@@ -19,7 +18,7 @@ def remove_account(store: Store, name: str, *, purge: bool) -> list[str]:
     problems = manage.delete_pending_secrets(config)
     if purge:
         # From here on any scrub finishes the work, so a kill leaves nothing behind for good.
-        with owner_lock(store, account, wait=True), db.write():
+        with store.sync_lock(account, wait=True), db.write():
             accounts.set_aside(db, account.id, account.directory)
             accounts.note(db, account.id, removed=accounts.Removed.PURGING)
             unscrubbed.note(db, words=True)

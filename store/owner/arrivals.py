@@ -2,9 +2,9 @@
 
 import os
 import signal
-import subprocess
 import tempfile
 from contextlib import suppress
+from subprocess import DEVNULL, Popen, TimeoutExpired
 
 from store.backends.session import Session
 from store.disk import arrivals
@@ -31,31 +31,21 @@ def announce(session: Session) -> None:
 
 
 def _run_hook(session: Session, command: str, messages: list[MessageId], first_download: bool) -> None:
-    environment = {
-        **os.environ,
-        "SHEP_CONFIG": str(session.config.path),
-        "SHEP_ACCOUNT": session.account.name,
-        "SHEP_FIRST_DOWNLOAD": str(int(first_download)),
-    }
+    environment = os.environ | {"SHEP_CONFIG": str(session.config.path), "SHEP_ACCOUNT": session.account.name}
+    environment["SHEP_FIRST_DOWNLOAD"] = str(int(first_download))
     # Files, not pipes: the hook need not read its input, and may leave something running.
     with tempfile.TemporaryFile() as ids, tempfile.TemporaryFile() as errors:
         ids.write(b"".join(b"%d\n" % message for message in messages))
         ids.seek(0)
-        hook = subprocess.Popen(
-            command,
-            shell=True,
-            stdin=ids,
-            stdout=subprocess.DEVNULL,
-            stderr=errors,
-            env=environment,
-            start_new_session=True,
+        hook = Popen(
+            command, shell=True, stdin=ids, stdout=DEVNULL, stderr=errors, env=environment, start_new_session=True
         )
         try:
             if hook.wait(HOOK_SECONDS):
                 errors.seek(max(0, errors.seek(0, os.SEEK_END) - 300))
                 said = clean_line(errors.read().decode(errors="replace"))
                 session.report.notices.append(f"The new-mail hook failed (exit {hook.returncode}). {said}".strip())
-        except subprocess.TimeoutExpired:
+        except TimeoutExpired:
             with suppress(ProcessLookupError):
                 os.killpg(hook.pid, signal.SIGKILL)
             hook.wait()

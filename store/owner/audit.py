@@ -12,12 +12,12 @@ from store.actions.flags import to_letters
 from store.backends.session import Session
 from store.chunks import chunks
 from store.disk import accounts, edits, files, links, messages, placements
-from store.disk.folders import ServerFolder, on_server
+from store.disk.folders import on_server
 from store.disk.messages import files_of
 from store.errors import ShepError
 from store.files import make_directory, write_whole
 from store.owner.maildirs import maildir_of, tell_of
-from store.terms import FolderId, MessageId, Uid
+from store.terms import FolderId, MessageId, ServerFolder, Uid
 
 NEWEST = 100
 STRETCH = 400

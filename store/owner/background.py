@@ -1,8 +1,8 @@
 """The app's sync: a child in a session of its own, so that it slows no key and is not suspended with the app."""
 
-import subprocess
 import sys
 from contextlib import suppress
+from subprocess import DEVNULL, PIPE, Popen
 
 import msgspec
 
@@ -12,18 +12,12 @@ from store.accounts.settings import Config, Secret
 class Background:
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._child: subprocess.Popen[bytes] | None = None
+        self._child: Popen[bytes] | None = None
 
     def start(self) -> None:
         if self._child is None or self._child.poll() is not None:
-            self._child = subprocess.Popen(
-                [sys.executable, "-P", "-m", "store.owner.child", str(self._config.path)],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                bufsize=0,
-                start_new_session=True,
-            )
+            command = [sys.executable, "-P", "-m", "store.owner.child", str(self._config.path)]
+            self._child = Popen(command, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, bufsize=0, start_new_session=True)
 
     def sync_now(self) -> None:
         self._tell(None)

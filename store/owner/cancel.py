@@ -1,4 +1,4 @@
-"""Retracts rows. Holding the owner lock makes it certain that the server never hears of them."""
+"""Retracts rows. Holding the sync lock makes it certain that the server never hears of them."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -8,7 +8,6 @@ from store.actions.action import Row
 from store.disk import queue
 from store.disk.store import Store
 from store.errors import TryLater
-from store.owner.lock import owner_lock
 from store.producer.recovery import named_rows
 from store.terms import State
 
@@ -34,7 +33,7 @@ def _locked_rows(store: Store, names: Sequence[str], locks: ExitStack) -> list[R
     with store.db.read():
         rows = named_rows(store, names, states.OPEN, "cancel")
     for account in sorted({row.account for row in rows}):
-        if not locks.enter_context(owner_lock(store, store.accounts[account])):
+        if not locks.enter_context(store.sync_lock(store.accounts[account])):
             raise TryLater(
                 "A sync is running, so the action may already have been applied. "
                 f"`shep undo g{rows[0].group}` works meanwhile; or try again when the sync is done."

@@ -22,10 +22,8 @@ def return_snoozed(owner: Owner) -> None:
 
 def next_due(owner: Owner) -> float | None:
     """When a send or a snooze next needs a pass."""
-    times = (
-        snoozes.next_due(owner.db, owner.account.id),
-        find_rows.next_due(owner.db, owner.account.id, owner.looked_at),
-    )
+    db, account = owner.db, owner.account.id
+    times = snoozes.next_due(db, account), find_rows.next_due(db, account, owner.looked_at)
     return min((moment for moment in times if moment is not None), default=None)
 
 

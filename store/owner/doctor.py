@@ -14,7 +14,6 @@ from store.disk.messages import files_of
 from store.disk.store import Store
 from store.errors import TryLater
 from store.owner import audit, maildirs, orphans, strays
-from store.owner.lock import owner_lock
 from store.terms import MessageId
 
 LOCK_WAIT_SECONDS = 5
@@ -59,7 +58,7 @@ def _sessions(store: Store) -> Iterator[list[Session]]:
     deadline = time.monotonic() + LOCK_WAIT_SECONDS
     while True:
         with ExitStack() as locks:
-            if all(locks.enter_context(owner_lock(store, account)) for account in store.accounts.values()):
+            if all(locks.enter_context(store.sync_lock(account)) for account in store.accounts.values()):
                 yield [Session(store, account, threading.Event()) for account in store.accounts.values()]
                 return
         if time.monotonic() > deadline:

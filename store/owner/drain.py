@@ -80,10 +80,8 @@ def _ready_rows(owner: Owner) -> list[Row]:
         if not rows:
             return []
         # A prerequisite may be in another account, or be one that a person has yet to deal with.
-        met = {
-            None,
-            *(row.id for row in find_rows.by_id(db, {row.after for row in rows}, [State.COMPLETE, State.KEPT])),
-        }
+        settled = find_rows.by_id(db, {row.after for row in rows}, [State.COMPLETE, State.KEPT])
+        met = {None, *(row.id for row in settled)}
         needed = waiting.reasons(db, [row for row in rows if row.after in met])
     if untold := [(needed[row.id], row.id) for row in rows if needed.get(row.id, row.error) != row.error]:
         with db.write(durable=False):

@@ -17,14 +17,14 @@ from store.actions.kinds.copy import Copy
 from store.actions.kinds.set_flags import SetFlags
 from store.backends.session import Session
 from store.disk import files, find_rows, groups, journal, links
-from store.disk.folders import ServerFolder, in_view, on_server
+from store.disk.folders import in_view, on_server
 from store.disk.messages import File, files_of
 from store.disk.projection import viewed_placements
 from store.owner import strays
 from store.owner.maildirs import Differences, Expected, stem_of
 from store.owner.orphans import adopt
 from store.producer.producer import Producer, Target
-from store.terms import FolderId, MessageId, Origin, State
+from store.terms import FolderId, MessageId, Origin, ServerFolder, State
 
 
 class _Spent(NamedTuple):

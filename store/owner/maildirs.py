@@ -10,10 +10,9 @@ import msgspec
 
 from store.backends.session import Session
 from store.disk import edits, files, links, messages, placements, stamps
-from store.disk.folders import ServerFolder
 from store.disk.messages import files_of
 from store.mail.text import counted
-from store.terms import FolderId, MessageId, Uid
+from store.terms import FolderId, MessageId, ServerFolder, Uid
 
 
 class Expected(msgspec.Struct, frozen=True):

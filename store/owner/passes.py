@@ -1,4 +1,4 @@
-"""One account's sync: passes under its owner lock, until nothing is left that can be done."""
+"""One account's sync: passes under its sync lock, until nothing is left that can be done."""
 
 import time
 from collections.abc import Iterator
@@ -13,7 +13,6 @@ from store.disk.database import DiskError
 from store.errors import Health, ShepError, TryLater
 from store.owner import arrivals, collect, gone, orphans, reindexing, scrub
 from store.owner.drain import drain, has_work, recover
-from store.owner.lock import owner_lock
 from store.owner.owner import Owner
 from store.owner.reconcile import reconcile
 from store.producer.draft_copies import upload_returned
@@ -33,7 +32,7 @@ def run(owner: Owner, reach: Reach, just_staged: GroupId | None = None) -> Repor
     passes = 0
     try:
         while True:
-            with owner_lock(owner.store, owner.account) as held:
+            with owner.store.sync_lock(owner.account) as held:
                 if not held and passes:
                     break  # Whoever has the lock now carries on.
                 if not held:
@@ -145,14 +144,8 @@ def _record_result(owner: Owner) -> None:
     with db.write(durable=False):
         left_out = {topic: each.text for topic, each in report.left_out.items()}
         alerts.put_left_out(db, account, left_out, whole=owner.has_all_mail)
-        accounts.note(
-            db,
-            account,
-            problem=str(problem) if problem else None,
-            problem_code=problem.health if problem else Health.FINE,
-            retry_at=time.time() + delay if delay else None,
-            downloaded=0,
-            to_download=0,
-        )
+        told, health = (str(problem), problem.health) if problem else (None, Health.FINE)
+        retry_at = time.time() + delay if delay else None
+        accounts.note(db, account, problem=told, problem_code=health, retry_at=retry_at, downloaded=0, to_download=0)
         if owner.has_all_mail:
             accounts.note(db, account, last_sync=time.time())

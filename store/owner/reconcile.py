@@ -7,11 +7,11 @@ from pathlib import Path
 
 from store.backends.session import Session
 from store.disk import files, journal, moments, stamps
-from store.disk.folders import ServerFolder, on_server
+from store.disk.folders import on_server
 from store.owner import audit, maildirs
 from store.owner.maildirs import Differences, maildir_of, restore
 from store.owner.owner import Owner
-from store.terms import FolderId
+from store.terms import FolderId, ServerFolder
 
 
 def reconcile(session: Owner) -> bool:

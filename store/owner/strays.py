@@ -11,7 +11,6 @@ from store.actions.intents.filing import RestoreGone
 from store.actions.intents.saving import save
 from store.backends.session import Session
 from store.disk import files, find_rows, groups, messages
-from store.disk.folders import ServerFolder
 from store.errors import ShepError
 from store.mail.incoming import prepare_message
 from store.mail.limits import MAX_MESSAGE_BYTES
@@ -19,7 +18,7 @@ from store.mail.sameness import says_the_same
 from store.mail.summary import summarize
 from store.producer.producer import Producer, Target
 from store.producer.staging import Options
-from store.terms import GroupId, MessageId, Origin, State
+from store.terms import GroupId, MessageId, Origin, ServerFolder, State
 
 
 def by_name(session: Session, marked: re.Match[str]) -> MessageId | None:

@@ -87,7 +87,7 @@ def _written(path: os.PathLike[str]) -> int | None:
 
 
 class _Worker(threading.Thread):
-    """One account's passes. It holds the owner lock only during each."""
+    """One account's passes. It holds the sync lock only during each."""
 
     def __init__(
         self, watcher: Watcher, account: KnownAccount, on_report: Callable[[Report], None], progress: Progress | None

@@ -1,1 +1,1 @@
-"""The role that stages, undoes and retries. It never takes the owner lock or touches a server."""
+"""The role that stages, undoes and retries. It never takes the sync lock or touches a server."""

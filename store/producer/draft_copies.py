@@ -45,13 +45,9 @@ class DraftCopy:
 
     def upload(self, not_before: float | None = None) -> None:
         draft = self._draft
-        action = SaveDraft(
-            self._folder,
-            flags.normalise((flags.DRAFT, flags.SEEN)),
-            self._store.accounts[draft.account].settings.address,
-            draft.subject,
-            replaces=bool(draft.message or self.rows(SaveDraft, *states.IN_FLIGHT)),
-        )
+        sender, held = self._store.accounts[draft.account].settings.address, flags.normalise((flags.DRAFT, flags.SEEN))
+        replaces = bool(draft.message or self.rows(SaveDraft, *states.IN_FLIGHT))
+        action = SaveDraft(self._folder, held, sender, draft.subject, replaces=replaces)
         for row in self.rows(SaveDraft, State.QUEUED, State.FAILED):
             queue.rewrite(self._db, row, action)
             queue.put_off(self._db, row, not_before)

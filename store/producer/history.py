@@ -9,11 +9,10 @@ from store.actions import states
 from store.actions.action import NewRow, Row, Skipped, View
 from store.disk import find_rows, folders, groups, queue, snoozes
 from store.errors import ShepError
-from store.producer import transit
 from store.producer.draft_copies import DraftCopy
 from store.producer.precedence import overridden
 from store.producer.reversal import Undoing, view_for
-from store.producer.staging import Stager
+from store.producer.staging import Stager, follow_transit
 from store.terms import AccountId, DraftId, GroupId, Role, RowId, State
 
 _ENDED_BADLY = (State.FAILED, State.CANCELLED)
@@ -96,7 +95,7 @@ class History(Stager):
             result = Reversal("Redid", None, original, found.label, done, dict(skipped + returns.skipped))
             if again:
                 result.group = groups.add(db, self._origin, found.label, done, undo_stop=True, redoes=original)
-                transit.follow(db, again)
+                follow_transit(db, again)
                 queue.add(db, result.group, again, State.HELD if found.held else State.QUEUED)
             return result
 

@@ -13,10 +13,8 @@ from store.disk.messages import NoSuchMessage
 from store.disk.projection import viewed_placements
 from store.disk.search import Search
 from store.disk.store import Store
-from store.producer import transit
-from store.producer.staging import PLAIN, Options, Staged, Stager
-from store.query.scope import Scope
-from store.terms import AccountId, FolderId, MessageId, Origin
+from store.producer.staging import PLAIN, Options, Staged, Stager, refuse_onward
+from store.terms import AccountId, FolderId, MessageId, Origin, Scope
 
 
 class Target(NamedTuple):
@@ -40,7 +38,7 @@ class Producer(Stager):
                 for each in mail:
                     each.away = away.get(each.id)
             planned = intent.plan(folders, mail)
-            transit.refuse_onward(self._db, folders, mail, planned.rows)
+            refuse_onward(self._db, folders, mail, planned.rows)
             if new := planned.new_folder:
                 stored_folders.add(self._db, new.account_id, new.path, new.role)
             return planned

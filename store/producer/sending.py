@@ -14,7 +14,7 @@ from store.actions.kinds.set_flags import MARK_ANSWERED
 from store.disk import drafts, find_rows, folders, messages
 from store.errors import BadConfig, ShepError
 from store.mail.compose.build import build, freeze, sender_of
-from store.mail.compose.letter import Letter, Outgoing
+from store.mail.compose.letter import AS_WRITTEN, Envelope, Letter, Outgoing
 from store.mail.text import clean_line
 from store.producer.draft_copies import LeftDrafts
 from store.producer.drafts import Drafts
@@ -60,26 +60,12 @@ class Sending(Drafts):
         return self._stage(("send", owner.id, typed, options.typed_time or at), options, plan)
 
     def send_bytes(
-        self,
-        data: bytes,
-        account: str | None = None,
-        *,
-        sender: str | None = None,
-        recipients: tuple[str, ...] = (),
-        header_recipients: bool = True,
-        at: float | None = None,
-        options: Options = PLAIN,
+        self, data: bytes, envelope: Envelope = AS_WRITTEN, at: float | None = None, options: Options = PLAIN
     ) -> Staged:
-        """Sends a finished message. Without `account`, its sender picks one."""
+        """Sends a finished message."""
+        sender, recipients, _, account = envelope
         owner = self._store.only(account) if account else sending_account(self._store, sender, sender_of(data))
-        outgoing = freeze(
-            data,
-            sender=sender,
-            recipients=recipients,
-            header_recipients=header_recipients,
-            default_sender=owner.settings.address,
-            now=at,
-        )
+        outgoing = freeze(data, owner.settings.address, envelope, at)
 
         def plan() -> Plan:
             draft = drafts.add(self._db, owner.id)

@@ -1,17 +1,22 @@
-"""Makes the rows of a plan one durable group, at most once for a key."""
+"""Makes the rows of a plan one durable group, at most once for a key.
+
+Mail that is moving to another account is *in transit*: it shows there, under its old id, until it is uploaded.
+"""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import msgspec
 
-from store.actions.intents.base import Plan
-from store.disk import groups, queue
+from store.actions.action import NewRow
+from store.actions.folders import Folders
+from store.actions.intents.base import Mail, Plan
+from store.disk import groups, messages, moved, queue
+from store.disk.database import Database
 from store.disk.mirror import fence_if_restored
 from store.disk.store import Store
 from store.errors import ShepError, UsageError
-from store.producer import transit
 from store.producer.precedence import supersede_kept
 from store.terms import GroupId, MessageId, Origin, RowId, State
 
@@ -61,7 +66,7 @@ class Stager:
                 if earlier := self._first_result(request, options):
                     return earlier
                 label, count, rows, _ = plan()
-                transit.follow(db, rows)
+                follow_transit(db, rows)
                 if not options.hold:
                     supersede_kept(self._store, rows)
                 if options.dry_run:
@@ -91,3 +96,19 @@ class Stager:
 
 def _hash(request: object) -> bytes:
     return hashlib.sha256(msgspec.msgpack.encode(request)).digest()
+
+
+def follow_transit(db: Database, rows: Sequence[NewRow]) -> None:
+    """Makes the rows on mail in transit wait for its upload, which then gives them the new id."""
+    uploads = moved.in_transit(db, (row.message for row in rows))
+    for row in rows if uploads else ():
+        if upload := uploads.get((row.account, row.message)):
+            row.after, row.after_index = upload, None
+
+
+def refuse_onward(db: Database, folders: Folders, mail: Sequence[Mail], rows: Sequence[NewRow]) -> None:
+    """Mail in transit cannot go on to a third account, since the second does not have it yet."""
+    leaving = messages.by_id(db, (row.action.copied() for row in rows))
+    for each in mail if leaving else ():
+        if each.id in leaving and (shown := each.source(folders)).account_id != leaving[each.id].account:
+            raise ShepError(f"Message {each.id} is still on its way to {shown.account}. Sync first, or undo that.")

@@ -16,18 +16,8 @@ MAX_DEPTH = 16
 
 _RANGES = ("before", "after", "older", "newer", "larger", "smaller")
 _NAMES = (*get_args(FieldName), *_RANGES, "search")
-_OTHER_PROGRAMS = {
-    "since": "after",
-    "until": "before",
-    "date": "after",
-    "label": "tag",
-    "in": "folder",
-    "subj": "subject",
-    "size": "larger",
-    "sender": "from",
-    "older_than": "older",
-    "newer_than": "newer",
-}
+_OTHER_PROGRAMS = {"since": "after", "date": "after", "until": "before", "older_than": "older", "newer_than": "newer"}
+_OTHER_PROGRAMS |= {"label": "tag", "in": "folder", "subj": "subject", "size": "larger", "sender": "from"}
 _DOUBLE_QUOTES = {'"': '"”', "“": '”“"', "”": '”"', "„": '“”"', "«": "»", "「": "」"}
 _SINGLE_QUOTES = {"'": "'", "‘": "’"}
 _LONGEST_DATE = 6  # Words, as in "Tue, 5 March 2024 at 14:00".

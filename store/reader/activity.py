@@ -158,27 +158,11 @@ class Activity:
             if state == State.QUEUED and (each.not_before or 0) <= now and (reason or error):
                 state, error = State.WAITING, reason or error
             is_mail = each.subject is not None and not action.own_subject()
-            found.append(
-                QueueRow(
-                    each.id,
-                    each.group,
-                    action.public_kind,
-                    state,
-                    known[each.account].name,
-                    own.folder or paths.get(each.folder),
-                    target,
-                    each.message,
-                    each.draft,
-                    each.from_name,
-                    each.from_address if is_mail else own.sender,
-                    (each.subject if is_mail else own.subject) or "",
-                    each.created_at,
-                    each.not_before,
-                    error,
-                    action,
-                    dispatched=bool(each.attempts),
-                )
-            )
+            what = each.id, each.group, action.public_kind, state
+            where = known[each.account].name, own.folder or paths.get(each.folder), target, each.message, each.draft
+            sender, subject = (each.from_address, each.subject or "") if is_mail else (own.sender, own.subject)
+            told = each.from_name, sender, subject, each.created_at, each.not_before, error
+            found.append(QueueRow(*(what + where + told), action, dispatched=bool(each.attempts)))
         return found
 
     def open_groups(self, account: str | None = None) -> list[Group]:
@@ -218,15 +202,8 @@ class Activity:
         found = {}
         for stored in groups.by_id(self._db, ids):
             number, is_undo = GroupId(stored.id), stored.undoes is not None
-            group = found[number] = Group(
-                number,
-                stored.label,
-                Origin(stored.origin),
-                stored.count,
-                stored.created_at,
-                bool(stored.paused),
-                is_undo,
-            )
+            facts = stored.label, Origin(stored.origin), stored.count, stored.created_at, bool(stored.paused)
+            group = found[number] = Group(number, *facts, is_undo)
             # An undo that changed nothing only has the next one pass the group over.
             group.undone = bool(stored.reversed) and (is_undo or any(tally.undone for tally in tallies[number]))
             group.can_redo = number in redoable
@@ -246,16 +223,9 @@ class Activity:
         db, account = self._db, self._store.accounts[number]
         record, counts = accounts.record(db, number), activity.account_counts(db, number)
         return AccountStatus(
-            number,
-            account.name,
-            account.settings.address,
-            account.settings.enabled,
-            record.last_sync,
-            record.problem,
-            Health(record.problem_code),
-            record.retry_at,
-            record.downloaded,
-            record.to_download,
+            *(number, account.name, account.settings.address, account.settings.enabled),
+            *(record.last_sync, record.problem, Health(record.problem_code), record.retry_at),
+            *(record.downloaded, record.to_download),
             unread=activity.unread_in_inbox(db, number),
             outbox=sum(row.account == number for row in find_rows.on_subject(db, OUTBOX, states.OPEN)),
             pending=sum(counts.get(state, 0) for state in (State.QUEUED, State.RUNNING, State.ACKNOWLEDGED)),

@@ -39,20 +39,13 @@ class DraftReader:
         """Editable drafts, newest first. One whose whole text has reached Drafts and left it again is not."""
         with self._db.read():
             stored = drafts.undiscarded(self._db, (found.id for found in self._store.named(account)))
-        return [
-            DraftInfo(
-                each.id,
-                self._store.accounts[each.account].name,
-                each.revision,
-                each.subject,
-                each.recipients,
-                each.updated_at,
-                each.message,
-                synced=each.message is not None and each.is_uploaded,
-            )
-            for each in stored
-            if not each.is_sending and not (each.is_uploaded and each.has_left_drafts)
-        ]
+        found = []
+        for each in stored:
+            if not each.is_sending and not (each.is_uploaded and each.has_left_drafts):
+                name, synced = self._store.accounts[each.account].name, each.message is not None and each.is_uploaded
+                listed = each.revision, each.subject, each.recipients, each.updated_at, each.message
+                found.append(DraftInfo(each.id, name, *listed, synced))
+        return found
 
     def behind(self, message: MessageId) -> DraftId | None:
         """The draft whose copy this message is."""

@@ -19,10 +19,9 @@ from store.disk.search import Search
 from store.disk.store import Store
 from store.errors import ShepError, UsageError
 from store.query.folding import fold
-from store.query.scope import LAST_KEY, Scope
 from store.reader import listing
 from store.reader.listing import Entry, Member
-from store.terms import FolderId, MessageId, Role, RowId, State
+from store.terms import LAST_KEY, FolderId, MessageId, Role, RowId, Scope, State
 
 
 class Reader:

@@ -9,7 +9,7 @@ import trustme
 
 from store.accounts.settings import Secret, Server
 from store.accounts.tls import client_context
-from store.backends.imap.login import logged_in
+from store.backends.imap.server import logged_in
 from store.backends.smtp.client import Smtp
 from store.errors import BadConfig
 from tests.support.smtp_server import SmtpServer

@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 
-from store.query.scope import Scope
+from store.terms import Scope
 from tests.bench.corpus import vocabulary
 from tests.bench.report import expect, p95, shown, under
 

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from store.accounts.secrets import store_secret
-from store.query.scope import Scope
 from store.reader.activity import QueueRow
+from store.terms import Scope
 from tests.model.census import ACCOUNTS, MAIL_FOLDERS, Place, header
 
 NOT_STARTED = ("held", "queued", "waiting")

@@ -5,7 +5,7 @@ import pytest
 from store.actions.flags import SEEN
 from store.errors import ShepError, UsageError
 from store.producer.staging import Options
-from store.query.scope import Scope
+from store.terms import Scope
 from tests.support.messages import make_message
 
 

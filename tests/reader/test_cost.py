@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from store.producer.producer import Target
 from store.producer.staging import Options
-from store.query.scope import Scope
+from store.terms import Scope
 from tests.support.messages import DATE
 
 

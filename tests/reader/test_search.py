@@ -7,7 +7,7 @@ from string import ascii_lowercase
 import pytest
 
 from store.disk import search
-from store.query.scope import Scope
+from store.terms import Scope
 from tests.support.messages import DATE, make_message
 
 

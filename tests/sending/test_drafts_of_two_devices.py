@@ -264,3 +264,9 @@ def test_a_refused_sent_copy_is_told_by_the_send(world, cli):
     assert "Mailbox is full" in result.err
     assert '"sent":true' in result.out.replace(" ", "")
     assert "Mailbox is full" in result.out
+
+
+def test_a_key_that_format_1_stored_under_the_draft_holds_for_its_message(world, cli, foreign):
+    draft = world.drafts.behind_message(int(foreign))
+    first = cli.json("draft", "send", f"d{draft}", "--queue", "--key", "k")
+    assert cli.json("draft", "send", foreign, "--queue", "--key", "k")["group"] == first["group"]

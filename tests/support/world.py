@@ -21,9 +21,9 @@ from store.producer.history import History
 from store.producer.producer import Target
 from store.producer.recovery import Recovery
 from store.producer.sending import Sending
-from store.query.scope import Scope
 from store.reader.activity import Activity
 from store.reader.reader import Reader
+from store.terms import Scope
 from tests.support.messages import DATE, make_message
 from tests.support.staging import Staging
 

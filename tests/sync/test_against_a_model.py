@@ -14,7 +14,7 @@ from store.errors import ShepError
 from store.owner import doctor
 from store.owner.cancel import cancel
 from store.producer.producer import Target
-from store.query.scope import Scope
+from store.terms import Scope
 
 STEPS = int(os.environ.get("SHEP_MODEL_STEPS", 500))
 STEPS_A_MAILBOX = 125

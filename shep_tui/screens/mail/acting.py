@@ -15,12 +15,8 @@ from store.actions.intents.filing import Purge
 from store.reader.listing import Entry
 from store.terms import Role
 
-_WORDINGS = {
-    "read": Wording("Mark {} read", "Marked {} read"),
-    "unread": Wording("Mark {} unread", "Marked {} unread"),
-    "flagged": Wording("Flag {}", "Flagged {}"),
-    "unflagged": Wording("Unflag {}", "Unflagged {}"),
-}
+_WORDINGS = {how: Wording(f"Mark {{}} {how}", f"Marked {{}} {how}") for how in ("read", "unread")}
+_WORDINGS |= {"flagged": Wording("Flag {}", "Flagged {}"), "unflagged": Wording("Unflag {}", "Unflagged {}")}
 
 
 def _mark(app: ShepApp, about: Meant | None, how: str) -> None:

@@ -16,9 +16,8 @@ from shep_tui.widgets.key_bar import Hint, fixed
 from shep_tui.widgets.message_list import search_label
 from shep_tui.widgets.picker import MAX_CHARACTERS, Choice, Menu
 from store.actions.flags import SEEN
-from store.query.scope import LAST_KEY
 from store.reader.listing import Member
-from store.terms import MessageId
+from store.terms import LAST_KEY, MessageId
 
 _UNFINISHED_WORD = re.compile(r"(?:^|[ (])(?!OR$|AND$|NOT$)[^\W_]{2,}$")
 

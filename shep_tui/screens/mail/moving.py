@@ -9,8 +9,7 @@ from shep_tui.model.selection import Selection
 from shep_tui.model.views import narrowed
 from shep_tui.screens.mail.acting import start_reading
 from shep_tui.widgets.reader import Pager
-from store.query.scope import LAST_KEY, Scope
-from store.terms import Role
+from store.terms import LAST_KEY, Role, Scope
 
 
 def _pager(app: ShepApp) -> Pager:

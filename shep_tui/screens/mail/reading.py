@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from subprocess import PIPE, STDOUT
 
 import platformdirs
 
@@ -180,14 +181,10 @@ def _mail(reader: Reader, ids: list[MessageId]) -> Iterator[bytes]:
 
 def _run_quietly(app: ShepApp, ids: list[MessageId], line: str) -> None:
     def run() -> str:
+        given, environment = "".join(f"{message}\n" for message in ids).encode(), _environment(app)
+        # In a session of its own it has no terminal, and so cannot draw over the app.
         done = subprocess.run(
-            line,
-            shell=True,
-            input="".join(f"{message}\n" for message in ids).encode(),
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            env=_environment(app),
-            start_new_session=True,  # Without a terminal it cannot draw over the app.
+            line, shell=True, input=given, stdout=PIPE, stderr=STDOUT, env=environment, start_new_session=True
         )
         said = clean_line(done.stdout[-2000:].decode(errors="replace").strip().rpartition("\n")[2])
         if done.returncode:

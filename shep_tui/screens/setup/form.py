@@ -132,13 +132,9 @@ class AccountForm(Vertical):
             return None
         if port and not (port.isdecimal() and len(port) <= 5 and 0 < int(port) <= 65535):
             raise UsageError(f"The {protocol.upper()} port must be a number from 1 to 65535.")
-        return Server(
-            host=host,
-            port=int(port or 0),
-            login=self._text(f"{protocol}-login"),
-            security=cast(Security, self.radio(f"{protocol}-security").value),
-            ca_file=os.path.abspath(os.path.expanduser(ca_file)) if ca_file else None,
-        )
+        login, security = self._text(f"{protocol}-login"), cast(Security, self.radio(f"{protocol}-security").value)
+        trusted = os.path.abspath(os.path.expanduser(ca_file)) if ca_file else None
+        return Server(host=host, port=int(port or 0), login=login, security=security, ca_file=trusted)
 
     def _oauth(self) -> OAuth:
         provider = self.radio("provider").value

@@ -16,23 +16,11 @@ def _tag(changes: str) -> MailIntent:
     return tag(add, [word[1:] for word in words if word.startswith("-")])
 
 
-_ALONE: dict[str, MailIntent] = {
-    "archive": MoveTo(Role.ARCHIVE),
-    "trash": MoveTo(Role.TRASH),
-    "junk": MoveTo(Role.JUNK),
-    "mark-read": mark("read"),
-    "mark-unread": mark("unread"),
-    "unsnooze": Unsnooze(),
-    "restore": RestoreGone(),
-    "purge": Purge(),
-}
-_WITH_ARGUMENT: dict[str, Callable[[str], MailIntent]] = {
-    "mark": mark,
-    "tag": _tag,
-    "move": MoveTo,
-    "copy": CopyTo,
-    "snooze": lambda when: Snooze(parse_when(when), when),
-}
+_ALONE: dict[str, MailIntent] = {role: MoveTo(role) for role in (Role.ARCHIVE, Role.TRASH, Role.JUNK)}
+_ALONE |= {"mark-read": mark("read"), "mark-unread": mark("unread")}
+_ALONE |= {"unsnooze": Unsnooze(), "restore": RestoreGone(), "purge": Purge()}
+_WITH_ARGUMENT: dict[str, Callable[[str], MailIntent]] = {"mark": mark, "tag": _tag, "move": MoveTo, "copy": CopyTo}
+_WITH_ARGUMENT["snooze"] = lambda when: Snooze(parse_when(when), when)
 
 
 def parse(line: str) -> MailIntent:

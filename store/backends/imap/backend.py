@@ -11,8 +11,7 @@ from store.backends.base import Listener
 from store.backends.handler import Handler, Outcome
 from store.backends.imap import copies, pull, sent_already, tree
 from store.backends.imap.listener import Idler
-from store.backends.imap.login import logged_in
-from store.backends.imap.server import ImapServer
+from store.backends.imap.server import ImapServer, logged_in
 from store.backends.imap.survey import survey
 from store.backends.imap.wire import NotConnected
 from store.backends.session import CHECK_TIMEOUT, Pulled, Reach

@@ -1,7 +1,7 @@
 """The IMAP commands that Shep uses. It has no way to send EXPUNGE or CLOSE, which destroy other clients' mail too."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from imaplib import Time2Internaldate
 from itertools import chain
@@ -12,9 +12,8 @@ from store.backends.imap import providers, responses
 from store.backends.imap.responses import Fetched, Fetches, Listed
 from store.backends.imap.wire import FetchFailed, Reply, Response, Wire, quoted
 from store.chunks import chunks
-from store.disk.folders import Status
 from store.errors import Refusal
-from store.terms import Uid
+from store.terms import Status, Uid
 
 MESSAGE_ID = "BODY.PEEK[HEADER.FIELDS (MESSAGE-ID)]"
 WHOLE = "BODY.PEEK[]"
@@ -56,21 +55,15 @@ class Listing(NamedTuple):
     statuses: dict[str, Status]
 
 
-class Memory:
-    """What a connection has found out about its server. A subclass can keep it for later ones."""
-
-    expunge_ignored_by: str | None = None  # The server's capabilities then: a different server gets a new try.
-
-    def save(self) -> None:
-        pass
-
-
 class Imap:
     """A connection that is logged in. It sends commands together wherever that saves a round trip."""
 
-    def __init__(self, wire: Wire, memory: Memory | None = None) -> None:
+    def __init__(
+        self, wire: Wire, ignored_by: str | None = None, remember: Callable[[str], None] = lambda _: None
+    ) -> None:
+        """`remember` gets the capabilities of a server that ignores UID EXPUNGE, to give back as `ignored_by`."""
         self.wire = wire
-        self._memory = memory or Memory()
+        self._ignored_by, self._remember = ignored_by, remember
         self.capabilities = wire.capabilities
         self.provider = providers.recognise(self.capabilities, wire.greeting)
         self.condstore = bool(self.capabilities & {"CONDSTORE", "QRESYNC"})
@@ -309,15 +302,15 @@ class Imap:
     @property
     def can_expunge(self) -> bool:
         """Whether UID EXPUNGE works here. Ask again after `expunge`, which may find out that it does not."""
-        return "UIDPLUS" in self.capabilities and self._memory.expunge_ignored_by != " ".join(sorted(self.capabilities))
+        return "UIDPLUS" in self.capabilities and self._ignored_by != " ".join(sorted(self.capabilities))
 
     def expunge(self, uids: Iterable[Uid]) -> Reply:
         """Removes these messages, which are marked \\Deleted, and no others. Needs `can_expunge`."""
         for uid_set in responses.uid_sets(uids, self.message_limit):
             reply = self.wire.receive_unless_ignored(*self._send(f"UID EXPUNGE {uid_set}", "NOOP"))
             if reply is None:  # DavMail offers UIDPLUS, and skips the command without a word.
-                self._memory.expunge_ignored_by = " ".join(sorted(self.capabilities))
-                self._memory.save()
+                self._ignored_by = " ".join(sorted(self.capabilities))
+                self._remember(self._ignored_by)
                 return Reply(False, "the server ignores UID EXPUNGE", [])
             if not reply.ok:
                 return reply

@@ -16,10 +16,9 @@ from store.backends.sought import Key, Matcher, Sought, in_hand, listed
 from store.disk import find_rows, messages, placements
 from store.disk.confirmed import changing
 from store.disk.database import Database
-from store.disk.folders import ServerFolder, Status
 from store.disk.placements import Skip
 from store.errors import Refusal
-from store.terms import FolderId, MessageId, State, Uid
+from store.terms import FolderId, MessageId, ServerFolder, State, Status, Uid
 
 _SEARCH_FROM = 500  # Strangers. Among fewer, fetching every fingerprint is quick, and needs no trust in SEARCH.
 _SEARCH_UP_TO = 200  # Messages sought. For more, unless the strangers are many more again, one fetch costs less.
@@ -106,11 +105,8 @@ def _worth_opening(
     statuses = server.client.statuses(closed) if len(closed) > 1 else {}
     for folder in rest:
         status = statuses.get(folder.wire)
-        if (
-            status is None
-            or _first_stranger(server, server.folder(folder.id), status, thorough)
-            or _taken_for_deleted(server, folder)
-        ):
+        may_have = status is None or _first_stranger(server, server.folder(folder.id), status, thorough)
+        if may_have or _taken_for_deleted(server, folder):
             yield folder
 
 

@@ -15,11 +15,10 @@ from store.chunks import chunks
 from store.disk import accounts, arrivals, files, journal, messages, placements
 from store.disk.confirmed import changing
 from store.disk.content import Content
-from store.disk.folders import ServerFolder
 from store.disk.intake import Arrived, take_in, write_originals
 from store.errors import Refusal
 from store.mail.text import counted
-from store.terms import FolderId, Role, Uid
+from store.terms import FolderId, Role, ServerFolder, Uid
 
 if TYPE_CHECKING:
     from store.backends.parser import Parser

@@ -11,9 +11,8 @@ from store.backends.imap.server import ImapServer
 from store.backends.imap.uids import despite_unreadable
 from store.backends.sought import Matcher, Sought, identity, in_hand
 from store.disk import placements
-from store.disk.folders import ServerFolder
 from store.disk.placements import Skip
-from store.terms import FolderId, RowId, Uid
+from store.terms import FolderId, RowId, ServerFolder, Uid
 
 
 class Arrivals(NamedTuple):

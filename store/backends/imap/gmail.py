@@ -19,9 +19,8 @@ from store.backends.imap.server import ImapServer
 from store.backends.imap.upload import Wanted
 from store.backends.sought import stored
 from store.disk.confirmed import Change
-from store.disk.folders import ServerFolder, Status
 from store.disk.placements import Skip
-from store.terms import FolderId, Role, RowId, Uid
+from store.terms import FolderId, Role, RowId, ServerFolder, Status, Uid
 
 
 class Relabel(transfer.TransferHandler):

@@ -9,7 +9,7 @@ from contextlib import closing
 from functools import partial
 
 from store.backends.imap.client import Imap
-from store.backends.imap.login import logged_in
+from store.backends.imap.server import logged_in
 from store.backends.imap.wire import Wire
 from store.backends.report import log
 from store.backends.session import Session

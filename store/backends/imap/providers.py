@@ -30,18 +30,10 @@ class Provider(NamedTuple):
 
 
 _EXCHANGE_STUBS = (
-    "Calendar|Contacts|Tasks",
-    "Kalender|Kontakte|Aufgaben",
-    "Calendrier|Contacts|Tâches",
-    "Calendario|Contactos|Tareas",
-    "Calendario|Contatti|Attività",
-    "Calendário|Contatos|Tarefas",
-    "Agenda|Contactpersonen|Taken",
-    "Kalender|Kontakter|Uppgifter",
-    "Kalendarz|Kontakty|Zadania",
-    "Календарь|Контакты|Задачи",
-    "予定表|連絡先|タスク",
-    "日历|联系人|任务",
+    *("Calendar|Contacts|Tasks", "Kalender|Kontakte|Aufgaben", "Calendrier|Contacts|Tâches"),
+    *("Calendario|Contactos|Tareas", "Calendario|Contatti|Attività", "Calendário|Contatos|Tarefas"),
+    *("Agenda|Contactpersonen|Taken", "Kalender|Kontakter|Uppgifter", "Kalendarz|Kontakty|Zadania"),
+    *("Календарь|Контакты|Задачи", "予定表|連絡先|タスク", "日历|联系人|任务"),
 )
 
 GMAIL = Provider(LABELLING_PROVIDER, exact_ids=True, restorable=False)
@@ -50,13 +42,8 @@ PROTON = Provider("proton", rewrites=True, parents=("Folders", "Labels"))
 COURIER = Provider("courier", rename_renumbers=True)
 YAHOO = Provider("yahoo", window=10_000)
 
-_FILING_HOSTS = (
-    "smtp.gmail.com",
-    "smtp.googlemail.com",
-    "smtp.office365.com",
-    "smtp-mail.outlook.com",
-    "smtp.protonmail.ch",
-)
+_GMAIL_HOSTS = ("smtp.gmail.com", "smtp.googlemail.com")
+_FILING_HOSTS = (*_GMAIL_HOSTS, "smtp.office365.com", "smtp-mail.outlook.com", "smtp.protonmail.ch")
 _THROTTLED = re.compile(r"throttled|backoff time|bandwidth limit|too many (simultaneous )?connections", re.I)
 _SUGGESTED_DELAY = re.compile(r"backoff time: (\d{1,12}) milliseconds", re.I)
 _LONGEST_DELAY = 3600

@@ -13,10 +13,9 @@ from store.backends.sought import stored
 from store.chunks import chunks
 from store.disk import folders, gone, placements
 from store.disk.confirmed import changing
-from store.disk.folders import ServerFolder, Status
 from store.disk.placements import Skip
 from store.errors import Refusal
-from store.terms import Role
+from store.terms import Role, ServerFolder, Status
 
 PASS_SECONDS = 60
 PROBED_FOLDERS = 8

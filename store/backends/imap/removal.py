@@ -19,11 +19,10 @@ from store.backends.session import Unreachable
 from store.backends.sought import stored
 from store.disk import groups, placements, queue
 from store.disk.confirmed import changing
-from store.disk.folders import ServerFolder
 from store.disk.placements import Skip
 from store.errors import Refusal
 from store.mail.text import counted
-from store.terms import Origin, Uid
+from store.terms import Origin, ServerFolder, Uid
 
 HasCopy = Callable[[Collection[Uid]], set[Uid]]
 """Of some UIDs that are to go, those whose other copy is on its server at this moment."""

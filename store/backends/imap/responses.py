@@ -17,9 +17,8 @@ import msgspec
 from store.actions.flags import normalise
 from store.actions.layout import Layout, Namespaces
 from store.backends.imap.wire import Reply, Response, quoted
-from store.disk.folders import Status
 from store.errors import Refusal
-from store.terms import Uid
+from store.terms import Status, Uid
 
 MAX_SET_CHARACTERS = 7000  # Keeps a command under the 8,192 bytes that every server takes (RFC 7162 §4).
 

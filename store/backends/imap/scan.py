@@ -7,10 +7,9 @@ from store.backends.imap.server import ImapServer
 from store.chunks import chunks
 from store.disk import find_rows, folders, placements
 from store.disk.confirmed import changing
-from store.disk.folders import ServerFolder, Status
 from store.disk.placements import Skip
 from store.errors import Refusal
-from store.terms import MessageId, Uid
+from store.terms import MessageId, ServerFolder, Status, Uid
 
 _EXPUNGED, _MARKED = Skip.EXPUNGED, (Skip.MARKED_DELETED, Skip.LEFT_BEHIND)  # Tested for every UID of a folder.
 _AT_ONCE = 5000  # Placements a transaction.

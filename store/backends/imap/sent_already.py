@@ -10,9 +10,8 @@ from store.backends.imap.server import ImapServer
 from store.backends.sought import Sought, stored
 from store.disk import find_rows, groups
 from store.disk.database import DiskError
-from store.disk.folders import ServerFolder
 from store.errors import Refusal, ShepError
-from store.terms import Role, State
+from store.terms import Role, ServerFolder, State
 
 MOMENTS = 120  # Seconds. A send that is no older leaves even while IMAP is out of reach.
 DRAFT_LEFT = "Its draft is no longer on the server, so another device may have changed it, or sent it already"

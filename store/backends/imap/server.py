@@ -1,26 +1,19 @@
-"""An account's IMAP server as the rest of this package sees it: the connection, and what this sync has learned."""
+"""An account's IMAP server: the login, the connection, and what this sync has learned."""
 
+import base64
 import time
 from collections.abc import Iterable
 
+from store.accounts.settings import Secret, Server
 from store.actions.action import Row
 from store.backends.base import Backend
-from store.backends.imap.client import Imap, Memory
-from store.backends.imap.login import logged_in
+from store.backends.imap import providers
+from store.backends.imap.client import Imap
+from store.backends.imap.wire import Reply, Wire, quoted
 from store.backends.session import Session
 from store.disk import accounts, folders, placements
-from store.disk.folders import ServerFolder
-from store.errors import Refusal, TryLater
-from store.terms import FolderId, MessageId, Role, Uid
-
-
-class _StoredMemory(Memory):
-    def __init__(self, session: Session, expunge_ignored_by: str | None) -> None:
-        self._session, self.expunge_ignored_by = session, expunge_ignored_by
-
-    def save(self) -> None:
-        with self._session.db.write():
-            accounts.note(self._session.db, self._session.account.id, expunge_ignored_by=self.expunge_ignored_by)
+from store.errors import LoginRefused, Refusal, TryLater
+from store.terms import FolderId, MessageId, Role, ServerFolder, Uid
 
 
 class ImapServer(Backend):
@@ -45,8 +38,12 @@ class ImapServer(Backend):
                 raise TryLater(f"The server asked for a pause, of which {left:.0f} seconds are left.", left)
             settings, timeout = self.account.settings.imap, session.config.sync.timeout_seconds
             wire = session.with_secret(lambda secret: logged_in(settings, secret, timeout))
-            self._client = Imap(wire, _StoredMemory(session, record.expunge_ignored_by))
+            self._client = Imap(wire, record.expunge_ignored_by, self._remember)
         return self._client
+
+    def _remember(self, capabilities: str) -> None:
+        with self.db.write():
+            accounts.note(self.db, self.account.id, expunge_ignored_by=capabilities)
 
     def close(self) -> None:
         if self._client is not None:
@@ -78,3 +75,41 @@ class ImapServer(Backend):
         self.bad_folders.add(folder.id)
         text = f"The folder {folder.path} could not be read: {refusal}"
         self.report.leave_out(f"folder {folder.id}", text, refusal.passing)
+
+
+def logged_in(server: Server, secret: Secret, timeout: float, buffered: bool = True) -> Wire:
+    wire = Wire(server, timeout, buffered)
+    try:
+        reply = _authenticate(wire, server, secret)
+        if not reply.ok:
+            if providers.is_passing(reply.text) and "AUTHENTICATIONFAILED" not in reply.text:
+                raise TryLater(f"{server.host} cannot check the login now: {reply.text}")
+            raise LoginRefused(f"{server.host} refused the login of {server.login}: {reply.text}")
+        # Capabilities change with the login (RFC 3501 §6.2.2).
+        wire.capabilities = _capabilities(reply) or _capabilities(wire.run("CAPABILITY")) or wire.capabilities
+    except BaseException:
+        wire.close()
+        raise
+    return wire
+
+
+def _capabilities(reply: Reply) -> set[str]:
+    listed = reply.codes(b"CAPABILITY") + [
+        each.line.split()[2:] for each in reply.untagged if each.name == b"CAPABILITY"
+    ]
+    return {name.decode("latin-1").upper() for name in listed[0]} if listed else set()
+
+
+def _authenticate(wire: Wire, server: Server, secret: Secret) -> Reply:
+    credentials = server.login + secret.value
+    quotable = credentials.isascii() and credentials.isprintable() and "LOGINDISABLED" not in wire.capabilities
+    if secret.bearer:
+        mechanism, message = "XOAUTH2", f"user={server.login}\1auth=Bearer {secret.value}\1\1"
+    elif quotable:
+        return wire.run(f"LOGIN {quoted(server.login)} {quoted(secret.value)}")
+    else:
+        mechanism, message = "PLAIN", f"\0{server.login}\0{secret.value}"
+    encoded = base64.b64encode(message.encode(errors="surrogateescape"))
+    if "SASL-IR" in wire.capabilities:
+        return wire.run(f"AUTHENTICATE {mechanism} {encoded.decode()}")
+    return wire.run_with(f"AUTHENTICATE {mechanism}", encoded)

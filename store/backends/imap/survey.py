@@ -14,9 +14,9 @@ from store.backends.imap import names
 from store.backends.imap.client import Listing
 from store.backends.imap.responses import Listed
 from store.backends.imap.server import ImapServer
-from store.disk.folders import Status, layout_of, queued_paths
+from store.disk.folders import layout_of, queued_paths
 from store.errors import Refusal, TryLater
-from store.terms import Role
+from store.terms import Role, Status
 
 SHARED = "Shared Folders"  # Goes before the path of a shared folder that could be taken for one of the person's own.
 

@@ -6,19 +6,8 @@ import msgspec
 
 from store.actions.action import Row
 from store.actions.kinds.move import Move
-from store.backends.handler import (
-    Again,
-    Done,
-    Handler,
-    Outcome,
-    Outcomes,
-    Ready,
-    Refused,
-    Stale,
-    Uncertain,
-    all_of,
-    receipts,
-)
+from store.backends import handler
+from store.backends.handler import Again, Done, Outcome, Outcomes, Ready, Refused, Stale, Uncertain, all_of, receipts
 from store.backends.imap import copies, evidence, removal, uids
 from store.backends.imap.providers import said_no
 from store.backends.imap.responses import copied_uids
@@ -26,9 +15,8 @@ from store.backends.imap.server import ImapServer
 from store.backends.imap.wire import Reply
 from store.backends.sought import stored
 from store.disk.confirmed import changing
-from store.disk.folders import ServerFolder, Status
 from store.disk.placements import NOWHERE, Skip
-from store.terms import FolderId, RowId, Uid
+from store.terms import FolderId, RowId, ServerFolder, Status, Uid
 
 LEFT_IN_PLACE = "it answered OK, but left the message where it was"
 SAME_MAIL = "{} and {} show the same stored mail, so moving it would delete it"
@@ -83,7 +71,7 @@ class Trip:
         return Again() if self.reply is None else said_no(LEFT_IN_PLACE)
 
 
-class TransferHandler(Handler[ImapServer]):
+class TransferHandler(handler.Handler[ImapServer]):
     def prepare(self, server: ImapServer, rows: Sequence[Row]) -> Outcomes:
         action = rows[0].action
         wanted_source, wanted_target = action.folders()

@@ -1,14 +1,18 @@
-"""Keeps the folders in the index the same as the server's."""
+"""Keeps the folders in the index the same as the server's, and tells a renamed one from a deleted and a new one."""
 
+import msgspec
+
+from store.actions import states
 from store.actions.action import as_json
-from store.backends.imap import names, public_roles, renames
+from store.actions.kinds.upload import Upload
+from store.backends.imap import names
+from store.backends.imap.client import WHOLE
 from store.backends.imap.server import ImapServer
 from store.backends.imap.survey import Survey, survey
-from store.disk import accounts, folders, journal, tree
-from store.disk.folders import ServerFolder, Status
+from store.disk import accounts, files, find_rows, folders, journal, messages, placements, queue, tree
 from store.disk.projection import project_folders
 from store.errors import Refusal
-from store.terms import FolderId, Role
+from store.terms import FolderId, Role, ServerFolder, State, Status, Uid
 
 
 def refresh(server: ImapServer) -> dict[str, Status]:
@@ -23,20 +27,14 @@ def refresh(server: ImapServer) -> dict[str, Status]:
         return statuses
 
     vanished = [folder for wire, folder in known.items() if wire not in wanted]
-    renamed = renames.find(server, vanished, [wire for wire in wanted if wire not in known])
+    renamed = _renamed(server, vanished, [wire for wire in wanted if wire not in known])
     for former in vanished:
         if former not in renamed.values():
             tree.forget(db, account, former)
     _move_shared_aside(server, found)
     with db.write():
-        accounts.note(
-            db,
-            account.id,
-            provider=provider.name,
-            delimiter=layout.delimiter,
-            prefix=layout.prefix,
-            namespaces=namespaces,
-        )
+        accounts.note(db, account.id, provider=provider.name, namespaces=namespaces)
+        accounts.note(db, account.id, delimiter=layout.delimiter, prefix=layout.prefix)
         known = {folder.wire: folder for folder in server.folders()}
         for wire, (path, role, virtual, synced) in wanted.items():
             existing = known.get(wire) or renamed.get(wire)
@@ -66,7 +64,7 @@ def _move_shared_aside(server: ImapServer, found: Survey) -> None:
         for folder in shared:
             entry = found.folders[folder.wire]
             if folder.role and not entry.role and is_from_format_1(server):
-                public_roles.withdraw(server, folder, entry.path)
+                _withdraw_role(server, folder, entry.path)
             if folder.role != entry.role:
                 folders.note(server.db, folder.id, role=None)
             if entry.path != folder.path:
@@ -99,3 +97,77 @@ def role_folder(server: ImapServer, role: Role) -> ServerFolder:
     for folder in server.folders(role):
         return folder
     raise Refusal(f"the account has no {role} folder")
+
+
+def _withdraw_role(server: ImapServer, folder: ServerFolder, path: str) -> None:
+    """Format 1 could give a role to a public folder, called `path` from now on. Queued mail must not go there."""
+    parked = []
+    for row in find_rows.into_folder(server.db, server.account.id, folder.id):
+        if isinstance(row.action, Upload) and row.action.role:
+            if row.state not in (State.RUNNING, State.ACKNOWLEDGED):
+                queue.rewrite(server.db, row, msgspec.structs.replace(row.action, folder=None))
+        elif row.state in states.UNSTARTED:
+            parked.append(row)
+    reason = f"Other users can read {path}. Retry this only if the mail may go there"
+    server.report.park(queue.abandon(server.db, parked, State.FAILED, reason), reason)
+    server.session.alert(
+        f"public {folder.role}",
+        f"{path} was used as your {folder.role} folder, but other users can read it. It no longer is. "
+        "Look there for mail of yours, and move that out.",
+    )
+
+
+def _renamed(server: ImapServer, vanished: list[ServerFolder], appeared: list[str]) -> dict[str, ServerFolder]:
+    """From a new wire name to the folder that it was."""
+    if not vanished or not appeared:
+        return {}
+    successor = _with_same_mail if server.client.provider.rename_renumbers else _with_same_uids
+    statuses = server.client.statuses(appeared)
+    renamed: dict[str, ServerFolder] = {}
+    for folder in vanished:
+        if wire := successor(server, folder, {wire: each for wire, each in statuses.items() if wire not in renamed}):
+            renamed[wire] = folder
+    return renamed
+
+
+def _sample(server: ImapServer, folder: ServerFolder) -> dict[Uid, messages.Stored]:
+    newest = placements.newest(server.db, folder.id, 3)
+    stored = messages.by_id(server.db, newest.values())
+    return {uid: stored[message] for uid, message in newest.items() if message in stored}
+
+
+def _with_same_uids(server: ImapServer, folder: ServerFolder, candidates: dict[str, Status]) -> str | None:
+    """The same UIDVALIDITY and, since some servers use one for all folders, the same mail."""
+    before = folder.status
+    alike = [
+        w for w, now in candidates.items() if now.uidvalidity == before.uidvalidity and now.uidnext >= before.uidnext
+    ]
+    sample = {uid: each.digest for uid, each in _sample(server, folder).items() if uid > 0}
+    if not sample:
+        sharing = [each for each in server.folders() if each.status.uidvalidity == before.uidvalidity]
+        return alike[0] if len(alike) == len(sharing) == 1 else None
+    for wire in alike:
+        try:
+            server.client.select(wire)
+            found = server.client.fetch(sample, WHOLE)
+        except Refusal:
+            continue
+        if found and all(files.digest_of(each.body or b"") == sample[uid] for uid, each in found.items()):
+            return wire
+    return None
+
+
+def _with_same_mail(server: ImapServer, folder: ServerFolder, candidates: dict[str, Status]) -> str | None:
+    """Where UIDs say nothing: no fewer messages than the folder had, and among them its newest."""
+    sample = {each.digest: each.message_id for each in _sample(server, folder).values()}
+    count = placements.count(server.db, folder.id, (), low=-(1 << 62))
+    for wire in (wire for wire, now in candidates.items() if sample and now.exists >= count):
+        try:
+            server.client.select(wire)
+            uids = sorted(server.client.with_message_ids(set(sample.values()), 1))[-20:]
+            found = server.client.fetch(uids, WHOLE)
+        except Refusal:
+            continue
+        if sample.keys() <= {files.digest_of(each.body or b"") for each in found.values()}:
+            return wire
+    return None

@@ -19,9 +19,8 @@ from store.backends.imap.server import ImapServer
 from store.backends.imap.wire import FetchFailed
 from store.backends.sought import identity
 from store.disk import files, folders, messages, placements
-from store.disk.folders import ServerFolder, Status
 from store.mail.sameness import has_fields, says_the_same
-from store.terms import FolderId, MessageId, Uid
+from store.terms import FolderId, MessageId, ServerFolder, Status, Uid
 
 K = TypeVar("K")
 T = TypeVar("T")

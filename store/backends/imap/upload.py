@@ -8,20 +8,8 @@ from functools import partial
 
 from store.actions.action import Row
 from store.actions.kinds.upload import Upload
-from store.backends.handler import (
-    Again,
-    Done,
-    Handler,
-    Later,
-    NotBefore,
-    Outcome,
-    Outcomes,
-    Ready,
-    Refused,
-    Uncertain,
-    receipts,
-    turned_down,
-)
+from store.backends import handler
+from store.backends.handler import Again, Done, Later, NotBefore, Outcome, Outcomes, Ready, Refused, Uncertain
 from store.backends.imap import copies, evidence, fetching, tree, uids, uploaded
 from store.backends.imap.copies import Copy
 from store.backends.imap.server import ImapServer
@@ -29,10 +17,9 @@ from store.backends.imap.uploaded import Dispatch, Receipt
 from store.backends.sought import Matcher, Sought, in_hand, of_bytes
 from store.disk import find_rows, messages, queue
 from store.disk.content import Content
-from store.disk.folders import ServerFolder
 from store.disk.intake import write_originals
 from store.errors import Refusal, ShepError
-from store.terms import FolderId, MessageId, RowId, Uid
+from store.terms import FolderId, MessageId, RowId, ServerFolder, Uid
 
 Finding = Copy | Done | Later | NotBefore | Refused | Uncertain
 """The copy on the server that does for an upload, or else what becomes of its row."""
@@ -45,7 +32,7 @@ _WITHHELD = Later("The server has not shown the message that it was given. The n
 _NOT_KEPT = "The server answered OK, but the message is not in {}"
 
 
-class UploadHandler(Handler[ImapServer]):
+class UploadHandler(handler.Handler[ImapServer]):
     batch_size = 50
 
     def batch_key(self, row: Row) -> Hashable:
@@ -182,7 +169,7 @@ class UploadHandler(Handler[ImapServer]):
                     arrived = original.arrived if original else None
                     told[row.id] = server.client.append(folder.wire, raw, row.dispatch_as(Dispatch).flags, arrived)
                 except Refusal as refused:
-                    outcomes[row.id] = turned_down(refused)
+                    outcomes[row.id] = handler.turned_down(refused)
         outcomes |= self._read_back(server, folder, rows, {row: uid for row, uid in told.items() if uid})
         if unseen := [row for row in rows if row.id in told and row.id not in outcomes]:
             arrivals = self._search(server, folder, unseen)
@@ -217,7 +204,7 @@ class UploadHandler(Handler[ImapServer]):
         return outcomes | self._read_back(server, folder, sent, arrivals.uids)
 
     def apply(self, server: ImapServer, rows: Sequence[Row]) -> None:
-        for row, got in receipts(rows, Receipt):
+        for row, got in handler.receipts(rows, Receipt):
             got.folder = got.folder or row.dispatch_as(Dispatch).folder
             if content := uploaded.content_of(server, got):
                 self.record(server, row, got, content)

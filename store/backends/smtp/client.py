@@ -117,11 +117,8 @@ class Smtp:
         client, host = self._client, self._server.host
         if self._server.security == "none" and not client.server_auth_methods:
             return
-        methods: dict[str, Any] = (
-            {"xoauth2": client.auth_xoauth2}
-            if self._secret.bearer
-            else {"plain": client.auth_plain, "login": client.auth_login, "cram-md5": client.auth_crammd5}
-        )
+        by_password = {"plain": client.auth_plain, "login": client.auth_login, "cram-md5": client.auth_crammd5}
+        methods: dict[str, Any] = {"xoauth2": client.auth_xoauth2} if self._secret.bearer else by_password
         # One try: repeating a wrong password in each mechanism gets accounts locked.
         method = next((methods[name] for name in methods if name in client.server_auth_methods), None)
         if method is None:

@@ -12,7 +12,7 @@ from store.errors import UsageError
 from store.mail.compose import encode
 from store.mail.compose.addresses import Mailbox, address_key, entries, read_mailbox, read_mailboxes, split_entry
 from store.mail.compose.block import BLIND_FIELDS, HeaderBlock, hide_bcc, is_field
-from store.mail.compose.letter import Letter, Outgoing
+from store.mail.compose.letter import AS_WRITTEN, Envelope, Letter, Outgoing
 from store.mail.compose.source import Source
 from store.mail.incoming import prepare_message
 from store.mail.mime import Part, read_message
@@ -43,14 +43,8 @@ def build(letter: Letter, now: float | None = None, *, unique: str | None = None
     if letter.markdown:
         body = encode.multipart("alternative", [body, encode.text_part(_html(text), "text/html")])
     rest = _after_addresses(letter, source, identifier, body, now)
-    return Outgoing(
-        wire=head + rest,
-        copy=head + encode.address_field("Bcc", bcc) + rest,
-        sender=sender.address,
-        recipients=_distinct(to + cc + bcc),
-        message_id=identifier,
-        subject=encode.one_line(letter.subject),
-    )
+    wire, copy = head + rest, head + encode.address_field("Bcc", bcc) + rest
+    return Outgoing(wire, copy, sender.address, _distinct(to + cc + bcc), identifier, encode.one_line(letter.subject))
 
 
 def build_draft(letter: Letter, now: float | None = None) -> bytes:
@@ -72,18 +66,10 @@ def sender_of(data: bytes) -> str:
     return authors[0][1] if authors and "@" in authors[0][1] else ""
 
 
-def freeze(
-    data: bytes,
-    *,
-    sender: str | None = None,
-    recipients: Sequence[str] = (),
-    header_recipients: bool = True,
-    default_sender: str,
-    now: float | None = None,
-) -> Outgoing:
+def freeze(data: bytes, default_sender: str, envelope: Envelope = AS_WRITTEN, now: float | None = None) -> Outgoing:
     """Readies a finished message without re-serialising it, so that patches and signatures survive.
 
-    `sender` is the envelope's. `default_sender` stands in for a missing one, and for this machine's user names.
+    `default_sender` stands in for a missing sender, and for this machine's user names.
     """
     block = HeaderBlock.read(prepare_message(data))
     for line in block.fields:
@@ -93,7 +79,7 @@ def freeze(
     root, _ = read_message(bytes(block))
     summary = summarize_headers(root, 0)
     default = _one_sender(default_sender)
-    given = _one_sender(sender) if sender and not _is_local(sender, default) else None
+    given = _one_sender(envelope.sender) if envelope.sender and not _is_local(envelope.sender, default) else None
     author = None if _is_local(summary.from_address, default) else _one_sender(summary.from_address)
     local_author = author is None and bool(summary.from_address)
     if author is None or not any(block.values("from")):
@@ -108,14 +94,14 @@ def freeze(
         mapped = (default.address if each in users or (local_author and _is_user(each)) else each for each in found)
         return [mailbox for entry in mapped for mailbox in read_mailboxes(entry, field)]
 
-    envelope = mailboxes(recipients, "recipient")
-    if header_recipients:
+    everyone = mailboxes(envelope.recipients, "recipient")
+    if envelope.header_recipients:
         for name, texts in _addressed(block):
-            envelope += mailboxes(texts, name.title())
-    if not envelope:
+            everyone += mailboxes(texts, name.title())
+    if not everyone:
         raise UsageError(_NO_RECIPIENT)
     to = [entry for text in block.values("to") for entry in entries(text)]
-    if to and all(map(_is_user, to)) and default.address in _distinct(envelope):
+    if to and all(map(_is_user, to)) and default.address in _distinct(everyone):
         block = block.without("to").plus(encode.field("To", default.address))
     if not any(block.values("date")):
         block = block.without("date").plus(_date(now))
@@ -125,14 +111,9 @@ def freeze(
         block = block.without("message-id").plus(encode.ids_field("Message-ID", [identifier]))
     block = _carriable(block, root)
     resender = next((read_mailbox(address) for _, address in listed(root, "resent-from")), None)
-    return Outgoing(
-        wire=bytes(block.without(*BLIND_FIELDS)),
-        copy=bytes(_naming_everyone(block, _distinct(envelope))),
-        sender=(given or resender or author).address,
-        recipients=_distinct(envelope),
-        message_id=identifier,
-        subject=summary.subject,
-    )
+    recipients = _distinct(everyone)
+    wire, copy = bytes(block.without(*BLIND_FIELDS)), bytes(_naming_everyone(block, recipients))
+    return Outgoing(wire, copy, (given or resender or author).address, recipients, identifier, summary.subject)
 
 
 def _carriable(block: HeaderBlock, root: Part) -> HeaderBlock:

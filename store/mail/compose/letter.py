@@ -3,6 +3,7 @@
 import mimetypes
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -61,3 +62,15 @@ def attach_file(path: str | os.PathLike[str]) -> Enclosure:
     if compression:
         kind = _COMPRESSED.get(compression)
     return Enclosure(os.fsencode(file.name).decode(errors="replace"), kind or "application/octet-stream", data)
+
+
+class Envelope(NamedTuple):
+    """How a finished message is to be sent, as sendmail's options say it."""
+
+    sender: str | None = None  # -f
+    recipients: tuple[str, ...] = ()
+    header_recipients: bool = True  # -t
+    account: str | None = None  # -a, as in msmtp. Without it, the sender picks one.
+
+
+AS_WRITTEN = Envelope()

@@ -2,23 +2,16 @@
 
 from collections.abc import Sequence
 from getopt import GetoptError, gnu_getopt
-from typing import NamedTuple
 
 from store.errors import UsageError
+from store.mail.compose.letter import Envelope
 
 # The full name, body type, notices, tuning and verbosity are ignored. So is -i: a lone dot is always text.
 _SHORT = "tf:r:b:a:" + "F:B:N:R:V:o:O:e:h:L:X:A:" + "imnvUG"
 _LONG = ["from=", "account=", "read-recipients", "read-envelope-from"]
 
 
-class SendmailOptions(NamedTuple):
-    sender: str | None = None  # -f
-    recipients: tuple[str, ...] = ()
-    header_recipients: bool = False  # -t
-    account: str | None = None  # -a, as in msmtp
-
-
-def parse_arguments(argv: Sequence[str]) -> SendmailOptions:
+def parse_arguments(argv: Sequence[str]) -> Envelope:
     """Reads the words that follow the command's name."""
     try:
         pairs, recipients = gnu_getopt(list(argv), _SHORT, _LONG)
@@ -31,9 +24,5 @@ def parse_arguments(argv: Sequence[str]) -> SendmailOptions:
     if not (recipients or from_headers):
         raise UsageError("sendmail: name the recipients, or pass -t to take them from the message")
     sender = given.get("-f") or given.get("-r") or given.get("--from")
-    return SendmailOptions(
-        sender=None if sender == "<>" else sender,
-        recipients=tuple(recipients),
-        header_recipients=from_headers,
-        account=given.get("-a") or given.get("--account"),
-    )
+    account = given.get("-a") or given.get("--account")
+    return Envelope(None if sender == "<>" else sender, tuple(recipients), from_headers, account)

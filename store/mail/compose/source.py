@@ -22,11 +22,7 @@ _PRIVATE = re.compile(
     r"|return-path|received|delivered-to|authentication-results|dkim-signature|(arc|resent)-.*"
 )
 _WRITTEN = (*TYPED_FIELDS, "date", "message-id", "in-reply-to", "references", "mime-version")
-_ABOUT = {
-    "from": ("sender", "autocrypt"),
-    "to": ("mail-followup-to", "autocrypt-gossip"),
-    "cc": ("mail-followup-to", "autocrypt-gossip"),
-}
+_ABOUT = {"from": ("sender", "autocrypt"), **dict.fromkeys(("to", "cc"), ("mail-followup-to", "autocrypt-gossip"))}
 """Fields that repeat an address of the letter, and so are wrong once that has been changed."""
 
 

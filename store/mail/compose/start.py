@@ -62,21 +62,12 @@ def forward(raw: bytes, account: Account, attached: bool = False) -> Letter:
         body = _signature(account)
     else:
         enclosures = [hide_bcc(_enclosure(part)) for part in enclosed_parts(mail) if part.type not in _SIGNATURE_TYPES]
-        shown = {
-            "From": address_text([mail.sender]),
-            "Date": _when(mail) if mail.date else "",
-            "Subject": mail.subject,
-            "To": address_text(mail.to),
-            "Cc": address_text(mail.cc),
-        }
+        shown = {"From": address_text([mail.sender]), "Date": _when(mail) if mail.date else ""}
+        shown |= {"Subject": mail.subject, "To": address_text(mail.to), "Cc": address_text(mail.cc)}
         head = "".join(f"{name}: {value}\n" for name, value in shown.items() if value)
         body = f"\n\n-------- Forwarded message --------\n{head}\n{_text(mail)}\n{_signature(account)[1:]}"
-    return Letter(
-        sender=_written_to(mail, account),
-        subject=mail.subject if _FORWARD_PREFIX.match(mail.subject) else f"Fwd: {mail.subject}".rstrip(),
-        body=body,
-        enclosures=tuple(enclosures),
-    )
+    subject = mail.subject if _FORWARD_PREFIX.match(mail.subject) else f"Fwd: {mail.subject}".rstrip()
+    return Letter(sender=_written_to(mail, account), subject=subject, body=body, enclosures=tuple(enclosures))
 
 
 def from_mailto(url: str, account: Account) -> Letter:
@@ -96,16 +87,9 @@ def from_mailto(url: str, account: Account) -> Letter:
 
     body = clean("\n".join(given.get("body", ())).replace("\r\n", "\n").replace("\r", "\n"))
     parent = message_ids(line("in-reply-to").encode().decode("latin-1"))[:1]
-    return replace(
-        new_letter(account),
-        to=line("to"),
-        cc=line("cc"),
-        bcc=line("bcc"),
-        subject=one_line(given.get("subject", [""])[0]),
-        body=body + _signature(account),
-        in_reply_to="".join(parent),
-        references=tuple(parent),
-    )
+    letter = replace(new_letter(account), to=line("to"), cc=line("cc"), bcc=line("bcc"))
+    letter = replace(letter, subject=one_line(given.get("subject", [""])[0]), body=body + _signature(account))
+    return replace(letter, in_reply_to="".join(parent), references=tuple(parent))
 
 
 def from_message(raw: bytes) -> Letter:

@@ -5,7 +5,8 @@ import pytest
 
 from store.errors import UsageError
 from store.mail.compose.build import freeze, sender_of
-from store.mail.compose.sendmail import SendmailOptions, parse_arguments
+from store.mail.compose.letter import Envelope
+from store.mail.compose.sendmail import parse_arguments
 
 ANA = "ana@example.org"
 HEAD = b"From: Ana <ana@example.org>\nTo:   bob@example.net\nDate: Tue, 5 Mar 2024 10:00:00 +0100\nMessage-Id: <1@x>\n"
@@ -13,7 +14,7 @@ BODY = b"\nBcc: this is text\n.\nFrom here\n+\ttrailing  \n"
 
 
 def frozen(data, **options):
-    return freeze(data, default_sender=f"Ana Roux <{ANA}>", **options)
+    return freeze(data, f"Ana Roux <{ANA}>", now=options.pop("now", None), envelope=Envelope(**options))
 
 
 def read(data):
@@ -88,11 +89,11 @@ def test_the_sender_is_found_only_if_it_has_a_domain():
 @pytest.mark.parametrize(
     ("line", "options"),
     {
-        "-i -f a@x b@x c@x": SendmailOptions("a@x", ("b@x", "c@x")),
-        "-oem -oi -fa@x -N failure,delay -R hdrs -- -b@x": SendmailOptions("a@x", ("-b@x",)),
-        "-FCronDaemon -i -B8BITMIME -oem root": SendmailOptions(None, ("root",)),
-        "-odi -ti -bm -f <>": SendmailOptions(header_recipients=True),
-        "b@x --account work": SendmailOptions(None, ("b@x",), account="work"),
+        "-i -f a@x b@x c@x": Envelope("a@x", ("b@x", "c@x"), False),
+        "-oem -oi -fa@x -N failure,delay -R hdrs -- -b@x": Envelope("a@x", ("-b@x",), False),
+        "-FCronDaemon -i -B8BITMIME -oem root": Envelope(None, ("root",), False),
+        "-odi -ti -bm -f <>": Envelope(header_recipients=True),
+        "b@x --account work": Envelope(None, ("b@x",), False, account="work"),
     }.items(),
 )
 def test_sendmail_takes_what_other_programs_pass(line, options):

@@ -7,7 +7,6 @@ from store.actions.intents.filing import MoveTo, Purge
 from store.actions.intents.flagging import mark
 from store.disk import alerts
 from store.mail.compose.letter import Letter
-from store.owner.lock import owner_lock
 from store.producer.staging import Options
 from store.terms import Role
 from tests.tui.driver import running
@@ -88,7 +87,7 @@ async def test_cancel_asks_and_its_refusal_during_a_sync_outlives_the_toast(worl
     world.sync()
     world.producer.stage(MoveTo(Role.ARCHIVE), world.targets("One"))
     async with running(world.config_path) as app:
-        with owner_lock(world.store, world.store.only(None)):
+        with world.store.sync_lock(world.store.only(None)):
             await app.do("A", "x", see="Cancel this?")
             await app.do("y", see="Errors (1)")
         await app.click("3 Errors")

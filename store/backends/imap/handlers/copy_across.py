@@ -17,9 +17,8 @@ from store.backends.sought import Sought
 from store.disk import accounts, find_rows, groups, messages, moved, queue
 from store.disk.content import Content
 from store.disk.database import Database
-from store.disk.folders import ServerFolder
 from store.errors import Refusal
-from store.terms import AccountId, FolderId, MessageId, Origin, RowId, State
+from store.terms import AccountId, FolderId, MessageId, Origin, RowId, ServerFolder, State
 
 SILENT_SECONDS = 86_400  # How long a move to another account waits for its source to answer.
 

@@ -15,9 +15,8 @@ from store.backends.imap.server import ImapServer
 from store.backends.sought import copied_from_living, living_on, stored
 from store.disk import drafts, find_rows, queue
 from store.disk.confirmed import Change, changing
-from store.disk.folders import ServerFolder
 from store.disk.placements import Skip
-from store.terms import FolderId, Role, RowId, State, Uid
+from store.terms import FolderId, Role, RowId, ServerFolder, State, Uid
 
 _LOOKS = 2  # The other account's own sync may be moving the copy at that moment.
 

@@ -9,8 +9,7 @@ from store.backends.imap.server import ImapServer
 from store.backends.imap.upload import Findings, UploadHandler, Wanted
 from store.disk import messages, queue
 from store.disk.content import Content
-from store.disk.folders import ServerFolder
-from store.terms import MessageId
+from store.terms import MessageId, ServerFolder
 
 
 class RestoreHandler(UploadHandler):

@@ -13,14 +13,13 @@ from store.backends.imap.uploaded import Dispatch, Receipt
 from store.backends.sought import Sought
 from store.disk import drafts, messages, queue
 from store.disk.content import Content
-from store.disk.folders import ServerFolder
 from store.disk.placements import NOWHERE, Skip
 from store.errors import ShepError
 from store.mail.compose import encode
 from store.mail.compose.block import HeaderBlock
 from store.mail.compose.build import build_draft
 from store.reader.drafts import DraftReader
-from store.terms import Uid
+from store.terms import ServerFolder, Uid
 
 
 class DraftHandler(UploadHandler):
