@@ -8,7 +8,6 @@ from typer import Option
 from shep_cli import output, session, shapes, terminal
 from shep_cli.options import Account
 from store.disk.store import Store
-from store.producer.recovery import Recovery
 from store.reader.activity import AccountStatus, Activity
 
 DISMISS_ADVICE = "`shep status --dismiss` clears the alerts that you have read."
@@ -36,6 +35,8 @@ def status(
 
 
 def _dismissing(store: Store) -> list[AccountStatus]:
+    from store.producer.recovery import Recovery  # A status bar runs `status` every few seconds.
+
     recovery = Recovery(store, terminal.origin())
     with store.db.write():  # So that no alert is cleared unseen.
         accounts = Activity(store).accounts()

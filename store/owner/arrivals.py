@@ -9,7 +9,6 @@ from subprocess import DEVNULL, Popen, TimeoutExpired
 from store.backends.session import Session
 from store.disk import arrivals
 from store.mail.text import clean_line
-from store.notify import notify
 from store.terms import MessageId
 
 HOOK_SECONDS = 600
@@ -53,6 +52,8 @@ def _run_hook(session: Session, command: str, messages: list[MessageId], first_d
 
 
 def _notify(session: Session, messages: list[MessageId]) -> None:
+    from store.notify import notify  # Most syncs bring no mail, and need not load it.
+
     unread = arrivals.unread_in_inbox(session.db, messages)
     if len(unread) == 1:
         notify(*unread[0])
