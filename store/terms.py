@@ -111,4 +111,5 @@ class ServerFolder(msgspec.Struct, frozen=True):
     synced: bool
     filled: bool
     download_days: int | None
+    written: bool
     status: Status  # As of the last scan.

@@ -27,6 +27,7 @@ class Notes(TypedDict, total=False):
     filled: bool
     download_days: int | None
     uidvalidity: int
+    written: bool
 
 
 def in_view(store: Store) -> Folders:
@@ -89,12 +90,11 @@ def least_lately_checked(db: Database, account: AccountId, count: int) -> list[S
 
 
 def _server_folders(db: Database, where: str, *parameters: object) -> list[ServerFolder]:
+    columns = f"{', '.join(ServerFolder.__struct_fields__[:-1])}, uidvalidity, uidnext, modseq, exists_count"
     return [
-        ServerFolder(number, path, wire, directory, _ROLES[role], virtual, synced, filled, days, Status(*status))
-        for number, path, wire, directory, role, virtual, synced, filled, days, *status in db.run(
-            "SELECT id, path, wire, directory, role, virtual, synced, filled, download_days, uidvalidity, uidnext, "
-            f"modseq, exists_count FROM folder WHERE wire IS NOT NULL AND {where}",
-            *parameters,
+        ServerFolder(number, path, wire, home, _ROLES[role], virtual, synced, filled, days, written, Status(*status))
+        for number, path, wire, home, role, virtual, synced, filled, days, written, *status in db.run(
+            f"SELECT {columns} FROM folder WHERE wire IS NOT NULL AND {where}", *parameters
         )
     ]
 
@@ -113,7 +113,7 @@ def note(db: Database, folder: FolderId, **notes: Unpack[Notes]) -> None:
 
 
 def note_status(db: Database, folder: FolderId, status: Status) -> None:
-    sql = "UPDATE folder SET (uidvalidity, uidnext, modseq, exists_count) = (?, ?, ?, ?) WHERE id = ?"
+    sql = "UPDATE folder SET (uidvalidity, uidnext, modseq, exists_count, written) = (?, ?, ?, ?, 0) WHERE id = ?"
     db.run(sql, *status, folder)
 
 

@@ -61,6 +61,7 @@ _TO_FORMAT_2 = (
     "ALTER TABLE account ADD COLUMN namespaces TEXT",
     "ALTER TABLE account ADD COLUMN expunge_ignored_by TEXT",
     "ALTER TABLE folder ADD COLUMN checked_at INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE folder ADD COLUMN written INTEGER NOT NULL DEFAULT 0",
     "ALTER TABLE row_group ADD COLUMN newest_message INTEGER NOT NULL DEFAULT 0",
     "UPDATE row_group SET newest_message = (SELECT coalesce(max(id), 0) FROM message)",
     "ALTER TABLE queue ADD COLUMN insisted INTEGER NOT NULL DEFAULT 0",

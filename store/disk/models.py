@@ -60,6 +60,7 @@ class Folder(Table):
     modseq = _zero()
     exists_count = _zero()
     checked_at = _zero()  # The store's revision when its UIDs were last checked against their mail.
+    written = _zero()  # Whether Shep may have changed it since those figures were noted.
     download_days = IntegerField(null=True)  # The window that the skipped placements were judged by.
     filled = _zero()  # Whether its first download has finished.
     disk_stamp = TextField(null=True)  # See `stamps`.

@@ -4,6 +4,7 @@ import pytest
 
 from store.actions.flags import FLAGGED
 from store.backends.imap import pull, uids
+from store.owner.sync import deliver
 from tests.support.backups import back_up_server, restore_server
 
 
@@ -109,3 +110,16 @@ def test_a_reissued_uid_is_found_below_anchors_that_have_all_left(world, monkeyp
     world.server.expunge("INBOX", world.server_message("deleted").uid)
     world.sync()
     assert world.subjects() == ["new", "newest", "one", "two"]
+
+
+@pytest.mark.parametrize("change", ["purge", "flag"])
+def test_a_restore_to_the_very_state_of_the_last_pull_is_noticed(world, change):
+    world.deliver("oldest", *(f"newer {number}" for number in range(12)), folder="Archive")
+    world.sync()
+    backup, targets = back_up_server(world.mailbox), world.targets("oldest")
+    world.producer.purge(targets) if change == "purge" else world.producer.mark(targets, "flagged")
+    assert deliver(world.store, "work").applied == 1  # It does not pull.
+    restore_server(world.mailbox, backup)
+    world.sync()
+    assert FLAGGED not in world.entry("oldest").flags
+    world.assert_agrees()

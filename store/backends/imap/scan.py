@@ -18,13 +18,16 @@ _AT_ONCE = 5000  # Placements a transaction.
 def scan_folder(server: ImapServer, folder: ServerFolder, status: Status | None) -> None:
     """`status` is what the listing of folders gave, if that can show the folder to be unchanged."""
     _follow_window_setting(server, folder)
-    if status == folder.status and status.modseq:
+    # If an earlier sync changed it, the same figures as before may mean that the server was restored to that state.
+    changed = folder.written and folder.id not in server.written
+    if status == folder.status and status.modseq and not changed:
         return
     since = folder.status.modseq if server.client.condstore else 0
     anchors = uids.anchors(server, folder.id)
     scan, confirmed = _list(server, folder, since, anchors)
     settled = False
-    if since and confirmed is not None and scan.status.modseq >= since and not (scan.whole or scan.refusal):
+    doubt = scan.refusal or (changed and scan.status == folder.status)
+    if since and confirmed is not None and scan.status.modseq >= since and not (scan.whole or doubt):
         _record(server, folder, scan, _compare_changes(server, folder, scan))
         # Only QRESYNC reports removals, and iCloud's does not always.
         kept = uids.anchors(server, folder.id).keys() & anchors.keys()
@@ -152,7 +155,7 @@ def _count(server: ImapServer, folder: ServerFolder, status: Status) -> int:
 
 def _advance(server: ImapServer, folder: ServerFolder, status: Status, forget_expunged: bool = False) -> None:
     """Comes after all that it covers is stored, so a crash can only make a scan repeat."""
-    if status == server.folder(folder.id).status:
+    if status == (noted := server.folder(folder.id)).status and not noted.written:
         return
     with server.db.write(durable=False):
         folders.note_status(server.db, folder.id, status)
