@@ -8,7 +8,6 @@ from typer import Argument
 
 from shep_cli import output, session, shapes
 from shep_cli.options import Account, Folder
-from store.actions.kinds.send import Send
 from store.disk.store import Store
 from store.producer.recovery import parse_name
 from store.reader.activity import Activity, Pile, QueueRow
@@ -60,7 +59,7 @@ def outbox(account: Account = None) -> None:
     store = session.open_store(account)
     rows = Activity(store).outbox()
     if output.wants_json():
-        output.document({"rows": [shapes.row(row) | {"to": _recipients(row)} for row in rows]})
+        output.document({"rows": [shapes.row(row) | {"to": row.recipients} for row in rows]})
     elif rows:
         print_rows(rows, several_accounts=len(store.accounts) > 1)
     else:
@@ -107,7 +106,3 @@ def _group_cells(group: Pile) -> tuple[str, ...]:
     summary = f"{group.label} ({tally}): see `shep queue list g{group.id}`"
     shown = f"{summary} -- {group.error}" if group.error else summary
     return "", f"g{group.id}", group.state, "", "", output.age(group.created_at), "", shown
-
-
-def _recipients(row: QueueRow) -> list[str]:
-    return list(row.action.recipients) if isinstance(row.action, Send) else []

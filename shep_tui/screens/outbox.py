@@ -12,7 +12,6 @@ from shep_tui.widgets.dialog import confirm
 from shep_tui.widgets.pane import Heading, Pane, Text
 from shep_tui.widgets.row_list import Cell, Line, RowList, remark
 from shep_tui.words import NO_SUBJECT, ago, long_date, span
-from store.actions.kinds.send import Send
 from store.actions.states import IN_FLIGHT
 from store.disk.store import Store
 from store.producer.drafts import Drafts
@@ -26,9 +25,7 @@ _UNSTARTED = (State.HELD, State.QUEUED, State.WAITING)
 
 
 def _recipients(row: QueueRow | DraftInfo) -> str:
-    if isinstance(row, DraftInfo):
-        return row.recipients
-    return ", ".join(row.action.recipients) if isinstance(row.action, Send) else ""
+    return row.recipients if isinstance(row, DraftInfo) else ", ".join(row.recipients)
 
 
 def _standing(row: QueueRow | DraftInfo) -> tuple[Cell, str, str]:

@@ -12,6 +12,7 @@ NEXT: dict[State, set[State]] = {
     State.KEPT: {State.QUEUED, State.COMPLETE, State.CANCELLED},
 }
 
+BY_NAME = {state.value: state for state in State}  # Quicker than `State(name)`, for long lists of rows.
 IN_FLIGHT = (State.RUNNING, State.ACKNOWLEDGED, State.NEEDS_REVIEW)
 ACTIVE = (State.QUEUED, *IN_FLIGHT)
 UNSTARTED = (State.HELD, State.QUEUED)

@@ -1,6 +1,7 @@
 """What a backend has to do. The owner knows an account's servers through this alone."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -12,6 +13,7 @@ from store.backends.handler import Handler, Outcome
 from store.backends.report import Report
 from store.backends.session import Pulled, Reach, Session
 from store.backends.sought import Key, Sought
+from store.disk.database import DiskError
 from store.errors import ShepError
 from store.terms import FolderId, RowId
 
@@ -101,6 +103,16 @@ class Backend:
     def fail(self, error: ShepError) -> None:
         self.failure = self.failure or error
         self.close()
+
+    @contextmanager
+    def failing_alone(self) -> Iterator[None]:
+        """Makes a ShepError this backend's `failure`. One of the disk concerns every backend, and passes through."""
+        try:
+            yield
+        except DiskError:
+            raise
+        except ShepError as error:
+            self.fail(error)
 
     def still_stale(self) -> list[RowId]:
         """The rows that wait for another pull."""

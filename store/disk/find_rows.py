@@ -8,7 +8,6 @@ from store.disk.database import Database
 from store.disk.sql import EACH, IS_OPEN, each, state_in
 from store.terms import AccountId, DraftId, FolderId, GroupId, MessageId, RowId, State
 
-_STATES = {state.value: state for state in State}
 _ANY = tuple(State)
 
 
@@ -16,7 +15,7 @@ def load(db: Database, where: str, *parameters: object) -> list[Row]:
     """For this package. Others use the functions below."""
     decode = registry.decode
     return [
-        Row(number, group, account, decode(payload), _STATES[state], *rest)
+        Row(number, group, account, decode(payload), states.BY_NAME[state], *rest)
         for number, group, account, payload, state, *rest in db.run(
             "SELECT id, group_id, account, payload, state, message, draft, after, not_before, attempts, prior, "
             f"dispatch, receipt, error, undone_by FROM queue WHERE {where} ORDER BY +id",

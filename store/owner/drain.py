@@ -26,9 +26,8 @@ from store.backends.handler import (
 )
 from store.chunks import chunks
 from store.disk import find_rows, groups, journal, mirror, queue
-from store.disk.database import DiskError
 from store.disk.projection import confirmed_placements
-from store.errors import BadConfig, Refusal, ShepError, TryLater
+from store.errors import BadConfig, Refusal, TryLater
 from store.owner import waiting
 from store.owner.owner import Owner
 from store.terms import State
@@ -143,19 +142,16 @@ def _objections(owner: Owner, batch: Batch) -> Outcomes:
 
 def _ask(batch: Batch, step: Callable[[Any, Sequence[Row]], Outcomes]) -> Outcomes:
     """With no outcome a row stays as it is: queued ones wait, and dispatched ones are verified later."""
-    try:
-        return step(batch.backend, batch.rows)
-    except Refusal as refused:
-        if batch.rows[0].state == State.QUEUED:
-            return all_of(batch.rows, unopened(refused))
-        # Nothing is pulled while a row is unsettled, and a broken folder can stay broken.
-        if not refused.passing or (step == batch.handler.verify and refused.fault):
-            return all_of(batch.rows, Uncertain(f"The server would not show whether this was done: {refused}"))
-        batch.backend.fail(TryLater(f"The server cannot answer now: {refused}"))
-    except DiskError:
-        raise
-    except ShepError as error:
-        batch.backend.fail(error)
+    with batch.backend.failing_alone():
+        try:
+            return step(batch.backend, batch.rows)
+        except Refusal as refused:
+            if batch.rows[0].state == State.QUEUED:
+                return all_of(batch.rows, unopened(refused))
+            # Nothing is pulled while a row is unsettled, and a broken folder can stay broken.
+            if not refused.passing or (step == batch.handler.verify and refused.fault):
+                return all_of(batch.rows, Uncertain(f"The server would not show whether this was done: {refused}"))
+            batch.backend.fail(TryLater(f"The server cannot answer now: {refused}"))
     return {}
 
 

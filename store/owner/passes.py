@@ -1,8 +1,7 @@
 """One account's sync: passes under its sync lock, until nothing is left that can be done."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import partial
 
 from store.backends.base import Backend
@@ -70,7 +69,7 @@ def _pass(owner: Owner, reach: Reach) -> list[Backend]:
     upload_returned(owner.store, Origin.SYNC)
     recover(owner)
     for backend in owner.working:
-        with _failing_alone(backend):
+        with backend.failing_alone():
             backend.before_drain()
     drain(owner)
 
@@ -79,7 +78,7 @@ def _pass(owner: Owner, reach: Reach) -> list[Backend]:
     for backend in owner.backends if reach else ():
         if backend.failure is None and not owner.stop.is_set():
             backend.pulling = True
-            with _failing_alone(backend):
+            with backend.failing_alone():
                 if (pulled := backend.pull(reach, partial(drain, owner))) == Pulled.UNFINISHED:
                     more.append(backend)
                 elif pulled != Pulled.INBOX:
@@ -95,16 +94,6 @@ def _pass(owner: Owner, reach: Reach) -> list[Backend]:
     if owner.mail_pulls:
         collect.collect(owner)
     return more
-
-
-@contextmanager
-def _failing_alone(backend: Backend) -> Iterator[None]:
-    try:
-        yield
-    except DiskError:
-        raise
-    except ShepError as error:
-        backend.fail(error)
 
 
 def _look_at_files(owner: Owner) -> bool:

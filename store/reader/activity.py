@@ -7,13 +7,11 @@ import msgspec
 
 from store.actions import registry, states
 from store.actions.action import Action
-from store.actions.kinds.send import OUTBOX
+from store.actions.kinds.send import OUTBOX, Send
 from store.disk import accounts, activity, alerts, find_rows, folders, groups, reindex
 from store.disk.store import Store
 from store.errors import Health, ShepError
 from store.terms import AccountId, DraftId, FolderId, GroupId, MessageId, Origin, RowId, State
-
-_STATES = {state.value: state for state in State}
 
 
 class QueueRow(msgspec.Struct):
@@ -34,6 +32,10 @@ class QueueRow(msgspec.Struct):
     error: str | None  # Why it failed, needs review or waits.
     action: Action
     dispatched: bool  # It has been sent to a server at least once.
+
+    @property
+    def recipients(self) -> tuple[str, ...]:
+        return self.action.recipients if isinstance(self.action, Send) else ()
 
 
 class Group(msgspec.Struct):
@@ -147,7 +149,7 @@ class Activity:
         problems = {number: each.problem for number, each in records.items() if each.problem_code > Health.FAILED}
         found = []
         for each in listed:
-            action, state = registry.decode(each.payload), _STATES[each.state]
+            action, state = registry.decode(each.payload), states.BY_NAME[each.state]
             own, error = action.shown(), each.error
             target = own.target or paths.get(each.target)
             if target and own.target_account in known:
@@ -223,9 +225,16 @@ class Activity:
         db, account = self._db, self._store.accounts[number]
         record, counts = accounts.record(db, number), activity.account_counts(db, number)
         return AccountStatus(
-            *(number, account.name, account.settings.address, account.settings.enabled),
-            *(record.last_sync, record.problem, Health(record.problem_code), record.retry_at),
-            *(record.downloaded, record.to_download),
+            number,
+            account.name,
+            account.settings.address,
+            account.settings.enabled,
+            record.last_sync,
+            record.problem,
+            Health(record.problem_code),
+            record.retry_at,
+            record.downloaded,
+            record.to_download,
             unread=activity.unread_in_inbox(db, number),
             outbox=sum(row.account == number for row in find_rows.on_subject(db, OUTBOX, states.OPEN)),
             pending=sum(counts.get(state, 0) for state in (State.QUEUED, State.RUNNING, State.ACKNOWLEDGED)),

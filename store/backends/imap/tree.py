@@ -33,8 +33,8 @@ def refresh(server: ImapServer) -> dict[str, Status]:
             tree.forget(db, account, former)
     _move_shared_aside(server, found)
     with db.write():
-        accounts.note(db, account.id, provider=provider.name, namespaces=namespaces)
-        accounts.note(db, account.id, delimiter=layout.delimiter, prefix=layout.prefix)
+        delimiter, prefix = layout.delimiter, layout.prefix
+        accounts.note(db, account.id, provider=provider.name, delimiter=delimiter, prefix=prefix, namespaces=namespaces)
         known = {folder.wire: folder for folder in server.folders()}
         for wire, (path, role, virtual, synced) in wanted.items():
             existing = known.get(wire) or renamed.get(wire)

@@ -66,9 +66,9 @@ def open_folder(
     unidentified = selected.flags.keys() - (verdicts or ()) if sure else set()
     if write:
         server.written.add(folder.id)
-    if write and not server.folder(folder.id).written:
-        with server.db.write(durable=False):
-            folders.note(server.db, folder.id, written=True)
+        if not server.folder(folder.id).written:  # Read afresh, since a renumbering may have just cleared it.
+            with server.db.write(durable=False):
+                folders.note(server.db, folder.id, written=True)
     flags = {uid: held for uid, held in selected.flags.items() if uid not in unidentified}
     return Opened(selected.status, flags, unidentified, verdicts is None, selected.stores)
 
