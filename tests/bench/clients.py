@@ -55,6 +55,28 @@ set sort_aux = reverse-last-date-sent
 push <first-entry>
 """
 
+NEOMUTT_OVER_IMAP = """\
+set folder = "imap://{mailbox.host}:{port}"
+set spool_file = "+INBOX"
+set imap_user = "{mailbox.user}"
+set imap_pass = "{mailbox.password}"
+set ssl_starttls = no
+set ssl_force_tls = no
+set read_inc = 0
+set sleep_time = 0
+set mark_old = no
+set sort = threads
+set sort_aux = reverse-last-date-sent
+set header_cache = "{cache}/"
+push <first-entry>
+"""
+
+
+def neomutt_over_imap(root, mailbox, port):
+    """The command that lists the server's inbox, with a header cache that is still empty."""
+    (root / "neomuttrc").write_text(NEOMUTT_OVER_IMAP.format(mailbox=mailbox, port=port, cache=root))
+    return "neomutt", "-n", "-F", root / "neomuttrc"
+
 
 class Shep(World):
     def __init__(self, root, mailbox, smtp=None):

@@ -4,7 +4,6 @@ import base64
 import quopri
 import textwrap
 from collections import deque
-from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from email.header import Header
 from email.utils import format_datetime, formataddr
@@ -65,17 +64,14 @@ def vocabulary(seed, size=60_000):
     return list(words)
 
 
-def generate(count: int, seed: int, small: bool = False) -> Iterator[bytes]:
-    """Messages with CRLF line ends, oldest first, of about 6 kB on average, or about 500 bytes if `small`."""
-    writer = Writer(seed, small)
-    for index in range(count):
-        yield writer.message(START + SPAN * ((index + writer.random.random()) / count))
+SMALL, USUAL, HEAVY = "small", "usual", "heavy"
+"""Weights of mail: about 500 bytes, 6 kB and, as in a personal inbox, 60 kB on average."""
 
 
 class Writer:
-    def __init__(self, seed, small):
+    def __init__(self, seed, weight):
         self.random = random = Random(seed)
-        self._small = small
+        self._small, self._heavy = weight == SMALL, weight == HEAVY
         words = vocabulary(seed)
         self._words = Zipf(random, words)
         domains = Zipf(random, [f"{word}.example" for word in words[300:900]])
@@ -181,10 +177,11 @@ class Writer:
         if newsletter or random.random() < 0.16:
             html = _text_part(self._html(post, newsletter), "html")
             body = html if newsletter and random.random() < 0.3 else self._multipart("alternative", body, html)
-        if random.random() < 0.065:
+        if random.random() < (0.1 if self._heavy else 0.065):
             ending, kind = random.choice(FILES)
             name = f"{self._lists.one()}-{random.randrange(1000)}.{ending}"
-            content = self._noise(min(2_000_000, int(random.lognormvariate(9.5, 1.1))))
+            size, most = random.lognormvariate(12.1 if self._heavy else 9.5, 1.1), 20 if self._heavy else 2
+            content = self._noise(min(most * 1_000_000, int(size)))
             file = (
                 f'Content-Type: {kind}\nContent-Disposition: attachment; filename="{name}"\n'
                 f"Content-Transfer-Encoding: base64\n\n{content}\n"
@@ -196,10 +193,10 @@ class Writer:
         paragraphs = post.text.replace(">", "&gt;").replace("<", "&lt;").split("\n\n")
         if not newsletter:
             return '<div dir="ltr">' + "".join(f"<p>{paragraph}</p>\n" for paragraph in paragraphs) + "</div>\n"
-        site = f"https://{_domain(post.sender)}"
+        site, more = f"https://{_domain(post.sender)}", (30, 160) if self._heavy else (1, 5)
         rows = "".join(
             f'{CELL}\n<p>{paragraph}</p>\n<a href="{site}/c/{self.random.getrandbits(128):x}">Read more</a></td></tr>\n'
-            for paragraph in paragraphs + [self._paragraph() for _ in range(self.random.randint(1, 5))]
+            for paragraph in paragraphs + [self._paragraph() for _ in range(self.random.randint(*more))]
         )
         return (
             textwrap.dedent(f"""\

@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from itertools import pairwise
 
-from tests.bench.corpus import SPAN, START, Writer
+from tests.bench.corpus import SPAN, START, USUAL, Writer
 from tests.bench.report import expect
 from tests.support.dovecot import MAILDIR
 from tests.support.messages import make_message
@@ -17,7 +17,7 @@ LANDMARK = "Landmark on top"  # The subject of the inbox's newest message.
 WRITERS = 2  # Fixed, so that a seed gives the same mail on any machine.
 
 
-def build(server, sizes, seed, small=False):
+def build(server, sizes, seed, weight=USUAL):
     """An account with so many messages in each folder. A tenth are unread, and one in a hundred is flagged."""
     mailbox = server.new_user()
     mailbox.relay = None
@@ -28,7 +28,7 @@ def build(server, sizes, seed, small=False):
         places += [str(cur)] * (size - (folder == "INBOX"))
     edges = [len(places) * number // WRITERS for number in range(WRITERS + 1)]
     with ProcessPoolExecutor(WRITERS, multiprocessing.get_context("spawn")) as pool:
-        shares = [pool.submit(_write, places[a:b], a, len(places), seed, small) for a, b in pairwise(edges)]
+        shares = [pool.submit(_write, places[a:b], a, len(places), seed, weight) for a, b in pairwise(edges)]
         for share in shares:
             share.result()
     _warm(mailbox)  # The landmark then gets the highest UID.
@@ -37,8 +37,8 @@ def build(server, sizes, seed, small=False):
     return mailbox
 
 
-def _write(places, first, total, seed, small):
-    writer = Writer(seed, small)
+def _write(places, first, total, seed, weight):
+    writer = Writer(seed, weight)
     writer.random.seed(f"{seed} from {first}")  # The same words and people, in other mail.
     owner = os.stat(places[0])
     for index, cur in enumerate(places, first):
@@ -59,6 +59,18 @@ def _warm(mailbox):
         for folder in mailbox.client().folders():
             if imap.select(f'"{folder}"')[1] != [b"0"]:
                 expect(imap.uid("SEARCH", "OR LARGER 999999999 BEFORE 1-Jan-2000")[0], "OK", "Warming the server")
+
+
+def cache_headers(mailbox):
+    """Has Dovecot cache every header that a client lists mail by, as it has once any client has been there."""
+    fields = (
+        "DATE FROM SENDER SUBJECT TO CC MESSAGE-ID REFERENCES CONTENT-TYPE CONTENT-DESCRIPTION IN-REPLY-TO REPLY-TO "
+        "LINES LIST-ID LIST-POST LIST-SUBSCRIBE LIST-UNSUBSCRIBE X-LABEL X-ORIGINAL-TO"
+    )
+    with _connected(mailbox) as imap:
+        imap.select("INBOX", readonly=True)
+        items = f"(INTERNALDATE RFC822.SIZE BODY.PEEK[HEADER.FIELDS ({fields})])"
+        expect(imap.uid("FETCH", "1:*", items)[0], "OK", "Caching the headers")
 
 
 def count(mailbox, folder="INBOX", matching="UNDELETED"):

@@ -14,7 +14,7 @@ from store.producer.producer import Target
 from tests.bench import mailboxes
 from tests.bench.app import first_rows
 from tests.bench.clients import Shep
-from tests.bench.corpus import vocabulary
+from tests.bench.corpus import SMALL, vocabulary
 from tests.bench.processes import settle
 from tests.bench.report import expect, heading, line, shown
 from tests.support.dovecot import BARE, Dovecot
@@ -78,7 +78,7 @@ class Wide:
         return f"{size:,}", shep
 
     def _synced(self, server, sizes):
-        mailbox = mailboxes.build(server, sizes, self._seed, small=True)
+        mailbox = mailboxes.build(server, sizes, self._seed, SMALL)
         mailbox.fill("Snoozed", [])
         smtp = self._rig.stack.enter_context(SmtpServer(user=mailbox.user, password=mailbox.password))
         shep = Shep(self._rig.directory(), mailbox, smtp)

@@ -47,7 +47,7 @@ auth_mechanisms = plain login
 auth_failure_delay = 0
 mail_location = maildir:~/mail:LAYOUT=fs:DIRNAME={maildir}:INBOX=~/mail/INBOX/{maildir}
 mail_fsync = never
-mail_plugins = acl quota
+mail_plugins = acl quota {compression}
 mail_max_userip_connections = 0
 mailbox_idle_check_interval = 1s
 mailbox_list_index = no
@@ -119,8 +119,9 @@ def require_dovecot():
 
 
 class Dovecot(Server):
-    def __init__(self, capabilities="", *, roles=ROLES, special_use=None, prefix="", delimiter="/"):
+    def __init__(self, capabilities="", *, roles=ROLES, special_use=None, prefix="", delimiter="/", compress=False):
         """`capabilities` replaces what is advertised. `special_use` maps folder names to their attributes."""
+        self._compress = compress
         if special_use is None:
             advertised = not capabilities or "SPECIAL-USE" in capabilities.split()
             special_use = {name: role.title() for role, name in roles.items() if advertised and role != "inbox"}
@@ -171,6 +172,7 @@ class Dovecot(Server):
                 gid=owner.pw_gid,
                 secret=self._secret,
                 maildir=MAILDIR,
+                compression="zlib imap_zlib" if self._compress else "",
                 capabilities=self._capabilities,
                 special_use="\n".join(
                     f'  mailbox "{name}" {{\n    special_use = \\{use}\n  }}' for name, use in self._special_use.items()

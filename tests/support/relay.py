@@ -338,7 +338,8 @@ class Link:
                 return
 
     def _advertise(self, match):
-        names = [name for name in self.relay.provider.capabilities(match[2].decode().split()) if name != "STARTTLS"]
+        offered = self.relay.provider.capabilities(match[2].decode().split())
+        names = [name for name in offered if name not in ("STARTTLS", "COMPRESS=DEFLATE")]  # It reads plain text.
         return match[1] + " ".join(names + ["AUTH=XOAUTH2"] * bool(self.relay.xoauth2)).encode()
 
     def _xoauth2(self, command):
