@@ -157,8 +157,14 @@ def _check_account(account: Account, key: Key, table: dict[str, Any]) -> None:
     for role, folder in account.roles.items():
         if not folder.strip():
             raise Mistake((*key, "roles", role), "is empty. Name a folder, or delete the key.")
-    if account.download_days is not None:
-        _check_range(account.download_days, 1, _CENTURY_DAYS, (*key, "download_days"))
+    for setting, lowest, highest in (
+        ("download_days", 1, _CENTURY_DAYS),
+        ("body_days", 0, _CENTURY_DAYS),
+        ("body_max_kb", 0, 10**9),
+        ("daily_download_mb", 1, 10**9),
+    ):
+        if isinstance(number := getattr(account, setting), int):
+            _check_range(number, lowest, highest, (*key, setting))
 
 
 def _check_server(server: Server, key: Key, table: dict[str, Any]) -> None:

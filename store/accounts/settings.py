@@ -52,6 +52,9 @@ class Account(Section, frozen=True, kw_only=True):
     folders: tuple[str, ...] = ("*",)
     exclude_folders: tuple[str, ...] = ()
     download_days: int | None = None
+    body_days: int | None = None
+    body_max_kb: int | None = None
+    daily_download_mb: int | Literal["auto", "unlimited"] = "auto"
     roles: dict[RoleName, str] = {}
     sent_copy: Literal["auto", "always", "never"] = "auto"
 

@@ -1,6 +1,6 @@
 """What a backend has to do. The owner knows an account's servers through this alone."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
@@ -15,7 +15,7 @@ from store.backends.session import Pulled, Reach, Session
 from store.backends.sought import Key, Sought
 from store.disk.database import DiskError
 from store.errors import ShepError
-from store.terms import FolderId, RowId
+from store.terms import FolderId, MessageId, RowId
 
 
 class Listener(Protocol):
@@ -66,6 +66,13 @@ class Backend:
     def pull(self, reach: Reach, drain: Callable[[], None]) -> Pulled:
         """Brings the index up to date with the server. A long pull calls `drain` now and then."""
         return Pulled.EVERYTHING
+
+    def download(self, drain: Callable[[], None]) -> bool:
+        """Fetches the bodies that a pull has left partial. Returns False if another pass is to carry on."""
+        return True
+
+    def fetch(self, wanted: Collection[MessageId]) -> None:
+        """Gives `disk.opened` the bodies of these partial messages, as far as it can. It needs no lock."""
 
     def count_new(self) -> int:
         """About how many things a pull would download. It changes nothing."""

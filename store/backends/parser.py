@@ -5,23 +5,23 @@ import gc
 import os
 import pickle
 import queue
+import select
 import subprocess
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
-from store.disk.content import Content
 from store.disk.files import make_durable
-from store.disk.intake import write_unsynced
 from store.errors import ShepError
-from store.terms import AccountId
 
-Task = tuple[str, AccountId, str, Sequence[tuple[bytes, int]]]
+Task = tuple[Callable[..., tuple[object, list[str]]], tuple[object, ...]]
+"""A function and its arguments. See `Parsing.submit`."""
 
 
 class Parser:
-    """Runs `write_originals` on each task, in order. The child ends with its input, so it never outlives us."""
+    """Runs each task, in order. The child ends with its input, so it never outlives us."""
 
     def __init__(self) -> None:
         self._child = subprocess.Popen(
@@ -37,10 +37,13 @@ class Parser:
     def submit(self, task: Task) -> None:
         self._tasks.put(task)
 
-    def result(self) -> list[tuple[Content, bool]]:
+    def has_result(self) -> bool:
+        return bool(select.select([self._child.stdout or 0], [], [], 0)[0])
+
+    def result(self) -> Any:
         assert self._child.stdout is not None
         try:
-            result: list[tuple[Content, bool]] | OSError = pickle.load(self._child.stdout)
+            result = pickle.load(self._child.stdout)
         except (EOFError, pickle.UnpicklingError):
             raise ShepError("The process that reads downloaded mail stopped. The next sync carries on.") from None
         if isinstance(result, OSError):
@@ -81,9 +84,9 @@ def _serve() -> None:
     threading.Thread(target=reply, daemon=True).start()
     with suppress(EOFError, pickle.UnpicklingError):
         while True:
-            task = pickle.load(sys.stdin.buffer)
+            work, arguments = pickle.load(sys.stdin.buffer)
             try:
-                written.put(write_unsynced(*task))
+                written.put(work(*arguments))
             except OSError as error:
                 written.put((error, []))
     os._exit(0)

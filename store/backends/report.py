@@ -12,7 +12,7 @@ from store.terms import RowId, State
 log = logging.getLogger("shep.sync")
 
 Progress = Callable[[str, str, int, int], None]
-"""(account, stage, done, total), from that account's thread. The stage is "apply" or "download"."""
+"""(account, stage, done, total), from that account's thread. The stage is "apply", "list" or "download"."""
 
 
 class LeftOut(msgspec.Struct, frozen=True):
@@ -23,7 +23,8 @@ class LeftOut(msgspec.Struct, frozen=True):
 class Report(msgspec.Struct):
     account: str
     applied: int = 0
-    downloaded: int = 0
+    new: int = 0  # Messages that were listed for the first time.
+    downloaded: int = 0  # Bodies.
     again: int = 0  # Of those downloaded, the ones that this device had already.
     updated: int = 0  # Flag changes pulled.
     removed: int = 0
@@ -55,6 +56,7 @@ class Report(msgspec.Struct):
 
     def add(self, later: "Report") -> None:
         self.applied += later.applied
+        self.new += later.new
         self.downloaded += later.downloaded
         self.again += later.again
         self.updated += later.updated

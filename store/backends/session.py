@@ -1,7 +1,7 @@
 """What an account's backends share during its sync."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from enum import Enum, IntEnum, auto
 from typing import TypeVar
 
@@ -12,7 +12,7 @@ from store.backends.sought import Key, Sought
 from store.disk import alerts
 from store.disk.store import Store
 from store.errors import LoginRefused, TryLater
-from store.terms import AccountId, FolderId, GroupId, KnownAccount
+from store.terms import AccountId, FolderId, GroupId, KnownAccount, MessageId
 
 T = TypeVar("T")
 
@@ -22,6 +22,7 @@ CHECK_TIMEOUT = 20  # Seconds, for a login that a person waits for.
 class Reach(IntEnum):
     """How much a pass pulls."""
 
+    NOTHING = -1  # A row that needs a pull waits.
     QUEUE = 0  # Only what a row needs.
     INBOX = 1
     EVERYTHING = 2
@@ -54,6 +55,10 @@ class Session:
 
     def held_by(self, account: AccountId, sought: Mapping[Key, Sought], folder: FolderId | None = None) -> set[Key]:
         """`Backend.holds`, of another account. Raises Unreachable if that is out of reach."""
+        raise NotImplementedError
+
+    def fetch_from(self, account: AccountId, wanted: Collection[MessageId]) -> None:
+        """`Backend.fetch`, of another account. Raises Unreachable if that is out of reach."""
         raise NotImplementedError
 
     def with_secret(self, log_in: Callable[[Secret], T]) -> T:

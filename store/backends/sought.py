@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 from store.disk import files, messages
 from store.disk.database import Database
 from store.errors import ShepError
-from store.mail.sameness import Outline, outline, reads_the_same
+from store.mail.sameness import Outline, fingerprint, outline, reads_the_same
 from store.terms import AccountId, MessageId
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ class Sought(NamedTuple):
     digest: bytes = b""
     read: Callable[[], bytes] | None = None  # Gives its bytes. With None, any mail with its Message-ID is a copy.
     server_id: str | None = None
+    head: tuple[int, int] | None = None  # (fingerprint, size), where those have to do for a partial message.
 
     @property
     def hint(self) -> str:
@@ -35,8 +36,8 @@ class Sought(NamedTuple):
         return self.message_id or f" {self.subject}"
 
     def outline(self) -> Outline | None:
-        """None if its file is missing or damaged."""
-        if (known := _outlines.get(self.digest)) is None and self.read:
+        """None if it is partial, or its file is missing or damaged."""
+        if (known := _outlines.get(self.digest)) is None and self.read and self.digest:
             if len(_outlines) > _MOST_OUTLINES:
                 _outlines.clear()
             with suppress(ShepError):
@@ -44,14 +45,19 @@ class Sought(NamedTuple):
         return known
 
 
-def _of_stored(db: Database, found: messages.Stored) -> Sought:
-    return Sought(found.message_id, found.subject, found.digest, partial(messages.raw, db, found.id), found.server_id)
+def _of_stored(db: Database, found: messages.Stored, by_headers: bool = False) -> Sought:
+    head = (found.fingerprint, found.size) if by_headers and found.is_partial else None
+    read = partial(messages.raw, db, found.id)
+    return Sought(found.message_id, found.subject, found.digest, read, found.server_id, head)
 
 
-def stored(db: Database, wanted: Mapping[Key, MessageId | None]) -> dict[Key, Sought]:
-    """It leaves out the messages that are no longer here."""
+def stored(db: Database, wanted: Mapping[Key, MessageId | None], *, by_headers: bool = False) -> dict[Key, Sought]:
+    """It leaves out the messages that are no longer here.
+
+    Nothing is a copy of a partial message, unless the caller can go `by_headers`, which are no proof.
+    """
     found = messages.by_id(db, wanted.values())
-    return {key: _of_stored(db, found[message]) for key, message in wanted.items() if message and message in found}
+    return {key: _of_stored(db, found[m], by_headers) for key, m in wanted.items() if m and m in found}
 
 
 def identity(raw: bytes, arrived: int = 0) -> "Summary":
@@ -93,8 +99,12 @@ class Matcher(Generic[Key]):
 
 
 def _is_copy(own: Sought, other: Sought, rewritten: bool) -> bool:
-    if own.read is None or own.digest == other.digest:
+    if own.read is None or own.digest == other.digest != b"":
         return True
+    if own.head and other.read:
+        with suppress(ShepError):
+            raw = other.read()
+            return fingerprint(raw) == own.head[0] and (rewritten or len(raw) == own.head[1])
     if other.read is None or (ours := own.outline()) is None or (theirs := other.outline()) is None:
         return False
     with suppress(ShepError):
@@ -102,13 +112,15 @@ def _is_copy(own: Sought, other: Sought, rewritten: bool) -> bool:
     return False
 
 
+def named_like(db: Database, account: AccountId, sought: Iterable[Sought]) -> list[messages.Stored]:
+    return messages.named_like(db, account, [(each.message_id, each.subject) for each in sought])
+
+
 def listed(
     db: Database, account: AccountId, sought: Mapping[Key, Sought], rewritten: bool = False
 ) -> list[tuple[messages.Stored, list[Key]]]:
-    """The account's stored messages that are copies, gone ones too, each with the keys that it is a copy of."""
-    alike = messages.with_message_ids(db, account, {each.message_id for each in sought.values()} - {""})
-    if subjects := [each.subject for each in sought.values() if not each.message_id]:
-        alike += messages.without_message_id(db, account, subjects)
+    """The account's whole messages that are copies, gone ones too, each with the keys that it is a copy of."""
+    alike = [each for each in named_like(db, account, sought.values()) if not each.is_partial]
     matcher = Matcher(sought, rewritten)
     return [(each, keys) for each in alike if (keys := matcher.copied_by(_of_stored(db, each)))]
 

@@ -1,6 +1,8 @@
 """Matches the accounts in the config to those in the index, and keeps what syncs have found out about each."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import IntEnum
 from typing import TypedDict, Unpack
 
@@ -36,8 +38,16 @@ class Notes(TypedDict, total=False):
     problem: str | None
     problem_code: Health
     retry_at: float | None
+    listed: int
+    to_list: int
     downloaded: int
     to_download: int
+    bytes_left: int
+    seconds_left: float | None
+    estimated_at: float
+    writing: bool
+    body_limits: str | None
+    trimmed_at: float | None
     gone_clock: float
     gone_clock_at: float
 
@@ -48,6 +58,17 @@ def record(db: Database, account: AccountId) -> Account:
 
 def note(db: Database, account: AccountId, **notes: Unpack[Notes]) -> None:
     db.change(Account.update(**notes).where(Account.id == account))
+
+
+@contextmanager
+def writing_originals(db: Database, account: AccountId) -> Iterator[None]:
+    """If this is cut off, the next pass looks for originals that the index does not know. See `owner.orphans`."""
+    with db.write(durable=False):
+        before = bool(record(db, account).writing)
+        note(db, account, writing=True)
+    yield
+    with db.write(durable=False):
+        note(db, account, writing=before)
 
 
 def register(db: Database, config: settings.Config) -> dict[AccountId, KnownAccount]:
@@ -122,7 +143,8 @@ def end_purge(db: Database, account: AccountId) -> None:
     """Once its messages have been destroyed."""
     db.run("DELETE FROM body WHERE row IN (SELECT id FROM queue WHERE account = ?)", account)
     db.run("DELETE FROM draft_bulk WHERE draft IN (SELECT id FROM draft WHERE account = ?)", account)
-    db.run("DELETE FROM file_job WHERE account = ?", account)
+    for table in ("file_job", "opened", "traffic"):
+        db.run(f"DELETE FROM {table} WHERE account = ?", account)
     db.change(Draft.delete().where(Draft.account == account))
     db.change(Alert.delete().where(Alert.account == account))
     db.change(Account.update(removed=Removed.PURGED, servers="{}", problem=None).where(Account.id == account))

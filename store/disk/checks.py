@@ -3,11 +3,14 @@
 from store.actions.flags import SEEN
 from store.chunks import chunks
 from store.disk import messages, projection
+from store.disk.placements import Body
+from store.disk.sql import IS_PARTIAL
 from store.disk.store import Store
 
 _COUNTED = f"(SELECT count(*), coalesce(sum(NOT instr(flags, '{SEEN}')), 0) FROM visible WHERE folder = folder.id)"
 _STRAY_VIEW = "visible WHERE NOT EXISTS (SELECT 1 FROM message m WHERE m.id = message AND m.key = visible.key)"
 _DANGLING = "message AND message NOT IN (SELECT id FROM message)"
+_UNAWAITED = f"placement WHERE NOT body AND message IN (SELECT id FROM message WHERE {IS_PARTIAL} AND gone_at IS NULL)"
 _WRONG = {
     "rows of the view belong to no message": _STRAY_VIEW,
     "folders have wrong counts": f"folder WHERE (total, unread) != {_COUNTED}",
@@ -15,6 +18,7 @@ _WRONG = {
     "messages are twice in one folder": "(SELECT 1 FROM placement WHERE message GROUP BY message, folder "
     "HAVING count(*) > 1)",
     "messages are in no folder": "message WHERE id NOT IN (SELECT message FROM placement WHERE message)",
+    "bodies are not on the download's list": _UNAWAITED,
     "messages cannot be searched": "message WHERE key NOT IN (SELECT key FROM facet JOIN words_docsize ON id = key)",
 }
 
@@ -41,6 +45,9 @@ def repair(store: Store) -> None:
     with db.write():
         db.run(f"DELETE FROM {_STRAY_VIEW}")
         db.run(f"UPDATE placement SET message = NULL WHERE {_DANGLING}")
+        db.run(
+            f"UPDATE placement SET body = ? WHERE (folder, uid) IN (SELECT folder, uid FROM {_UNAWAITED})", Body.WANTED
+        )
         for account in store.accounts:
             projection.project_folders(db, account)
     for part in chunks(messages.ids(db), projection.CHUNK):

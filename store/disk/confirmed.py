@@ -9,7 +9,7 @@ from store.disk.content import Content, add_messages, destroy
 from store.disk.database import Database
 from store.disk.gone import GoneAs
 from store.disk.messages import Files, files_of, with_digest
-from store.disk.placements import Skip
+from store.disk.placements import Body, Skip
 from store.disk.projection import project
 from store.disk.sql import EACH, each
 from store.terms import FolderId, KnownAccount, MessageId, Uid
@@ -30,8 +30,13 @@ class Change:
     def created(self, messages: Iterable[MessageId]) -> None:
         self.messages.update(messages)
 
-    def place(self, placements: Collection[tuple[FolderId, Uid | None, MessageId, str]]) -> None:
-        """(folder, UID, message, flags). With no UID, the next pull finds it."""
+    def place(
+        self, placements: Collection[tuple[FolderId, Uid | None, MessageId, str]], body: Body | None = None
+    ) -> None:
+        """(folder, UID, message, flags). With no UID, the next pull finds it.
+
+        Without a `body` each is a copy of what the message had, and so is unchecked if any of that was.
+        """
         for folder in {folder for folder, _, _, _ in placements}:  # A message that loses its UID is followed too.
             taken = each(uid for where, uid, _, _ in placements if uid and where == folder)
             sql = f"SELECT message FROM placement WHERE folder = ? AND uid IN {EACH} AND +message"
@@ -42,10 +47,16 @@ class Change:
             "DELETE FROM placement INDEXED BY placement_message WHERE folder = ? AND message = ?",
             [(folder, message) for folder, _, message, _ in placements if folder in self._before.get(message, ())],
         )
-        rows = [(folder, uid or -message, message, flags) for folder, uid, message, flags in placements]
-        self._db.insert("INSERT OR REPLACE INTO placement (folder, uid, message, flags)", rows)
+        rows = [
+            (folder, uid or -message, message, flags, int(self._inherited(message) if body is None else body))
+            for folder, uid, message, flags in placements
+        ]
+        self._db.insert("INSERT OR REPLACE INTO placement (folder, uid, message, flags, body)", rows)
         unbound = each({folder for folder, uid, _, _ in placements if not uid})
         self._db.run(f"UPDATE folder SET uidnext = 0, modseq = 0 WHERE id IN {EACH}", unbound)
+
+    def _inherited(self, message: MessageId) -> Body:
+        return Body.CHECKED if all(file.is_checked for file in self._before.get(message, {}).values()) else Body.WANTED
 
     def set_flags(self, placements: Iterable[tuple[FolderId, Uid, str]]) -> None:
         """(folder, UID, flags)"""
@@ -53,7 +64,8 @@ class Change:
 
     def retire(self, placements: Iterable[tuple[FolderId, Uid, Skip]]) -> None:
         """(folder, UID, skip): the server may still list it, but it is no longer a message here."""
-        self._db.run_many("UPDATE placement SET message = NULL, skip = ?3 WHERE folder = ?1 AND uid = ?2", placements)
+        sql = "UPDATE placement SET message = NULL, skip = ?3, body = 0 WHERE folder = ?1 AND uid = ?2"
+        self._db.run_many(sql, placements)
 
     def drop(self, placements: Iterable[tuple[FolderId, Uid]]) -> None:
         """(folder, UID)"""
@@ -128,7 +140,7 @@ class Change:
                 continue
             was = next(iter(before.values())).original
             original = next(iter(now.values())).original if now else was
-            if message in doomed or original != was:
+            if was and (message in doomed or original != was):
                 dropped_originals.add(was)
             old = {folder: file.path for folder, file in before.items() if file.path}
             new = {folder: file.path for folder, file in now.items() if file.path}

@@ -2,28 +2,34 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from store.chunks import chunks
 from store.disk import files, find_rows, queue, segments, threads, unscrubbed
 from store.disk.database import Database
 from store.disk.projection import withdraw
 from store.disk.sql import EACH, each
+from store.mail.sameness import fingerprint
 from store.query.folding import EVERY_MESSAGE, KEYS_PER_SECOND, as_words, fold
 from store.query.initials import initials_of
+from store.raw import read_raw
 from store.terms import AccountId, KnownAccount, MessageId, State
+
+if TYPE_CHECKING:
+    from store.mail.summary import Summary
 
 _TEXT = f"? || ' {EVERY_MESSAGE}'"
 _COLUMNS = "key, thread, server_id, twin, digest, arrived, date, subject, from_name, from_address, to_names, "
-_COLUMNS += "message_id, words_checksum"  # From the digest on, they are the first fields of `Content`.
+_COLUMNS += "message_id, words_checksum, fingerprint"  # From the digest on, they are the first fields of `Content`.
 _LISTED_RECIPIENTS = 3
 _WRITTEN_TO_WEIGHT = 25
 
 
 class Content(NamedTuple):
-    digest: bytes
+    digest: bytes  # Empty if it is of the headers alone.
     arrived: int
     date: int
     subject: str
@@ -32,11 +38,16 @@ class Content(NamedTuple):
     to_names: str
     message_id: str
     words_checksum: int
+    fingerprint: int  # Only of the headers alone.
     words: str
     initials: bytes
     facets: tuple[int, bool, str, str, str, str, str]
     references: list[int]
     recipients: tuple[tuple[str, str], ...]
+
+    @property
+    def size(self) -> int:
+        return self.facets[0]
 
 
 # Raise this in any release whose `read_content` gives something else for the same bytes, be the change here, in
@@ -48,12 +59,25 @@ def read_content(account: AccountId, raw: bytes, arrived: int) -> Content:
     """Works out all that the index keeps of these bytes. It is pure, so that other processes can share the work."""
     from store.mail.summary import summarize  # 9 ms, which `shep status` and an idle sync do not need.
 
-    summary = summarize(raw, arrived)
+    return _content(account, summarize(raw, arrived), files.digest_of(raw), len(raw), arrived, 0)
+
+
+def read_head(account: AccountId, fields: bytes, size: int, arrived: int) -> Content:
+    """The same for a partial message, from some of its header fields and the size that the server gives."""
+    from store.mail.summary import summarize_fields  # As in `read_content`.
+
+    return _content(account, summarize_fields(fields, arrived), b"", size, arrived, fingerprint(fields))
+
+
+def _content(account: AccountId, summary: "Summary", digest: bytes, size: int, arrived: int, mark: int) -> Content:
     sender = _people([(summary.from_name, summary.from_address)])
-    to, cc = _people(summary.to), _people(summary.cc)
-    words = as_words(f"{summary.subject}\n{sender}\n{to}\n{cc}\n{summary.text}")
+    to, cc, subject = _people(summary.to), _people(summary.cc), fold(summary.subject)
+    if digest:
+        words = as_words(f"{summary.subject}\n{sender}\n{to}\n{cc}\n{summary.text}")
+    else:
+        words = head_words(sender, subject, to, cc)
     return Content(
-        files.digest_of(raw),
+        digest,
         arrived,
         summary.date,
         summary.subject,
@@ -61,13 +85,35 @@ def read_content(account: AccountId, raw: bytes, arrived: int) -> Content:
         summary.from_address,
         ", ".join([name or address for name, address in (summary.to + summary.cc)[:_LISTED_RECIPIENTS]]),
         summary.message_id,
-        zlib.crc32(words.encode()),
+        checksum_of(words),
+        mark,
         words,
         initials_of(words),
-        (len(raw), summary.has_attachment, sender, fold(summary.subject), to, cc, fold(summary.list_id)),
+        (size, summary.has_attachment, sender, subject, to, cc, fold(summary.list_id)),
         [threads.reference_hash(account, each_) for each_ in (summary.message_id, *summary.references) if each_],
         summary.to + summary.cc,
     )
+
+
+def head_words(sender: str, subject: str, to: str, cc: str) -> str:
+    """The words of a message whose text is not at hand, from its facets."""
+    return as_words(f"{subject}\n{sender}\n{to}\n{cc}")
+
+
+def stored_head_words(db: Database, key: int) -> str:
+    found = db.rows("SELECT sender, subject, recipients, copied FROM facet WHERE key = ?", key)
+    return head_words(*found[0]) if found else ""
+
+
+def checksum_of(words: str) -> int:
+    return zlib.crc32(words.encode())
+
+
+def without_body(whole: Content, mark: int) -> Content:
+    """`mark` is the message's fingerprint."""
+    words = head_words(*whole.facets[2:6])
+    searched = {"words": words, "words_checksum": checksum_of(words), "initials": initials_of(words)}
+    return whole._replace(digest=b"", fingerprint=mark, **searched)  # type: ignore[arg-type]
 
 
 def _people(people: Sequence[tuple[str, str]]) -> str:
@@ -85,7 +131,7 @@ def add_messages(
     keys = index(db, [content for content, _, _ in contents])
     joined = threads.assign(db, [(number, new[0].references) for number, new in zip(ids, contents, strict=True)])
     new = zip(ids, keys, joined, contents, strict=True)
-    rows = [(*numbers, server_id, twin, *content[:9], account) for *numbers, (content, server_id, twin) in new]
+    rows = [(*numbers, server_id, twin, *content[:10], account) for *numbers, (content, server_id, twin) in new]
     db.insert(f"INSERT INTO message (id, {_COLUMNS}, account)", rows)
     return ids
 
@@ -98,8 +144,40 @@ def replace_content(
     db.run("UPDATE store_info SET reindexed_to = min(reindexed_to, ?)", message - 1)
     (key,), (thread,) = index(db, [content]), threads.assign(db, [(message, content.references)])
     twins = "SELECT coalesce(max(twin) + 1, 0) FROM message WHERE digest = ? AND id != ?"
-    values = key, thread, server_id, db.value(twins, content.digest, message), *content[:9]
-    db.run(f"UPDATE message SET ({_COLUMNS}) = ({'?, ' * 12}?) WHERE id = ?", *values, message)
+    values = key, thread, server_id, db.value(twins, content.digest, message) if content.digest else 0, *content[:10]
+    db.run(f"UPDATE message SET ({_COLUMNS}) = ({'?, ' * 13}?) WHERE id = ?", *values, message)
+
+
+def add_bodies(db: Database, account: KnownAccount, contents: Mapping[MessageId, Content]) -> None:
+    """Gives partial messages their whole content. The caller sees to their files and to the view."""
+    sql = f"SELECT key, id, date, message_id, words_checksum, server_id FROM message WHERE id IN {EACH} ORDER BY key"
+    reindexing = segments.exists(db, segments.NEXT)
+    twins = dict(
+        row
+        for part in chunks([content.digest for content in contents.values()], 900)
+        for row in db.run(
+            f"SELECT digest, max(twin) + 1 FROM message WHERE digest IN ({', '.join('?' * len(part))}) GROUP BY 1",
+            *part,
+        )
+    )
+    changed, keyed = [], []
+    texts: list[tuple[str | None, int, str]] = []
+    for key, message, date, message_id, checksum, server_id in db.rows(sql, each(contents)):
+        content = contents[message]
+        former, twin = head_words(*content.facets[2:6]), twins.get(content.digest, 0)
+        twins[content.digest] = twin + 1
+        # Nearly always the headers read as they did, and so its key and its thread stay.
+        if (date, message_id, checksum) == (content.date, content.message_id, checksum_of(former)) and not reindexing:
+            texts += ("delete", key, former), (None, key, content.words)
+            keyed.append((key, content))
+        else:
+            replace_content(db, account, message, content, server_id)
+        changed.append((content.digest, twin, content.words_checksum, message))
+    db.run_many("UPDATE message SET (digest, twin, words_checksum) = (?, ?, ?) WHERE id = ?", changed)
+    db.run_many(f"INSERT INTO words (words, rowid, text) VALUES (?, ?, {_TEXT})", texts)
+    put_initials(db, keyed)
+    sql = "UPDATE facet SET (size, attachment) = (?1, ?2) WHERE key = ?3 AND (size != ?1 OR attachment != ?2)"
+    db.run_many(sql, [(*content.facets[:2], key) for key, content in keyed])
 
 
 def destroy(db: Database, account: KnownAccount, messages: Sequence[MessageId], *, erase: bool) -> None:
@@ -135,18 +213,23 @@ def _forget(db: Database, account: KnownAccount, messages: Sequence[MessageId]) 
     reindexing = segments.exists(db, segments.NEXT)
     sql = f"SELECT id, key, digest, arrived, words_checksum FROM message WHERE id IN {EACH} ORDER BY key"
     for message, key, digest, arrived, checksum in db.rows(sql, each(messages)):
+        listed_by = "" if digest else stored_head_words(db, key)
         db.run("DELETE FROM facet WHERE key = ?", key)
         db.run("DELETE FROM initials WHERE key = ?", key)
         checksums = {"words": checksum}
         if reindexing and (redone := db.column("DELETE FROM redone WHERE message = ? RETURNING checksum", message)):
             checksums = {segments.NEXT: checksum, "words": redone[0]}  # A key is freed in `words` last.
         with suppress(OSError):
-            raw = Path(db.data_dir, files.original_path(account.directory, digest)).read_bytes()
-            content = read_content(account.id, raw, arrived)
+            words = _words_in_file(db, account, digest, arrived) if digest else listed_by
             for table, expected in checksums.items():
-                if content.words_checksum != expected:
+                if checksum_of(words) != expected:
                     break
-                db.run(f"INSERT INTO {table} ({table}, rowid, text) VALUES ('delete', ?, {_TEXT})", key, content.words)
+                db.run(f"INSERT INTO {table} ({table}, rowid, text) VALUES ('delete', ?, {_TEXT})", key, words)
+
+
+def _words_in_file(db: Database, account: KnownAccount, digest: bytes, arrived: int) -> str:
+    raw = read_raw(Path(db.data_dir, files.original_path(account.directory, digest)))
+    return read_content(account.id, raw, arrived).words
 
 
 def index(db: Database, contents: Sequence[Content]) -> list[int]:
@@ -174,6 +257,10 @@ def put_facets(db: Database, contents: Sequence[tuple[int, Content]]) -> None:
     db.insert(
         "INSERT OR REPLACE INTO facet (key, size, attachment, sender, subject, recipients, copied, list_id)", facets
     )
+    put_initials(db, contents)
+
+
+def put_initials(db: Database, contents: Sequence[tuple[int, Content]]) -> None:
     db.insert("INSERT OR REPLACE INTO initials (key, bits)", [(key, content.initials) for key, content in contents])
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from store.actions import states
 from store.actions.roles import DISPOSABLE
 from store.disk.database import Database
-from store.disk.sql import EACH, each, listed, state_in
+from store.disk.sql import EACH, IS_PARTIAL, each, listed, state_in
 from store.terms import AccountId, FolderId, MessageId
 
 
@@ -74,11 +74,12 @@ def count_left(db: Database, account: AccountId) -> int:
     return int(db.value("SELECT coalesce(sum(total), 0) FROM folder WHERE account = ? AND wire IS NOT NULL", account))
 
 
-def count_announced(db: Database, account: AccountId) -> tuple[int, int]:
-    """And how many of those another account has."""
+def count_announced(db: Database, account: AccountId) -> tuple[int, int, int]:
+    """And how many of those another account has, and how many are partial."""
     elsewhere = "SELECT 1 FROM message o WHERE o.digest = m.digest AND o.account != m.account AND o.gone_at IS NULL"
-    count, moved = db.rows(f"SELECT count(*), sum(EXISTS ({elsewhere})) FROM message m WHERE {_ANNOUNCED}", account)[0]
-    return count, moved
+    counts = f"count(*), sum(iif({IS_PARTIAL}, 0, EXISTS ({elsewhere}))), sum({IS_PARTIAL})"
+    count, moved, partial = db.rows(f"SELECT {counts} FROM message m WHERE {_ANNOUNCED}", account)[0]
+    return count, moved, partial
 
 
 def start_ageing(db: Database, account: AccountId, clock: float) -> None:

@@ -1,16 +1,30 @@
 """Takes in messages whose bytes have arrived: files first, then identity, then the index."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 
 import msgspec
 
 from store.actions.roles import DISPOSABLE
 from store.chunks import chunks
-from store.disk import files, links
+from store.disk import arrivals, files, journal, links, messages, placements
 from store.disk.confirmed import changing
-from store.disk.content import Content, add_messages, note_contacts, read_content
+from store.disk.content import (
+    Content,
+    add_bodies,
+    add_messages,
+    note_contacts,
+    read_content,
+    read_head,
+    replace_content,
+    without_body,
+)
 from store.disk.database import Database
+from store.disk.placements import Body, Skip
+from store.errors import ShepError
+from store.mail.sameness import fingerprint
+from store.raw import Raw
 from store.terms import AccountId, FolderId, KnownAccount, MessageId, Role, Uid
 
 
@@ -20,6 +34,15 @@ class Arrived(msgspec.Struct, frozen=True):
     server_id: str | None
     content: Content
     fresh: bool = True  # Its file was not on this device before.
+
+
+Originals = tuple[str, AccountId, str, Sequence[tuple[Raw, int]]]
+"""The arguments of `write_originals`."""
+
+
+def read_heads(account: AccountId, heads: Sequence[tuple[bytes, int, int]]) -> tuple[list[Content], list[str]]:
+    """Parses (header fields, size, arrival time). Like `write_unsynced` it also returns its files, which are none."""
+    return [read_head(account, *head) for head in heads], []
 
 
 def write_originals(
@@ -46,14 +69,64 @@ class _Known(msgspec.Struct, frozen=True):
     twin: int
     server_id: str | None
     here: int | None  # Its UID in this folder; negative if that is yet to be found.
+    is_presumed: bool  # That UID is unchecked.
     elsewhere: bool
+
+
+def make_whole(db: Database, account: KnownAccount, contents: Mapping[MessageId, Content]) -> None:
+    """Gives partial messages their bytes, whose originals are on disk."""
+    with changing(db, account, contents):
+        add_bodies(db, account, contents)
+        arrivals.note_whole(db, contents)
+
+
+def read_without_bodies(db: Database, account: KnownAccount, wanted: Iterable[MessageId]) -> dict[MessageId, Content]:
+    """What `make_partial` needs, for those of the messages whose files are sound."""
+    found = {}
+    for stored in messages.by_id(db, wanted).values():
+        with suppress(ShepError):
+            raw = messages.raw(db, stored.id)
+            found[stored.id] = without_body(read_content(account.id, raw, stored.arrived), fingerprint(raw))
+    return found
+
+
+def make_partial(db: Database, account: KnownAccount, heads: Mapping[MessageId, Content]) -> None:
+    """Removes the files of whole messages, and their text from the index."""
+    with changing(db, account, heads):
+        for stored in messages.by_id(db, heads).values():
+            replace_content(db, account, stored.id, heads[stored.id], stored.server_id)
+        placements.note_left(db, heads)
+
+
+def drop_unused(db: Database, account: KnownAccount, digests: Iterable[bytes]) -> None:
+    """Removes the originals that were downloaded for a message which has no use for them any more."""
+    unused = {digest for digest in digests if not messages.with_digest(db, account.id, digest)}
+    journal.add(db, account.id, [(files.original_path(account.directory, digest), None, None) for digest in unused])
 
 
 def take_in(
     db: Database, account: KnownAccount, folder: FolderId, role: Role | None, batch: Sequence[Arrived]
 ) -> tuple[list[MessageId], list[MessageId]]:
-    """Places each in the folder. Returns the id of each, and the ids that are new."""
+    """Places each in the folder, or makes whole the partial message at its UID.
+
+    Returns the id of each, and the ids that are new.
+    """
     with db.write():
+        listed = placements.partial_at(db, folder, (arrived.uid for arrived in batch))
+        make_whole(db, account, {listed[each.uid]: each.content for each in batch if each.uid in listed})
+        others = [arrived for arrived in batch if arrived.uid not in listed]
+        placed, created = _place(db, account, folder, role, others) if others else ([], [])
+        listed |= {arrived.uid: message for arrived, message in zip(others, placed, strict=True)}
+        placements.note_checked(db, [(folder, uid, message) for uid, message in listed.items()])
+        return [listed[arrived.uid] for arrived in batch], created
+
+
+def _place(
+    db: Database, account: KnownAccount, folder: FolderId, role: Role | None, batch: Sequence[Arrived]
+) -> tuple[list[MessageId], list[MessageId]]:
+    with db.write():
+        presumed = placements.messages_at(db, folder, (arrived.uid for arrived in batch))
+        mistaken: list[tuple[FolderId, Uid, Skip]] = []
         known = _same_bytes(db, account, folder, [arrived.content.digest for arrived in batch])
         twins = {digest: max(each.twin for each in candidates) + 1 for digest, candidates in known.items()}
         ids: list[MessageId | None] = []
@@ -63,6 +136,8 @@ def take_in(
             match = _best(known[digest], arrived) if digest in known else None
             if match:
                 known[digest].remove(match)
+                if match.here and match.here > 0 and match.here != arrived.uid:
+                    mistaken.append((folder, Uid(match.here), Skip.WANTED))
                 if arrived.server_id and arrived.server_id != match.server_id:
                     db.run("UPDATE message SET server_id = ? WHERE id = ?", arrived.server_id, match.id)
             else:
@@ -70,11 +145,17 @@ def take_in(
                 twins[digest] = twins.get(digest, 0) + 1
             ids.append(match.id if match else None)
         with changing(db, account, ids) as change:
+            change.retire(mistaken)
             created = add_messages(db, account.id, new)
             change.created(created)
             unused = iter(created)
             placed = [number or next(unused) for number in ids]
-            change.place([(folder, each.uid, number, each.flags) for each, number in zip(batch, placed, strict=True)])
+            rows = [(folder, each.uid, number, each.flags) for each, number in zip(batch, placed, strict=True)]
+            change.place(rows, Body.CHECKED)
+        # Or the server's id would lead the next listing to the same mistake.
+        db.run_many(
+            "UPDATE message SET server_id = NULL WHERE id = ?", [(m,) for m in set(presumed.values()) - {*placed}]
+        )
         if role not in DISPOSABLE:
             note_contacts(db, [content for content, _, _ in new], sent=role == Role.SENT)
         return placed, created
@@ -85,12 +166,12 @@ def _best(candidates: list[_Known], arrived: Arrived) -> _Known | None:
 
     def fits(known: _Known) -> bool:
         distinct = known.server_id and arrived.server_id and known.server_id != arrived.server_id
-        return (known.here is None or known.here < 0 or known.here == arrived.uid) and not (
-            distinct and known.elsewhere
-        )
+        is_free = known.here is None or known.here < 0 or known.here == arrived.uid or known.is_presumed
+        return is_free and not (distinct and known.elsewhere)
 
-    def doubt(known: _Known) -> tuple[bool, bool, bool, int]:
-        return known.server_id != arrived.server_id, known.here is None, known.elsewhere, known.id
+    def doubt(known: _Known) -> tuple[bool | int, ...]:
+        other_id, is_taken = known.server_id != arrived.server_id, (known.here or 0) > 0
+        return known.here != arrived.uid, other_id, is_taken, known.here is None, known.elsewhere, known.id
 
     return min(filter(fits, candidates), key=doubt, default=None)
 
@@ -102,9 +183,10 @@ def _same_bytes(
     for part in chunks(list(set(digests)), 900):
         sql = (
             "SELECT digest, id, twin, server_id, (SELECT uid FROM placement WHERE message = m.id AND folder = ?), "
+            "(SELECT body FROM placement WHERE message = m.id AND folder = ?), "
             "EXISTS (SELECT 1 FROM placement WHERE message = m.id AND folder NOT IN (?, ?) AND uid > 0) "
             f"FROM message m WHERE +account = ? AND digest IN ({', '.join('?' * len(part))})"
         )
-        for digest, *known in db.run(sql, folder, folder, account.gone_folder, account.id, *part):
+        for digest, *known in db.run(sql, folder, folder, folder, account.gone_folder, account.id, *part):
             found.setdefault(digest, []).append(_Known(*known))
     return found

@@ -7,8 +7,8 @@ import msgspec
 
 from store.disk import edits, files, threads
 from store.disk.database import Database
-from store.disk.sql import EACH, each
-from store.errors import ShepError
+from store.disk.sql import EACH, IS_PARTIAL, each
+from store.errors import ShepError, TryLater
 from store.terms import AccountId, FolderId, KnownAccount, MessageId, Uid
 
 
@@ -17,10 +17,20 @@ class NoSuchMessage(ShepError):
         super().__init__(f"There is no message {message}. `shep list` shows the ids.")
 
 
+class NotDownloaded(TryLater):
+    def __init__(self, message: int) -> None:
+        super().__init__(f"Message {message} is not downloaded yet.")
+
+
+class NeverDownloaded(ShepError):
+    def __init__(self, message: int) -> None:
+        super().__init__(f"Message {message} left the server before it was downloaded. Only its headers are here.")
+
+
 class Stored(msgspec.Struct, gc=False):
     id: MessageId
     account: AccountId
-    digest: bytes
+    digest: bytes  # Empty while it is partial.
     twin: int  # Tells apart messages with the same bytes.
     size: int
     arrived: int  # When the server received it.
@@ -30,15 +40,21 @@ class Stored(msgspec.Struct, gc=False):
     server_id: str | None
     gone_at: float | None
     gone_from: FolderId | None
+    fingerprint: int  # Only of a partial message.
+
+    @property
+    def is_partial(self) -> bool:
+        return not self.digest
 
 
 class File(msgspec.Struct, frozen=True):
-    """A placement on disk. The paths are relative to the data folder."""
+    """A placement on disk. The paths are relative to the data folder, and empty for a partial message."""
 
     path: str  # Empty for gone mail, which has no file in a maildir.
     original: str
     flags: str
     arrived: int
+    is_checked: bool
 
 
 Files = dict[MessageId, dict[FolderId, File]]
@@ -46,7 +62,7 @@ Files = dict[MessageId, dict[FolderId, File]]
 
 def _stored(db: Database, where: str, *parameters: object) -> list[Stored]:
     columns = "id, account, digest, twin, size, arrived, date, message_id, m.subject, server_id, gone_at, gone_from"
-    sql = f"SELECT {columns} FROM message m LEFT JOIN facet f ON f.key = m.key WHERE {where}"
+    sql = f"SELECT {columns}, fingerprint FROM message m LEFT JOIN facet f ON f.key = m.key WHERE {where}"
     return [Stored(*row) for row in db.run(sql, *parameters)]
 
 
@@ -72,15 +88,16 @@ def with_message_ids(db: Database, account: AccountId, message_ids: Collection[s
     )
 
 
-def without_message_id(db: Database, account: AccountId, subjects: Iterable[str]) -> list[Stored]:
-    return _stored(db, f"account = ? AND message_id = '' AND m.subject IN {EACH}", account, each(subjects))
+def named_like(db: Database, account: AccountId, names: Collection[tuple[str, str]]) -> list[Stored]:
+    """For each (Message-ID, subject): the messages with that Message-ID, and if it is empty, with that subject."""
+    found = with_message_ids(db, account, {message_id for message_id, _ in names} - {""})
+    if subjects := {subject for message_id, subject in names if not message_id}:
+        found += _stored(db, f"account = ? AND message_id = '' AND m.subject IN {EACH}", account, each(subjects))
+    return found
 
 
-def with_server_ids(db: Database, account: AccountId, server_ids: Iterable[str], outside: FolderId) -> list[Stored]:
-    """Those that have no UID in the folder. Gone ones come last."""
-    inside = "EXISTS (SELECT 1 FROM placement WHERE message = m.id AND folder = ? AND uid > 0)"
-    where = f"server_id IN {EACH} AND +account = ? AND NOT {inside} ORDER BY gone_at NOTNULL"
-    return _stored(db, where, each(server_ids), account, outside)
+def with_server_ids(db: Database, account: AccountId, server_ids: Iterable[str | None]) -> list[Stored]:
+    return _stored(db, f"server_id IN {EACH} AND +account = ?", each(server_ids), account)
 
 
 def newer_with_subject(db: Database, account: AccountId, than: int, subject: str) -> list[Stored]:
@@ -104,33 +121,37 @@ def digests_from(db: Database, account: AccountId, first_byte: bytes) -> list[by
 
 def files_of(db: Database, account: KnownAccount, messages: Iterable[MessageId]) -> Files:
     found: Files = {}
-    for message, folder, directory, arrived, digest, twin, flags in db.run(
-        "SELECT m.id, p.folder, f.directory, arrived, digest, twin, flags FROM message m CROSS JOIN placement p "
+    for message, folder, directory, arrived, digest, twin, flags, body in db.run(
+        "SELECT m.id, p.folder, f.directory, arrived, digest, twin, flags, body FROM message m CROSS JOIN placement p "
         f"ON p.message = m.id CROSS JOIN folder f ON f.id = p.folder WHERE m.id IN {EACH}",
         each(messages),
     ):
-        name = files.file_name(arrived, digest, twin, flags)
-        path = f"{files.maildir_path(account.directory, directory)}/cur/{name}" if directory else ""
-        found.setdefault(message, {})[folder] = File(
-            path, files.original_path(account.directory, digest), flags, arrived
-        )
+        path = original = ""
+        if digest:
+            original, name = (
+                files.original_path(account.directory, digest),
+                files.file_name(arrived, digest, twin, flags),
+            )
+            path = f"{files.maildir_path(account.directory, directory)}/cur/{name}" if directory else ""
+        found.setdefault(message, {})[folder] = File(path, original, flags, arrived, bool(digest and not body))
     return found
 
 
 def names_in(db: Database, folder: FolderId) -> Iterable[tuple[Uid, MessageId, int, bytes, int, str]]:
     """(UID, message, arrived, digest, twin, flags) for each file that the folder's maildir should have."""
     columns = "uid, message, arrived, digest, twin, flags"
-    sql = f"SELECT {columns} FROM placement p CROSS JOIN message m ON m.id = p.message WHERE folder = ?"
-    return db.run(sql, folder)
+    sql = f"SELECT {columns} FROM placement p CROSS JOIN message m ON m.id = p.message"
+    return db.run(f"{sql} WHERE folder = ? AND NOT +{IS_PARTIAL}", folder)
 
 
 def paths(db: Database, messages: Collection[MessageId]) -> list[Path]:
-    """A file for each message: in the maildir where the server last confirmed it, else its original."""
+    """A file for each whole message: in the maildir where the server last confirmed it, else its original."""
     found = {}
     for message, account, folder, arrived, digest, twin, held in db.run(
         "SELECT m.id, a.directory, f.directory, arrived, digest, twin, flags FROM message m "
         "CROSS JOIN placement p ON p.message = m.id JOIN folder f ON f.id = p.folder "
-        f"JOIN account a ON a.id = m.account WHERE m.id IN {EACH} ORDER BY f.virtual DESC, f.id DESC",
+        f"JOIN account a ON a.id = m.account WHERE m.id IN {EACH} AND NOT +{IS_PARTIAL} "
+        "ORDER BY f.virtual DESC, f.id DESC",
         each(messages),
     ):
         found[message] = (
@@ -141,11 +162,25 @@ def paths(db: Database, messages: Collection[MessageId]) -> list[Path]:
     return [db.data_dir / found[message] for message in messages if message in found]
 
 
+def unreadable(db: Database, messages: Iterable[MessageId | None]) -> list[Stored]:
+    """The partial messages among them that nobody has opened."""
+    is_opened = "EXISTS (SELECT 1 FROM opened WHERE message = m.id AND digest NOTNULL)"
+    return _stored(db, f"id IN {EACH} AND +{IS_PARTIAL} AND NOT {is_opened}", each(messages))
+
+
+def digest_at_hand(db: Database, stored: Stored) -> bytes:
+    """Of a partial message too, if it has been opened. See `opened`."""
+    return stored.digest or db.value("SELECT digest FROM opened WHERE message = ?", stored.id) or b""
+
+
 def raw(db: Database, message: MessageId) -> bytes:
     """The bytes as the server sent them. Of gone mail whose file was edited, the edit is all that there is."""
     with db.read():
         if (stored := one(db, message)) is None:
             raise NoSuchMessage(message)
+        stored.digest = digest_at_hand(db, stored)
+        if not stored.digest:
+            raise NotDownloaded(message) if stored.gone_at is None else NeverDownloaded(message)
         directory = db.value("SELECT directory FROM account WHERE id = ?", stored.account)
         original = db.data_dir / files.original_path(directory, stored.digest)
         problem = "is missing. `shep sync` downloads it again"

@@ -80,6 +80,26 @@ _TO_FORMAT_2 = (
     "ALTER TABLE store_info ADD COLUMN reindexed_to INTEGER NOT NULL DEFAULT 0",
     "UPDATE store_info SET indexed_with = 1",
     "CREATE INDEX message_unparsed ON message (account) WHERE words_checksum < 0 AND gone_at IS NULL",
+    # Headers come before bodies.
+    "ALTER TABLE message ADD COLUMN fingerprint INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE placement ADD COLUMN body INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE arrival ADD COLUMN whole INTEGER NOT NULL DEFAULT 1",
+    "ALTER TABLE arrival ADD COLUMN notified INTEGER NOT NULL DEFAULT 0",
+    *(
+        f"ALTER TABLE account ADD COLUMN {column} INTEGER NOT NULL DEFAULT 0"
+        for column in ("listed", "to_list", "bytes_left", "writing")
+    ),
+    *(f"ALTER TABLE account ADD COLUMN {column} REAL" for column in ("seconds_left", "estimated_at", "trimmed_at")),
+    "ALTER TABLE account ADD COLUMN body_limits TEXT",
+    "CREATE TABLE opened (message INTEGER NOT NULL PRIMARY KEY, account INTEGER NOT NULL, at REAL NOT NULL, "
+    "digest BLOB, folder INTEGER NOT NULL, uid INTEGER NOT NULL) STRICT",
+    "CREATE TABLE traffic (account INTEGER NOT NULL, hour INTEGER NOT NULL, bytes INTEGER NOT NULL, "
+    "PRIMARY KEY (account, hour)) STRICT, WITHOUT ROWID",
+    "CREATE INDEX message_partial ON message (key, account) WHERE digest = x''",
+    "CREATE INDEX message_nameless ON message (account, subject) WHERE message_id = ''",
+    "CREATE INDEX placement_unchecked ON placement (body, folder, uid) WHERE body != 0",
+    "CREATE INDEX arrival_due ON arrival (account) WHERE whole OR NOT notified",
+    "CREATE INDEX opened_waiting ON opened (account) WHERE digest IS NOT NULL",
 )
 
 

@@ -38,8 +38,17 @@ class Account(Table):
     problem = TextField(null=True)
     problem_code = _zero()  # A `Health`.
     retry_at = FloatField(null=True)  # The end of a delay that the server named.
+    # How the sync in progress stands:
+    listed = _zero()
+    to_list = _zero()
     downloaded = _zero()
     to_download = _zero()
+    bytes_left = _zero()
+    seconds_left = FloatField(null=True)  # Of the stage that it is in,
+    estimated_at = FloatField(null=True)  # as of then.
+    writing = _zero()  # Whether a download may have written originals that the index does not know yet.
+    body_limits = TextField(null=True)  # The settings by which bodies were left on the server.
+    trimmed_at = FloatField(null=True)  # When stored bodies were last held against those.
     gone_clock = FloatField(constraints=[SQL("DEFAULT 0")])  # Seconds. See `store.owner.gone`.
     gone_clock_at = FloatField(null=True)  # When it was last advanced.
 
@@ -62,7 +71,7 @@ class Folder(Table):
     checked_at = _zero()  # The store's revision when its UIDs were last checked against their mail.
     written = _zero()  # Whether Shep may have changed it since those figures were noted.
     download_days = IntegerField(null=True)  # The window that the skipped placements were judged by.
-    filled = _zero()  # Whether its first download has finished.
+    filled = _zero()  # Whether it has ever been wholly listed.
     disk_stamp = TextField(null=True)  # See `stamps`.
     stamp_carried_at = FloatField(null=True)  # Since when the stamp has been taken on trust, across Shep's own changes.
     disk_mark = IntegerField(null=True)  # See `moments`.

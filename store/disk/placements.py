@@ -1,24 +1,32 @@
 """Placements: what the server is known to hold, as a UID with its flags in a folder.
 
-One with no message is not downloaded, and its `Skip` says why; so this is also the download's to-do list. A negative
-UID is waiting to be found again. Changes to those that have a message go through `confirmed`.
+One with no message is not listed, and its `Skip` says why. One whose bytes have not been downloaded is *unchecked*,
+and its `Body` says when they will be. So this is also the download's to-do list. A negative UID is waiting to be found
+again. Changes to those that have a message go through `confirmed`.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from enum import IntEnum
 from typing import NamedTuple
 
 from store.disk.database import Database
-from store.disk.sql import EACH, each
+from store.disk.sql import EACH, IS_PARTIAL, each
 from store.terms import FolderId, MessageId, Uid
 
 
 class Skip(IntEnum):
-    WANTED = 0  # It is to be downloaded, or has been.
+    WANTED = 0  # It is to be listed, or has been.
     MARKED_DELETED = 1  # Another client marked it \Deleted.
     TOO_OLD = 2  # It is outside `download_days`.
     LEFT_BEHIND = 3  # Shep marked it \Deleted, on a server that cannot expunge just one message.
     EXPUNGED = 4  # Shep removed it, and remembers that so that a stale listing cannot bring it back.
+
+
+class Body(IntEnum):
+    CHECKED = 0  # The UID is known to hold the bytes of its message.
+    FIRST = 1  # New mail, and copies that are presumed to be a whole message.
+    WANTED = 2
+    LEFT = 3  # The settings leave it on the server, until someone asks for it.
 
 
 class Held(NamedTuple):
@@ -32,6 +40,7 @@ Listed = tuple[Uid, MessageId | None, Skip, str]
 """(UID, message, skip, flags). A plain tuple, since a folder may have a million."""
 
 _LISTED = "SELECT uid, message, skip, flags FROM placement WHERE folder = ?"
+_IS_SURE = f"+message AND (NOT +body OR (SELECT {IS_PARTIAL} FROM message WHERE id = message))"
 _SKIPPED = "FROM placement WHERE message IS NULL AND skip = ? AND folder = ?"
 
 
@@ -56,9 +65,20 @@ def messages_at(db: Database, folder: FolderId, uids: Iterable[Uid]) -> dict[Uid
     return {uid: message for uid, message, _, _ in at(db, folder, uids) if message}
 
 
+def partial_at(db: Database, folder: FolderId, uids: Iterable[Uid]) -> dict[Uid, MessageId]:
+    sql = "SELECT uid, message FROM placement CROSS JOIN message m ON m.id = message"
+    return dict(db.rows(f"{sql} WHERE folder = ? AND uid IN {EACH} AND +{IS_PARTIAL}", folder, each(uids)))
+
+
+def sure_at(db: Database, folder: FolderId, uids: Iterable[Uid]) -> dict[Uid, MessageId]:
+    """Like `messages_at`, without the UIDs that are only presumed to hold a whole message."""
+    sql = f"SELECT uid, message FROM placement WHERE folder = ? AND uid IN {EACH} AND {_IS_SURE}"
+    return dict(db.rows(sql, folder, each(uids)))
+
+
 def newest(db: Database, folder: FolderId, count: int) -> dict[Uid, MessageId]:
-    """The highest UIDs that have a message. Those that are yet to be found again come last."""
-    sql = "SELECT uid, message FROM placement WHERE folder = ? AND +message ORDER BY uid DESC LIMIT ?"
+    """`sure_at` for the highest UIDs. Those that are yet to be found again come last."""
+    sql = f"SELECT uid, message FROM placement WHERE folder = ? AND {_IS_SURE} ORDER BY uid DESC LIMIT ?"
     return dict(db.rows(sql, folder, count))
 
 
@@ -95,10 +115,10 @@ def wanted_counts(db: Database) -> dict[FolderId, int]:
     return dict(db.rows(sql, Skip.WANTED))
 
 
-def wanted(db: Database, folder: FolderId, but: Iterable[Uid], limit: int) -> dict[Uid, str]:
-    """The newest that are to be downloaded, with their flags."""
-    sql = f"SELECT uid, flags {_SKIPPED} AND uid NOT IN {EACH} ORDER BY uid DESC LIMIT ?"
-    return dict(db.rows(sql, Skip.WANTED, folder, each(but), limit))
+def wanted(db: Database, folder: FolderId, below: int, limit: int) -> dict[Uid, str]:
+    """The highest UIDs under `below` that are to be listed, with their flags."""
+    sql = f"SELECT uid, flags {_SKIPPED} AND uid < ? ORDER BY uid DESC LIMIT ?"
+    return dict(db.rows(sql, Skip.WANTED, folder, below, limit))
 
 
 def add_listed(db: Database, folder: FolderId, listed: Iterable[tuple[Uid, str, Skip]]) -> None:
@@ -126,12 +146,18 @@ def forget_uids(db: Database, folder: FolderId) -> None:
 
 
 def download_again(db: Database, uids: Mapping[FolderId, Iterable[Uid]]) -> None:
-    """Meanwhile the messages stay where they are."""
     for folder, in_it in uids.items():
-        held = [(uid, message, flags) for uid, message, _, flags in at(db, folder, in_it) if message]
-        messages = each(message for _, message, _ in held)
         with db.write():
-            # The server's id would let the download pass them over.
-            db.run(f"UPDATE message SET server_id = NULL WHERE id IN {EACH}", messages)
-            db.run(f"UPDATE placement SET uid = -message WHERE message IN {EACH} AND +folder = ?", messages, folder)
-            add_listed(db, folder, [(uid, flags, Skip.WANTED) for uid, _, flags in held])
+            sql = f"UPDATE placement SET body = ? WHERE folder = ? AND uid IN {EACH} AND +message"
+            db.run(sql, Body.FIRST, folder, each(in_it))
+
+
+def note_checked(db: Database, downloaded: Collection[tuple[FolderId, Uid, MessageId]]) -> None:
+    """These UIDs have given their messages' bytes. A server's own id vouches for the other folders as well."""
+    db.run_many("UPDATE placement SET body = 0 WHERE folder = ? AND uid = ? AND +message = ?", downloaded)
+    named = f"SELECT id FROM message WHERE id IN {EACH} AND +server_id NOTNULL"
+    db.run(f"UPDATE placement SET body = 0 WHERE message IN ({named}) AND +body", each(m for _, _, m in downloaded))
+
+
+def note_left(db: Database, messages: Iterable[MessageId]) -> None:
+    db.run(f"UPDATE placement SET body = ? WHERE message IN {EACH}", Body.LEFT, each(messages))

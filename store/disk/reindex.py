@@ -22,7 +22,6 @@ from store.disk.database import Database
 from store.disk.segments import FORMER, NEXT
 from store.disk.sql import EACH, each
 from store.errors import ShepError
-from store.query.folding import as_words
 from store.terms import AccountId, MessageId
 
 BATCH = 400
@@ -101,13 +100,14 @@ def _waiting(db: Database) -> list[_Message]:
 
 
 def _parse(db: Database, batch: Sequence[_Message]) -> dict[_Message, Content | None]:
-    """As many as there is time for. None stands for a file that cannot be read."""
+    """As many as there is time for. None stands for a partial message, or a file that cannot be read."""
     parsed: dict[_Message, Content | None] = {}
     deadline = time.monotonic() + _PARSING_SECONDS
     for message in takewhile(lambda _: not parsed or time.monotonic() < deadline, batch):
         parsed[message] = None
         with suppress(ShepError):
-            parsed[message] = content.read_content(message.account, messages.raw(db, message.id), message.arrived)
+            if message.digest:
+                parsed[message] = content.read_content(message.account, messages.raw(db, message.id), message.arrived)
     return parsed
 
 
@@ -120,9 +120,9 @@ def _redo(db: Database, batch: dict[_Message, Content | None]) -> None:
     content.put_facets(db, [(message.key, found) for message, found in read.items() if message not in keys])
     texts = [(keys.get(message, message.key), found.words) for message, found in read.items()]
     for message in batch.keys() - read.keys():
-        headers = db.rows("SELECT subject, sender, recipients, copied FROM facet WHERE key = ?", message.key)
-        texts.append((message.key, as_words("\n".join(headers[0] if headers else ()))))
-        db.run("UPDATE message SET words_checksum = ? WHERE id = ?", _UNPARSED, message.id)
+        texts.append((message.key, words := content.stored_head_words(db, message.key)))
+        checksum = _UNPARSED if message.digest else content.checksum_of(words)
+        db.run("UPDATE message SET words_checksum = ? WHERE id = ?", checksum, message.id)
     content.put_words(db, NEXT, texts)
     db.run("UPDATE store_info SET reindexed_to = max(reindexed_to, ?)", max((m.id for m in batch), default=0))
 

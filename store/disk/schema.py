@@ -18,13 +18,15 @@ CREATE TABLE store_info (  -- One row.
 CREATE TABLE message (
     id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, account INTEGER NOT NULL,
     key INTEGER NOT NULL,  -- Unique and in date order. It is also the rowid of `words`, so that search needs no sort.
-    digest BLOB NOT NULL, twin INTEGER NOT NULL DEFAULT 0, server_id TEXT, thread INTEGER NOT NULL,
+    digest BLOB NOT NULL,  -- Empty while the message is partial.
+    twin INTEGER NOT NULL DEFAULT 0, server_id TEXT, thread INTEGER NOT NULL,
     arrived INTEGER NOT NULL, date INTEGER NOT NULL, subject TEXT NOT NULL, from_name TEXT NOT NULL,
     from_address TEXT NOT NULL, to_names TEXT NOT NULL, message_id TEXT NOT NULL, words_checksum INTEGER NOT NULL,
     gone_at REAL, gone_from INTEGER,
     gone_also TEXT,  -- JSON: the other folders that it vanished from at the same time.
     gone_as TEXT,  -- A `gone.GoneAs`.
-    gone_clock REAL  -- What the account's clock read when it went. NULL while it is announced.
+    gone_clock REAL,  -- What the account's clock read when it went. NULL while it is announced.
+    fingerprint INTEGER NOT NULL DEFAULT 0  -- What a partial message is recognised by. See `mail.sameness`.
 ) STRICT;
 CREATE TABLE facet (  -- What the field terms of a query test, folded, and kept narrow because a rare term scans it.
     key INTEGER NOT NULL PRIMARY KEY, size INTEGER NOT NULL, attachment INTEGER NOT NULL, sender TEXT NOT NULL,
@@ -38,7 +40,7 @@ CREATE TABLE reference (  -- A hash of each Message-ID seen, also those of missi
 ) STRICT;
 CREATE TABLE placement (  -- What the server holds. See `placements`.
     folder INTEGER NOT NULL, uid INTEGER NOT NULL, message INTEGER, flags TEXT NOT NULL,
-    skip INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (folder, uid)
+    skip INTEGER NOT NULL DEFAULT 0, body INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (folder, uid)
 ) STRICT, WITHOUT ROWID;
 CREATE TABLE visible (  -- The view. Only `projection` writes it.
     key INTEGER NOT NULL, folder INTEGER NOT NULL, message INTEGER NOT NULL, flags TEXT NOT NULL, mark INTEGER NOT NULL,
@@ -64,8 +66,16 @@ CREATE TABLE contact (
     address TEXT NOT NULL PRIMARY KEY, name TEXT NOT NULL, folded TEXT NOT NULL, weight INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 CREATE TABLE arrival (  -- New mail that the hook and the notifier have not heard of yet.
-    message INTEGER NOT NULL PRIMARY KEY, account INTEGER NOT NULL, first_download INTEGER NOT NULL
+    message INTEGER NOT NULL PRIMARY KEY, account INTEGER NOT NULL, first_download INTEGER NOT NULL,
+    whole INTEGER NOT NULL DEFAULT 1, notified INTEGER NOT NULL DEFAULT 0
 ) STRICT;
+CREATE TABLE opened (  -- See `opened`. The digest is NULL once the owner has taken the body in.
+    message INTEGER NOT NULL PRIMARY KEY, account INTEGER NOT NULL, at REAL NOT NULL, digest BLOB,
+    folder INTEGER NOT NULL, uid INTEGER NOT NULL
+) STRICT;
+CREATE TABLE traffic (  -- See `traffic`.
+    account INTEGER NOT NULL, hour INTEGER NOT NULL, bytes INTEGER NOT NULL, PRIMARY KEY (account, hour)
+) STRICT, WITHOUT ROWID;
 CREATE TABLE departure (  -- The folders that messages have left since the last whole pull.
     account INTEGER NOT NULL, message INTEGER NOT NULL, folder INTEGER NOT NULL, PRIMARY KEY (account, message, folder)
 ) STRICT, WITHOUT ROWID;
@@ -90,14 +100,23 @@ _INDEXES = (
     # Identity, by bytes and by the server's id.
     "CREATE INDEX message_digest ON message (digest)",
     "CREATE INDEX message_server_id ON message (server_id) WHERE server_id IS NOT NULL",
+    # `is:partial`, and how much a search could not cover.
+    "CREATE INDEX message_partial ON message (key, account) WHERE digest = x''",
+    # Copies of mail that has no Message-ID to find them by.
+    "CREATE INDEX message_nameless ON message (account, subject) WHERE message_id = ''",
     # What has newly gone, and what is due to expire, however much gone mail is kept.
     "CREATE INDEX message_gone ON message (account, gone_as, gone_clock) WHERE gone_at IS NOT NULL",
     # A thread's members, and merging two threads.
     "CREATE INDEX message_thread ON message (thread, key)",
     "CREATE INDEX reference_thread ON reference (thread)",
     "CREATE INDEX placement_message ON placement (message, folder, flags) WHERE message IS NOT NULL",
-    # What is left to download, and what was passed over, without reading the whole folder.
+    # What is left to list, and what was passed over, without reading the whole folder.
     "CREATE INDEX placement_absent ON placement (skip, folder, uid) WHERE message IS NULL",
+    # The bodies that are left to download.
+    "CREATE INDEX placement_unchecked ON placement (body, folder, uid) WHERE body != 0",
+    # Any number of bodies may stay on the server, or have been taken in.
+    "CREATE INDEX arrival_due ON arrival (account) WHERE whole OR NOT notified",
+    "CREATE INDEX opened_waiting ON opened (account) WHERE digest IS NOT NULL",
     # A folder's page.
     "CREATE INDEX visible_folder ON visible (folder, key, flags, mark, message)",
     # Outstanding work, however long the history.

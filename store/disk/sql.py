@@ -36,4 +36,6 @@ def state_in(wanted: Iterable[State]) -> str:
 
 # SQLite uses a partial index only where the query repeats its condition.
 IS_OPEN = f"state != '{State.COMPLETE}' AND state != '{State.CANCELLED}'"
+IS_PARTIAL = "digest = x''"  # Of a message.
+IS_UNCHECKED = "body != 0"  # Of a placement.
 IS_UPLOAD = f"kind IN {listed(name for name, kind in KINDS.items() if issubclass(kind, Upload))}"

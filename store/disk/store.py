@@ -1,7 +1,7 @@
 """An open store. The roles (reader, producer, owner) are built on one."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from types import TracebackType
 from typing import Self
 
@@ -56,7 +56,16 @@ class Store:
     @contextmanager
     def sync_lock(self, account: KnownAccount, *, wait: bool = False) -> Iterator[bool]:
         """Only its holder, the owner, changes the account's server or maildirs. Yields whether the lock was had."""
+        with self._lock(account.directory, wait) as held:
+            yield held
+
+    def opening_lock(self, account: KnownAccount) -> AbstractContextManager[bool]:
+        """Held while a person waits for a body, so that a sync leaves them the link. It does not wait."""
+        return self._lock(f".opening-{account.id}", False)
+
+    @contextmanager
+    def _lock(self, name: str, wait: bool) -> Iterator[bool]:
         with self.db.explained():
             make_directory(directory := self.config.data_dir / "locks")
-            with file_lock(directory / account.directory, wait=wait) as held:
+            with file_lock(directory / name, wait=wait) as held:
                 yield held

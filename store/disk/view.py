@@ -8,7 +8,7 @@ import msgspec
 from store.actions import states
 from store.actions.intents.base import Away
 from store.disk.database import Database
-from store.disk.sql import EACH, IS_UPLOAD, each, state_in
+from store.disk.sql import EACH, IS_PARTIAL, IS_UPLOAD, each, state_in
 from store.terms import FolderId, MessageId
 
 
@@ -25,6 +25,7 @@ class Headers(msgspec.Struct):
     has_attachment: bool
     size: int
     snoozed_until: float | None
+    is_partial: bool  # Only its headers have been downloaded.
 
 
 def shown(db: Database, keys: Iterable[int]) -> Iterable[tuple[int, FolderId, MessageId, str, int]]:
@@ -35,7 +36,7 @@ def shown(db: Database, keys: Iterable[int]) -> Iterable[tuple[int, FolderId, Me
 def headers(db: Database, messages: Iterable[MessageId]) -> dict[MessageId, Headers]:
     found = db.run(
         "SELECT id, m.key, thread, date, m.subject, from_name, from_address, to_names, message_id, attachment, size, "
-        "(SELECT until FROM snooze WHERE message = id) "
+        f"(SELECT until FROM snooze WHERE message = id), {IS_PARTIAL} "
         f"FROM message m CROSS JOIN facet f ON f.key = m.key WHERE id IN {EACH}",
         each(messages),
     )
@@ -47,13 +48,13 @@ def away(db: Database, messages: Iterable[MessageId]) -> dict[MessageId, Away]:
     ids = each(messages)
     snoozed = db.run(f"SELECT message, folder, returns_to FROM snooze WHERE message IN {EACH}", ids)
     found = {message: Away(folder, (home,)) for message, folder, home in snoozed}
-    for message, folder, main, others in db.run(
-        "SELECT m.id, folder, gone_from, coalesce(gone_also, '[]') FROM message m CROSS JOIN placement p "
-        f"ON p.message = m.id WHERE m.id IN {EACH} AND gone_at NOTNULL "
+    for message, folder, main, others, is_partial in db.run(
+        f"SELECT m.id, folder, gone_from, coalesce(gone_also, '[]'), {IS_PARTIAL} FROM message m "
+        f"CROSS JOIN placement p ON p.message = m.id WHERE m.id IN {EACH} AND gone_at NOTNULL "
         "AND EXISTS (SELECT 1 FROM visible v WHERE v.key = m.key AND v.folder = p.folder)",
         ids,
     ):
-        found[message] = Away(folder, tuple(filter(None, (main, *msgspec.json.decode(others)))))
+        found[message] = Away(folder, tuple(filter(None, (main, *msgspec.json.decode(others)))), bool(is_partial))
     return found
 
 

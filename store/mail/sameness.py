@@ -2,12 +2,18 @@
 
 import hashlib
 import re
+import zlib
 from typing import NamedTuple
+
+from store.mail.limits import MAX_HEADER_BYTES
+from store.raw import Raw
 
 # Notes that maildir programs and mbox servers keep in a message, and change as they please.
 _BOOKKEEPING = re.compile(rb"(content-length|lines|status|x-(status|tuid|uid|keywords|imapbase)):", re.I)
 _LINE_END = re.compile(rb"\r+\n")
 _FOLD = re.compile(rb"[ \t]*\n[ \t]+|[ \t]+")
+_BLANK_LINE = re.compile(rb"\n\r?\n")
+_FIELD_END = re.compile(rb"\n(?![ \t])|\Z")
 
 
 class Outline(NamedTuple):
@@ -45,6 +51,21 @@ def reads_the_same(original: bytes, copy: bytes) -> bool:
         return mail.subject, people, files, words
 
     return as_read(original) == as_read(copy)
+
+
+def fingerprint(raw: Raw) -> int:
+    """A checksum of the Message-ID, Date and Subject, which is the same for a message and for those fields alone.
+
+    It decodes nothing, so that it stays the same whatever later versions make of the headers.
+    """
+    data = raw if isinstance(raw, bytes) else raw[:MAX_HEADER_BYTES]
+    blank = _BLANK_LINE.search(data)
+    head = b"\n" + data[: blank.start() if blank else None]
+    lower, checksum = head.lower(), 0
+    for name in (b"\nmessage-id:", b"\ndate:", b"\nsubject:"):
+        if (start := lower.find(name)) >= 0 and (end := _FIELD_END.search(head, start + 1)):
+            checksum = zlib.crc32(head[start + len(name) : end.start()].translate(None, b" \t\r\n"), checksum)
+    return checksum
 
 
 def has_fields(message: bytes, fields: bytes) -> bool:

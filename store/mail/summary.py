@@ -37,6 +37,14 @@ def summarize(raw: bytes, arrived: int) -> Summary:
         return Summary(arrived, "", "", "", (), (), "", (), "", False, text)
 
 
+def summarize_fields(fields: bytes, arrived: int) -> Summary:
+    """`summarize`, for a few header fields with no body."""
+    try:
+        return summarize_headers(read_message(fields)[0], arrived)
+    except Exception:
+        return Summary(arrived, "", "", "", (), (), "", (), "", False, "")
+
+
 def summarize_headers(message: Part, arrived: int, has_attachment: bool = False, text: str = "") -> Summary:
     value = message.values.get
     charset = message.charset

@@ -16,17 +16,21 @@ _NAMED = 3
 
 
 def announce(session: Session) -> None:
-    db = session.db
+    db, account, settings = session.db, session.account.id, session.config.sync
+    untold = arrivals.to_notify(db, account)
     for first_download in (True, False):
-        if not (messages := arrivals.waiting(db, session.account.id, first_download)):
+        if not (messages := arrivals.whole(db, account, first_download)):
             continue
-        if hook := session.config.sync.new_mail_hook:
-            _run_hook(session, hook, messages, first_download)
+        if settings.new_mail_hook:
+            _run_hook(session, settings.new_mail_hook, messages, first_download)
         # Forgotten only now, so that a crash repeats the hook rather than let mail slip past it.
         with db.write():
             arrivals.forget(db, messages)
-        if session.config.sync.notify and not first_download:
-            _notify(session, messages)
+    if untold:
+        with db.write(durable=False):
+            (arrivals.note_notified if settings.new_mail_hook else arrivals.forget)(db, untold)
+        if settings.notify:
+            _notify(session, untold)
 
 
 def _run_hook(session: Session, command: str, messages: list[MessageId], first_download: bool) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from store.actions.flags import to_letters
 from store.backends.session import Session
 from store.chunks import chunks
-from store.disk import accounts, edits, files, links, messages, placements
+from store.disk import accounts, edits, files, links, messages, partial, placements
 from store.disk.folders import on_server
 from store.disk.messages import files_of
 from store.errors import ShepError
@@ -58,7 +58,7 @@ def mend(session: Session, suspects: Iterable[MessageId]) -> bool:
     db = session.db
     refetch: dict[FolderId, list[Uid]] = {}
     for part in chunks(sorted(suspects), 1000):
-        for message, placed in files_of(db, session.account, part).items():
+        for message, placed in files_of(db, session.account, set(part) - partial.among(db, part)).items():
             original = f"{db.data_dir}/{next(iter(placed.values())).original}"
             paths = [f"{db.data_dir}/{file.path}" for file in placed.values() if file.path]
             try:

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 
 from store.backends.session import Session
 from store.chunks import chunks
-from store.disk import accounts, checks, edits, files, journal, messages, projection
+from store.disk import accounts, checks, edits, files, journal, messages, partial, projection
 from store.disk.folders import on_server
 from store.disk.messages import files_of
 from store.disk.store import Store
@@ -85,7 +85,7 @@ def _damaged(session: Session) -> list[MessageId]:
     """The messages whose original is missing, or that have a file without the true bytes. Reads all mail."""
     db, damaged = session.db, []
     for part in chunks(messages.ids(db, session.account.id), projection.CHUNK):
-        for message, placed in files_of(db, session.account, part).items():
+        for message, placed in files_of(db, session.account, set(part) - partial.among(db, part)).items():
             original = db.data_dir / next(iter(placed.values())).original
             paths = [db.data_dir / file.path for file in placed.values() if file.path]
             try:

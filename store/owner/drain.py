@@ -25,7 +25,7 @@ from store.backends.handler import (
     unopened,
 )
 from store.chunks import chunks
-from store.disk import find_rows, groups, journal, mirror, queue
+from store.disk import find_rows, groups, journal, mirror, opened, queue
 from store.disk.projection import confirmed_placements
 from store.errors import BadConfig, Refusal, TryLater
 from store.owner import waiting
@@ -54,6 +54,7 @@ def recover(owner: Owner) -> None:
 
 
 def drain(owner: Owner) -> None:
+    opened.take_in(owner.db, owner.account)
     done = 0
     while not owner.stop.is_set() and (batches := list(_batches(owner, _ready_rows(owner)))):
         total = done + sum(len(batch.rows) for batch in batches)

@@ -64,11 +64,12 @@ def _sort_newly_gone(session: Session, clock: float, announced: bool) -> bool:
 
 def _announce(session: Session) -> bool:
     """Brings the alert up to date. Returns False, and ends it, once that mail has all been restored or purged."""
-    count, moved = gone.count_announced(session.db, session.account.id)
+    count, moved, partial = gone.count_announced(session.db, session.account.id)
     if not count:
         alerts.withdraw(session.db, session.account.id, _VANISHED)
         return False
     hint = f" {moved:,} of them are in your other accounts, so another device may have moved those." if moved else ""
+    hint += f" {partial:,} of them had not been downloaded, so only their headers are here." if partial else ""
     session.alert(
         _VANISHED,
         f"{counted(count)} vanished from the server.{hint} `shep list is:gone` shows what Shep has kept, and "

@@ -2,18 +2,47 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from store.actions import flags
 from store.backends.session import Session
-from store.disk import edits, files, journal, messages
+from store.disk import accounts, edits, files, intake, journal, messages
 from store.disk.confirmed import changing
+from store.disk.content import Content, read_content
 from store.disk.intake import write_originals
-from store.terms import FolderId
+from store.mail.sameness import fingerprint
+from store.raw import Raw, read_raw
+from store.terms import FolderId, MessageId
+
+
+def finish_download(session: Session) -> None:
+    """Takes in the bodies that a download had written when it was cut off, or a purge would leave them behind."""
+    db, account = session.db, session.account
+    if not accounts.record(db, account.id).writing:
+        return
+    for path in unknown_originals(session):
+        with suppress(OSError):
+            status = path.stat()
+            # One with other links is from before the index was lost, and the download finds it by itself.
+            if status.st_nlink == 1 and edits.is_true(raw := read_raw(path), path):
+                content = read_content(account.id, raw, int(status.st_mtime))
+                if message := _listed_as(session, raw, content):
+                    files.make_durable([str(path)])
+                    intake.make_whole(db, account, {message: content})
+    with db.write(durable=False):
+        accounts.note(db, account.id, writing=False)
+
+
+def _listed_as(session: Session, raw: Raw, content: Content) -> MessageId | None:
+    """The partial message that has these headers. Its UIDs stay unchecked, so a mistake loses nothing."""
+    alike = messages.named_like(session.db, session.account.id, [(content.message_id, content.subject)])
+    head = fingerprint(raw), len(raw)
+    return next((each.id for each in alike if each.is_partial and (each.fingerprint, each.size) == head), None)
 
 
 def adopt(session: Session, paths: Sequence[Path], folder: FolderId | None = None) -> None:
-    """Keeps them as gone mail, which `shep restore` can put back. They are never uploaded unasked."""
+    """Unless one is the body of a partial message, it is kept as gone mail. It is never uploaded unasked."""
     db, account = session.db, session.account
     for path in paths:
         try:
@@ -33,11 +62,16 @@ def adopt(session: Session, paths: Sequence[Path], folder: FolderId | None = Non
             continue
         arrived = int(marked["arrived"]) if marked else int(path.stat().st_mtime)
         ((content, _),) = write_originals(str(db.data_dir), account.id, account.directory, [(raw, arrived)])
+        listed = _listed_as(session, raw, content)
         with changing(db, account, ()) as change:
-            change.keep(content, flags.normalise(flags.from_letters(files.letters_of(path.name))), folder)
             if marked:
                 journal.add(db, account.id, [(str(path.relative_to(db.data_dir)), None, None)])
-        session.report.notice("Some mail on this device is not on the server. `shep list is:gone` shows it.")
+            if listed:
+                intake.make_whole(db, account, {listed: content})
+            else:
+                change.keep(content, flags.normalise(flags.from_letters(files.letters_of(path.name))), folder)
+        if not listed:
+            session.report.notice("Some mail on this device is not on the server. `shep list is:gone` shows it.")
 
 
 def unknown_originals(session: Session) -> list[Path]:

@@ -1,7 +1,8 @@
 """An owner: one account, its backends, and what its sync has found out so far."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 
 from store.accounts.settings import Secret
 from store.backends.base import Backend
@@ -13,7 +14,7 @@ from store.disk import accounts
 from store.disk.database import DiskError
 from store.disk.store import Store
 from store.errors import Health, Refusal, ShepError, TryLater
-from store.terms import AccountId, FolderId, KnownAccount, RowId
+from store.terms import AccountId, FolderId, KnownAccount, MessageId, RowId
 
 
 class Owner(Session):
@@ -65,33 +66,56 @@ class Owner(Session):
         """Whether this sync has pulled the account's mail, and has had no trouble with its server since."""
         return self.mail in self.working and self.mail_pulls > 0
 
-    def held_by(self, account: AccountId, sought: Mapping[Key, Sought], folder: FolderId | None = None) -> set[Key]:
-        """It *visits* that account: it takes no lock, and changes nothing."""
+    @classmethod
+    def visitor(cls, store: Store, account: KnownAccount, stop: threading.Event | None = None) -> "Owner":
+        """One that only *visits* its account: it takes no lock, and changes neither the server nor a maildir."""
+        visit = cls(store, account, stop or threading.Event())
+        visit.may_write = False
+        return visit
+
+    @contextmanager
+    def visited(self) -> Iterator[Backend]:
+        """Yields a visitor's mail server, if that may be asked, and notes its failure."""
+        if self.mail is None:
+            raise Refusal("the account has no mail server")
+        try:
+            if self.mail.failure:
+                raise self.mail.failure
+            if not self.account.settings.enabled:
+                raise ShepError(f"The account {self.account.name} is disabled.")
+            accounts.require_confirmed(self.db, self.account)
+            yield self.mail
+        except ShepError as error:
+            if not isinstance(error, DiskError | Refusal):
+                self.mail.fail(error)
+            raise
+
+    @contextmanager
+    def _visiting(self, account: AccountId) -> Iterator[Backend]:
         if account not in self.store.accounts:
             raise Refusal("the other account has been removed")
         if account not in self._visits:
-            self._visits[account] = Owner(self.store, self.store.accounts[account], self.stop)
-            self._visits[account].may_write = False
+            self._visits[account] = Owner.visitor(self.store, self.store.accounts[account], self.stop)
         visit = self._visits[account]
         visit.secret = self.given_secrets.get(visit.account.name, visit.secret)
-        if visit.mail is None:
-            raise Refusal("the other account has no mail server")
         try:
-            if visit.mail.failure:
-                raise visit.mail.failure
-            if not visit.account.settings.enabled:
-                raise ShepError("it is disabled")
-            if accounts.record(self.db, account).problem_code == Health.LOGGED_OUT:
-                raise ShepError("it is logged out")  # Repeating a wrong password gets accounts locked.
-            accounts.require_confirmed(self.db, visit.account)
-            with self.db.read():  # Its own sync may be running, and the index must not get ahead of the server.
-                return visit.mail.holds(sought, folder)
+            with visit.visited() as mail:
+                if accounts.record(self.db, account).problem_code == Health.LOGGED_OUT:
+                    raise ShepError("it is logged out")  # Repeating a wrong password gets accounts locked.
+                yield mail
         except ShepError as error:
             if isinstance(error, DiskError) or (isinstance(error, Refusal) and not error.passing):
                 raise
-            if not isinstance(error, Refusal):
-                visit.mail.fail(error)
             raise Unreachable(f"The account {visit.account.name} cannot be checked now: {error}") from None
+
+    def held_by(self, account: AccountId, sought: Mapping[Key, Sought], folder: FolderId | None = None) -> set[Key]:
+        # Its own sync may be running, and the index must not get ahead of the server.
+        with self._visiting(account) as mail, self.db.read():
+            return mail.holds(sought, folder)
+
+    def fetch_from(self, account: AccountId, wanted: Collection[MessageId]) -> None:
+        with self._visiting(account) as mail:
+            mail.fetch(wanted)
 
     def end(self) -> None:
         for backend in self.backends:

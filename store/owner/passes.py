@@ -10,12 +10,14 @@ from store.backends.session import Pulled, Reach
 from store.disk import accounts, alerts, find_rows, mirror
 from store.disk.database import DiskError
 from store.errors import Health, ShepError, TryLater
-from store.owner import arrivals, collect, gone, orphans, reindexing, scrub
+from store.owner import arrivals, body_limits, collect, gone, orphans, reindexing, scrub
 from store.owner.drain import drain, has_work, recover
 from store.owner.owner import Owner
 from store.owner.reconcile import reconcile
 from store.producer.draft_copies import upload_returned
 from store.terms import GroupId, Origin, State
+
+NEEDS_A_PULL = "Some mail is no longer where it was on the server. Its rows wait for a sync that also pulls."
 
 
 class SyncRunning(TryLater):
@@ -38,14 +40,17 @@ def run(owner: Owner, reach: Reach, just_staged: GroupId | None = None) -> Repor
                     report.error = SyncRunning(owner.account.name)
                     return report
                 passes += 1
-                with scrub.afterwards(owner, partial(drain, owner), pulling=bool(reach)):
+                with scrub.afterwards(owner, partial(drain, owner), pulling=reach > Reach.QUEUE):
                     more = _pass(owner, reach)
-                    unfinished = bool(reach) and reindexing.carry_on(owner)
+                    unfinished = reach > Reach.QUEUE and reindexing.carry_on(owner)
             must_pull = unfinished or any(backend in more or backend.still_stale() for backend in owner.working)
+            must_pull &= reach != Reach.NOTHING
             # A look after letting go: whoever staged a row during the pass may have found the lock taken.
             if owner.stop.is_set() or not (must_pull or has_work(owner)):
                 break
-            reach = Reach.EVERYTHING if must_pull else Reach.QUEUE
+            reach = Reach.EVERYTHING if must_pull else min(reach, Reach.QUEUE)
+        if reach == Reach.NOTHING and any(backend.still_stale() for backend in owner.working):
+            owner.put_off = owner.put_off or TryLater(NEEDS_A_PULL)
         report.error = owner.failure or owner.put_off
     except ShepError as error:
         owner.close()
@@ -65,6 +70,7 @@ def _pass(owner: Owner, reach: Reach) -> list[Backend]:
     if fenced := mirror.fence_if_restored(db, owner.config, account.id):
         needs = "rows need" if fenced > 1 else "row needs"
         owner.report.parked.append(f"{fenced:,} queued {needs} review. {mirror.RESTORED}")
+    orphans.finish_download(owner)
     collect.return_snoozed(owner)
     upload_returned(owner.store, Origin.SYNC)
     recover(owner)
@@ -75,7 +81,7 @@ def _pass(owner: Owner, reach: Reach) -> list[Backend]:
 
     more: list[Backend] = []
     pulls = owner.mail_pulls
-    for backend in owner.backends if reach else ():
+    for backend in owner.backends if reach > Reach.QUEUE else ():
         if backend.failure is None and not owner.stop.is_set():
             backend.pulling = True
             with backend.failing_alone():
@@ -84,6 +90,9 @@ def _pass(owner: Owner, reach: Reach) -> list[Backend]:
                 elif pulled != Pulled.INBOX:
                     backend.pulls += 1
             backend.pulling = False
+    for backend in owner.working if reach > Reach.QUEUE else ():
+        if backend not in more and not owner.stop.is_set():
+            more += [] if _download(owner, backend) else [backend]
     if owner.mail and reach == Reach.EVERYTHING and owner.has_all_mail and owner.mail not in more:
         more += [owner.mail] if not owner.stop.is_set() and _look_at_files(owner) else []
     arrivals.announce(owner)
@@ -93,7 +102,21 @@ def _pass(owner: Owner, reach: Reach) -> list[Backend]:
         gone.take_stock(owner)
     if owner.mail_pulls:
         collect.collect(owner)
+    if owner.mail and reach == Reach.EVERYTHING and owner.has_all_mail and not more:
+        with owner.mail.failing_alone():
+            body_limits.trim(owner)
     return more
+
+
+def _download(owner: Owner, backend: Backend) -> bool:
+    """Returns whether there is nothing more for another pass to download."""
+    if backend.awaiting_pull:  # The rows that waited for the pull must not wait for the bodies too.
+        drain(owner)
+    if backend is owner.mail:
+        body_limits.apply(owner)
+    with backend.failing_alone():
+        return backend.failure is not None or backend.download(partial(drain, owner))
+    return True
 
 
 def _look_at_files(owner: Owner) -> bool:
@@ -124,10 +147,10 @@ def _record_result(owner: Owner) -> None:
     problem = error if error is not owner.put_off else None
     if error:
         log.warning("%s: %s", report.account, error)
-    elif report.applied or report.downloaded or report.updated or report.removed:
+    elif report.applied or report.new or report.downloaded or report.updated or report.removed:
         counts = (report.applied, report.downloaded, report.updated, report.removed)
         log.info("%s: applied %d, downloaded %d, updated %d, removed %d", report.account, *counts)
-    if not (problem or owner.mail_pulls or report.applied or report.downloaded or report.left_out):
+    if not (problem or owner.mail_pulls or report.applied or report.new or report.downloaded or report.left_out):
         return  # No server was heard from, so nothing is known about them.
     delay = problem.delay if isinstance(problem, TryLater) and owner.mail and problem is owner.mail.failure else None
     with db.write(durable=False):
@@ -135,6 +158,7 @@ def _record_result(owner: Owner) -> None:
         alerts.put_left_out(db, account, left_out, whole=owner.has_all_mail)
         told, health = (str(problem), problem.health) if problem else (None, Health.FINE)
         retry_at = time.time() + delay if delay else None
-        accounts.note(db, account, problem=told, problem_code=health, retry_at=retry_at, downloaded=0, to_download=0)
+        accounts.note(db, account, problem=told, problem_code=health, retry_at=retry_at)
+        accounts.note(db, account, seconds_left=None, listed=0, to_list=0, downloaded=0, to_download=0)
         if owner.has_all_mail:
             accounts.note(db, account, last_sync=time.time())

@@ -32,15 +32,17 @@ def sync(
     *,
     progress: Progress | None = None,
     dry_run: bool = False,
+    push_only: bool = False,
     stop: threading.Event | None = None,
 ) -> list[Report]:
     owners = [Owner(store, each, stop or threading.Event(), progress) for each in enabled_accounts(store, account)]
     if dry_run:
-        return side_by_side(owners, _rehearse)
-    reports = side_by_side(owners, lambda owner: passes.run(owner, Reach.EVERYTHING))
+        return side_by_side(owners, lambda owner: _rehearse(owner, push_only))
+    first, again = (Reach.NOTHING, Reach.NOTHING) if push_only else (Reach.EVERYTHING, Reach.QUEUE)
+    reports = side_by_side(owners, lambda owner: passes.run(owner, first))
     # A move between accounts is finished by its source, which may have been done before its target.
     while late := [o for o, report in zip(owners, reports, strict=True) if len(owners) > 1 and _is_late(o, report)]:
-        for owner, more in zip(late, side_by_side(late, lambda each: passes.run(each, Reach.QUEUE)), strict=True):
+        for owner, more in zip(late, side_by_side(late, lambda each: passes.run(each, again)), strict=True):
             reports[owners.index(owner)].add(more)
     for owner, report in zip(owners, reports, strict=True):
         if report.alerts and len(owners) > 1:
@@ -81,7 +83,7 @@ def side_by_side(owners: Sequence[Owner], work: Callable[[Owner], Report]) -> li
         return list(threads.map(on_thread, owners))
 
 
-def _rehearse(owner: Owner) -> Report:
+def _rehearse(owner: Owner, push_only: bool) -> Report:
     """What a sync would apply, and about how much it would download. Changes nothing."""
     db, report = owner.db, owner.report
     with db.read():
@@ -96,7 +98,7 @@ def _rehearse(owner: Owner) -> Report:
             waiting.add(row.id)
     try:
         require_confirmed(db, owner.account)
-        report.downloaded = sum(backend.count_new() for backend in owner.backends)
+        report.new = report.downloaded = sum(backend.count_new() for backend in owner.backends if not push_only)
     except ShepError as error:
         report.error = error
     return report

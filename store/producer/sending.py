@@ -82,7 +82,8 @@ class Sending(Drafts):
         # A text that is on the server gets the same Message-ID on every device, so that each can find the others' send.
         # It is not the copy's own, which some programs take from the mail that the draft was made from.
         copy = messages.one(self._db, stored.message) if stored.is_uploaded and account == stored.account else None
-        outgoing = build(letter, at, unique=hashlib.sha256(copy.digest).hexdigest()[:32] if copy else None)
+        digest = copy and messages.digest_at_hand(self._db, copy)
+        outgoing = build(letter, at, unique=hashlib.sha256(digest).hexdigest()[:32] if digest else None)
         if sent := messages.with_message_ids(self._db, account, [outgoing.message_id]):
             if not find_rows.has_send(self._db, outgoing.message_id):
                 raise LeftDrafts(

@@ -86,7 +86,7 @@ def entries(db: Database, folders: Folders, lines: Sequence[list[Member]]) -> li
     for line in lines:
         head, folder = line[0], folders.by_id[line[0].folder]
         entry = Entry(*astuple(headers[head.message]), folder=folder, flags=head.placements[folder.id], members=line)  # type: ignore[misc]
-        entry.has_attachment = bool(entry.has_attachment)
+        entry.has_attachment, entry.is_partial = bool(entry.has_attachment), bool(entry.is_partial)
         if folder.role != Role.SNOOZED:
             entry.snoozed_until = None
         found.append(entry)

@@ -73,7 +73,8 @@ class _Direction:
                         on_the_way.put((self._free_at + self._delay, data))
                     with room:
                         unsent += len(data)
-                        room.wait_for(lambda: unsent < self._window * PIECE)
+                        while unsent >= self._window * PIECE:
+                            room.wait()
             on_the_way.put((0, b""))
 
         def give():

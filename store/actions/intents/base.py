@@ -18,6 +18,7 @@ class Away(msgspec.Struct, frozen=True):
 
     folder: FolderId  # Where it is meanwhile.
     homes: tuple[FolderId, ...]  # Where it came from, the main folder first.
+    is_lost: bool = False  # It is gone, and only its headers were ever downloaded.
 
 
 class Mail(msgspec.Struct, gc=False):

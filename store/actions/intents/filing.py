@@ -188,6 +188,11 @@ class RestoreGone(MailIntent, frozen=True):
         account = gone.account_id
         if gone.role != Role.GONE:
             raise ShepError(f"Message {mail.id} is not gone: it is in {gone.path}.")
+        if mail.away and mail.away.is_lost:
+            raise ShepError(
+                f"Message {mail.id} left the server before it was downloaded, so it cannot be put back. "
+                "`is:gone -is:partial` finds the mail that can."
+            )
         homes = _homes(folders, mail.away.homes) if mail.away and self.to is None else []
         if not homes:
             target = destination(folders, account, "inbox" if self.to is None else self.to)

@@ -1,7 +1,7 @@
 """What the owner can ask of an IMAP server. Each answer is worked out in a module of its own."""
 
-from collections.abc import Callable, Mapping
-from contextlib import closing
+from collections.abc import Callable, Collection, Mapping
+from contextlib import closing, suppress
 from importlib import import_module
 from typing import Any
 
@@ -9,18 +9,20 @@ from store.accounts.settings import Account, Secret
 from store.actions.action import Row
 from store.backends.base import Listener
 from store.backends.handler import Handler, Outcome
-from store.backends.imap import copies, pull, sent_already, tree
+from store.backends.imap import bodies, copies, download, listing, pull, sent_already, tree
 from store.backends.imap.listener import Idler
 from store.backends.imap.server import ImapServer, logged_in
 from store.backends.imap.survey import survey
 from store.backends.imap.wire import NotConnected
 from store.backends.session import CHECK_TIMEOUT, Pulled, Reach
 from store.backends.sought import Key, Sought
-from store.disk import accounts, placements
+from store.backends.turns import Turns
+from store.disk import accounts, partial, placements
+from store.disk.database import DiskError
 from store.disk.folders import LABELLING_PROVIDER
 from store.disk.placements import Skip
 from store.errors import LoginRefused, TryLater
-from store.terms import FolderId
+from store.terms import FolderId, MessageId
 
 PING_SECONDS = 5
 
@@ -49,13 +51,23 @@ class ImapBackend(ImapServer):
         return sent_already.objection(self, row)
 
     def pull(self, reach: Reach, drain: Callable[[], None]) -> Pulled:
-        return pull.pull(self, drain, inbox_only=reach == Reach.INBOX)
+        return pull.pull(self, Turns(self, drain), inbox_only=reach == Reach.INBOX)
+
+    def download(self, drain: Callable[[], None]) -> bool:
+        rollbacks = self.session.rollbacks
+        is_done = download.download(self, Turns(self, drain))
+        # A body may have shown that a UID is not what it was taken for.
+        return is_done and self.session.rollbacks == rollbacks and not listing.has_unlisted(self)
+
+    def fetch(self, wanted: Collection[MessageId]) -> None:
+        bodies.fetch_opened(self, wanted)
 
     def count_new(self) -> int:
         passed_over = [skip for skip in Skip if skip != Skip.WANTED]
         known = {folder.wire: placements.count(self.db, folder.id, passed_over) for folder in self.folders()}
         statuses = self.client.statuses(wire for wire, folder in survey(self).folders.items() if folder.synced)
-        return sum(max(0, status.exists - known.get(wire, 0)) for wire, status in statuses.items())
+        unlisted = sum(max(0, status.exists - known.get(wire, 0)) for wire, status in statuses.items())
+        return unlisted + partial.awaited_totals(self.db, self.account.id)[0]
 
     def holds(self, sought: Mapping[Key, Sought], folder: FolderId | None) -> set[Key]:
         folders = [each for each in self.folders() if folder in (None, each.id)]
@@ -66,6 +78,8 @@ class ImapBackend(ImapServer):
 
     def end(self) -> None:
         """Keeps the connection."""
+        with suppress(DiskError):
+            self.note_traffic()
 
     def wake(self) -> None:
         try:

@@ -1,7 +1,7 @@
 """The IMAP commands that Shep uses. It has no way to send EXPUNGE or CLOSE, which destroy other clients' mail too."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from imaplib import Time2Internaldate
 from itertools import chain
@@ -80,6 +80,7 @@ class Imap:
         self._opening = ['ID ("name" "Shep")'] if "ID" in self.capabilities else []  # NetEase insists on it.
         if self.condstore and "ENABLE" in self.capabilities:
             self._opening.append("ENABLE QRESYNC" if self.qresync else "ENABLE CONDSTORE")
+        self._may_compress = "COMPRESS=DEFLATE" in self.capabilities
         self._list_returns = True  # Until LIST … RETURN turns out not to work.
         self._uidnexts: dict[str, int] = {}  # The newest that this connection has heard, by folder.
         self._whole: set[bytes] = set()  # The tags of the fetches in flight that ask for whole messages.
@@ -93,6 +94,12 @@ class Imap:
             if not self.wire.receive(tag).ok and command.startswith("ENABLE"):
                 self.qresync = False
         return tags[len(opening) :]
+
+    def compress(self) -> None:
+        """Turns compression on, if the server has it. No command may be in flight."""
+        if self._may_compress and self._run("COMPRESS DEFLATE").ok:
+            self.wire.start_compressing()
+        self._may_compress = False
 
     def probe(self, folders: Mapping[str, Collection[Uid]]) -> None:
         """Has the next `folders` also fetch a few headers of these UIDs, into `probed`, in the same round trip."""
@@ -240,6 +247,30 @@ class Imap:
         tags = self._send(*self._fetches(uids, items))
         self._whole.update(tags if WHOLE in items else ())
         return tags
+
+    def request_in(self, folder: str | None, uids: Iterable[Uid], items: str) -> tuple[bytes | None, list[bytes]]:
+        """Starts a fetch, behind the opening of a folder if one is given. The first tag is for `finish_opening`."""
+        tags = self._send(*[self._opener(folder, False)] if folder else (), *self._fetches(uids, items))
+        return (tags.pop(0) if folder else None), tags
+
+    def finish_opening(self, folder: str, tag: bytes) -> Status | None:
+        """None if it did not open."""
+        reply = self.wire.receive(tag)
+        status = responses.selected_status(reply) if reply.ok else None
+        self.opened, self.writable = status and (folder, status.uidvalidity), False
+        return status
+
+    def first_scans(self, folders: Sequence[str]) -> Iterator[tuple[str, Scan]]:
+        """`scan` for many folders in few round trips. It leaves out each that does not simply list all it has."""
+        for some in chunks(folders, _PIPELINE // 2):
+            commands = [(self._opener(folder, False), "UID FETCH 1:* (UID FLAGS)") for folder in some]
+            tags, scans = iter(self._send(*chain(*commands))), []
+            for folder in some:
+                status, fetches = self.finish_opening(folder, next(tags)), Fetches()
+                reply = self.wire.receive(next(tags), fetches.take)
+                if status and reply.ok and len(fetches.flags) >= status.exists and not _cut_at(reply):
+                    scans.append((folder, Scan(status, fetches.flags, [], True, {}, None)))
+            yield from scans
 
     def collect(
         self, tags: Sequence[bytes], uids: Iterable[Uid]

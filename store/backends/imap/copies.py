@@ -1,7 +1,7 @@
 """Looks on a server for copies of messages, by what they say (rule: look before repeating).
 
 The index tells where a message was at the last pull, so those UIDs only have to be confirmed. Beyond them, only the
-*strangers* have to be read: the UIDs that the index has no message for.
+*strangers* have to be read: the UIDs that the index has no message for, and the unchecked ones whose headers are alike.
 """
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
@@ -12,11 +12,11 @@ from store.actions.kinds.upload import Upload
 from store.backends.imap import fetching, tree, uids
 from store.backends.imap.client import FINGERPRINT
 from store.backends.imap.server import ImapServer
-from store.backends.sought import Key, Matcher, Sought, in_hand, listed
-from store.disk import find_rows, messages, placements
+from store.backends.sought import Key, Matcher, Sought, in_hand, listed, named_like
+from store.disk import find_rows, messages, partial, placements
 from store.disk.confirmed import changing
 from store.disk.database import Database
-from store.disk.placements import Skip
+from store.disk.placements import Body, Skip
 from store.errors import Refusal
 from store.terms import FolderId, MessageId, ServerFolder, State, Status, Uid
 
@@ -27,7 +27,7 @@ _SEARCH_UP_TO = 200  # Messages sought. For more, unless the strangers are many 
 class Copy(NamedTuple):
     folder: FolderId
     uid: Uid
-    message: MessageId | None  # None for a stranger.
+    message: MessageId | None  # None if the index has none for it.
     digest: bytes
 
 
@@ -73,7 +73,8 @@ def find(
 
     found: dict[Key, list[Copy]] = {}
     left, doubt = dict(sought), None
-    for folder in _worth_opening(server, folders, known, thorough):
+    awaited = {source.folder for source in _unchecked(server, folders, sought)}
+    for folder in _worth_opening(server, folders, known.keys() | awaited, thorough):
         try:
             here = {copy.uid: copy for copy in known.get(folder.id, ())}
             selected = uids.open_folder(server, folder, here, write=False, sure=True)
@@ -86,12 +87,23 @@ def find(
             if selected.unidentified:
                 raise Unreadable(folder)
         except Refusal as refusal:
-            doubt = refusal if refusal.will_pass or folder.id in known or len(folders) == 1 else doubt
+            doubt = refusal if refusal.will_pass or folder.id in {*known, *awaited} or len(folders) == 1 else doubt
         if one_will_do and found.keys() == sought.keys():
             break
     if doubt and found.keys() != sought.keys():
         raise doubt
     return found
+
+
+def _unchecked(
+    server: ImapServer, folders: Sequence[ServerFolder], sought: Mapping[Key, Sought]
+) -> list[partial.Source]:
+    """The unchecked UIDs in these folders that may hold a copy, going by their headers."""
+    db, numbers = server.db, {folder.id for folder in folders}
+    if not (sought and partial.has_unchecked(db, numbers)):
+        return []
+    alike = named_like(db, server.account.id, sought.values())
+    return [source for source in partial.sources_of(db, (each.id for each in alike)) if source.folder in numbers]
 
 
 def _worth_opening(
@@ -114,18 +126,22 @@ def among_strangers(
     server: ImapServer, folder: ServerFolder, status: Status, sought: Mapping[Key, Sought], *, thorough: bool
 ) -> Iterator[tuple[Key, Copy]]:
     """For the folder that `uids.open_folder` has just opened, with that status."""
-    strangers = _strangers(server, server.folder(folder.id), status, sought, thorough) if sought else ()
+    unchecked = {source.uid: source for source in _unchecked(server, [folder], sought)}
+    strangers = _strangers(server, server.folder(folder.id), status, sought, thorough) if sought else set()
+    strangers |= uids.living(server.client.flags(unchecked))
     matcher = Matcher(sought, server.client.provider.rewrites)
     fingerprints, refused = fetching.fetch(server, strangers, FINGERPRINT)
     # One that a pull has met already is told of as left out, and must not hold up every row for good.
-    if 0 < server.folder(folder.id).status.uidnext <= max(refused, default=0):
+    if 0 < server.folder(folder.id).status.uidnext <= max(refused, default=0) or refused.keys() & unchecked.keys():
         raise Unreadable(folder)
     alike = {uid: keys for uid, each in fingerprints.items() if (keys := matcher.alike(in_hand(each.body or b"")))}
     for uid, body in fetching.bodies(server, {uid: fingerprints[uid].size for uid in alike}):
         if body is None and any(sought[key].read for key in alike[uid]):
             raise Unreadable(folder)
         other = in_hand(body or fingerprints[uid].body or b"")
-        yield from ((key, Copy(folder.id, uid, None, other.digest)) for key in matcher.copied_by(other))
+        listed_as = messages.one(server.db, unchecked[uid].message) if uid in unchecked else None
+        message = listed_as.id if listed_as and listed_as.digest in (b"", other.digest) else None
+        yield from ((key, Copy(folder.id, uid, message, other.digest)) for key in matcher.copied_by(other))
 
 
 def _strangers(
@@ -178,23 +194,25 @@ def record(
     """Notes in the index those strangers of the open folder that are these very messages, and returns them."""
     exact: dict[MessageId, list[Copy]] = {}
     for message, copy in found:
-        if copy.message is None and copy.digest == sought[message].digest:
+        if copy.message is None and (copy.digest == sought[message].digest or sought[message].head):
             exact.setdefault(message, []).append(copy)
     chosen = {copy.uid: message for message, copy in one_each(exact).items()}
     if not (flags := server.client.flags(chosen) if chosen else {}):
         return {}
     with changing(server.db, server.account, (chosen[uid] for uid in flags)) as change:
-        change.place([(folder.id, uid, chosen[uid], held) for uid, held in flags.items()])
+        for uid, held in flags.items():
+            body = Body.WANTED if sought[chosen[uid]].head else Body.CHECKED
+            change.place([(folder.id, uid, chosen[uid], held)], body)
     return {uid: chosen[uid] for uid in flags}
 
 
 def on_record(db: Database, stored: Iterable[messages.Stored]) -> list[Copy]:
-    """Where the index has these messages."""
+    """Where the index has these messages, and has checked that."""
     digests: dict[MessageId | None, bytes] = {each.id: each.digest for each in stored}
     placed = placements.of_messages(db, digests).items()
-    return [
-        Copy(folder, uid, message, digests[message]) for message, held in placed for folder, (uid, _) in held.items()
-    ]
+    unchecked = {(source.folder, source.uid) for source in partial.sources_of(db, digests)}
+    copies = (Copy(folder, uid, m, digests[m]) for m, held in placed for folder, (uid, _) in held.items())
+    return [copy for copy in copies if copy[:2] not in unchecked]
 
 
 def unbind_missing(

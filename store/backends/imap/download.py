@@ -1,208 +1,147 @@
-"""Downloads the UIDs that scans left wanted: inbox first, newest first, in batches bounded by bytes."""
+"""The second stage of a download: the bodies. New mail first, then small before large, inbox first, newest first."""
 
-import os
 import time
-from collections import deque
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from functools import partial as bound
+from itertools import chain
 
-from store.backends.imap import fetching, providers
-from store.backends.imap.client import MESSAGE_ID, WHOLE
-from store.backends.imap.responses import Fetched
+from store.backends.budget import Budget
+from store.backends.imap import bodies
+from store.backends.imap.pipeline import MOST_MESSAGES, Pace, Request, compress_for
 from store.backends.imap.server import ImapServer
-from store.backends.sought import identity
-from store.chunks import chunks
-from store.disk import accounts, arrivals, files, journal, messages, placements
-from store.disk.confirmed import changing
+from store.backends.parsing import Parsing
+from store.backends.turns import Turns
+from store.disk import accounts, journal, opened, partial
 from store.disk.content import Content
-from store.disk.intake import Arrived, take_in, write_originals
-from store.errors import Refusal
-from store.mail.text import counted
-from store.terms import FolderId, Role, ServerFolder, Uid
+from store.disk.intake import write_unsynced
+from store.disk.partial import Source
+from store.disk.placements import Body
+from store.terms import MessageId, ServerFolder
 
-if TYPE_CHECKING:
-    from store.backends.parser import Parser
-
-BATCH_BYTES = 6 << 20
-BATCH_MESSAGES = 3000
-FIRST_STRETCH = 200  # Small, so that the newest mail shows at once.
-LONGEST_STRETCH = 20_000
-_OWN_MAIL = Role.SENT, Role.DRAFTS
-PARSER_FROM = 1500  # Messages. For fewer, starting a second process costs more than it saves.
+_SMALL, _LARGE = range(1 << 20), range(1 << 20, 1 << 62)
+_PARSER_FROM = 1500, 20 << 20  # Messages, or bytes. For less, starting a second process costs more than it saves.
 
 
-class Download:
-    def __init__(self, server: ImapServer, interrupted: Callable[[], bool]) -> None:
-        """Once `interrupted`, `run` returns after the batch in hand, and can be called again."""
-        self._server = server
-        self._db = server.db
-        self._interrupted = interrupted
-        self._parser: Parser | None = None
-        self._stretch = FIRST_STRETCH
-        self._batch_bytes = BATCH_BYTES // 8
-        self._done = self._total = 0
-        self._held_back: dict[FolderId, dict[Uid, str]] = {}  # Folder to UID to what the server said.
+class _Stopped(Exception):
+    """The sync was told to stop in the middle of a large message."""
 
-    def close(self) -> None:
-        if self._parser:
-            self._parser.close()
 
-    def run(self) -> bool:
-        """Returns whether everything has been downloaded that can be."""
-        server = self._server
-        wanted = placements.wanted_counts(self._db)
-        folders = [folder for folder in server.folders() if folder.synced and folder.id not in server.bad_folders]
-        self._done = server.report.downloaded
-        self._total = self._done + sum(wanted.get(folder.id, 0) for folder in folders)
-        for folder in folders:
-            try:
-                while folder.id in wanted and (flags := self._next_stretch(folder)):
-                    if not self._download(folder, flags):
-                        return False
-            except Refusal as refusal:
-                server.leave_out_folder(folder, refusal)
+def download(server: ImapServer, turns: Turns) -> bool:
+    """Returns whether everything has been downloaded that can be, and that the settings and the budget allow."""
+    db, account = server.db, server.account
+    if not partial.awaited_counts(db, account.id):
         return True
+    server.note_traffic()
+    budget = Budget(db, account, server.daily_bytes)
+    if next(_Sources(server, budget).in_order(), None):
+        count, size = partial.awaited_totals(db, account.id)
+        compress_for(server, size)
+        parsing = Parsing(apart=count >= _PARSER_FROM[0] or size >= _PARSER_FROM[1])
+        with closing(parsing), accounts.writing_originals(db, account.id):
+            running = _Download(server, turns, parsing, count, size)
+            if not turns.run(running.transfer):
+                return False
+        budget = running.budget
+    budget.tell(server.report)
+    return True
 
-    def _next_stretch(self, folder: ServerFolder) -> dict[Uid, str]:
-        passed = (uid for number, uid in self._server.unreadable if number == folder.id)
-        return placements.wanted(self._db, folder.id, passed, self._stretch)
 
-    def _download(self, folder: ServerFolder, flags: dict[Uid, str]) -> bool:
-        """Returns False if it was interrupted."""
-        server, client = self._server, self._server.client
-        is_open = client.opened == (folder.wire, folder.status.uidvalidity)
-        if not is_open and client.select(folder.wire).status.uidvalidity != folder.status.uidvalidity:
-            raise Refusal("it was rebuilt on the server during the download, and is read again at the next sync")
-        described, refused = fetching.fetch(server, flags, f"RFC822.SIZE INTERNALDATE {client.id_item}")
-        self._stretch = min(self._stretch * 10, LONGEST_STRETCH)
-        self._pass_over(folder, [uid for uid in flags if uid not in described], refused)
-        for uid, fetched in described.items():
-            fetched.flags = flags[uid]
-        self._skip_old(folder, described)
-        self._place_known(folder, described)
-        if self._parser is None and len(described) >= PARSER_FROM:
-            from store.backends.parser import Parser  # Slow to load, and only for a large download.
+class _Sources:
+    """What is left to download, as far as the budget goes."""
 
-            self._parser = Parser()
+    def __init__(self, server: ImapServer, budget: Budget) -> None:
+        self._server, self._budget = server, budget
+        self._asked: set[MessageId] = set()
 
-        batches = self._batches(described)
-        parsing: deque[list[Fetched]] = deque()
-        batch = next(batches, None)
-        tags = server.client.request((each.uid for each in batch), WHOLE) if batch else []
-        while batch:
-            started = time.monotonic()
-            received = self._receive(folder, batch, tags)
-            # About two seconds' worth, so that on a slow link a staged action does not wait long for its turn.
-            slow = time.monotonic() - started > 2
-            self._batch_bytes = (
-                max(self._batch_bytes // 2, 1 << 16) if slow else min(self._batch_bytes * 2, BATCH_BYTES)
-            )
-            # The server reads the next batch while this one is parsed and the one before it is indexed.
-            if batch := None if self._interrupted() else next(batches, None):
-                tags = server.client.request((each.uid for each in batch), WHOLE)
-            self._parse(folder, received, parsing)
-            while len(parsing) > (2 if batch else 0) and self._parser:
-                self._store(folder, parsing.popleft(), self._parser.result())
-        return next(batches, None) is None and not self._interrupted()
-
-    def _batches(self, described: dict[Uid, Fetched]) -> Iterator[list[Fetched]]:
-        batch: list[Fetched] = []
-        size = 0
-        for fetched in described.values():
-            if batch and (size + fetched.size > self._batch_bytes or len(batch) == BATCH_MESSAGES):
-                yield batch
-                batch, size = [], 0
-            batch.append(fetched)
-            size += fetched.size
-        if batch:
-            yield batch
-
-    def _receive(self, folder: ServerFolder, batch: list[Fetched], tags: list[bytes]) -> list[tuple[Fetched, bytes]]:
-        """Oldest first, so that ids rise with UIDs."""
-        found, refused = fetching.collect(self._server, tags, [fetched.uid for fetched in batch], WHOLE)
-        bodies = {each.uid: found[each.uid].body for each in batch if each.uid in found}
-        whole = {each.uid for each in batch if each.uid in bodies and (bodies[each.uid] or not each.size)}
-        self._pass_over(folder, [fetched.uid for fetched in batch if fetched.uid not in whole], refused)
-        return [(fetched, bodies[fetched.uid] or b"") for fetched in reversed(batch) if fetched.uid in whole]
-
-    def _pass_over(self, folder: ServerFolder, uids: list[Uid], refused: dict[Uid, str]) -> None:
-        """For those that did not come. One that has gone since the scan is dropped by the next scan."""
+    def in_order(self) -> Iterator[tuple[ServerFolder, Iterator[Source]]]:
+        """Only the folders that have any."""
         server = self._server
-        server.unreadable.update((folder.id, uid) for uid in uids)
-        silent = fetching.fetch(server, [uid for uid in uids if uid not in refused], "FLAGS")
-        held_back = self._held_back.setdefault(folder.id, {})
-        held_back |= dict.fromkeys(silent.found, "") | silent.refused | refused
-        if uids and held_back:
-            said = next(filter(None, held_back.values()), "")
-            server.report.leave_out(
-                f"unreadable {folder.id}",
-                f"The server would not give {counted(len(held_back))} in {folder.path} "
-                f"(UID {min(held_back)}{' and more' * (len(held_back) > 1)}){said and ': '}{said.rstrip('.')}. "
-                "The rest was downloaded, and each sync asks again.",
-                passing=not said or providers.refusal(said).will_pass,
-            )
+        counts = partial.awaited_counts(server.db, server.account.id)
+        folders = [folder for folder in server.folders() if folder.id not in server.bad_folders] if counts else []
+        for body in (Body.FIRST, Body.WANTED):
+            for sizes in (_SMALL, _LARGE):
+                for folder in (each for each in folders if (body, each.id) in counts):
+                    sources = self._in_folder(folder, body, sizes)
+                    if first := next(sources, None):
+                        yield folder, chain([first], sources)
 
-    def _parse(
-        self, folder: ServerFolder, received: list[tuple[Fetched, bytes]], parsing: deque[list[Fetched]]
-    ) -> None:
-        account = self._server.account
-        raws = [(raw, each.arrived) for each, raw in received]
-        task = str(self._db.data_dir), account.id, account.directory, raws
-        batch = [fetched for fetched, _ in received]
-        if self._parser:
-            self._parser.submit(task)
-            parsing.append(batch)
-        else:
-            self._store(folder, batch, write_originals(*task))
+    def _in_folder(self, folder: ServerFolder, body: Body, sizes: range) -> Iterator[Source]:
+        server, is_new, below = self._server, body == Body.FIRST, 1 << 62
+        while self._budget.is_open(is_new) and (
+            some := partial.awaited(server.db, folder.id, body, sizes, below, MOST_MESSAGES)
+        ):
+            below = some[-1].uid
+            for source in some:
+                is_needless = (folder.id, source.uid) in server.unreadable or source.message in self._asked
+                if not is_needless and self._budget.take(source.size, is_new):
+                    self._asked.update([source.message] if source.server_id else ())  # Its id vouches for the rest.
+                    yield source
 
-    def _store(self, folder: ServerFolder, batch: list[Fetched], parsed: list[tuple[Content, bool]]) -> None:
-        server, db = self._server, self._db
-        arrived = [Arrived(f.uid, f.flags or "", f.server_id, *result) for f, result in zip(batch, parsed, strict=True)]
-        with db.write():
-            placed, created = take_in(db, server.account, folder.id, folder.role, arrived)
-            settings = server.session.config.sync
-            if (settings.new_mail_hook or (settings.notify and folder.filled)) and folder.role not in _OWN_MAIL:
-                fresh = {message for message, each in zip(placed, arrived, strict=True) if each.fresh or folder.filled}
-                arrivals.add(db, server.account.id, fresh.intersection(created), first_download=not folder.filled)
-            self._count(len(batch))
-        journal.flush(db, server.account.id)
-        server.report.downloaded += len(batch)
-        server.report.again += len(batch) - len(created)
 
-    def _count(self, done: int) -> None:
-        self._done += done
-        accounts.note(self._db, self._server.account.id, downloaded=self._done, to_download=self._total)
-        self._server.session.show_progress("download", self._done, self._total)
+class _Download:
+    def __init__(self, server: ImapServer, turns: Turns, parsing: Parsing, count: int, size: int) -> None:
+        self._server, self._db, self._turns, self._parsing = server, server.db, turns, parsing
+        self._pace = Pace(server)
+        self._total, self._bytes_left = server.report.downloaded + count, size
+        self._has_asked = False
+        self.budget = Budget(self._db, server.account, server.daily_bytes)
 
-    def _skip_old(self, folder: ServerFolder, described: dict[Uid, Fetched]) -> None:
-        days = self._server.account.settings.download_days
-        # After a UIDVALIDITY reset, old mail that is here already has to be found again.
-        if days is None or placements.has_unbound(self._db, folder.id):
-            return
-        cutoff = time.time() - days * 86_400
-        old = [described.pop(uid).uid for uid, fetched in list(described.items()) if fetched.arrived < cutoff]
+    def transfer(self) -> None:
+        """Goes round until there is nothing to ask for, since a copy may stand in for a UID that has gone."""
+        server = self._server
         with self._db.write(durable=False):
-            placements.skip_as_too_old(self._db, folder.id, old)
-            self._count(len(old))
+            self._note_progress()
+        self._has_asked = True
+        while self._has_asked and not self._turns.is_paused:
+            server.note_traffic()
+            self.budget, self._has_asked = Budget(self._db, server.account, server.daily_bytes), False
+            received = bodies.receive(server, self._turns.allowed(self._requests()), self._pace)
+            with closing(received), self._parsing.finishing(), suppress(_Stopped), server.meanwhile(self._on_piece):
+                for some in self._turns.gathered(received, _size_of, lambda: self._pace.batch):
+                    together = [body for each in some for body in each]
+                    store = bound(self._store, [source for source, _ in together])
+                    here = not all(isinstance(raw, bytes) for _, raw in together)
+                    self._parsing.submit(write_unsynced, bodies.originals_task(server, together), store, here=here)
 
-    def _place_known(self, folder: ServerFolder, described: dict[Uid, Fetched]) -> None:
-        """What the server's own id shows to be here already is not downloaded again."""
-        server, db, account = self._server, self._db, self._server.account
-        uids = {fetched.server_id: uid for uid, fetched in described.items() if fetched.server_id}
-        known = {
-            uids[each.server_id or ""]: each
-            for each in messages.with_server_ids(db, account.id, uids, outside=folder.id)
-            if os.path.exists(db.data_dir / files.original_path(account.directory, each.digest))
-        }
-        if known and not server.client.provider.exact_ids:
-            # Some servers make EMAILID from a weak checksum.
-            headers = fetching.fetch(server, known, MESSAGE_ID).found
-            known = {
-                uid: known[uid]
-                for uid, fetched in headers.items()
-                if known[uid].message_id and identity(fetched.body or b"").message_id == known[uid].message_id
-            }
-        for part in chunks(list(known), BATCH_MESSAGES):
-            with changing(db, account, (known[uid].id for uid in part)) as change:
-                change.place([(folder.id, uid, known[uid].id, described.pop(uid).flags or "") for uid in part])
-                self._count(len(part))
+    def _requests(self) -> Iterator[Request[Source]]:
+        for folder, sources in _Sources(self._server, self.budget).in_order():
+            self._has_asked = True
+            yield from bodies.in_requests(folder, sources, self._pace)
+
+    def _on_piece(self) -> None:
+        """A large message may take minutes, for which neither a stop nor the queue has to wait."""
+        if self._server.session.stop.is_set():
+            self._turns.is_paused = True
+            raise _Stopped
+        if self._turns.is_second_over():
+            self._parsing.finish()
+            with self._db.write(durable=False):
+                self._server.note_traffic()
+                self._note_progress()
+            if self._turns.has_new_rows():
+                with self._server.on_another_connection():
+                    self._turns.drain()
+
+    def _store(self, sources: list[Source], parsed: list[tuple[Content, bool]]) -> None:
+        db, account = self._db, self._server.account
+        self._bytes_left = max(0, self._bytes_left - sum(source.size for source in sources))
+        with db.write():
+            bodies.take_in(self._server, sources, parsed)
+            self._note_progress()
+        journal.flush(db, account.id)
+        opened.take_in(db, account)
+
+    def _note_progress(self) -> None:
+        server, done = self._server, self._server.report.downloaded
+        total = self._total = max(self._total, done)
+        seconds = self._bytes_left / self._pace.rate if self._pace.received else None
+        if seconds is not None and server.daily_bytes:
+            seconds = max(seconds, self.budget.days_for(self._bytes_left) * 86_400)
+        accounts.note(self._db, server.account.id, downloaded=done, to_download=total, bytes_left=self._bytes_left)
+        accounts.note(self._db, server.account.id, seconds_left=seconds, estimated_at=time.time())
+        server.session.show_progress("download", done, total)
+
+
+def _size_of(received: bodies.Bodies) -> int:
+    return sum(len(raw) for _, raw in received)

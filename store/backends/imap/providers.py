@@ -18,6 +18,7 @@ class Provider(NamedTuple):
     parents: tuple[str, ...] = ()  # Folders can be made only inside these, and by default in the first.
     rename_renumbers: bool = False  # A renamed folder gets new UIDs, and not always a new UIDVALIDITY.
     stubs: tuple[str, ...] = ()  # For each language, the folders that list a calendar or the like instead of mail.
+    daily_mb: int | None = None  # The default budget, where downloading too much locks the account.
 
     def hides_mail(self, exists: int) -> bool:
         """Of a folder that shows this many messages."""
@@ -36,7 +37,7 @@ _EXCHANGE_STUBS = (
     *("Календарь|Контакты|Задачи", "予定表|連絡先|タスク", "日历|联系人|任务"),
 )
 
-GMAIL = Provider(LABELLING_PROVIDER, exact_ids=True, restorable=False)
+GMAIL = Provider(LABELLING_PROVIDER, exact_ids=True, restorable=False, daily_mb=2200)  # Its limit is 2,500.
 MICROSOFT = Provider("microsoft", rewrites=True, stubs=_EXCHANGE_STUBS)
 PROTON = Provider("proton", rewrites=True, parents=("Folders", "Labels"))
 COURIER = Provider("courier", rename_renumbers=True)
@@ -80,6 +81,10 @@ def smtp_files_sent_mail(host: str) -> bool:
 def is_throttled(refusal: str) -> bool:
     """The whole account has to wait."""
     return bool(_THROTTLED.search(refusal))
+
+
+def is_over_quota(refusal: str) -> bool:
+    return "quota" in refusal.lower()
 
 
 def is_not_connected(refusal: str) -> bool:

@@ -1,15 +1,14 @@
-"""Brings the index up to date with the server: the folders, then each one's UIDs and flags, then the mail."""
+"""Brings the index up to date with the server: the folders, then each one's UIDs and flags, then the headers."""
 
-import time
-from collections.abc import Callable, Collection
-from contextlib import closing, suppress
+from collections.abc import Collection
+from contextlib import suppress
 
-from store.backends.imap import copies, tree, uids
-from store.backends.imap.download import Download
-from store.backends.imap.scan import check_unsynced, scan_folder
+from store.backends.imap import copies, listing, tree, uids
+from store.backends.imap.scan import check_unsynced, scan_folder, scan_new
 from store.backends.imap.server import ImapServer
 from store.backends.session import Pulled
 from store.backends.sought import stored
+from store.backends.turns import Turns
 from store.chunks import chunks
 from store.disk import folders, gone, placements
 from store.disk.confirmed import changing
@@ -17,14 +16,13 @@ from store.disk.placements import Skip
 from store.errors import Refusal
 from store.terms import Role, ServerFolder, Status
 
-PASS_SECONDS = 60
 PROBED_FOLDERS = 8
 _MOST_SOUGHT = 100  # Of mail that has gone from trash, junk or drafts. An emptied trash is not worth a search for each.
 
 
-def pull(server: ImapServer, drain: Callable[[], None], inbox_only: bool = False) -> Pulled:
-    """`drain` runs between the batches of a download, when there is work."""
-    session, db, deadline = server.session, server.db, time.monotonic() + PASS_SECONDS
+def pull(server: ImapServer, turns: Turns, inbox_only: bool = False) -> Pulled:
+    session = server.session
+    server.windowed.clear()
     check_unsynced(server)
     if inbox_only:
         before = session.report.removed, session.rollbacks
@@ -34,28 +32,17 @@ def pull(server: ImapServer, drain: Callable[[], None], inbox_only: bool = False
         inbox_only = (session.report.removed, session.rollbacks) == before
     if not inbox_only:
         statuses = _list_folders(server)
+        scanned = scan_new(server, statuses)
         for _ in range(2):  # A folder that turns out to be restored casts doubt on those that were passed over.
             rollbacks = session.rollbacks
-            for folder in server.folders():
+            for folder in (each for each in server.folders() if each.id not in scanned):
                 if session.stop.is_set():
                     return Pulled.UNFINISHED
                 _scan(server, folder if session.rollbacks == rollbacks else server.folder(folder.id), statuses)
             if session.rollbacks == rollbacks:
                 break
-
-    seen = db.staged()
-
-    def over() -> bool:
-        return session.stop.is_set() or time.monotonic() > deadline or server.failure is not None
-
-    with closing(Download(server, lambda: over() or db.staged() != seen)) as download:
-        while not download.run():
-            if over():
-                return Pulled.UNFINISHED
-            seen = db.staged()
-            drain()
-            if over():
-                return Pulled.UNFINISHED
+    if not listing.list_new(server, turns):
+        return Pulled.UNFINISHED
     if inbox_only:
         return Pulled.INBOX
     _drop_unfound(server)
@@ -99,13 +86,14 @@ def _scan(server: ImapServer, folder: ServerFolder, statuses: dict[str, Status])
 
 
 def _drop_unfound(server: ImapServer) -> None:
-    """In a folder that is wholly downloaded, mail that is still without a UID is not there."""
+    """In a folder that is wholly listed, mail that is still without a UID is not there."""
     db = server.db
-    for folder in folders.unfinished(db, server.account.id):
-        if folder.id in server.bad_folders:
-            continue
+    unfinished = [each for each in folders.unfinished(db, server.account.id) if each.id not in server.bad_folders]
+    if unfinished:
         with db.write():
-            folders.note(db, folder.id, filled=True)
+            for folder in unfinished:
+                folders.note(db, folder.id, filled=True)
+    for folder in unfinished:
         is_whole = folder.status.uidnext and not server.client.provider.hides_mail(folder.status.exists)
         if not is_whole or placements.lowest_skipped(db, folder.id, Skip.WANTED):
             continue
@@ -122,7 +110,7 @@ def _look_where_nothing_is_downloaded(server: ImapServer) -> None:
         missed = gone.unsorted(db, account.id, precious_only=True)
     windowed = account.settings.download_days is not None
     unread = [folder for folder in server.folders() if windowed or not folder.synced] if missed else []
-    sought = stored(db, {message: message for message in missed}) if unread else {}
+    sought = stored(db, {message: message for message in missed}, by_headers=True) if unread else {}
     for folder in unread:
         with suppress(Refusal):
             status = uids.open_folder(server, folder, (), write=False).status

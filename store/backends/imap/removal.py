@@ -95,6 +95,8 @@ def take_off(
             lost = set(removed) - has_copy(removed)
         except (Unreachable, Refusal):
             lost = set()  # It was there a moment ago.
+        # Mail is moved while partial only onto a copy just made, which nobody else can have counted on.
+        lost -= placements.partial_at(server.db, folder.id, lost).keys()
         put_back(server, folder, {uid: result.skip for uid in lost if isinstance(result := results[uid], Removed)})
         results |= dict.fromkeys(lost, RACED)
     return results

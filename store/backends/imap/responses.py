@@ -86,6 +86,13 @@ class Fetches:
             fetched.flags = self.flags.get(uid)
         return found
 
+    def pop(self, uids: Iterable[Uid]) -> dict[Uid, Fetched]:
+        """Like `of`, but it forgets them."""
+        found = self.of(uids)
+        for uid in found:
+            self._details.pop(uid, None)
+        return found
+
     def take(self, response: Response) -> None:
         if usual := _USUAL_FLAGS.fullmatch(response.line):
             self.flags[int(usual[1])] = _flag_set(usual[2])  # type: ignore[index]  # Uid() would cost a call a line.

@@ -1,18 +1,39 @@
-"""Finds out which UIDs a folder holds, and with which flags. New ones are left for the download."""
+"""Finds out which UIDs a folder holds, and with which flags. New ones are left to be listed."""
+
+from collections.abc import Mapping
 
 from store.actions.flags import DELETED
 from store.backends.imap import uids
 from store.backends.imap.client import Scan
+from store.backends.imap.pipeline import compress_for
 from store.backends.imap.server import ImapServer
 from store.chunks import chunks
 from store.disk import find_rows, folders, placements
 from store.disk.confirmed import changing
 from store.disk.placements import Skip
 from store.errors import Refusal
-from store.terms import MessageId, ServerFolder, Status, Uid
+from store.terms import FolderId, MessageId, ServerFolder, Status, Uid
 
 _EXPUNGED, _MARKED = Skip.EXPUNGED, (Skip.MARKED_DELETED, Skip.LEFT_BEHIND)  # Tested for every UID of a folder.
+_FLAGS_BYTES = 40  # Of one UID's line.
 _AT_ONCE = 5000  # Placements a transaction.
+
+
+def scan_new(server: ImapServer, statuses: Mapping[str, Status]) -> set[FolderId]:
+    """Scans the folders that the index knows nothing of, many at a time. Returns those that need no other scan."""
+    db = server.db
+    new = {each.wire: each for each in server.folders() if each.synced and each.status == (0, 0, 0, 0)}
+    new = {wire: each for wire, each in new.items() if not any(placements.in_folder(db, each.id))}
+    compress_for(server, sum(statuses[wire].exists for wire in new.keys() & statuses.keys()) * _FLAGS_BYTES)
+    scanned = set()
+    for wire, scan in server.client.first_scans(list(new)):
+        if scan.status.uidnext and scan.status.uidvalidity:
+            with db.write(durable=False):
+                _follow_window_setting(server, new[wire])
+                _record(server, new[wire], scan, [])
+                folders.note_status(db, new[wire].id, scan.status)
+            scanned.add(new[wire].id)
+    return scanned
 
 
 def scan_folder(server: ImapServer, folder: ServerFolder, status: Status | None) -> None:
@@ -23,6 +44,7 @@ def scan_folder(server: ImapServer, folder: ServerFolder, status: Status | None)
     if status == folder.status and status.modseq and not changed:
         return
     since = folder.status.modseq if server.client.condstore else 0
+    compress_for(server, 0 if since else folder.status.exists * _FLAGS_BYTES)
     anchors = uids.anchors(server, folder.id)
     scan, confirmed = _list(server, folder, since, anchors)
     settled = False

@@ -2,7 +2,8 @@
 
 import base64
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 
 from store.accounts.settings import Secret, Server
 from store.actions.action import Row
@@ -11,7 +12,7 @@ from store.backends.imap import providers
 from store.backends.imap.client import Imap
 from store.backends.imap.wire import Reply, Wire, quoted
 from store.backends.session import Session
-from store.disk import accounts, folders, placements
+from store.disk import accounts, arrivals, folders, placements, traffic
 from store.errors import LoginRefused, Refusal, TryLater
 from store.terms import FolderId, MessageId, Role, ServerFolder, Uid
 
@@ -19,6 +20,7 @@ from store.terms import FolderId, MessageId, Role, ServerFolder, Uid
 class ImapServer(Backend):
     def __init__(self, session: Session) -> None:
         self._client: Imap | None = None
+        self._unnoted = 0  # Bytes that closed connections have received since `note_traffic`.
         super().__init__(session)
 
     def begin(self) -> None:
@@ -28,7 +30,11 @@ class ImapServer(Backend):
         self.written: set[FolderId] = set()  # Folders that were opened for changes.
         self.has_listed = False  # Whether the folders have been brought up to date.
         self.unreadable: set[tuple[FolderId, Uid]] = set()  # The server gave no body for these.
+        self.held_back: dict[FolderId, dict[Uid, str]] = {}  # Those of them that exist, with what it said.
         self.bad_folders: set[FolderId] = set()
+        self.full_folders: set[FolderId] = set()  # Those that had no room for a copy.
+        self.listed = 0  # UIDs whose headers have been stored.
+        self.windowed: set[FolderId] = set()  # Folders whose new UIDs this pull has held against `download_days`.
 
     @property
     def client(self) -> Imap:
@@ -47,9 +53,56 @@ class ImapServer(Backend):
 
     def close(self) -> None:
         if self._client is not None:
+            self._unnoted += self._client.wire.received
             self._client.wire.close()
             self._client = None
             self.checked.clear()
+
+    @contextmanager
+    def on_another_connection(self) -> Iterator[None]:
+        """For other work in the middle of a long response."""
+        busy, self._client = self._client, None
+        self.checked.clear()
+        try:
+            yield
+        finally:
+            self.close()
+            self._client = busy
+
+    @contextmanager
+    def meanwhile(self, callback: Callable[[], None]) -> Iterator[None]:
+        """Has the connection call back now and then while it reads a large message."""
+        wire = self.client.wire
+        before, wire.on_piece = wire.on_piece, callback
+        try:
+            yield
+        finally:
+            wire.on_piece = before
+
+    @property
+    def daily_bytes(self) -> int | None:
+        """The account's budget, if it has one."""
+        setting = self.account.settings.daily_download_mb
+        if setting == "auto":
+            is_gmail = accounts.record(self.db, self.account.id).provider == providers.GMAIL.name
+            setting = (is_gmail and providers.GMAIL.daily_mb) or "unlimited"
+        return setting * 10**6 if isinstance(setting, int) else None
+
+    def note_traffic(self) -> None:
+        """Counts what has been received since the last call towards the budget."""
+        size, self._unnoted = self._unnoted, 0
+        if self._client is not None:
+            size, self._client.wire.received = size + self._client.wire.received, 0
+        if size and self.daily_bytes:
+            traffic.add(self.db, self.account.id, size)
+
+    def note_new(self, folder: ServerFolder, created: Collection[MessageId], *, whole: bool) -> None:
+        """Inside the transaction that has given them their ids."""
+        settings = self.session.config.sync
+        self.report.new += len(created)
+        is_wanted = settings.new_mail_hook or (settings.notify and folder.filled)
+        if is_wanted and folder.role not in (Role.SENT, Role.DRAFTS):
+            arrivals.add(self.db, self.account.id, created, first_download=not folder.filled, whole=whole)
 
     def folders(self, role: Role | None = None) -> list[ServerFolder]:
         """All, or the one with a role if there is one."""

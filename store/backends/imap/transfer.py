@@ -1,4 +1,8 @@
-"""The handler of moves and copies within an account. The methods without an underscore are for `gmail` to override."""
+"""The handler of moves and copies within an account. The methods without an underscore are for `gmail` to override.
+
+What MOVE loses cannot be put back unless its bytes are here. So a partial message is copied, and leaves its source
+only once the copy has been seen.
+"""
 
 from collections.abc import Collection, Sequence
 
@@ -8,12 +12,13 @@ from store.actions.action import Row
 from store.actions.kinds.move import Move
 from store.backends import handler
 from store.backends.handler import Again, Done, Outcome, Outcomes, Ready, Refused, Stale, Uncertain, all_of, receipts
-from store.backends.imap import copies, evidence, removal, uids
+from store.backends.imap import bodies, copies, evidence, providers, removal, uids
 from store.backends.imap.providers import said_no
 from store.backends.imap.responses import copied_uids
 from store.backends.imap.server import ImapServer
 from store.backends.imap.wire import Reply
 from store.backends.sought import stored
+from store.disk import partial
 from store.disk.confirmed import changing
 from store.disk.placements import NOWHERE, Skip
 from store.terms import FolderId, RowId, ServerFolder, Status, Uid
@@ -31,6 +36,7 @@ class Dispatch(msgspec.Struct, array_like=True):
     uidvalidity: int  # Of the target, like the rest.
     uidnext: int
     twin_uid: Uid | None  # The target holds the message already, so a move only has to leave its source.
+    by_copy: bool = False  # A move that does not use MOVE, although the server has it.
 
 
 class Receipt(msgspec.Struct, array_like=True):
@@ -47,7 +53,8 @@ class Trip:
         self.reply = reply  # None if it was lost.
         self.target = server.folder(rows[0].action.folders()[1])
         self.source = server.folder(self.sent[rows[0].id].source)
-        self.atomic = rows[0].action.moves_mail and "MOVE" in server.client.capabilities
+        has_move = "MOVE" in server.client.capabilities and not self.sent[rows[0].id].by_copy
+        self.atomic = rows[0].action.moves_mail and has_move
         self.arrived: dict[RowId, Uid | None] = {}  # The rows whose message is in the target.
         self.others = evidence.Arrivals({}, {}, True, True)  # What the target shows of the rest.
         self.in_source: Collection[Uid] = ()
@@ -77,6 +84,8 @@ class TransferHandler(handler.Handler[ImapServer]):
         wanted_source, wanted_target = action.folders()
         if wanted_source == wanted_target:
             return all_of(rows, Done())
+        if unchecked := bodies.check_for(server, rows, rows if self._needs_bytes(server, rows[0]) else ()):
+            return unchecked
         target, placed = server.folder(wanted_target), server.placements(rows)
         outcomes: Outcomes = {}
         by_source: dict[FolderId, list[Row]] = {}
@@ -94,6 +103,12 @@ class TransferHandler(handler.Handler[ImapServer]):
         source_id, bound = by_source.popitem()
         status, there = self._open_target(server, target, bound)
         source, placed = server.folder(source_id), server.placements(rows)
+        of_partial = (
+            set() if server.client.provider.exact_ids else partial.among(server.db, (row.message for row in bound))
+        )
+        if twinned := [row for row in bound if row.message in of_partial and target.id in placed[row.message]]:
+            # Headers alone do not show that the twin says the same. Once the bytes have, the rows start afresh.
+            return outcomes | (bodies.check_for(server, twinned, twinned) or self._if_whole(server, twinned))
         sources = [placed[row.message][source.id].uid for row in bound]
         flags = uids.open_folder(server, source, sources, write=action.moves_mail).flags
         here = uids.living(flags)
@@ -105,8 +120,25 @@ class TransferHandler(handler.Handler[ImapServer]):
                 outcomes[row.id] = Stale()
             else:
                 sent = Dispatch(source.id, uid, flags[uid], *status[:2], twin if twin in there else None)
+                sent.by_copy = bool(of_partial)
                 outcomes[row.id] = self.objection(source, target, twin, twin in there) or Ready(sent)
         return outcomes
+
+    def _needs_bytes(self, server: ImapServer, row: Row) -> bool:
+        """Whether a partial message has to be downloaded for this row, since only MOVE will do."""
+        client = server.client
+        only_move = not client.can_expunge or row.action.folders()[1] in server.full_folders
+        return (
+            row.action.moves_mail
+            and "MOVE" in client.capabilities
+            and only_move
+            and not server.client.provider.exact_ids
+        )
+
+    def _if_whole(self, server: ImapServer, rows: Sequence[Row]) -> Outcomes:
+        """One whose UIDs are all waiting to be found again could not be downloaded."""
+        left = partial.among(server.db, (row.message for row in rows))
+        return {row.id: Stale() for row in rows if row.message in left}
 
     def _open_target(self, server: ImapServer, target: ServerFolder, rows: Sequence[Row]) -> tuple[Status, set[Uid]]:
         """Returns its status, and the UIDs under which it has the rows' messages already."""
@@ -119,7 +151,7 @@ class TransferHandler(handler.Handler[ImapServer]):
 
     def find_twins(self, server: ImapServer, target: ServerFolder, status: Status, rows: Sequence[Row]) -> set[Uid]:
         """Records those of the messages that another device has put in the open target since the last pull."""
-        sought = stored(server.db, {row.message: row.message for row in rows if row.message})
+        sought = stored(server.db, {row.message: row.message for row in rows if row.message}, by_headers=True)
         found = copies.among_strangers(server, target, status, sought, thorough=False)
         return set(copies.record(server, target, sought, found))
 
@@ -137,6 +169,10 @@ class TransferHandler(handler.Handler[ImapServer]):
         trip = Trip(server, rows, None)
         leaving = [each.uid for each in trip.sent.values() if self.needs_command(each)]
         trip.reply = (server.client.move if trip.atomic else server.client.copy)(leaving, trip.target.wire)
+        is_full = not trip.reply.ok and providers.is_over_quota(trip.reply.text)
+        if is_full and trip.sent[rows[0].id].by_copy and trip.target.id not in server.full_folders:
+            server.full_folders.add(trip.target.id)  # A copy is all or nothing, and MOVE may need no room.
+            return all_of(rows, Again())
         return self._settle(server, trip)
 
     def verify(self, server: ImapServer, rows: Sequence[Row]) -> Outcomes:
@@ -179,15 +215,21 @@ class TransferHandler(handler.Handler[ImapServer]):
             bound = evidence.still_bound(server, rows, target.id, twins)
             twins = {row: uid for row, uid in twins.items() if bound and uid in there}
         trip.arrived.update(twins)
-        sought = stored(server.db, {row.id: row.message for row in rows if not sent[row.id].twin_uid})
+        copied = {row.id: row.message for row in rows if not sent[row.id].twin_uid}
+        sought = stored(server.db, copied, by_headers=True)
         pairs = copied_uids(trip.reply, len(rows)) if trip.reply else {}
         if told := {row: each for row, each in sought.items() if sent[row].uid in pairs}:
             matched, present = evidence.match_copies(server, target, [pairs[sent[row].uid] for row in told], told)
             if self.trusts_reply(server):  # Then the next pull tells which it is.
                 trip.arrived.update((row, None) for row in told if pairs[sent[row].uid] in present)
             trip.arrived.update(matched)
-        if rest := {row: each for row, each in sought.items() if row not in trip.arrived}:
+        if unnamed := {row: copied[row] for row in sought if row not in trip.arrived}:
             first = sent[rows[0].id]
+            if first.by_copy and not (
+                trip.reply and not trip.reply.ok
+            ):  # Only its bytes can tell it from other new mail.
+                bodies.check(server, unnamed.values())
+            rest = stored(server.db, unnamed, by_headers=True)
             trip.others = evidence.find_arrivals(server, target, first.uidvalidity, first.uidnext, rest)
             trip.arrived.update(trip.others.uids)
 
@@ -210,7 +252,13 @@ class TransferHandler(handler.Handler[ImapServer]):
         staying = {trip.sent[row].uid: trip.rows[row] for row in arrived if trip.is_in_source(row)}
 
         def has_copy(asked: Collection[Uid]) -> set[Uid]:
-            return uids.with_copy(server, target, {arrived[staying[u].id] or Uid(0): (u, staying[u]) for u in asked})
+            there = {arrived[staying[uid].id] or Uid(0): (uid, staying[uid]) for uid in asked}
+            safe = uids.with_copy(server, target, there)
+            # A server may add to a copy's headers, and then the bytes have to tell.
+            if unlike := partial.among(server.db, (staying[uid].message for uid in asked if uid not in safe)):
+                bodies.check(server, unlike)
+                safe = uids.with_copy(server, target, there)
+            return safe
 
         for uid, result in removal.take_off(server, source, staying, has_copy, resuming=True).items():
             row = staying[uid]

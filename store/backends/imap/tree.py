@@ -12,6 +12,8 @@ from store.backends.imap.survey import Survey, survey
 from store.disk import accounts, files, find_rows, folders, journal, messages, placements, queue, tree
 from store.disk.projection import project_folders
 from store.errors import Refusal
+from store.mail.sameness import fingerprint
+from store.raw import Raw
 from store.terms import FolderId, Role, ServerFolder, State, Status, Uid
 
 
@@ -136,13 +138,17 @@ def _sample(server: ImapServer, folder: ServerFolder) -> dict[Uid, messages.Stor
     return {uid: stored[message] for uid, message in newest.items() if message in stored}
 
 
+def _is_same(own: messages.Stored, raw: Raw) -> bool:
+    return fingerprint(raw) == own.fingerprint if own.is_partial else files.digest_of(raw) == own.digest
+
+
 def _with_same_uids(server: ImapServer, folder: ServerFolder, candidates: dict[str, Status]) -> str | None:
     """The same UIDVALIDITY and, since some servers use one for all folders, the same mail."""
     before = folder.status
     alike = [
         w for w, now in candidates.items() if now.uidvalidity == before.uidvalidity and now.uidnext >= before.uidnext
     ]
-    sample = {uid: each.digest for uid, each in _sample(server, folder).items() if uid > 0}
+    sample = {uid: each for uid, each in _sample(server, folder).items() if uid > 0}
     if not sample:
         sharing = [each for each in server.folders() if each.status.uidvalidity == before.uidvalidity]
         return alike[0] if len(alike) == len(sharing) == 1 else None
@@ -152,22 +158,22 @@ def _with_same_uids(server: ImapServer, folder: ServerFolder, candidates: dict[s
             found = server.client.fetch(sample, WHOLE)
         except Refusal:
             continue
-        if found and all(files.digest_of(each.body or b"") == sample[uid] for uid, each in found.items()):
+        if found and all(_is_same(sample[uid], each.body or b"") for uid, each in found.items()):
             return wire
     return None
 
 
 def _with_same_mail(server: ImapServer, folder: ServerFolder, candidates: dict[str, Status]) -> str | None:
     """Where UIDs say nothing: no fewer messages than the folder had, and among them its newest."""
-    sample = {each.digest: each.message_id for each in _sample(server, folder).values()}
+    sample = list(_sample(server, folder).values())
     count = placements.count(server.db, folder.id, (), low=-(1 << 62))
     for wire in (wire for wire, now in candidates.items() if sample and now.exists >= count):
         try:
             server.client.select(wire)
-            uids = sorted(server.client.with_message_ids(set(sample.values()), 1))[-20:]
+            uids = sorted(server.client.with_message_ids({each.message_id for each in sample}, 1))[-20:]
             found = server.client.fetch(uids, WHOLE)
         except Refusal:
             continue
-        if sample.keys() <= {files.digest_of(each.body or b"") for each in found.values()}:
+        if all(any(_is_same(own, each.body or b"") for each in found.values()) for own in sample):
             return wire
     return None

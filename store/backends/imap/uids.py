@@ -18,8 +18,8 @@ from store.backends.imap.responses import Fetched
 from store.backends.imap.server import ImapServer
 from store.backends.imap.wire import FetchFailed
 from store.backends.sought import identity
-from store.disk import files, folders, messages, placements
-from store.mail.sameness import has_fields, says_the_same
+from store.disk import files, folders, messages, partial, placements
+from store.mail.sameness import fingerprint, has_fields, says_the_same
 from store.terms import FolderId, MessageId, ServerFolder, Status, Uid
 
 K = TypeVar("K")
@@ -54,7 +54,7 @@ def open_folder(
 ) -> Opened:
     """Opens a folder and looks at some UIDs. Anchors vouch for them, unless the caller has to be `sure` of each one."""
     asked = [uid for uid in uids if uid > 0]
-    own = placements.messages_at(server.db, folder.id, asked if sure else nlargest(ANCHORS, asked))
+    own = placements.sure_at(server.db, folder.id, asked if sure else nlargest(ANCHORS, asked))
     meant = anchors(server, folder.id) | own
     selected = _select(server, folder, asked, write, meant)
     folder = server.folder(folder.id)
@@ -158,6 +158,10 @@ def _identify(
     """Whether each UID holds its message. One that is absent or unreadable gets no verdict."""
     verdicts = dict.fromkeys(_recognised(server, meant, fingerprints, strict), True)
     doubtful = {uid: fingerprints[uid].size for uid in meant.keys() - verdicts if _is_answer(fingerprints.get(uid))}
+    of_partial = partial.among(server.db, (meant[uid] for uid in doubtful)) if doubtful else ()
+    for uid in [uid for uid in doubtful if meant[uid] in of_partial]:  # There are no bytes to compare.
+        del doubtful[uid]
+        verdicts |= {} if fingerprints[uid].body is None else {uid: False}
     for uid, body in fetching.bodies(server, doubtful):
         if body is not None and (stored := messages.one(server.db, meant[uid])):
             verdicts[uid] = files.digest_of(body) == stored.digest or _reads_like(server, stored.digest, body)
@@ -169,14 +173,18 @@ def _recognised(
 ) -> set[Uid]:
     """The UIDs whose fingerprint is their message's. Unless `strict`, the Message-ID and date will do."""
     stored = messages.by_id(server.db, meant.values())
-    recognised = set()
+    recognised: set[Uid] = set()
     for uid, message in meant.items():
         if message not in stored or not _is_answer(fingerprints.get(uid)):
             continue
         own, fields = stored[message], fingerprints[uid].body or b""
         told = fingerprints[uid].size  # A probe asks for none.
         fits = told == own.size if told or uid in strict else bool(fields.strip())
-        if fits and has_fields(_read(server, own.digest, _HEAD_BYTES), fields):
+        if own.is_partial:
+            is_lax = own.message_id and (uid not in strict or server.client.provider.rewrites)
+            is_same = fingerprints[uid].body is not None and fingerprint(fields) == own.fingerprint
+            recognised.update([uid] if is_same and (fits or is_lax) else ())
+        elif fits and has_fields(_read(server, own.digest, _HEAD_BYTES), fields):
             recognised.add(uid)
         elif own.message_id and (uid not in strict or server.client.provider.rewrites):
             # Some servers only estimate sizes, or spell headers anew.

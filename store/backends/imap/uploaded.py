@@ -8,7 +8,7 @@ from store.disk import files, find_rows, messages, placements, queue
 from store.disk.confirmed import changing
 from store.disk.content import Content, read_content, replace_content
 from store.disk.intake import Arrived, take_in, write_originals
-from store.disk.placements import Skip
+from store.disk.placements import Body, Skip
 from store.disk.projection import confirmed_placements
 from store.terms import FolderId, MessageId, Uid
 
@@ -45,7 +45,8 @@ def content_of(server: ImapServer, got: Receipt) -> Content | None:
 def add(server: ImapServer, row: Row, got: Receipt, content: Content) -> MessageId:
     """As a message of its own, unless the account has one with these bytes."""
     db, account, folder, sent = server.db, server.account, server.folder(got.folder), row.dispatch_as(Dispatch)
-    before = confirmed_placements(db, (each.id for each in messages.with_digest(db, account.id, got.digest)))
+    same = [each.id for each in messages.with_digest(db, account.id, got.digest)]
+    before = confirmed_placements(db, [*same, *placements.partial_at(db, folder.id, [got.uid]).values()])
     (message,), _ = take_in(db, account, folder.id, folder.role, [Arrived(got.uid, got.flags, got.server_id, content)])
     # An undo has to leave what was there before.
     prior = before.get(message, {}) if message <= find_rows.newest_message_when_staged(db, row) else {}
@@ -76,7 +77,7 @@ def replace(server: ImapServer, row: Row, got: Receipt, content: Content, former
                 change.keep(read_content(account.id, former, stored.arrived), got.flags, folder)
         if got.replaced:
             change.retire([(folder, *got.replaced)])
-        change.place([(folder, got.uid, stored.id, got.flags)])
+        change.place([(folder, got.uid, stored.id, got.flags)], Body.CHECKED)
         change.supersede(listed_as)
     return stored.id
 

@@ -4,6 +4,7 @@ imapclient opens and secures the connection. Its commands can neither stream, no
 refused command did first, so from the login on they go through here. Its parser reads the responses.
 """
 
+import io
 import re
 import socket
 import time
@@ -19,6 +20,7 @@ from imapclient.response_parser import parse_response
 from store.accounts import tls
 from store.accounts.settings import Server
 from store.backends.imap import providers
+from store.backends.imap.deflate import Deflating, Inflating
 from store.errors import Refusal, TryLater
 from store.mail.text import clean_line
 
@@ -95,13 +97,25 @@ class Wire:
         self._host, self._timeout = server.host, timeout
         self._tags = count(1)
         self._early: dict[bytes, tuple[bool, str]] = {}
+        started = time.monotonic()
         self.socket, self.greeting, self.capabilities = _open(server, timeout)
+        self.seconds_to_open = time.monotonic() - started  # At least two round trips.
+        self.received = 0  # Bytes, as they are after inflating.
+        self._deflating: Deflating | None = None
         self._stream = self.socket.makefile("rb", buffering=1 << 18 if buffered else 0)
+
+    def start_compressing(self) -> None:
+        """Straight after the server's OK to COMPRESS."""
+        self._stream = io.BufferedReader(Inflating(self._stream), 1 << 18)  # type: ignore[arg-type]
+        self._deflating = Deflating()
+
+    def _send_bytes(self, data: bytes | memoryview) -> None:
+        self.socket.sendall(self._deflating.pack(data) if self._deflating else data)
 
     def close(self) -> None:
         with suppress(OSError):
             self.socket.settimeout(0.2)
-            self.socket.sendall(b"bye LOGOUT\r\n")
+            self._send_bytes(b"bye LOGOUT\r\n")
         self._stream.close()
         self.socket.close()
 
@@ -177,7 +191,7 @@ class Wire:
         try:
             view = memoryview(data)
             for start in range(0, len(data), 1 << 16):  # The timeout is for a stall, not for the whole upload.
-                self.socket.sendall(view[start : start + (1 << 16)])
+                self._send_bytes(view[start : start + (1 << 16)])
         except OSError as error:
             raise self._lost(error) from None
 
@@ -186,11 +200,13 @@ class Wire:
             line = part = self._stream.readline(MAX_LINE_BYTES)
             literals = []
             while part.endswith(_LITERAL_ENDS) and (size := _LITERAL.search(part, len(part) - 24)):
+                self.received += int(size[1])
                 literals.append(self._read_exactly(int(size[1])))
                 part = self._stream.readline(MAX_LINE_BYTES)
                 line += part
         except (OSError, ValueError) as error:
             raise self._lost(error) from None
+        self.received += len(line)
         if not part.endswith(b"\n"):
             raise ConnectionLost(f"{self._host} closed the connection")
         if line.startswith(b"* BYE"):

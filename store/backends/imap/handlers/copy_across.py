@@ -7,7 +7,7 @@ from store.actions import flags, states
 from store.actions.action import NewRow, Row
 from store.actions.kinds.copy_across import CopyAcross
 from store.actions.kinds.set_flags import SetFlags
-from store.backends.handler import Later, Refused, Uncertain
+from store.backends.handler import Later, Outcomes, Refused, Uncertain
 from store.backends.imap import copies, uids, uploaded
 from store.backends.imap.copies import Copy
 from store.backends.imap.server import ImapServer
@@ -26,6 +26,18 @@ SILENT_SECONDS = 86_400  # How long a move to another account waits for its sour
 class CopyAcrossHandler(UploadHandler):
     def original(self, row: Row) -> MessageId:
         return row.action_as(CopyAcross).original
+
+    def prepare(self, server: ImapServer, rows: Sequence[Row]) -> Outcomes:
+        """A partial message is first fetched from its own account."""
+        db, reason = server.db, "The other account's server does not give the message, which has to be downloaded first"
+        listed = [each for each in messages.unreadable(db, map(self.original, rows)) if each.gone_at is None]
+        for account in {each.account for each in listed}:
+            try:
+                server.session.fetch_from(account, [each.id for each in listed if each.account == account])
+            except Unreachable as error:
+                reason = str(error)
+        missing = {each.id for each in messages.unreadable(db, (each.id for each in listed))}
+        return {row.id: Later(reason) for row in rows if self.original(row) in missing} or super().prepare(server, rows)
 
     def is_needless(self, server: ImapServer, row: Row) -> bool:
         """It is, if another row has made this same move."""

@@ -4,10 +4,10 @@ from store.actions.action import Row
 from store.actions.flags import DELETED
 from store.actions.kinds.folder_delete import FolderDelete
 from store.backends.handler import Done, Outcome, Ready, Refused, Stale
-from store.backends.imap import uids
+from store.backends.imap import bodies, uids
 from store.backends.imap.folder_changes import FolderHandler, Names, listed_now
 from store.backends.imap.server import ImapServer
-from store.disk import placements, tree
+from store.disk import partial, placements, tree
 from store.disk.placements import Skip
 
 
@@ -23,6 +23,7 @@ class DeleteHandler(FolderHandler[FolderDelete]):
             return Stale("The folder is no longer there on the server")
         if any(wire.startswith(present[folder.wire]) for wire in present):
             return Refused(f"{folder.path} has a subfolder on the server")
+        bodies.check(server, {each.message for each in partial.sources_of(server.db, action.reviewed) if each.is_whole})
         known = [uid for uid, message, _, _ in placements.in_folder(server.db, folder.id) if message]
         opened = uids.open_folder(server, folder, known, write=False, sure=True)
         scan = server.client.scan(folder.wire)

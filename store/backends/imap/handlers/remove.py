@@ -9,11 +9,12 @@ from store.actions import states
 from store.actions.action import Row
 from store.actions.kinds.remove import Remove
 from store.backends.handler import Again, Done, Handler, Outcome, Outcomes, Ready, Refused, Stale, receipts
-from store.backends.imap import evidence, removal, uids
+from store.backends.imap import bodies, evidence, removal, uids
 from store.backends.imap.sent_already import DRAFT_LEFT
 from store.backends.imap.server import ImapServer
 from store.backends.sought import copied_from_living, living_on, stored
 from store.disk import drafts, find_rows, queue
+from store.disk import partial as partial_mail
 from store.disk.confirmed import Change, changing
 from store.disk.placements import Skip
 from store.terms import FolderId, Role, RowId, ServerFolder, State, Uid
@@ -40,6 +41,8 @@ class RemoveHandler(Handler[ImapServer]):
         return msgspec.structs.replace(action, original=None), action.original is None
 
     def prepare(self, server: ImapServer, rows: Sequence[Row]) -> Outcomes:
+        if unchecked := bodies.check_for(server, rows, _counting_on_a_copy(server, rows)):
+            return unchecked
         action, placed = rows[0].action_as(Remove), server.placements(rows)
         folder = action.folder or next((each.id for each in server.folders(Role.DRAFTS)), FolderId(0))
         outcomes: Outcomes = {}
@@ -128,6 +131,17 @@ class RemoveHandler(Handler[ImapServer]):
             change.retire([(sent.folder, sent.uid, skip)])
 
 
+def _counting_on_a_copy(server: ImapServer, rows: Sequence[Row]) -> list[Row]:
+    """The rows that need their message's bytes, to compare that copy and to put it back. A plain purge needs none."""
+    of_partial = partial_mail.among(server.db, (row.message for row in rows))
+    rows = [row for row in rows if row.message in of_partial]
+    if not rows or not rows[0].action.is_purge:
+        return rows
+    placed, refiled = server.placements(rows), _filed_afterwards(server, rows)
+    may_differ = not server.client.provider.exact_ids
+    return [row for row in rows if row.id in refiled or (may_differ and len(placed[row.message]) > 1)]
+
+
 def _filed_afterwards(server: ImapServer, purges: Sequence[Row]) -> set[RowId]:
     """The purges after which a later row still files the message, and which were thus meant to leave a copy."""
     later = find_rows.on_messages(server.db, (row.message for row in purges), (*states.ACTIVE, State.COMPLETE))
@@ -140,7 +154,9 @@ def _filed_afterwards(server: ImapServer, purges: Sequence[Row]) -> set[RowId]:
 
 def _in_other_account(server: ImapServer, action: Remove, rows: Bound, asked: Collection[Uid]) -> set[Uid]:
     assert action.kept_in is not None
-    sought = stored(server.db, {uid: rows[uid].action_as(Remove).original or rows[uid].message for uid in asked})
+    originals = {uid: rows[uid].action_as(Remove).original for uid in asked}
+    bodiless = partial_mail.among(server.db, originals.values())
+    sought = stored(server.db, {u: m if m and m not in bodiless else rows[u].message for u, m in originals.items()})
     safe: set[Uid] = set()
     for _ in range(_LOOKS):
         safe |= server.session.held_by(action.kept_in, {uid: each for uid, each in sought.items() if uid not in safe})

@@ -8,6 +8,7 @@ from store.actions import flags
 from store.actions.action import Row
 from store.actions.kinds.set_flags import SetFlags
 from store.backends.handler import Again, Done, Handler, Outcomes, Ready, Stale, receipts, unopened
+from store.backends.imap import bodies
 from store.backends.imap.providers import said_no
 from store.backends.imap.server import ImapServer
 from store.backends.imap.uids import open_folder
@@ -28,6 +29,8 @@ class Receipt(msgspec.Struct, array_like=True):
 class FlagsHandler(Handler[ImapServer]):
     def prepare(self, server: ImapServer, rows: Sequence[Row]) -> Outcomes:
         server.client.ping()  # Nothing counts as dispatched while the server is out of reach.
+        if unchecked := bodies.check_for(server, rows):
+            return unchecked
         placed = server.placements(rows)
         outcomes: Outcomes = {}
         for row in rows:

@@ -1,0 +1,59 @@
+"""The daily budget: how much an account may download in any 24 hours.
+
+Headers, and what a person opens, are always fetched, and count towards it. The backlog of bodies stops early, which
+leaves the rest for new mail.
+"""
+
+import math
+import time
+
+from store.backends.report import Report
+from store.disk import accounts, partial, traffic
+from store.disk.database import Database
+from store.mail.text import counted
+from store.terms import KnownAccount
+
+BACKLOG_SHARE = 0.85
+_FRAMING = 100  # Bytes that the protocol adds to a message.
+
+
+class Budget:
+    def __init__(self, db: Database, account: KnownAccount, limit: int | None) -> None:
+        self._db, self._account, self._limit = db, account, limit
+        self._spent, self._renewed_at = traffic.of_last_day(db, account.id) if limit else (0, 0.0)
+        self._spent_before = self._spent
+        self._is_backlog_stopped = self._has_refused = False
+
+    def is_open(self, is_new: bool) -> bool:
+        return is_new or not self._is_backlog_stopped
+
+    def take(self, size: int, is_new: bool) -> bool:
+        """Whether a body may be downloaded. If so, it is counted."""
+        if self._limit is None:
+            return True
+        size, most = size + _FRAMING, self._limit * (1 if is_new else BACKLOG_SHARE)
+        if self.is_open(is_new) and self._spent + size <= most:
+            self._spent += size
+            return True
+        self._has_refused = True
+        self._is_backlog_stopped |= not is_new and size <= most  # One that can never fit holds up no other.
+        return False
+
+    def days_for(self, size: int) -> int:
+        """How many more days' budgets so many bytes of backlog need."""
+        daily = (self._limit or math.inf) * BACKLOG_SHARE
+        return 0 if self._limit is None else math.ceil(max(0, size - max(0, daily - self._spent_before)) / daily)
+
+    def tell(self, report: Report) -> None:
+        """Says what it has held back, if anything."""
+        if not (self._limit and self._has_refused):
+            return
+        waiting = counted(partial.count(self._db, self._account.id))
+        days = counted(max(1, self.days_for(accounts.record(self._db, self._account.id).bytes_left)), "day")
+        outlook = f"Syncs go on from {time.strftime('%a %H:%M', time.localtime(self._renewed_at))}, for about {days}"
+        report.leave_out(
+            "budget",
+            f"The daily budget of {self._limit / 1e6:,.0f} MB (`daily_download_mb`) leaves {waiting} listed but not "
+            f"downloaded. {f'{outlook}. ' * self._is_backlog_stopped}What you open is still fetched.",
+            passing=True,
+        )

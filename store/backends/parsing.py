@@ -1,0 +1,61 @@
+"""Parses downloaded mail: a little in this process, and much in a second one while the owner goes on."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from store.disk.files import make_durable
+from store.errors import TryLater
+
+T = TypeVar("T")
+
+_MOST_WAITING = 2
+
+
+class Parsing:
+    def __init__(self, *, apart: bool) -> None:
+        self._waiting: deque[Callable[[Any], None]] = deque()
+        self._parser = None
+        if apart:
+            from store.backends.parser import Parser  # Slow to load, and only for a large download.
+
+            self._parser = Parser()
+
+    def submit(
+        self,
+        work: Callable[..., tuple[T, list[str]]],
+        arguments: tuple[object, ...],
+        then: Callable[[T], None],
+        *,
+        here: bool = False,
+    ) -> None:
+        """`work` also returns the files that it wrote. `then` gets the result once those are durable, in order."""
+        if here or self._parser is None:
+            self.finish()
+            result, paths = work(*arguments)
+            make_durable(paths)
+            then(result)
+            return
+        self._parser.submit((work, arguments))
+        self._waiting.append(then)
+        while len(self._waiting) > _MOST_WAITING or (self._waiting and self._parser.has_result()):
+            self._waiting.popleft()(self._parser.result())
+
+    def finish(self) -> None:
+        while self._waiting and self._parser:
+            self._waiting.popleft()(self._parser.result())
+
+    @contextmanager
+    def finishing(self) -> Iterator[None]:
+        """What has been received is kept, even if the connection is lost."""
+        try:
+            yield
+        except TryLater:
+            self.finish()
+            raise
+        self.finish()
+
+    def close(self) -> None:
+        if self._parser:
+            self._parser.close()
