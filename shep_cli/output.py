@@ -1,5 +1,6 @@
 """The one module that prints. Whatever passes through it as text is made safe for a terminal."""
 
+import codecs
 import io
 import json
 import os
@@ -84,13 +85,13 @@ def styled_lines(rows: Iterable[tuple[str, str]]) -> None:
     sys.stdout.write("".join([_painted(clean(text), style if colour else "") + "\n" for text, style in rows]))
 
 
-def raw(data: bytes) -> None:
+def raw(pieces: Iterable[bytes]) -> None:
     """Writes exact bytes to a file or a pipe, and safe text to a terminal."""
     if sys.stdout.isatty():
-        sys.stdout.write(clean(data.decode(errors="replace")))
+        sys.stdout.writelines(map(clean, codecs.iterdecode(pieces, "utf-8", "replace")))
     else:
         sys.stdout.flush()
-        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.writelines(pieces)
 
 
 def note(text: str) -> None:

@@ -22,7 +22,7 @@ def save_attachment(attachment: Attachment, folder: Path) -> Path:
     name = Path(safe_name(attachment.name) or "attachment")
     with failing_as(ShepError, f"Cannot save {name} in {clean_line(str(folder))}"):
         make_directory(folder)
-        return _write_numbered(folder, name, attachment.data())
+        return _write_numbered(folder, name, attachment)
 
 
 def open_attachment(attachment: Attachment) -> Path:
@@ -40,13 +40,13 @@ def open_link(url: str) -> None:
     _launch(url)
 
 
-def _write_numbered(folder: Path, name: Path, data: bytes) -> Path:
+def _write_numbered(folder: Path, name: Path, attachment: Attachment) -> Path:
     suffix = ".tar" + name.suffix if name.stem.endswith(".tar") else name.suffix
     numbers = count(2)
     path = folder / name
     while True:
         try:
-            write_new(str(path), data, None)
+            write_new(str(path), attachment.pieces(), None)
             return path
         except FileExistsError:
             path = folder / f"{name.name.removesuffix(suffix)} ({next(numbers)}){suffix}"

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from store.errors import ShepError, TryLater
+from store.raw import Raw, pieces
 
 
 @contextmanager
@@ -27,7 +28,7 @@ def make_directory(path: Path) -> None:
 
 
 def write_whole(
-    path: Path, data: bytes, *, via: Path | None = None, mtime_ns: int | None = None, durable: bool = True
+    path: Path, data: Raw, *, via: Path | None = None, mtime_ns: int | None = None, durable: bool = True
 ) -> None:
     """Writes a temporary file, `via`, and renames it, so that nobody sees a part of the data."""
     via = via or path.with_name(f".unfinished-{os.urandom(6).hex()}")
@@ -45,18 +46,20 @@ def write_whole(
         sync_each([path.parent])
 
 
-def write_new(path: str, data: bytes, mtime_ns: int | None) -> None:
+def write_new(path: str, data: Raw | Iterator[bytes], mtime_ns: int | None) -> None:
     """Raises FileExistsError rather than overwrite anything, and leaves no file if it fails."""
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     try:
-        unwritten = memoryview(data)
-        while unwritten:
-            unwritten = unwritten[os.write(descriptor, unwritten) :]
+        for piece in pieces(data) if isinstance(data, Raw) else data:
+            unwritten = memoryview(piece)
+            while unwritten:
+                unwritten = unwritten[os.write(descriptor, unwritten) :]
         if mtime_ns is not None:
             os.utime(descriptor, ns=(mtime_ns, mtime_ns))
-    except OSError as error:
+    except BaseException as error:
         os.unlink(path)
-        error.filename = path
+        if isinstance(error, OSError):
+            error.filename = path
         raise
     finally:
         os.close(descriptor)

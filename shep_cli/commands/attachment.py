@@ -34,7 +34,7 @@ def save(
     if str(to) == "-":
         if output.wants_json():
             raise UsageError("--to - prints the attachment itself, so it cannot be used with --json.")
-        output.raw(_single(chosen).data())
+        output.raw(_single(chosen).pieces())
         return
     saved = [save_attachment(attached, to.expanduser()) for attached in chosen]
     output.result({"saved": [str(path.absolute()) for path in saved]}, "\n".join(map(str, saved)))

@@ -17,6 +17,7 @@ from store.mail.compose import start
 from store.mail.compose.letter import Letter, attach_file
 from store.producer.senders import sending_account
 from store.producer.writing import Writing
+from store.raw import Raw
 from store.reader.reader import Reader
 from store.terms import KnownAccount, MessageId
 
@@ -101,7 +102,7 @@ def unsubscribe(named: One, staging: Staging, yes: Yes = False, queue: QueueOnly
     sending.dispatch(store, staged, staging.options, wait=queue)
 
 
-def _original(named: One) -> tuple[Store, MessageId, KnownAccount, bytes]:
+def _original(named: One) -> tuple[Store, MessageId, KnownAccount, Raw]:
     store = session.open_store()
     entry = targets.one(store, named)
     return store, entry.id, store.accounts[entry.folder.account_id], Reader(store).raw(entry.id)

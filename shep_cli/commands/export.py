@@ -14,6 +14,7 @@ from store.errors import ShepError
 from store.mail.export import mbox_entry
 from store.mail.parse import parse
 from store.mail.render import render
+from store.raw import as_input
 from store.reader.listing import Entry
 from store.reader.ordering import in_thread_order, is_patch
 from store.reader.reader import Reader
@@ -28,13 +29,12 @@ def export(named: InOrder) -> None:
     """Print messages as an mbox, in thread order, fit for `git am`."""
     store = session.open_store()
     reader, entries = Reader(store), _ordered(store, named)
-    pieces = (mbox_entry(reader.raw(entry.id), entry.date) for entry in entries)
+    pieces = (piece for entry in entries for piece in mbox_entry(reader.raw(entry.id), entry.date))
     if output.wants_json():
         mbox = base64.b64encode(b"".join(pieces)).decode()
         output.document({"messages": [entry.id for entry in entries], "mbox_base64": mbox})
     else:
-        for piece in pieces:
-            output.raw(piece)
+        output.raw(pieces)
 
 
 def pipe(
@@ -52,7 +52,7 @@ def pipe(
             data = (render(parse(data)).text() + "\n").encode()
         environment = os.environ | {"SHEP_ID": str(entry.id), "SHEP_CONFIG": str(store.config.path)}
         captured = subprocess.PIPE if output.wants_json() else None
-        done = subprocess.run(command, shell=True, input=data, stdout=captured, env=environment)
+        done = subprocess.run(command, shell=True, stdout=captured, env=environment, **as_input(data))
         if done.returncode:
             raise ShepError(f"The command failed on message {entry.id}, with exit code {done.returncode}.")
         results.append({"id": entry.id, "output": (done.stdout or b"").decode(errors="replace")})

@@ -60,7 +60,7 @@ def _print_bare(reader: Reader, scope: Scope, limit: int | None, bare: str) -> N
     elif bare == "ids":
         output.lines(map(str, ids))
     else:
-        output.raw(b"".join([bytes(path) + b"\n" for path in reader.paths(ids)]))
+        output.raw([b"".join([bytes(path) + b"\n" for path in reader.paths(ids)])])
 
 
 def _print_json(reader: Reader, scope: Scope, limit: int | None, queued: int) -> None:

@@ -14,6 +14,7 @@ from store.mail.document import Document
 from store.mail.parse import Mail, parse, raw_text
 from store.mail.render import render
 from store.mail.text import counted, file_size
+from store.raw import pieces
 from store.reader.listing import Entry
 from store.reader.reader import Reader
 
@@ -36,7 +37,7 @@ def show(
     reader = Reader(store)
     opened = targets.one(store, named)
     if raw and not output.wants_json():
-        output.raw(reader.raw(opened.id))
+        output.raw(pieces(reader.raw(opened.id)))
         return
     shown = []
     for index, entry in enumerate(reader.thread(opened.id) if thread else [opened]):

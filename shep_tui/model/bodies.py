@@ -11,6 +11,7 @@ import msgspec
 from store.errors import ShepError
 from store.mail.document import Line, Span, fold_quotes, styled
 from store.mail.limits import MAX_SHOWN_LINES
+from store.raw import FileBytes, Raw, as_input
 
 Form = Literal["text", "html", "source"]
 CHILD_ABOVE_BYTES = 300_000
@@ -52,18 +53,18 @@ def notice(text: str) -> Body:
     return Body([], _packed([]), _packed([styled(text, "notice")]), None, [], [])
 
 
-def render_body(raw: bytes, form: Form) -> Body:
+def render_body(raw: Raw, form: Form) -> Body:
     if len(raw) <= CHILD_ABOVE_BYTES:
         return _render(raw, form)
     # -P keeps files in the current folder from standing in for modules.
     command = [sys.executable, "-P", "-m", __name__, form]
-    done = subprocess.run(command, input=raw, capture_output=True, start_new_session=True)
+    done = subprocess.run(command, capture_output=True, start_new_session=True, **as_input(raw))
     if done.returncode:
         raise ShepError("This message could not be rendered. `shep show --raw` prints its source.")
     return msgspec.msgpack.decode(done.stdout, type=Body)
 
 
-def _render(raw: bytes, form: Form) -> Body:
+def _render(raw: Raw, form: Form) -> Body:
     # The parser and the HTML renderer would slow the launch.
     from store.mail.addresses import people
     from store.mail.parse import parse, raw_text
@@ -110,4 +111,5 @@ def _shortened(line: Line) -> Iterator[Line]:
 
 if __name__ == "__main__":
     asked: Form = msgspec.convert(sys.argv[1], Form)
-    sys.stdout.buffer.write(msgspec.msgpack.encode(_render(sys.stdin.buffer.read(), asked)))
+    given = FileBytes(sys.stdin.buffer) if sys.stdin.seekable() else sys.stdin.buffer.read()
+    sys.stdout.buffer.write(msgspec.msgpack.encode(_render(given, asked)))

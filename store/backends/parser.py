@@ -15,9 +15,10 @@ from store.disk.content import Content
 from store.disk.files import make_durable
 from store.disk.intake import write_unsynced
 from store.errors import ShepError
+from store.raw import Raw
 from store.terms import AccountId
 
-Task = tuple[str, AccountId, str, Sequence[tuple[bytes, int]]]
+Task = tuple[str, AccountId, str, Sequence[tuple[Raw, int]]]  # No FileBytes, which cannot be sent.
 
 
 class Parser:

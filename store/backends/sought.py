@@ -9,6 +9,7 @@ from store.disk import files, messages
 from store.disk.database import Database
 from store.errors import ShepError
 from store.mail.sameness import Outline, outline, reads_the_same
+from store.raw import Raw
 from store.terms import AccountId, MessageId
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ class Sought(NamedTuple):
     message_id: str
     subject: str = ""
     digest: bytes = b""
-    read: Callable[[], bytes] | None = None  # Gives its bytes. With None, any mail with its Message-ID is a copy.
+    read: Callable[[], Raw] | None = None  # Gives its bytes. With None, any mail with its Message-ID is a copy.
     server_id: str | None = None
 
     @property
@@ -54,20 +55,20 @@ def stored(db: Database, wanted: Mapping[Key, MessageId | None]) -> dict[Key, So
     return {key: _of_stored(db, found[message]) for key, message in wanted.items() if message and message in found}
 
 
-def identity(raw: bytes, arrived: int = 0) -> "Summary":
+def identity(raw: Raw, arrived: int = 0) -> "Summary":
     """Of a message, or of a few of its headers."""
     from store.mail.summary import summarize  # The parser is slow to load, and most syncs read no mail.
 
     return summarize(raw, arrived)
 
 
-def of_bytes(read: Callable[[], bytes]) -> Sought:
+def of_bytes(read: Callable[[], Raw]) -> Sought:
     raw = read()
     own = identity(raw)
     return Sought(own.message_id, own.subject, files.digest_of(raw), read)
 
 
-def in_hand(raw: bytes) -> Sought:
+def in_hand(raw: Raw) -> Sought:
     return of_bytes(lambda: raw)
 
 

@@ -13,6 +13,7 @@ from store.disk.projection import withdraw
 from store.disk.sql import EACH, each
 from store.query.folding import EVERY_MESSAGE, KEYS_PER_SECOND, as_words, fold
 from store.query.initials import initials_of
+from store.raw import Raw, read_raw
 from store.terms import AccountId, KnownAccount, MessageId, State
 
 _TEXT = f"? || ' {EVERY_MESSAGE}'"
@@ -44,7 +45,7 @@ class Content(NamedTuple):
 VERSION = 1
 
 
-def read_content(account: AccountId, raw: bytes, arrived: int) -> Content:
+def read_content(account: AccountId, raw: Raw, arrived: int) -> Content:
     """Works out all that the index keeps of these bytes. It is pure, so that other processes can share the work."""
     from store.mail.summary import summarize  # 9 ms, which `shep status` and an idle sync do not need.
 
@@ -141,7 +142,7 @@ def _forget(db: Database, account: KnownAccount, messages: Sequence[MessageId]) 
         if reindexing and (redone := db.column("DELETE FROM redone WHERE message = ? RETURNING checksum", message)):
             checksums = {segments.NEXT: checksum, "words": redone[0]}  # A key is freed in `words` last.
         with suppress(OSError):
-            raw = Path(db.data_dir, files.original_path(account.directory, digest)).read_bytes()
+            raw = read_raw(Path(db.data_dir, files.original_path(account.directory, digest)))
             content = read_content(account.id, raw, arrived)
             for table, expected in checksums.items():
                 if content.words_checksum != expected:

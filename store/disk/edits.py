@@ -12,6 +12,7 @@ from pathlib import Path
 
 from store.disk import files
 from store.files import make_directory, sync_each, write_whole
+from store.raw import Raw
 
 
 def is_sealed(status: os.stat_result, arrived: int) -> bool:
@@ -26,12 +27,12 @@ def needs_reading(path: str, arrived: int) -> bool:
         return False
 
 
-def is_true(raw: bytes, original: str | Path) -> bool:
+def is_true(raw: Raw, original: str | Path) -> bool:
     """Whether these are the bytes that the original is named for."""
     return files.digest_of(raw).hex() == os.path.basename(original)
 
 
-def set_aside(edit: bytes, original: str | Path) -> None:
+def set_aside(edit: Raw, original: str | Path) -> None:
     """Durably keeps what was found in place of the original's bytes. An emptied file leaves nothing to keep."""
     suspect(original)
     if edit:

@@ -4,7 +4,6 @@ Each message has one *original*, named by its digest, which is never renamed. It
 links to that, or else copies. So a reader never races a rename, and no other program can take away the last copy.
 """
 
-import hashlib
 import os
 import re
 import sys
@@ -15,6 +14,7 @@ from pathlib import Path
 
 from store.actions import flags
 from store.files import make_directory, sync_each
+from store.raw import Raw, pieces, sha256
 
 MAILDIR_PARTS = ("cur", "new", "tmp")
 MARKED_NAME = re.compile(r"(?P<stem>(?P<arrived>\d+)\.(?P<digest>[0-9a-f]{40})(?:-(?P<twin>\d+))?\.shep)(?::|$)")
@@ -24,8 +24,8 @@ _MAX_COMPONENT_BYTES = 200
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f%\\\u202a-\u202e\u2066-\u2069]|^\.|^(?=(?:cur|new|tmp)$).", re.IGNORECASE)
 
 
-def digest_of(raw: bytes) -> bytes:
-    return hashlib.sha256(raw).digest()[:20]
+def digest_of(raw: Raw) -> bytes:
+    return sha256(pieces(raw))[:20]
 
 
 def original_path(account_directory: str, digest: bytes) -> str:

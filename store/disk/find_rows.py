@@ -6,6 +6,7 @@ from store.actions import registry, states
 from store.actions.action import Row
 from store.disk.database import Database
 from store.disk.sql import EACH, IS_OPEN, each, state_in
+from store.raw import IN_MEMORY_BYTES, PIECE_BYTES, Raw, spooled
 from store.terms import AccountId, DraftId, FolderId, GroupId, MessageId, RowId, State
 
 _ANY = tuple(State)
@@ -144,3 +145,11 @@ def newest_message_when_staged(db: Database, row: Row) -> int:
 def body(db: Database, row: RowId) -> bytes | None:
     data: bytes | None = db.value("SELECT data FROM body WHERE row = ?", row)
     return data
+
+
+def raw_body(db: Database, row: RowId) -> Raw | None:
+    """As `body`, but a large one is copied to a temporary file and not loaded."""
+    if (db.value("SELECT length(data) FROM body WHERE row = ?", row) or 0) <= IN_MEMORY_BYTES:
+        return body(db, row)
+    with db.connection.blobopen("body", "data", row, readonly=True) as blob:
+        return spooled(iter(lambda: blob.read(PIECE_BYTES), b""), db.data_dir)

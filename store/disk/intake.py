@@ -11,6 +11,7 @@ from store.disk import files, links
 from store.disk.confirmed import changing
 from store.disk.content import Content, add_messages, note_contacts, read_content
 from store.disk.database import Database
+from store.raw import Raw
 from store.terms import AccountId, FolderId, KnownAccount, MessageId, Role, Uid
 
 
@@ -23,7 +24,7 @@ class Arrived(msgspec.Struct, frozen=True):
 
 
 def write_originals(
-    data_dir: str, account: AccountId, directory: str, raws: Sequence[tuple[bytes, int]]
+    data_dir: str, account: AccountId, directory: str, raws: Sequence[tuple[Raw, int]]
 ) -> list[tuple[Content, bool]]:
     """Parses (bytes, arrival time) and stores them durably. Returns each one's content, and whether its file is new."""
     results, paths = write_unsynced(data_dir, account, directory, raws)
@@ -32,7 +33,7 @@ def write_originals(
 
 
 def write_unsynced(
-    data_dir: str, account: AccountId, directory: str, raws: Sequence[tuple[bytes, int]]
+    data_dir: str, account: AccountId, directory: str, raws: Sequence[tuple[Raw, int]]
 ) -> tuple[list[tuple[Content, bool]], list[str]]:
     """Also returns the paths, which are not durable yet."""
     contents = [read_content(account, raw, arrived) for raw, arrived in raws]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from store.disk import edits, files
 from store.files import make_directory, write_new, write_whole
+from store.raw import Raw, pieces, read_raw, same_start
 
 _NO_HARD_LINK = (errno.EXDEV, errno.EPERM, errno.EMLINK, errno.EOPNOTSUPP, errno.ENOSYS)
 
@@ -32,7 +33,7 @@ def link(original: str, path: str, copies: list[str] | None = None) -> bool:
             raise
         maildir = Path(path).parent.parent
         files.make_maildir(maildir)
-        raw, written = Path(original).read_bytes(), os.stat(original).st_mtime_ns
+        raw, written = read_raw(original), os.stat(original).st_mtime_ns
         write_whole(Path(path), raw, via=maildir / "tmp/.unfinished", mtime_ns=written, durable=copies is None)
         if copies is not None:
             copies.append(path)
@@ -41,7 +42,7 @@ def link(original: str, path: str, copies: list[str] | None = None) -> bool:
 
 def keep_original(path: str, original: str) -> bool:
     """Makes sure that the original has the true bytes, if this file has. Returns whether it has."""
-    raw = Path(path).read_bytes()
+    raw = read_raw(path)
     if not edits.is_true(raw, original):
         return False
     if not os.path.exists(original):
@@ -61,7 +62,7 @@ def remove(path: str, original: str, *, keep: bool) -> None:
         if marked and not edits.is_sealed(status, int(marked["arrived"])):
             edits.suspect(original)
     elif not (keep and keep_original(path, original)):
-        raw = Path(path).read_bytes()
+        raw = read_raw(path)
         if not edits.is_true(raw, original):
             edits.set_aside(raw, original)
     os.unlink(path)
@@ -81,7 +82,7 @@ def rename(old: str, new: str, original: str) -> None:
         remove(old, original, keep=True)
 
 
-def write_original(path: str, raw: bytes, arrived: int) -> bool:
+def write_original(path: str, raw: Raw, arrived: int) -> bool:
     """Returns whether the file is new. It is not durable before `make_durable`."""
     try:
         write_new(path, raw, arrived * 10**9)
@@ -93,16 +94,25 @@ def write_original(path: str, raw: bytes, arrived: int) -> bool:
     return True
 
 
-def _replace_original(path: Path, raw: bytes, arrived: int) -> bool:
+def _replace_original(path: Path, raw: Raw, arrived: int) -> bool:
     try:
-        found = path.read_bytes()
+        found = read_raw(path)
     except PermissionError:
         edits.suspect(path)
         return False
     if found == raw:
         return False
-    cut_short_by_a_crash = path.stat().st_nlink == 1 and raw.startswith(found.rstrip(b"\0"))
+    cut_short_by_a_crash = path.stat().st_nlink == 1 and same_start(raw, found, _length_before_zeros(found))
     if not cut_short_by_a_crash:
         edits.set_aside(found, path)
     write_whole(path, raw, mtime_ns=arrived * 10**9)
     return True
+
+
+def _length_before_zeros(raw: Raw) -> int:
+    length = offset = 0
+    for piece in pieces(raw):
+        if written := piece.rstrip(b"\0"):
+            length = offset + len(written)
+        offset += len(piece)
+    return length

@@ -9,6 +9,7 @@ from store.disk import edits, files, threads
 from store.disk.database import Database
 from store.disk.sql import EACH, each
 from store.errors import ShepError
+from store.raw import Raw, read_raw
 from store.terms import AccountId, FolderId, KnownAccount, MessageId, Uid
 
 
@@ -141,7 +142,7 @@ def paths(db: Database, messages: Collection[MessageId]) -> list[Path]:
     return [db.data_dir / found[message] for message in messages if message in found]
 
 
-def raw(db: Database, message: MessageId) -> bytes:
+def raw(db: Database, message: MessageId) -> Raw:
     """The bytes as the server sent them. Of gone mail whose file was edited, the edit is all that there is."""
     with db.read():
         if (stored := one(db, message)) is None:
@@ -151,7 +152,7 @@ def raw(db: Database, message: MessageId) -> bytes:
         problem = "is missing. `shep sync` downloads it again"
         for path in (original, *paths(db, [message])):
             try:
-                data = path.read_bytes()
+                data = read_raw(path)
             except (FileNotFoundError, NotADirectoryError):
                 continue
             except OSError as error:

@@ -7,16 +7,23 @@ from store.errors import UsageError
 from store.mail.charsets import codec_for
 from store.mail.limits import MAX_HEADER_BYTES, MAX_MESSAGE_BYTES
 from store.mail.mime import FIELD_NAME, KNOWN_FIELD, Part, read_message
+from store.raw import Raw
 
 _LEADING_BLANKS = re.compile(rb"(?:\xef\xbb\xbf|[ \t]*+\n)*+")
 _MBOX_SEPARATOR = re.compile(rb"From (?![ \t]*+:)[^\n]*+\n")
 _NEXT_MESSAGE = re.compile(rb"\nFrom \S++ [^\n]{0,40}\d\d:\d\d[^\n]*+\n[!-9;-~]++:")
 
 
-def prepare_message(data: bytes) -> bytes:
+def loaded(raw: Raw, purpose: str = "") -> bytes:
+    """All of a message in memory. Raises UsageError, before it reads any, if that is too much."""
+    if len(raw) > MAX_MESSAGE_BYTES:
+        raise UsageError(f"The message is larger than the limit of {MAX_MESSAGE_BYTES // 10**6} MB{purpose}.")
+    return raw[:]
+
+
+def prepare_message(raw: Raw) -> bytes:
     """The message with CRLF line ends. Raises UsageError for anything that is not one message."""
-    if len(data) > MAX_MESSAGE_BYTES:
-        raise UsageError(f"The message is larger than the limit of {MAX_MESSAGE_BYTES // 10**6} MB.")
+    data = loaded(raw)
     is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE))
     if is_wide:
         data = _to_utf8(data)

@@ -1,9 +1,11 @@
 """How much of a message is read. Past a limit it is still stored whole, and shown with a notice."""
 
-MAX_MESSAGE_BYTES = 150_000_000  # For a file given to save or send.
+MAX_MESSAGE_BYTES = 150_000_000  # For a file given to save or send, and for mail to forward or to open as a draft.
 MAX_HEADER_BYTES = 1_000_000  # In one header block.
+MAX_ALL_HEADER_BYTES = 20_000_000  # In all of a message's parts, with 100 more for each field.
 MAX_PARTS = 2_000
 MAX_DEPTH = 50
+MAX_ENCODED_BYTES = 30_000_000  # Of all the parts that must be decoded whole to find the parts inside them.
 MAX_SHOWN_BYTES = 10_000_000  # Of text and HTML, before transfer decoding.
 MAX_SHOWN_LINES = 200_000
 MAX_HTML_TAGS = 500_000

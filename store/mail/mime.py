@@ -4,12 +4,14 @@
 """
 
 import re
+from collections.abc import Iterator
 
 from store.mail.charsets import decode_text
 from store.mail.headers import decode_header, parameters
-from store.mail.limits import MAX_DEPTH, MAX_HEADER_BYTES, MAX_PARTS
+from store.mail.limits import MAX_ALL_HEADER_BYTES, MAX_DEPTH, MAX_ENCODED_BYTES, MAX_HEADER_BYTES, MAX_PARTS
 from store.mail.smime import signed_content
-from store.mail.transfer import decode_transfer
+from store.mail.transfer import decode_transfer, decoded_pieces
+from store.raw import Raw, cr_as_lf, search
 
 MESSAGE_TYPES = ("message/rfc822", "message/global", "message/news")
 _SMIME_TYPES = ("application/pkcs7-mime", "application/x-pkcs7-mime")
@@ -25,8 +27,15 @@ _DELIMITER_END = re.compile(rb"(--|-(?=\s{0,8}\Z))|[ \t]*+\r?(?:\n|\Z)")
 _LIKELY_DELIMITER = re.compile(rb"\n--([!-~][ -~]{0,200})\r?\nContent-", re.IGNORECASE)
 _META_CHARSET = re.compile(rb"""<meta[^<>]{0,200}?charset\s*+=\s*+["']?([\w-]++)""", re.IGNORECASE)
 _DECODED_LEVEL = 10  # A container that must be decoded costs a copy, so it counts as several levels.
+_LOOK_AHEAD = 2048  # The bytes that a pattern is matched against, since the rest may be in a file.
+_FIELD_BYTES = 100  # What it costs to keep a header field, beside its text.
 _MAX_DELIMITER_TRIES = 100 * MAX_PARTS
 _TOO_MANY_PARTS = f"This message has more than {MAX_PARTS:,} parts. The rest are in its raw source."
+_TOO_MANY_HEADERS = "This message has too many headers to read all of its parts. The rest are in its raw source."
+_TOO_MUCH_ENCODED = (
+    f"This message has more than {MAX_ENCODED_BYTES // 10**6} MB of signed or encoded mail inside it. "
+    "What was not opened is listed as an attachment."
+)
 
 
 class Part:
@@ -35,7 +44,7 @@ class Part:
     __slots__ = ("children", "end", "fields", "head", "parameters", "raw", "start", "type", "values")
 
     def __init__(
-        self, raw: bytes, head: int, start: int, end: int, fields: list[tuple[str, str]], default_type: str
+        self, raw: Raw, head: int, start: int, end: int, fields: list[tuple[str, str]], default_type: str
     ) -> None:
         self.raw = raw
         self.head, self.start, self.end = head, start, end  # The headers start at `head`, the body at `start`.
@@ -78,9 +87,13 @@ class Part:
         """This part and all those inside it."""
         return [self, *(part for child in self.children for part in child.walk())]
 
+    def pieces(self) -> Iterator[bytes]:
+        """The decoded body, a piece at a time."""
+        return decoded_pieces(self.raw, self.start, self.end, self.encoding)
+
     def content(self) -> bytes:
-        content, footer = decode_transfer(self.raw[self.start : self.end], self.encoding)
-        return content or footer
+        """The decoded body, for a part that is known to fit in memory."""
+        return b"".join(self.pieces())
 
     def text(self, limit: int) -> tuple[str, str]:
         """The text in the first `limit` bytes, not yet cleaned, and any list footer after it."""
@@ -97,10 +110,10 @@ class Part:
         return decode_text(content, charset), decode_text(footer) if footer else ""
 
 
-def read_message(raw: bytes) -> tuple[Part, str | None]:
+def read_message(raw: Raw) -> tuple[Part, str | None]:
     """The tree of parts, and a notice if some of the message is missing from it."""
-    if b"\n" not in raw:
-        raw = raw.replace(b"\r", b"\n")
+    if raw.find(b"\n") < 0:
+        raw = cr_as_lf(raw)
     walker = _Walker()
     root = walker.message(raw, 0, len(raw), 0)
     if not root.fields and raw:
@@ -113,18 +126,22 @@ class _Walker:
         self.notice: str | None = None
         self.parts = 0
         self.delimiter_tries = 0
+        self.header_bytes = 0
+        self.encoded_bytes = 0
 
-    def message(self, raw: bytes, start: int, end: int, depth: int) -> Part:
-        prefix = _PREFIX.match(raw, start, end)
-        if prefix and _FIELD_START.match(raw, prefix.end(), end):
-            start = prefix.end()
+    def message(self, raw: Raw, start: int, end: int, depth: int) -> Part:
+        ahead = raw[start : start + _LOOK_AHEAD]
+        prefix = _PREFIX.match(ahead, 0, end - start)
+        if prefix and (length := prefix.end()) and _FIELD_START.match(ahead, length, end - start):
+            start += length
         return self.part(raw, start, end, depth, "text/plain")
 
-    def part(self, raw: bytes, head: int, end: int, depth: int, default_type: str) -> Part:
+    def part(self, raw: Raw, head: int, end: int, depth: int, default_type: str) -> Part:
         self.parts += 1
         fields, start = self.header_block(raw, head, end)
         part = Part(raw, head, start, end, fields, default_type)
-        if part.type in _SMIME_TYPES and depth < MAX_DEPTH and (signed := signed_content(part.content())):
+        is_smime = part.type in _SMIME_TYPES and depth < MAX_DEPTH
+        if is_smime and self.may_decode(part) and (signed := signed_content(part.content())):
             part.children.append(self.message(signed, 0, len(signed), depth + _DECODED_LEVEL))
         is_multipart = part.type.startswith("multipart/")
         if not is_multipart and part.type not in MESSAGE_TYPES:
@@ -134,22 +151,33 @@ class _Walker:
         elif is_multipart:
             self.split(part, depth + 1)
         elif part.encoding in ("base64", "quoted-printable"):  # Forbidden by RFC 2046 5.2.1, yet sent.
-            inner = part.content()
-            part.children.append(self.message(inner, 0, len(inner), depth + _DECODED_LEVEL))
+            if self.may_decode(part):
+                inner = part.content()
+                part.children.append(self.message(inner, 0, len(inner), depth + _DECODED_LEVEL))
         else:
             part.children.append(self.message(raw, start, end, depth + 1))
         return part
 
-    def header_block(self, raw: bytes, start: int, end: int) -> tuple[list[tuple[str, str]], int]:
+    def may_decode(self, container: Part) -> bool:
+        """Counts it against the limit, since its decoded copy stays in memory."""
+        total = self.encoded_bytes + container.end - container.start
+        if total > MAX_ENCODED_BYTES:
+            self.notice = _TOO_MUCH_ENCODED
+            return False
+        self.encoded_bytes = total
+        return True
+
+    def header_block(self, raw: Raw, start: int, end: int) -> tuple[list[tuple[str, str]], int]:
         """The fields, and where the body starts."""
-        if not _FIELD_START.match(raw, start, end):
-            return [], start + raw.startswith(b"\n", start, end) + 2 * raw.startswith(b"\r\n", start, end)
-        blank = _BLANK_LINE.search(raw, start, end)
-        stop, body = blank.span() if blank else (end, end)
+        ahead, size = raw[start : start + _LOOK_AHEAD], end - start
+        if not _FIELD_START.match(ahead, 0, size):
+            return [], start + ahead.startswith(b"\n", 0, size) + 2 * ahead.startswith(b"\r\n", 0, size)
+        stop, body = search(_BLANK_LINE, raw, start, end, 3) or (end, end)
         if stop - start > MAX_HEADER_BYTES:
             self.notice = f"Only the first {MAX_HEADER_BYTES // 10**6} MB of this message's headers is read."
             stop = start + MAX_HEADER_BYTES
         lines = _FIELD_END.split(raw[start:stop].decode("latin-1").removesuffix("\n"))
+        self.header_bytes += stop - start + _FIELD_BYTES * len(lines)
         fields: list[tuple[str, str]] = []
         for line in lines:
             name, colon, value = line.partition(":")
@@ -163,20 +191,22 @@ class _Walker:
         raw, start, end = part.raw, part.start, part.end
         spans = self.spans(raw, start, end, part.parameters.get("boundary", "").rstrip().encode("latin-1"))
         if not spans and part.encoding in ("base64", "quoted-printable"):  # Forbidden by RFC 2045 6.4, yet sent.
+            if not self.may_decode(part):
+                return
             raw = b"\n" + part.content()
             start, end, depth = 1, len(raw), depth + _DECODED_LEVEL
-        if not spans and (likely := _LIKELY_DELIMITER.search(raw, start - 1, min(end, start + 8192))):
+        if not spans and (likely := _LIKELY_DELIMITER.search(raw[start - 1 : min(end, start + 8192)])):
             spans = self.spans(raw, start, end, likely[1].rstrip())  # The declared boundary is missing or wrong.
         if not spans:
             part.type = "text/plain"
         default_type = "message/rfc822" if part.type == "multipart/digest" else "text/plain"  # RFC 2046 5.1.5
         for first, last in spans:
-            if self.parts >= MAX_PARTS:
-                self.notice = _TOO_MANY_PARTS
+            if self.parts >= MAX_PARTS or self.header_bytes > MAX_ALL_HEADER_BYTES:
+                self.notice = _TOO_MANY_PARTS if self.parts >= MAX_PARTS else _TOO_MANY_HEADERS
                 break
             part.children.append(self.part(raw, first, last, depth, default_type))
 
-    def spans(self, raw: bytes, start: int, end: int, boundary: bytes) -> list[tuple[int, int]]:
+    def spans(self, raw: Raw, start: int, end: int, boundary: bytes) -> list[tuple[int, int]]:
         """Where each part lies. The line break before a delimiter belongs to the delimiter (RFC 2046 5.1.1)."""
         delimiter = b"\n--" + boundary
         spans: list[tuple[int, int]] = []
@@ -188,12 +218,13 @@ class _Walker:
                 self.notice = _TOO_MANY_PARTS
                 break
             position = found + len(delimiter)
-            tail = _DELIMITER_END.match(raw, position, end)
-            if not tail or (tail[1] and raw[tail.end() : min(end, tail.end() + 1)].strip()):
+            tail = _DELIMITER_END.match(raw[position : position + _LOOK_AHEAD], 0, end - position)
+            after = position + tail.end() if tail else end
+            if not tail or (tail[1] and raw[after : min(end, after + 1)].strip()):
                 continue  # A longer boundary that starts with this one.
             if opened is not None:
-                spans.append((opened, max(opened, found - (raw[found - 1] == 0x0D))))
-            opened = tail.end()
+                spans.append((opened, max(opened, found - (raw[found - 1 : found] == b"\r"))))
+            opened = after
             if tail[1]:
                 # The epilogue is meant to be ignored, but some lists put their footer there.
                 rest = raw[opened : min(end, opened + 200)].lstrip()

@@ -1,5 +1,6 @@
 """A message as a reader sees it: decoded headers, attachments, and the parts to render."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 from store.mail.addresses import Address
@@ -11,6 +12,7 @@ from store.mail.limits import MAX_SHOWN_BYTES
 from store.mail.mime import Part, read_message
 from store.mail.summary import recipients, summarize_headers
 from store.mail.text import clean, clean_line
+from store.raw import Raw
 
 
 class Attachment:
@@ -21,10 +23,10 @@ class Attachment:
 
     @cached_property
     def size(self) -> int:
-        return len(self.data())
+        return sum(map(len, self.pieces()))
 
-    def data(self) -> bytes:
-        return self._part.content()
+    def pieces(self) -> Iterator[bytes]:
+        return self._part.pieces()
 
 
 class Mail:
@@ -54,7 +56,7 @@ class Mail:
         return recipients(self.root, name.lower())
 
 
-def parse(raw: bytes, arrived: int = 0) -> Mail:
+def parse(raw: Raw, arrived: int = 0) -> Mail:
     """Reads a message. It never raises: one that cannot be read shows as raw text."""
     try:
         root, notice = read_message(raw)
@@ -64,7 +66,7 @@ def parse(raw: bytes, arrived: int = 0) -> Mail:
         return Mail(Part(raw, 0, 0, len(raw), [], "text/plain"), arrived, notice)
 
 
-def raw_text(raw: bytes) -> str:
+def raw_text(raw: Raw) -> str:
     """The source, made safe to display."""
     text = clean(decode_text(raw[:MAX_SHOWN_BYTES]))
     if len(raw) > MAX_SHOWN_BYTES:

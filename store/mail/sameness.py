@@ -2,11 +2,17 @@
 
 import hashlib
 import re
+from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
+
+from store.mail.limits import MAX_HEADER_BYTES
+from store.mail.streams import crlf_as_lf, whole_line_ends
+from store.raw import Raw, pieces, sha256
 
 # Notes that maildir programs and mbox servers keep in a message, and change as they please.
 _BOOKKEEPING = re.compile(rb"(content-length|lines|status|x-(status|tuid|uid|keywords|imapbase)):", re.I)
-_LINE_END = re.compile(rb"\r+\n")
+_LINE_END = re.compile(rb"(?<!\r)\r++\n")
 _FOLD = re.compile(rb"[ \t]*\n[ \t]+|[ \t]+")
 
 
@@ -20,27 +26,34 @@ class Outline(NamedTuple):
         return self.body == copy.body and self.fields <= copy.fields
 
 
-def outline(raw: bytes) -> Outline:
+def outline(raw: Raw) -> Outline:
     fields, body = _split(raw)
-    return Outline(hashlib.sha256(body).digest(), frozenset(map(hash, fields)))
+    so_far = hashlib.sha256()
+    trimmed = so_far.copy()  # Without the line ends that may turn out to be the last.
+    for piece in body:
+        if text := piece.rstrip(b"\n"):
+            so_far.update(text)
+            trimmed = so_far.copy()
+        so_far.update(piece[len(text) :])
+    return Outline(trimmed.digest(), frozenset(map(hash, fields)))
 
 
-def says_the_same(original: bytes, copy: bytes) -> bool:
+def says_the_same(original: Raw, copy: Raw) -> bool:
     """Whether `copy` has every header and the whole body of `original`. Added headers and line ends do not count."""
     return original == copy or outline(original).is_within(outline(copy))
 
 
-def reads_the_same(original: bytes, copy: bytes) -> bool:
+def reads_the_same(original: Raw, copy: Raw) -> bool:
     """Whether a reader would see no difference, for a server such as Exchange that takes all mail apart to store it."""
     # The parser takes 8 ms to import, which a sync with nothing to do is spared.
     from store.mail.contents import contents
     from store.mail.parse import parse
     from store.mail.summary import searchable_text
 
-    def as_read(raw: bytes) -> tuple[object, ...]:
+    def as_read(raw: Raw) -> tuple[object, ...]:
         mail = parse(raw)
         people = [[address.lower() for _, address in field] for field in ((mail.sender,), mail.to, mail.cc)]
-        files = sorted(attachment.data().replace(b"\r\n", b"\n") for attachment in mail.attachments)
+        files = sorted(sha256(crlf_as_lf(attachment.pieces())) for attachment in mail.attachments)
         words = sorted(searchable_text(contents(mail.root, prefer_html=True)).split())
         return mail.subject, people, files, words
 
@@ -55,8 +68,18 @@ def has_fields(message: bytes, fields: bytes) -> bool:
     return _split(fields)[0] <= _split(message)[0]
 
 
-def _split(raw: bytes) -> tuple[set[bytes], bytes]:
-    head, _, body = (b"\n" + _LINE_END.sub(b"\n", raw)).partition(b"\n\n")
+def _split(raw: Raw) -> tuple[set[bytes], Iterator[bytes]]:
+    """The header fields, and the body in pieces. Headers past the limit count as body."""
+    rest, start = map(_with_plain_line_ends, whole_line_ends(pieces(raw))), b"\n"
+    for piece in rest:
+        start += piece
+        if b"\n\n" in start or len(start) > MAX_HEADER_BYTES:
+            break
+    head, blank, _ = start[:MAX_HEADER_BYTES].partition(b"\n\n")
     fields = (field.partition(b":") for field in _FOLD.sub(b" ", head).split(b"\n") if field)
     named = (name.strip().lower() + b":" + value.strip() for name, _, value in fields)
-    return {field for field in named if not _BOOKKEEPING.match(field)}, body.rstrip(b"\n")
+    return {field for field in named if not _BOOKKEEPING.match(field)}, chain([start[len(head + blank) :]], rest)
+
+
+def _with_plain_line_ends(data: bytes) -> bytes:
+    return _LINE_END.sub(b"\n", data) if b"\r\r\n" in data else data.replace(b"\r\n", b"\n")

@@ -10,6 +10,7 @@ from store.mail.limits import MAX_INDEXED_BYTES, MAX_INDEXED_CHARACTERS
 from store.mail.markup import html_words
 from store.mail.mime import Part, read_message
 from store.mail.text import clean
+from store.raw import Raw
 
 
 class Summary(NamedTuple):
@@ -26,7 +27,7 @@ class Summary(NamedTuple):
     text: str
 
 
-def summarize(raw: bytes, arrived: int) -> Summary:
+def summarize(raw: Raw, arrived: int) -> Summary:
     """The headers and words to index. It never raises, since a message that cannot be read must still sync."""
     try:
         root, _ = read_message(raw)

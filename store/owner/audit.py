@@ -17,6 +17,7 @@ from store.disk.messages import files_of
 from store.errors import ShepError
 from store.files import make_directory, write_whole
 from store.owner.maildirs import maildir_of, tell_of
+from store.raw import read_raw
 from store.terms import FolderId, MessageId, ServerFolder, Uid
 
 NEWEST = 100
@@ -82,7 +83,7 @@ def _mend_files(session: Session, message: MessageId, original: str, paths: list
     stored = messages.by_id(session.db, [message])[message]
     true, edited = [], []
     for path in filter(os.path.isfile, [original, *paths]):
-        raw = Path(path).read_bytes()
+        raw = read_raw(path)
         if edits.is_true(raw, original):
             true.append(path)
         else:
@@ -119,7 +120,7 @@ def deliver_edits(session: Session) -> list[tuple[ServerFolder, Path]]:
 def _deliver(session: Session, kept: Path) -> tuple[ServerFolder, Path] | None:
     from store.mail.incoming import prepare_message  # The parser is slow to load.
 
-    raw = kept.read_bytes()
+    raw = read_raw(kept)
     try:
         prepare_message(raw)
     except ShepError:
@@ -138,7 +139,7 @@ def _deliver(session: Session, kept: Path) -> tuple[ServerFolder, Path] | None:
     folder = next((folder for folder in folders if folder.id in homes), folders[0])
     maildir = Path(maildir_of(session, folder))
     path = maildir / "cur" / f"{files.digest_of(raw).hex()}.edited:2,{to_letters(homes.get(folder.id, ''))}"
-    while path.exists() and path.read_bytes() != raw:
+    while path.exists() and read_raw(path) != raw:
         path = path.with_name(f"0{path.name}")
     write_whole(path, raw, via=maildir / "tmp/.unfinished")
     kept.unlink()

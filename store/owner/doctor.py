@@ -14,6 +14,7 @@ from store.disk.messages import files_of
 from store.disk.store import Store
 from store.errors import TryLater
 from store.owner import audit, maildirs, orphans, strays
+from store.raw import read_raw
 from store.terms import MessageId
 
 LOCK_WAIT_SECONDS = 5
@@ -77,7 +78,7 @@ def _missing_files(session: Session, differences: maildirs.Differences) -> list[
     for folder, path in differences.strays if missing else ():
         with differences.or_left_out(session, folder, path):
             if path.is_file() and not files.MARKED_NAME.match(path.name):
-                rewritten.add(strays.by_content(session, strays.read(path), likely))
+                rewritten.add(strays.by_content(session, read_raw(path), likely))
     return [expected for expected in missing if expected.message not in rewritten]
 
 
@@ -90,7 +91,7 @@ def _damaged(session: Session) -> list[MessageId]:
             paths = [db.data_dir / file.path for file in placed.values() if file.path]
             try:
                 copies = [path for path in paths if os.path.isfile(path) and not path.samefile(original)]
-                if not all(edits.is_true(path.read_bytes(), original) for path in (original, *copies)):
+                if not all(edits.is_true(read_raw(path), original) for path in (original, *copies)):
                     damaged.append(message)
             except OSError:
                 damaged.append(message)

@@ -24,6 +24,7 @@ from store.owner import strays
 from store.owner.maildirs import Differences, Expected, stem_of
 from store.owner.orphans import adopt
 from store.producer.producer import Producer, Target
+from store.raw import read_raw
 from store.terms import FolderId, MessageId, Origin, ServerFolder, State
 
 
@@ -33,7 +34,7 @@ class _Spent(NamedTuple):
     folder: ServerFolder
     path: Path
     original: str | None  # Of a file with one of Shep's names.
-    raw: bytes = b""  # What any other was found to hold.
+    digest: bytes = b""  # Of what any other was found to hold.
     keep: bool = True
 
 
@@ -91,7 +92,7 @@ class ForeignChanges:
             with differences.or_left_out(session, each.folder, each.path.parent), suppress(FileNotFoundError):
                 if each.original:
                     links.remove(str(each.path), each.original, keep=each.keep)
-                elif strays.read(each.path) == each.raw:
+                elif files.digest_of(read_raw(each.path)) == each.digest:
                     each.path.unlink()
         for expected in self._explained:
             with differences.or_left_out(session, expected.folder, os.path.dirname(expected.path)):
@@ -109,15 +110,16 @@ class ForeignChanges:
             original = files.original_path(account.directory, bytes.fromhex(marked["digest"]))
             spent = _Spent(folder, path, f"{self._db.data_dir}/{original}", keep=message is not None)
         else:
-            spent = _Spent(folder, path, None, strays.read(path))
-            message = strays.by_content(session, spent.raw, self._left)
-            if message is not None and strays.awaits_a_person(session, folder, spent.raw):
+            raw = read_raw(path)
+            spent = _Spent(folder, path, None, files.digest_of(raw))
+            message = strays.by_content(session, raw, self._left)
+            if message is not None and strays.awaits_a_person(session, folder, raw):
                 is_there = folder.id in files_of(self._db, account, [message])[message]
                 message = message if is_there else None
         if message is None:
             if marked and not stuck:
                 adopt(session, [path], folder.id)
-            elif marked or strays.hold_new(session, folder, path, spent.raw):
+            elif marked or strays.hold_new(session, folder, path, raw):
                 self._spent.append(spent)
             return
         placed = files_of(self._db, account, [message])[message]

@@ -9,6 +9,7 @@ from store.backends.session import Session
 from store.disk import edits, files, journal, messages
 from store.disk.confirmed import changing
 from store.disk.intake import write_originals
+from store.raw import read_raw
 from store.terms import FolderId
 
 
@@ -17,7 +18,7 @@ def adopt(session: Session, paths: Sequence[Path], folder: FolderId | None = Non
     db, account = session.db, session.account
     for path in paths:
         try:
-            raw = path.read_bytes()
+            raw = read_raw(path)
         except PermissionError as error:
             if folder is not None:
                 raise

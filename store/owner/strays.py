@@ -13,11 +13,11 @@ from store.backends.session import Session
 from store.disk import files, find_rows, groups, messages
 from store.errors import ShepError
 from store.mail.incoming import prepare_message
-from store.mail.limits import MAX_MESSAGE_BYTES
 from store.mail.sameness import says_the_same
 from store.mail.summary import summarize
 from store.producer.producer import Producer, Target
 from store.producer.staging import Options
+from store.raw import Raw
 from store.terms import GroupId, MessageId, Origin, ServerFolder, State
 
 
@@ -26,7 +26,7 @@ def by_name(session: Session, marked: re.Match[str]) -> MessageId | None:
     return min(same, key=lambda each: each.twin != int(marked["twin"] or 0)).id if same else None
 
 
-def by_content(session: Session, raw: bytes, likely: Collection[MessageId]) -> MessageId | None:
+def by_content(session: Session, raw: Raw, likely: Collection[MessageId]) -> MessageId | None:
     """The message that says just what `raw` does: by preference a `likely` one, then one that is on the server."""
     db, account = session.db, session.account.id
     if message_id := summarize(raw, 0).message_id:
@@ -40,13 +40,7 @@ def by_content(session: Session, raw: bytes, likely: Collection[MessageId]) -> M
     return None
 
 
-def read(path: Path) -> bytes:
-    """As much as it takes to tell that a file is too large."""
-    with path.open("rb") as file:
-        return file.read(min(path.stat().st_size, MAX_MESSAGE_BYTES) + 1)
-
-
-def awaits_a_person(session: Session, folder: ServerFolder, raw: bytes) -> bool:
+def awaits_a_person(session: Session, folder: ServerFolder, raw: Raw) -> bool:
     """Whether an upload of the file has been offered, and has not been made. Then nothing else is read into it."""
     return any(row.state != State.COMPLETE for row in _rows_under(session, _key(folder, raw)))
 
@@ -56,11 +50,11 @@ def _rows_under(session: Session, key: str) -> list[Row]:
     return find_rows.of_group(session.db, GroupId(group.id)) if group else []
 
 
-def _key(folder: ServerFolder, raw: bytes) -> str:
+def _key(folder: ServerFolder, raw: Raw) -> str:
     return f"{Origin.MAILDIR}:{folder.id}:{files.digest_of(raw).hex()}"
 
 
-def hold_new(session: Session, folder: ServerFolder, path: Path, raw: bytes) -> bool:
+def hold_new(session: Session, folder: ServerFolder, path: Path, raw: Raw) -> bool:
     """Holds an upload of the file, once. Returns whether that is over and the server has all that the file says."""
     key = _key(folder, raw)
     try:
@@ -100,7 +94,7 @@ def hold_gone(session: Session, folder: ServerFolder, path: Path, message: Messa
         )
 
 
-def _true_bytes(session: Session, message: messages.Stored) -> bytes:
+def _true_bytes(session: Session, message: messages.Stored) -> Raw:
     """Empty if they are not on this device."""
     with suppress(ShepError):
         if files.digest_of(raw := messages.raw(session.db, message.id)) == message.digest:

@@ -19,6 +19,7 @@ from store.disk.search import Search
 from store.disk.store import Store
 from store.errors import ShepError, UsageError
 from store.query.folding import fold
+from store.raw import Raw
 from store.reader import listing
 from store.reader.listing import Entry, Member
 from store.terms import LAST_KEY, FolderId, MessageId, Role, RowId, Scope, State
@@ -128,7 +129,7 @@ class Reader:
             found = listing.flat(self._db, in_view(self._store), keys)
             return [entry for entry in found if entry.folder.role not in hidden]
 
-    def raw(self, message: MessageId) -> bytes:
+    def raw(self, message: MessageId) -> Raw:
         return messages.raw(self._db, message)
 
     def arrived(self, message: MessageId) -> int:

@@ -38,14 +38,16 @@ def test_an_exported_series_applies_with_git_am(tmp_path):
         (tmp_path / name).read_bytes().replace(b"\n", b"\r\n") for name in git("format-patch", "-3").decode().split()
     ]
     git("reset", "--hard", "HEAD~3")
-    git("am", stdin=b"".join(mbox_entry(raw, ARRIVED) for raw in stored))
+    git("am", stdin=b"".join(piece for raw in stored for piece in mbox_entry(raw, ARRIVED)))
     assert git("log", "--format=%an %at %T %B") == history
 
 
 def test_another_mbox_reader_gets_the_same_content(tmp_path):
     binary = part(b"a\r\nFrom b\r", "image/png", "Content-Transfer-Encoding: binary")
     encoded = part("From =C3=A9", "text/plain", "Content-Transfer-Encoding: quoted-printable")
-    (tmp_path / "box").write_bytes(mbox_entry(multipart("mixed", "\nFrom a\nFrom b", encoded, binary), ARRIVED) * 2)
+    (tmp_path / "box").write_bytes(
+        b"".join(mbox_entry(multipart("mixed", "\nFrom a\nFrom b", encoded, binary), ARRIVED)) * 2
+    )
     box = mailbox.mbox(tmp_path / "box")
     found = [[each.get_payload(decode=True) for each in message.get_payload()] for message in box]
     box.close()

@@ -62,7 +62,7 @@ def check(raw):
     one_line += [attachment.name + attachment.type + str(attachment.size) for attachment in mail.attachments]
     assert not controls("".join(one_line)), raw
     assert controls(summary.text + document.text() + raw_text(raw)) <= {"\n", "\t"}, raw
-    assert b"\nFrom " not in mbox_entry(raw, ARRIVED), raw
+    assert b"\nFrom " not in b"".join(mbox_entry(raw, ARRIVED)), raw
     try:
         prepared = prepare_message(raw)
     except UsageError:

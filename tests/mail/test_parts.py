@@ -91,7 +91,7 @@ def test_parts_are_found_in_damaged_multiparts(change):
     inner = multipart("alternative", part("Plain"), part("<b>Rich</b>", "text/html"), boundary="edge-2")
     raw = change(multipart("mixed", inner, PDF))
     assert shown(raw) == "Plain"
-    assert [(a.name, a.type, a.size, a.data()) for a in parse(raw).attachments] == [
+    assert [(a.name, a.type, a.size, b"".join(a.pieces())) for a in parse(raw).attachments] == [
         ("plan.pdf", "application/pdf", 6, b"%PDF\0\xff")
     ]
 
@@ -133,7 +133,10 @@ def test_a_forwarded_message_is_shown_found_and_gives_up_its_attachments(encoded
     forwarded = part(base64.encodebytes(inner), "message/rfc822", BASE64) if encoded else part(inner, "message/rfc822")
     raw = multipart("mixed", part("See below"), forwarded)
     assert shown(raw) == "See below\n\n── Attached message ──\nFrom: Bo <b@x.org>\nSubject: Plan\n\nInside"
-    assert {a.name: a.data() for a in parse(raw).attachments} == {"Plan.eml": inner, "plan.pdf": b"%PDF\0\xff"}
+    assert {a.name: b"".join(a.pieces()) for a in parse(raw).attachments} == {
+        "Plan.eml": inner,
+        "plan.pdf": b"%PDF\0\xff",
+    }
     assert "Inside" in summarize(raw, ARRIVED).text
 
 
@@ -166,7 +169,7 @@ def test_past_a_limit_there_is_a_notice():
     for level in range(1500):
         deep = multipart("mixed", deep, boundary=f"b{level}")
     assert "parts deep" in shown(deep)
-    assert b"core" in parse(deep).attachments[0].data()
+    assert b"core" in b"".join(parse(deep).attachments[0].pieces())
     assert "more than 2,000 parts" in shown(multipart("mixed", *[part("x")] * (MAX_PARTS + 1)))
     long = part("x\n" * (MAX_SHOWN_LINES + 5))
     assert render(parse(long)).lines[0].spans[0].style == "notice"

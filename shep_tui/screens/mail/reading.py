@@ -24,6 +24,7 @@ from shep_tui.screens.mail.staging import meant
 from shep_tui.widgets.picker import Choice, Menu, ask
 from store.errors import ShepError
 from store.mail.text import clean_line, counted, file_size
+from store.raw import pieces
 from store.reader.listing import Entry
 from store.reader.reader import Reader
 from store.terms import MessageId
@@ -176,7 +177,7 @@ def _mail(reader: Reader, ids: list[MessageId]) -> Iterator[bytes]:
 
     for message in ids:
         raw = reader.raw(message)
-        yield raw if len(ids) == 1 else mbox_entry(raw, reader.arrived(message))
+        yield from pieces(raw) if len(ids) == 1 else mbox_entry(raw, reader.arrived(message))
 
 
 def _run_quietly(app: ShepApp, ids: list[MessageId], line: str) -> None:

@@ -8,6 +8,7 @@ from store.actions.intents.base import Intent, Mail, Plan
 from store.actions.kinds.save import Save
 from store.mail.incoming import prepare_message
 from store.mail.summary import summarize
+from store.raw import Raw
 from store.terms import FolderId
 
 
@@ -23,7 +24,7 @@ class SaveMessage(Intent, frozen=True):
         return "save", self.action.folder, self.raw
 
 
-def save(data: bytes, folder: FolderId, flags: str = "") -> SaveMessage:
+def save(data: Raw, folder: FolderId, flags: str = "") -> SaveMessage:
     """Parses the message now, so that staging it holds the write lock only for a moment."""
     raw = prepare_message(data)
     summary = summarize(raw, 0)

@@ -13,6 +13,7 @@ from store.backends.imap.responses import Fetched, Fetches, Listed
 from store.backends.imap.wire import FetchFailed, Reply, Response, Wire, quoted
 from store.chunks import chunks
 from store.errors import Refusal
+from store.raw import Raw
 from store.terms import Status, Uid
 
 MESSAGE_ID = "BODY.PEEK[HEADER.FIELDS (MESSAGE-ID)]"
@@ -316,7 +317,7 @@ class Imap:
                 return reply
         return Reply(True, "", [])
 
-    def append(self, folder: str, raw: bytes, flags: Iterable[str], arrived: int | None) -> Uid | None:
+    def append(self, folder: str, raw: Raw, flags: Iterable[str], arrived: int | None) -> Uid | None:
         """Uploads a message, and returns its UID if the server tells it. It must not be the first command."""
         date = f" {Time2Internaldate(datetime.fromtimestamp(arrived, UTC))}" if arrived else ""
         # A large message waits to be invited, so that a refusal does not cost the upload.

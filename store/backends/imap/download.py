@@ -18,6 +18,7 @@ from store.disk.content import Content
 from store.disk.intake import Arrived, take_in, write_originals
 from store.errors import Refusal
 from store.mail.text import counted
+from store.raw import Raw
 from store.terms import FolderId, Role, ServerFolder, Uid
 
 if TYPE_CHECKING:
@@ -117,7 +118,7 @@ class Download:
         if batch:
             yield batch
 
-    def _receive(self, folder: ServerFolder, batch: list[Fetched], tags: list[bytes]) -> list[tuple[Fetched, bytes]]:
+    def _receive(self, folder: ServerFolder, batch: list[Fetched], tags: list[bytes]) -> list[tuple[Fetched, Raw]]:
         """Oldest first, so that ids rise with UIDs."""
         found, refused = fetching.collect(self._server, tags, [fetched.uid for fetched in batch], WHOLE)
         bodies = {each.uid: found[each.uid].body for each in batch if each.uid in found}
@@ -142,14 +143,12 @@ class Download:
                 passing=not said or providers.refusal(said).will_pass,
             )
 
-    def _parse(
-        self, folder: ServerFolder, received: list[tuple[Fetched, bytes]], parsing: deque[list[Fetched]]
-    ) -> None:
+    def _parse(self, folder: ServerFolder, received: list[tuple[Fetched, Raw]], parsing: deque[list[Fetched]]) -> None:
         account = self._server.account
         raws = [(raw, each.arrived) for each, raw in received]
         task = str(self._db.data_dir), account.id, account.directory, raws
         batch = [fetched for fetched, _ in received]
-        if self._parser:
+        if self._parser and all(isinstance(raw, bytes) for raw, _ in raws):
             self._parser.submit(task)
             parsing.append(batch)
         else:

@@ -13,6 +13,7 @@ from store.backends.imap.server import ImapServer
 from store.backends.imap.wire import FetchFailed
 from store.chunks import chunks
 from store.errors import Refusal, ShepError
+from store.raw import Raw
 from store.terms import Uid
 
 _BYTES_AT_ONCE = 8 << 20
@@ -74,7 +75,7 @@ def _reopen(server: ImapServer) -> None:
         raise Refusal("the folder was rebuilt on the server while it was being read")
 
 
-def bodies(server: ImapServer, sizes: Mapping[Uid, int]) -> Iterator[tuple[Uid, bytes | None]]:
+def bodies(server: ImapServer, sizes: Mapping[Uid, int]) -> Iterator[tuple[Uid, Raw | None]]:
     """Each UID with its whole message, or with None if the server gave none. It holds only a few in memory."""
     waiting = sorted(sizes, reverse=True)
     while waiting:

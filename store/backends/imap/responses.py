@@ -18,6 +18,7 @@ from store.actions.flags import normalise
 from store.actions.layout import Layout, Namespaces
 from store.backends.imap.wire import Reply, Response, quoted
 from store.errors import Refusal
+from store.raw import FileBytes, Raw
 from store.terms import Status, Uid
 
 MAX_SET_CHARACTERS = 7000  # Keeps a command under the 8,192 bytes that every server takes (RFC 7162 §4).
@@ -54,7 +55,7 @@ class Fetched(msgspec.Struct, gc=False):
     size: int = 0
     internal_date: bytes = b""
     server_id: str | None = None
-    body: bytes | None = None
+    body: Raw | None = None
 
     @property
     def arrived(self) -> int:
@@ -90,23 +91,23 @@ class Fetches:
         if usual := _USUAL_FLAGS.fullmatch(response.line):
             self.flags[int(usual[1])] = _flag_set(usual[2])  # type: ignore[index]  # Uid() would cost a call a line.
         elif (usual := _USUAL_FETCH.fullmatch(response.line)) and len(response.literals) == bool(usual[7]):
-            self._note(*usual.groups()[:6], response.literals[0] if self._is_wanted(usual[7] or b"") else None)
+            self._note(usual.groups()[:6], response.literals[0] if self._is_wanted(usual[7] or b"") else None)
         elif response.name == b"FETCH":
             if (items := _fetch_items(response)) is None:
                 self.unreadable = Refusal(_NOT_IMAP)
                 return
             bodies = (value for name, value in items.items() if self._is_wanted(name) and _is_string(value, response))
             words = (None if items.get(name) is None else _bytes(items[name]) for name in _FETCH_ITEMS)
-            self._note(*words, next(bodies, None))
+            self._note(words, next(bodies, None))
         elif response.name == b"VANISHED" and (values := response.values()):
             self.vanished += uid_ranges(_bytes(values[-1]))
 
     def _is_wanted(self, item: bytes) -> bool:
         return item.startswith(self._section) and b"<" not in item  # BODY[]<100> is only a part.
 
-    def _note(self, *items: bytes | None) -> None:
-        """Takes the values of `_FETCH_ITEMS`, and then the body."""
-        number, flags, size, date, gmail_id, email_id, body = items
+    def _note(self, items: Iterable[bytes | None], body: Raw | None) -> None:
+        """Takes the values of `_FETCH_ITEMS`, and the body."""
+        number, flags, size, date, gmail_id, email_id = items
         if not number:
             return  # Unasked, and the message's number alone may already mean another.
         uid = Uid(int(number))
@@ -232,6 +233,8 @@ def _fetch_items(response: Response) -> dict[bytes, Any] | None:
 
 def _is_string(value: object, response: Response) -> bool:
     """Whether a value was a literal or had quotes. The parser gives an atom, such as `nil`, as bytes too."""
+    if isinstance(value, FileBytes):
+        return True
     return isinstance(value, bytes) and (value in response.literals or (bool(value) and quoted(value) in response.line))
 
 

@@ -38,6 +38,7 @@ class ImapServer(Backend):
                 raise TryLater(f"The server asked for a pause, of which {left:.0f} seconds are left.", left)
             settings, timeout = self.account.settings.imap, session.config.sync.timeout_seconds
             wire = session.with_secret(lambda secret: logged_in(settings, secret, timeout))
+            wire.spool = self.db.data_dir
             self._client = Imap(wire, record.expunge_ignored_by, self._remember)
         return self._client
 

@@ -20,6 +20,7 @@ from store.backends.imap.wire import FetchFailed
 from store.backends.sought import identity
 from store.disk import files, folders, messages, placements
 from store.mail.sameness import has_fields, says_the_same
+from store.raw import Raw, open_raw
 from store.terms import FolderId, MessageId, ServerFolder, Status, Uid
 
 K = TypeVar("K")
@@ -173,10 +174,10 @@ def _recognised(
     for uid, message in meant.items():
         if message not in stored or not _is_answer(fingerprints.get(uid)):
             continue
-        own, fields = stored[message], fingerprints[uid].body or b""
+        own, fields = stored[message], (fingerprints[uid].body or b"")[:_HEAD_BYTES]
         told = fingerprints[uid].size  # A probe asks for none.
         fits = told == own.size if told or uid in strict else bool(fields.strip())
-        if fits and has_fields(_read(server, own.digest, _HEAD_BYTES), fields):
+        if fits and has_fields(_read(server, own.digest)[:_HEAD_BYTES], fields):
             recognised.add(uid)
         elif own.message_id and (uid not in strict or server.client.provider.rewrites):
             # Some servers only estimate sizes, or spell headers anew.
@@ -185,15 +186,15 @@ def _recognised(
     return recognised
 
 
-def _reads_like(server: ImapServer, digest: bytes, body: bytes) -> bool:
+def _reads_like(server: ImapServer, digest: bytes, body: Raw) -> bool:
     stored = _read(server, digest)
     return files.digest_of(stored) == digest and says_the_same(stored, body)
 
 
-def _read(server: ImapServer, digest: bytes, limit: int = -1) -> bytes:
+def _read(server: ImapServer, digest: bytes) -> Raw:
     path = f"{server.db.data_dir}/{files.original_path(server.account.directory, digest)}"
-    with suppress(OSError), open(path, "rb") as file:
-        return file.read(limit)
+    with suppress(OSError):
+        return open_raw(path)
     return b""
 
 

@@ -19,6 +19,7 @@ from store.disk import find_rows, messages, queue
 from store.disk.content import Content
 from store.disk.intake import write_originals
 from store.errors import Refusal, ShepError
+from store.raw import Raw
 from store.terms import FolderId, MessageId, RowId, ServerFolder, Uid
 
 Finding = Copy | Done | Later | NotBefore | Refused | Uncertain
@@ -217,10 +218,10 @@ class UploadHandler(handler.Handler[ImapServer]):
     def _own(self, server: ImapServer, row: Row) -> Sought:
         return of_bytes(partial(self._bytes, server, row))
 
-    def _bytes(self, server: ImapServer, row: Row) -> bytes:
+    def _bytes(self, server: ImapServer, row: Row) -> Raw:
         if original := self.original(row):
             return messages.raw(server.db, original)
-        if (body := find_rows.body(server.db, row.id)) is None:
+        if (body := find_rows.raw_body(server.db, row.id)) is None:
             raise ShepError("The message is no longer on this device")
         return body
 

@@ -10,6 +10,7 @@ from store.disk.content import Content, read_content, replace_content
 from store.disk.intake import Arrived, take_in, write_originals
 from store.disk.placements import Skip
 from store.disk.projection import confirmed_placements
+from store.raw import Raw, read_raw
 from store.terms import FolderId, MessageId, Uid
 
 
@@ -37,7 +38,7 @@ class Receipt(msgspec.Struct, array_like=True):
 def content_of(server: ImapServer, got: Receipt) -> Content | None:
     """None if its file has been deleted or changed since the receipt. Then the next pull downloads the message."""
     original = server.db.data_dir / files.original_path(server.account.directory, got.digest)
-    if not original.exists() or files.digest_of(raw := original.read_bytes()) != got.digest:
+    if not original.exists() or files.digest_of(raw := read_raw(original)) != got.digest:
         return None
     return read_content(server.account.id, raw, got.arrived)
 
@@ -61,7 +62,7 @@ def add(server: ImapServer, row: Row, got: Receipt, content: Content) -> Message
     return message
 
 
-def replace(server: ImapServer, row: Row, got: Receipt, content: Content, former: bytes | None = None) -> MessageId:
+def replace(server: ImapServer, row: Row, got: Receipt, content: Content, former: Raw | None = None) -> MessageId:
     """As the row's own message, which keeps its id. `former` is its bytes until now, if they are to be kept."""
     db, account, folder = server.db, server.account, server.folder(got.folder).id
     if (stored := messages.one(db, row.message)) is None:
@@ -85,7 +86,7 @@ def _keep_unchanged(server: ImapServer, row: Row, got: Receipt, copy: MessageId)
     """The server has damaged what it was given, so the true bytes stay on this device."""
     db, account, folder = server.db, server.account, server.folder(got.folder)
     where = "in the account that it came from" if row.action.copied() else "under `shep list is:gone`"
-    if (body := find_rows.body(db, row.id)) is not None:
+    if (body := find_rows.raw_body(db, row.id)) is not None:
         ((content, _),) = write_originals(str(db.data_dir), account.id, account.directory, [(body, got.arrived)])
         with changing(db, account, ()) as change:
             change.keep(content, got.flags, folder.id)

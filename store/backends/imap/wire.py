@@ -7,9 +7,10 @@ refused command did first, so from the login on they go through here. Its parser
 import re
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import count
+from pathlib import Path
 from typing import Any, AnyStr, NamedTuple
 
 from imapclient import IMAPClient
@@ -19,11 +20,14 @@ from imapclient.response_parser import parse_response
 from store.accounts import tls
 from store.accounts.settings import Server
 from store.backends.imap import providers
+from store.disk.database import DiskError
 from store.errors import Refusal, TryLater
 from store.mail.text import clean_line
+from store.raw import IN_MEMORY_BYTES, PIECE_BYTES, Raw, pieces, spooled
 
 MAX_LINE_BYTES = 64 << 20
 MAX_LITERAL_BYTES = 2 << 30
+SPOOLED_PIECE_BYTES = 1 << 18
 
 _LITERAL = re.compile(rb"\{(\d+)\}\r?\n\Z")
 _LITERAL_ENDS = (b"}\r\n", b"}\n")
@@ -49,7 +53,7 @@ class Response(NamedTuple):
     """One line from the server. A literal is a string that follows its size, and may hold any bytes."""
 
     line: bytes  # Of each literal it has the size and the line end, "{4}\r\n", which no other text can imitate.
-    literals: list[bytes]
+    literals: list[Raw]
 
     @property
     def name(self) -> bytes:
@@ -60,10 +64,10 @@ class Response(NamedTuple):
     def values(self) -> tuple[Any, ...] | None:
         """What follows the name, as bytes, numbers, None for NIL and tuples for lists. None if it is malformed."""
         name = _NAME.match(self.line)
-        *pieces, last = self.line[name.end() if name else 0 :].removesuffix(b"\n").split(b"\n")
+        *parts, last = self.line[name.end() if name else 0 :].removesuffix(b"\n").split(b"\n")
         records: list[Any] = [
-            (b"%s {%d}" % (_for_parser(piece.rpartition(b"{")[0].removesuffix(b"~")), len(literal)), literal)
-            for piece, literal in zip(pieces, self.literals, strict=True)
+            (b"%s {%d}" % (_for_parser(part.rpartition(b"{")[0].removesuffix(b"~")), len(literal)), literal)
+            for part, literal in zip(parts, self.literals, strict=True)
         ]
         try:
             return tuple(parse_response([*records, _for_parser(last.rstrip())]))
@@ -90,6 +94,9 @@ class Reply(NamedTuple):
 
 
 class Wire:
+    spool: Path | None = None  # The folder for literals that are too large for memory. None is the system's.
+    on_piece: Callable[[], None] = staticmethod(lambda: None)  # Called as each piece of such a literal has come.
+
     def __init__(self, server: Server, timeout: float, buffered: bool = True) -> None:
         """Connects, with TLS. IDLE needs it unbuffered, so that no response waits where `select` cannot see it."""
         self._host, self._timeout = server.host, timeout
@@ -116,7 +123,7 @@ class Wire:
         )
         return tags
 
-    def run_with(self, command: str, data: bytes, *, invited: bool = True) -> Reply:
+    def run_with(self, command: str, data: Raw, *, invited: bool = True) -> Reply:
         """Runs a command that is followed by data. If `invited`, it waits for the server to ask for that."""
         (tag,) = self.send(command)
         while invited:
@@ -125,7 +132,10 @@ class Wire:
                 break
             if self._note_completion(line) == tag:
                 return self.receive(tag)
-        self.write(data + b"\r\n")
+        last = max(0, len(data) - PIECE_BYTES)
+        for piece in pieces(data, 0, last):
+            self.write(piece)
+        self.write(data[last:] + b"\r\n")
         return self.receive(tag)
 
     def receive(self, tag: bytes, consume: Callable[[Response], None] | None = None) -> Reply:
@@ -199,13 +209,38 @@ class Wire:
             raise lost(f"{self._host} closed the connection: {text}", providers.suggested_delay(text))
         return Response(line, literals)
 
-    def _read_exactly(self, size: int) -> bytes:
+    def _read_exactly(self, size: int) -> Raw:
         if size > MAX_LITERAL_BYTES:
             raise ConnectionLost(f"{self._host} announced {size:,} bytes in one piece, which is more than any message")
+        if size > IN_MEMORY_BYTES:
+            return self._spooled(size)
         data = self._stream.read(size)
         while len(data) < size and (more := self._stream.read(size - len(data))):
             data += more
         return data
+
+    def _spooled(self, size: int) -> Raw:
+        try:
+            return spooled(self._incoming(size), self.spool)
+        except BaseException as error:
+            self.close()  # The rest of the literal would be taken for responses.
+            if isinstance(error, OSError):
+                folder = self.spool or "the temporary folder"
+                raise DiskError(f"Cannot use {folder}: {error.strerror}. Nothing was lost.") from None
+            raise
+
+    def _incoming(self, size: int) -> Iterator[bytes]:
+        """A failure of the socket does not leave as an OSError, which is the disk's."""
+        while size:
+            try:
+                piece = self._stream.read(min(size, SPOOLED_PIECE_BYTES))
+            except OSError as error:
+                raise self._lost(error) from None
+            if not piece:
+                raise ConnectionLost(f"{self._host} closed the connection")
+            size -= len(piece)
+            yield piece
+            self.on_piece()
 
     def _lost(self, error: Exception) -> ConnectionLost:
         if isinstance(error, TimeoutError):

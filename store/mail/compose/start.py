@@ -20,10 +20,12 @@ from store.mail.contents import contents, has_html
 from store.mail.filenames import attachment_name, safe_name
 from store.mail.flowed import is_flowed
 from store.mail.headers import decode_bytes, decode_header, message_ids
+from store.mail.incoming import loaded
 from store.mail.mime import MESSAGE_TYPES, Part
 from store.mail.parse import Mail, parse
 from store.mail.render import render
 from store.mail.text import clean
+from store.raw import Raw
 
 # English, German, Nordic, Dutch, Polish and Chinese, with an optional count as in "Re[2]:".
 _REPLY_PREFIXES = re.compile(r"(?:(?:re|aw|sv|antw|odp|回复|回覆)(?:\[\d+\])? ?[:：]\s*)*", re.IGNORECASE)
@@ -36,7 +38,7 @@ def new_letter(account: Account) -> Letter:
     return Letter(sender=address_text([identity(account)]), body=_signature(account))
 
 
-def reply(raw: bytes, account: Account, mode: Literal["sender", "all", "list"] = "sender") -> Letter:
+def reply(raw: Raw, account: Account, mode: Literal["sender", "all", "list"] = "sender") -> Letter:
     """A reply to a message. Its body is an empty line to write on, the quote and the signature."""
     mail = parse(raw)
     to, cc = _reply_recipients(mail, account, mode)
@@ -54,7 +56,8 @@ def reply(raw: bytes, account: Account, mode: Literal["sender", "all", "list"] =
     )
 
 
-def forward(raw: bytes, account: Account, attached: bool = False) -> Letter:
+def forward(raw: Raw, account: Account, attached: bool = False) -> Letter:
+    raw = loaded(raw, " for forwarding")
     mail = parse(raw)
     if attached:
         name = safe_name(re.sub(r"[/\\]", "_", mail.subject)[:80]) or "message"
@@ -92,8 +95,9 @@ def from_mailto(url: str, account: Account) -> Letter:
     return replace(letter, in_reply_to="".join(parent), references=tuple(parent))
 
 
-def from_message(raw: bytes) -> Letter:
+def from_message(raw: Raw) -> Letter:
     """Reopens a draft or a Sent copy."""
+    raw = loaded(raw, " for a draft")
     mail, block = parse(raw), HeaderBlock.read(raw)
     found = contents(mail.root)
     nested = _nested(mail)
@@ -120,7 +124,7 @@ def from_message(raw: bytes) -> Letter:
     )
 
 
-def unsubscribe(raw: bytes, account: Account) -> Letter | str | None:
+def unsubscribe(raw: Raw, account: Account) -> Letter | str | None:
     """How to leave a message's list: a letter to send, else an https address, else None (RFC 2369 §3.2)."""
     mail = parse(raw)
     links = _links(mail, "list-unsubscribe")

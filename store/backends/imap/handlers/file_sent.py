@@ -53,7 +53,7 @@ def _await_provider(server: ImapServer, row: Row) -> Finding | None:
 def _filed_under_another_id(server: ImapServer, row: Row) -> Copy | None:
     """Microsoft may rewrite the Message-ID. By now a pull has usually brought its copy, which has the same text."""
     db, sent = server.db, {folder.id for folder in server.folders(Role.SENT)}
-    own, newest = find_rows.body(db, row.id) or b"", find_rows.newest_message_when_staged(db, row)
+    own, newest = find_rows.raw_body(db, row.id) or b"", find_rows.newest_message_when_staged(db, row)
     for copy in copies.on_record(
         db, messages.newer_with_subject(db, server.account.id, newest, row.action.shown().subject)
     ):
