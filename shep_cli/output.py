@@ -1,5 +1,6 @@
 """The one module that prints. Whatever passes through it as text is made safe for a terminal."""
 
+import binascii
 import codecs
 import io
 import json
@@ -13,6 +14,7 @@ from contextlib import suppress
 from typing import TextIO
 
 from shep_cli import session
+from store.mail.streams import in_multiples
 from store.mail.text import cell_width, clean, clean_line
 
 BOLD, DIM, RED, GREEN, CYAN = "1", "2", "31", "32", "36"
@@ -68,6 +70,13 @@ def result(data: object, text: str = "") -> None:
 def document(data: object) -> None:
     # ASCII only: that escapes every control and bidi character, and reads the same in any locale.
     sys.stdout.write(json.dumps(data) + "\n")
+
+
+def document_with_base64(data: dict[str, object], key: str, pieces: Iterable[bytes]) -> None:
+    """Prints `data` with one more key, whose value may be too large for memory."""
+    sys.stdout.write(json.dumps(data | {key: ""}).removesuffix('"}'))
+    sys.stdout.writelines(binascii.b2a_base64(piece, newline=False).decode() for piece in in_multiples(pieces, 3))
+    sys.stdout.write('"}\n')
 
 
 def line(text: str = "", style: str = "") -> None:

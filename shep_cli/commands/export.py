@@ -1,6 +1,5 @@
 """`shep export` and `shep pipe`."""
 
-import base64
 import os
 import subprocess
 from typing import Annotated
@@ -31,8 +30,9 @@ def export(named: InOrder) -> None:
     reader, entries = Reader(store), _ordered(store, named)
     pieces = (piece for entry in entries for piece in mbox_entry(reader.raw(entry.id), entry.date))
     if output.wants_json():
-        mbox = base64.b64encode(b"".join(pieces)).decode()
-        output.document({"messages": [entry.id for entry in entries], "mbox_base64": mbox})
+        for entry in entries:
+            reader.raw(entry.id)  # A missing file must fail before half a document is out.
+        output.document_with_base64({"messages": [entry.id for entry in entries]}, "mbox_base64", pieces)
     else:
         output.raw(pieces)
 

@@ -13,7 +13,7 @@ from itertools import chain
 
 from store.mail.limits import MAX_HEADER_BYTES
 from store.mail.mime import Part, read_message
-from store.mail.streams import crlf_as_lf, recut, whole_lines
+from store.mail.streams import crlf_as_lf, in_multiples, whole_lines
 from store.raw import Raw, pieces, search
 
 _FROM_LINE = re.compile(rb"^>{0,990}+From ", re.MULTILINE)
@@ -52,8 +52,7 @@ def _recoded(part: Part, is_root: bool) -> Iterator[bytes] | None:
     raw, start, end = part.raw, part.start, part.end
     head, body = raw[part.head : start].replace(b"\r\n", b"\n"), pieces(raw, start, end)
     if part.encoding == "binary" and not part.type.startswith("text/"):  # Its CRLFs are data.
-        lines = recut(body, lambda data: len(data) - len(data) % _BASE64_LINE_BYTES)
-        encoding, body = b"base64", (base64.encodebytes(piece) for piece in lines)
+        encoding, body = b"base64", (base64.encodebytes(piece) for piece in in_multiples(body, _BASE64_LINE_BYTES))
     elif raw.find(b"From ", start, end) < 0 or not search(_FROM_LINE, raw, start, end, _FROM_LINE_REACH):
         return None
     elif part.encoding == "quoted-printable":

@@ -63,10 +63,11 @@ def decode_bytes(value: str, charset: str = "") -> str:
 
 def parameters(value: str) -> dict[str, str]:
     """The raw parameters of a Content-Type or Content-Disposition, by lower-case name."""
+    if "=" not in value:
+        return {}
     pairs = [(name.lower(), text.strip(" \t\r\n")) for name, text in _PARAMETER.findall(value)]
     found = {name: _unquote(text) for name, text in reversed(pairs)}
-    extended = [pair for pair in pairs if "*" in pair[0]]
-    if extended:
+    if "*" in value and (extended := [pair for pair in pairs if "*" in pair[0]]):
         try:
             joined = decode_params([("", ""), *extended])[1:]  # RFC 2231
         except (TypeError, ValueError):  # Both numbered and unnumbered, or an absurd number.

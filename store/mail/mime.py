@@ -27,7 +27,7 @@ _DELIMITER_END = re.compile(rb"(--|-(?=\s{0,8}\Z))|[ \t]*+\r?(?:\n|\Z)")
 _LIKELY_DELIMITER = re.compile(rb"\n--([!-~][ -~]{0,200})\r?\nContent-", re.IGNORECASE)
 _META_CHARSET = re.compile(rb"""<meta[^<>]{0,200}?charset\s*+=\s*+["']?([\w-]++)""", re.IGNORECASE)
 _DECODED_LEVEL = 10  # A container that must be decoded costs a copy, so it counts as several levels.
-_LOOK_AHEAD = 2048  # The bytes that a pattern is matched against, since the rest may be in a file.
+_LOOK_AHEAD = 1000  # The bytes that a pattern is matched against, since the rest may be in a file.
 _FIELD_BYTES = 100  # What it costs to keep a header field, beside its text.
 _MAX_DELIMITER_TRIES = 100 * MAX_PARTS
 _TOO_MANY_PARTS = f"This message has more than {MAX_PARTS:,} parts. The rest are in its raw source."
@@ -59,7 +59,7 @@ class Part:
     @property
     def encoding(self) -> str:
         value = self.values.get("content-transfer-encoding", "")
-        return value.partition("(")[0].strip(' \t\r\n";').lower().replace(" ", "-").replace("_", "-")
+        return value and value.partition("(")[0].strip(' \t\r\n";').lower().replace(" ", "-").replace("_", "-")
 
     @property
     def charset(self) -> str:
@@ -172,7 +172,7 @@ class _Walker:
         ahead, size = raw[start : start + _LOOK_AHEAD], end - start
         if not _FIELD_START.match(ahead, 0, size):
             return [], start + ahead.startswith(b"\n", 0, size) + 2 * ahead.startswith(b"\r\n", 0, size)
-        stop, body = search(_BLANK_LINE, raw, start, end, 3) or (end, end)
+        stop, body = search(_BLANK_LINE, raw, start, end, reach=3) or (end, end)
         if stop - start > MAX_HEADER_BYTES:
             self.notice = f"Only the first {MAX_HEADER_BYTES // 10**6} MB of this message's headers is read."
             stop = start + MAX_HEADER_BYTES

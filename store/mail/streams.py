@@ -26,5 +26,10 @@ def whole_line_ends(pieces: Iterable[bytes]) -> Iterator[bytes]:
     return recut(pieces, lambda data: len(data.rstrip(b"\r")))
 
 
+def in_multiples(pieces: Iterable[bytes], size: int) -> Iterator[bytes]:
+    """The length of each but the last is a multiple of `size`."""
+    return recut(pieces, lambda data: len(data) - len(data) % size)
+
+
 def crlf_as_lf(pieces: Iterable[bytes]) -> Iterator[bytes]:
     return (piece.replace(b"\r\n", b"\n") for piece in whole_line_ends(pieces))

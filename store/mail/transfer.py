@@ -9,6 +9,7 @@ from store.raw import Raw, pieces, search
 
 _BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 _NOT_BASE64 = bytes(set(range(256)) - set(_BASE64 + b"="))
+_IN_BASE64_LINES = _BASE64 + b"=\r\n"
 # A rule such as "-- " or "____", a line of words, or whatever follows the final padding and a blank line.
 _FOOTER = re.compile(
     rb"^[ \t]{0,400}+(?:[-_*#~]{2}|\S{1,40}+[ \t]{1,400}+\S)|(?<==)\r?\n\r?\n(?![A-Za-z0-9+/]{40})", re.MULTILINE
@@ -60,7 +61,7 @@ def decode_base64(data: bytes) -> bytes:
 
 def _footer_start(raw: Raw, start: int, end: int) -> int:
     for piece in pieces(raw, start, end):
-        if piece.translate(None, _BASE64 + b"=\r\n"):
+        if piece.translate(None, _IN_BASE64_LINES):
             footer = search(_FOOTER, raw, start, end, _FOOTER_REACH)
             return footer[0] if footer else end
     return end
