@@ -63,11 +63,14 @@ def decode_bytes(value: str, charset: str = "") -> str:
 
 def parameters(value: str) -> dict[str, str]:
     """The raw parameters of a Content-Type or Content-Disposition, by lower-case name."""
-    if "=" not in value:
-        return {}
-    pairs = [(name.lower(), text.strip(" \t\r\n")) for name, text in _PARAMETER.findall(value)]
-    found = {name: _unquote(text) for name, text in reversed(pairs)}
-    if "*" in value and (extended := [pair for pair in pairs if "*" in pair[0]]):
+    found: dict[str, str] = {}
+    extended = []
+    for name, text in _PARAMETER.findall(value):
+        name, text = name.lower(), text.strip(" \t\r\n")
+        found.setdefault(name, _unquote(text))
+        if "*" in name:
+            extended.append((name, text))
+    if extended:
         try:
             joined = decode_params([("", ""), *extended])[1:]  # RFC 2231
         except (TypeError, ValueError):  # Both numbered and unnumbered, or an absurd number.

@@ -1,3 +1,4 @@
+import base64
 import json
 import re
 import subprocess
@@ -150,7 +151,9 @@ def test_an_exported_series_applies_with_git_am_whatever_its_dates(cli, tmp_path
         date = datetime.strftime(DATE - timedelta(hours=age), "Date: %a, %d %b %Y %H:%M:%S +0000")
         text = re.sub(r"(?m)^Date: .*", date, patch.read_text().partition("\n")[2], count=1)
         number = cli.receive_raw(text.replace("\n", "\r\n").encode())
-    git(clone, "am", stdin=cli("export", number, "--thread", "--patches").data)
+    mbox = cli("export", number, "--thread", "--patches").data
+    assert base64.b64decode(cli.json("export", number, "--thread", "--patches")["mbox_base64"], validate=True) == mbox
+    git(clone, "am", stdin=mbox)
     assert git(clone, "log", "--format=%T %B") == git(source, "log", "--format=%T %B")
 
 
