@@ -1,5 +1,7 @@
 """The one module that prints. Whatever passes through it as text is made safe for a terminal."""
 
+import binascii
+import codecs
 import io
 import json
 import os
@@ -12,6 +14,7 @@ from contextlib import suppress
 from typing import TextIO
 
 from shep_cli import session
+from store.mail.streams import in_multiples
 from store.mail.text import cell_width, clean, clean_line
 
 BOLD, DIM, RED, GREEN, CYAN = "1", "2", "31", "32", "36"
@@ -69,6 +72,13 @@ def document(data: object) -> None:
     sys.stdout.write(json.dumps(data) + "\n")
 
 
+def document_with_base64(data: dict[str, object], key: str, pieces: Iterable[bytes]) -> None:
+    """Prints `data` with one more key, whose value may be too large for memory."""
+    sys.stdout.write(json.dumps(data | {key: ""}).removesuffix('"}'))
+    sys.stdout.writelines(binascii.b2a_base64(piece, newline=False).decode() for piece in in_multiples(pieces, 3))
+    sys.stdout.write('"}\n')
+
+
 def line(text: str = "", style: str = "") -> None:
     status("")
     styled_lines([(text, style)])
@@ -84,13 +94,13 @@ def styled_lines(rows: Iterable[tuple[str, str]]) -> None:
     sys.stdout.write("".join([_painted(clean(text), style if colour else "") + "\n" for text, style in rows]))
 
 
-def raw(data: bytes) -> None:
+def raw(pieces: Iterable[bytes]) -> None:
     """Writes exact bytes to a file or a pipe, and safe text to a terminal."""
     if sys.stdout.isatty():
-        sys.stdout.write(clean(data.decode(errors="replace")))
+        sys.stdout.writelines(map(clean, codecs.iterdecode(pieces, "utf-8", "replace")))
     else:
         sys.stdout.flush()
-        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.writelines(pieces)
 
 
 def note(text: str) -> None:

@@ -48,6 +48,7 @@ def message(entry: "Entry") -> Json:
         "flags": flags.names(entry.flags),
         "has_attachment": entry.has_attachment,
         "size": entry.size,
+        "downloaded": not entry.is_partial,
         "snoozed_until": timestamp(entry.snoozed_until),
     }
 

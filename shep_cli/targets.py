@@ -1,5 +1,6 @@
 """Turns TARGETS, as typed, into what the store acts on, and stages an intent on them."""
 
+from contextlib import closing
 from typing import Annotated
 
 from typer import Argument, Option
@@ -96,6 +97,22 @@ def one(store: Store, named: One) -> Entry:
     if len(found) != 1:
         raise UsageError(f"This command takes one message, and was given {len(found)}.")
     return found[0]
+
+
+def downloaded(store: Store, found: list[Entry]) -> list[Entry]:
+    """Fetches those that are partial, so that `Reader.raw` has them. Returns the entries as they then are."""
+    if not (wanted := [entry.id for entry in found if entry.is_partial]):
+        return found
+    from store.owner.opening import Opener  # It loads the backends, which whole mail does not need.
+
+    with closing(Opener(store)) as opener:
+        opener.download(wanted)
+    now = {entry.id: entry for entry in Reader(store).messages(wanted)}
+    return [now.get(entry.id, entry) for entry in found]
+
+
+def one_whole(store: Store, named: One) -> Entry:
+    return downloaded(store, [one(store, named)])[0]
 
 
 Key = Annotated[str | None, Option("--key", metavar="KEY", help="Do this once, however often it is run with KEY.")]

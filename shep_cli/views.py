@@ -30,7 +30,7 @@ def message_table(entries: Sequence[Entry]) -> None:
 
 def _marks(entry: Entry) -> str:
     answered = flags.ANSWERED in entry.flags
-    shown = ("N" * entry.unread, "!" * entry.flagged, "r" * answered, "@" * entry.has_attachment)
+    shown = ("N" * entry.unread, "!" * entry.flagged, "r" * answered, "@" * entry.has_attachment, "_" * entry.is_partial)
     return "".join(shown) + _MARKS.get(entry.mark, "")
 
 

@@ -34,7 +34,7 @@ def save(
     if str(to) == "-":
         if output.wants_json():
             raise UsageError("--to - prints the attachment itself, so it cannot be used with --json.")
-        output.raw(_single(chosen).data())
+        output.raw(_single(chosen).pieces())
         return
     saved = [save_attachment(attached, to.expanduser()) for attached in chosen]
     output.result({"saved": [str(path.absolute()) for path in saved]}, "\n".join(map(str, saved)))
@@ -51,7 +51,7 @@ def open_one(
 
 def _attachments(named: One) -> list[Attachment]:
     store = session.open_store()
-    return parse(Reader(store).raw(targets.one(store, named).id)).attachments
+    return parse(Reader(store).raw(targets.one_whole(store, named).id)).attachments
 
 
 def _pick(found: list[Attachment], wanted: list[str], message: str) -> list[Attachment]:

@@ -34,43 +34,51 @@ def list_messages(
     most = (None if bare else DEFAULT_LIMIT) if limit is None else limit or None
     with reader.snapshot():
         scope = reader.scope(" ".join(words or ()), folder, account, threads)
-        queued = reader.queued(scope)
+        queued, unsearched = reader.queued(scope), reader.unsearched(scope)
         if bare:
             _print_bare(reader, scope, most, bare)
         elif output.wants_json():
-            _print_json(reader, scope, most, queued)
+            _print_json(reader, scope, most, {"queued": queued, "unsearched": unsearched})
         else:
             _print_table(reader, scope, most, queued)
     if bare and queued:
         output.note(_queued_notice(queued))
+    if bare or not output.wants_json():
+        _tell_of_unsearched(unsearched)
 
 
 def count(words: Words = None, folder: Folder = None, account: Account = None, threads: Threads = False) -> None:
     """Count the messages that `shep list` would find."""
     reader = Reader(session.open_store())
     with reader.snapshot():
-        total = reader.count(reader.scope(" ".join(words or ()), folder, account, threads))
-    output.result({"count": total}, str(total))
+        scope = reader.scope(" ".join(words or ()), folder, account, threads)
+        total, unsearched = reader.count(scope), reader.unsearched(scope)
+    output.result({"count": total} | ({"unsearched": unsearched} if unsearched else {}), str(total))
+    if not output.wants_json():
+        _tell_of_unsearched(unsearched)
 
 
 def _print_bare(reader: Reader, scope: Scope, limit: int | None, bare: str) -> None:
     ids = reader.ids(scope, limit)
+    paths = reader.paths(ids) if bare == "paths" else []
     if output.wants_json():
-        output.document({bare: ids if bare == "ids" else [str(path) for path in reader.paths(ids)]})
+        output.document({bare: ids if bare == "ids" else [str(path) for path in paths]})
     elif bare == "ids":
         output.lines(map(str, ids))
     else:
-        output.raw(b"".join([bytes(path) + b"\n" for path in reader.paths(ids)]))
+        output.raw([b"".join([bytes(path) + b"\n" for path in paths])])
+    if bare == "paths" and len(paths) < len(ids):
+        output.note(f"{counted(len(ids) - len(paths))} not downloaded yet, and so without a file: see `is:partial`.")
 
 
-def _print_json(reader: Reader, scope: Scope, limit: int | None, queued: int) -> None:
+def _print_json(reader: Reader, scope: Scope, limit: int | None, left_out: dict[str, int]) -> None:
     entries = reader.page(scope, limit)
     messages = [shapes.message(entry) for entry in entries]
     if scope.threads:
         for shape, entry in zip(messages, entries, strict=True):
             shape |= {"thread_size": entry.thread_size, "matched": [member.message for member in entry.members]}
     total = reader.count(scope) if len(entries) == limit else len(entries)
-    output.document({"messages": messages, "total": total, "queued": queued})
+    output.document({"messages": messages, "total": total, **left_out})
 
 
 def _print_table(reader: Reader, scope: Scope, limit: int | None, queued: int) -> None:
@@ -82,6 +90,11 @@ def _print_table(reader: Reader, scope: Scope, limit: int | None, queued: int) -
         output.note(f"These are the newest {limit:,}. --limit 0 lists all.")
     elif not entries:
         output.note("No messages." if reader.folders().shown() else "No mail yet. `shep sync` downloads it.")
+
+
+def _tell_of_unsearched(count: int) -> None:
+    if count:
+        output.note(f"The text of {counted(count)} is not downloaded yet, so only the headers were searched there.")
 
 
 def _queued_notice(count: int) -> str:

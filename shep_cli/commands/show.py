@@ -14,6 +14,7 @@ from store.mail.document import Document
 from store.mail.parse import Mail, parse, raw_text
 from store.mail.render import render
 from store.mail.text import counted, file_size
+from store.raw import pieces
 from store.reader.listing import Entry
 from store.reader.reader import Reader
 
@@ -35,11 +36,12 @@ def show(
     store = session.open_store()
     reader = Reader(store)
     opened = targets.one(store, named)
+    entries = targets.downloaded(store, reader.thread(opened.id) if thread else [opened])
     if raw and not output.wants_json():
-        output.raw(reader.raw(opened.id))
+        output.raw(pieces(reader.raw(opened.id)))
         return
     shown = []
-    for index, entry in enumerate(reader.thread(opened.id) if thread else [opened]):
+    for index, entry in enumerate(entries):
         source = reader.raw(entry.id)
         mail = parse(source, reader.arrived(entry.id))
         document = render(mail, prefer_html=html)
@@ -60,7 +62,7 @@ def links(
 ) -> None:
     """List where a message's links really lead."""
     store = session.open_store()
-    entry = targets.one(store, named)
+    entry = targets.one_whole(store, named)
     found = render(parse(Reader(store).raw(entry.id)), prefer_html=html).links
     if number is None:
         listed = "\n".join(f"{position}  {url}" for position, url in enumerate(found, 1))

@@ -56,7 +56,9 @@ def _summary(account: AccountStatus) -> str:
     counts = {"in the outbox": account.outbox, "pending": account.pending, "held": account.held}
     counts |= {"failed": account.failed, "to review": account.needs_review}
     parts = [f"{account.unread:,} unread", *(f"{count:,} {what}" for what, count in counts.items() if count)]
-    if account.to_download:
-        parts.append(f"{account.downloaded:,} of {account.to_download:,} downloaded")
+    if account.progress:
+        parts.append(account.progress)
+    if account.partial and account.downloaded >= account.to_download:
+        parts.append(f"{account.partial:,} not downloaded")
     parts.append("never synced" if account.last_sync is None else f"synced {output.age(account.last_sync)}")
     return ", ".join(parts if account.enabled else [*parts, "disabled"])

@@ -20,39 +20,42 @@ from store.mail.text import counted
 from store.owner import sync as syncing
 from store.owner.watch import Watcher
 
-_STAGES = {"apply": "applying", "download": "downloading"}
+_STAGES = {"apply": "applying", "list": "listing", "download": "downloading"}
 _REDRAW_SECONDS = 0.1
 _BAR_CELLS = 20
+_UP_TO_DATE = "up to date"
 
 
 def sync(
     account: Account = None,
     watch: Annotated[bool, Option("--watch", help="Keep running, and sync whenever something changes.")] = False,
+    push_only: Annotated[bool, Option("--push-only", help="Apply the queue, and download nothing.")] = False,
     dry_run: DryRun = False,
     quiet: Annotated[bool, Option("--quiet", "-q", help="Print only what needs a person.")] = False,
 ) -> None:
     """Apply the queue and pull changes from the server."""
-    if watch and dry_run:
-        raise UsageError("--watch and --dry-run cannot be used together.")
+    if watch and (dry_run or push_only):
+        raise UsageError(f"--watch and {'--dry-run' if dry_run else '--push-only'} cannot be used together.")
     store = session.open_store()
     store.named(account)
     if watch:
         _watch(store, account, quiet)
     else:
-        reports = sync_once(store, account, quiet=quiet, dry_run=dry_run)
+        reports = sync_once(store, account, quiet=quiet, dry_run=dry_run, push_only=push_only)
         output.result({"accounts": [report_shape(report) for report in reports]})
         raise typer.Exit(exit_code(reports))
 
 
-def sync_once(store: Store, account: str | None, *, quiet: bool = False, dry_run: bool = False) -> list[Report]:
+def sync_once(store: Store, account: str | None, *, quiet: bool = False, dry_run: bool = False, push_only: bool = False) -> list[Report]:
     """Syncs with a progress line, and tells how it went in words."""
     start_log(store.config)
     with stopped_by_signals() as stop:
-        reports = syncing.sync(store, account, progress=None if quiet else _ProgressLine(), dry_run=dry_run, stop=stop)
+        progress = None if quiet else _ProgressLine()
+        reports = syncing.sync(store, account, progress=progress, dry_run=dry_run, push_only=push_only, stop=stop)
     for report in reports:
         if stop.is_set() and report.error is None:
             report.error = TryLater("Stopped before the sync was done. The next one goes on from here.")
-        _tell(store, report, quiet, dry_run)
+        _tell(store, report, quiet, dry_run, "nothing to apply" if push_only else _UP_TO_DATE)
     if not reports and not quiet:
         output.note("No account is enabled. `shep account enable NAME` turns one on.")
     return reports
@@ -123,12 +126,12 @@ class _ProgressLine:
                 output.status(" | ".join(self._parts.values()))
 
 
-def _tell(store: Store, report: Report, quiet: bool, dry_run: bool = False) -> None:
+def _tell(store: Store, report: Report, quiet: bool, dry_run: bool = False, idle: str = _UP_TO_DATE) -> None:
     if not quiet and not output.wants_json():
         if dry_run and not report.error:
             _tell_plan(store, report)
         elif _changes(report) or not (report.error or report.parked or report.left_out or report.alerts):
-            output.line(f"{report.account}: {_changes(report) or 'up to date'}")
+            output.line(f"{report.account}: {_changes(report) or idle}")
     for notice in (*report.notices, *report.alerts):
         output.note(f"{report.account}: {notice}")
     for each in report.left_out.values():
@@ -152,8 +155,15 @@ def _tell_plan(store: Store, report: Report) -> None:
 
 
 def _changes(report: Report) -> str:
-    counts = {"applied": report.applied, "new": report.downloaded - report.again, "downloaded again": report.again}
-    counts |= {"updated": report.updated, "removed": report.removed}
+    bodies = report.downloaded - report.again
+    counts = {
+        "applied": report.applied,
+        "new": report.new,
+        "downloaded": 0 if bodies == report.new else bodies,
+        "downloaded again": report.again,
+        "updated": report.updated,
+        "removed": report.removed,
+    }
     return ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
 
 
@@ -161,6 +171,7 @@ def report_shape(report: Report) -> dict[str, object]:
     return {
         "account": report.account,
         "applied": report.applied,
+        "new": report.new,
         "downloaded": report.downloaded,
         "updated": report.updated,
         "removed": report.removed,

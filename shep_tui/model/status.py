@@ -8,7 +8,7 @@ from typing import NamedTuple
 from shep_tui.lanes import Lanes
 from store.disk.store import Store
 from store.errors import Health, ShepError
-from store.mail.text import clean, clean_line
+from store.mail.text import clean, clean_line, time_left
 from store.reader.activity import AccountStatus, Activity, Group
 from store.reader.reader import Reader
 from store.terms import AccountId, Scope, State
@@ -61,12 +61,18 @@ class Notice(NamedTuple):
     command: str | None = None  # What helps.
 
 
+class Counted(NamedTuple):
+    search: Scope
+    found: int
+    unsearched: int  # Partial messages, of which it could test only the headers.
+
+
 class Status:
     """The accounts' health and a search's count. Both can be slow, so they are read apart from the rows."""
 
     def __init__(self, store: Store, lanes: Lanes, toasts: Toasts, activity_key: str) -> None:
         self.accounts: list[AccountStatus] = []
-        self.counted: tuple[Scope, int] | None = None
+        self.counted: Counted | None = None
         self._store, self._lanes, self._toasts, self._activity_key = store, lanes, toasts, activity_key
         self._told: set[int] = set()
         self._broken = False
@@ -75,13 +81,14 @@ class Status:
         return sum(getattr(account, field) for account in self.accounts)
 
     def refresh(self, search: Scope | None) -> None:
-        def read() -> tuple[list[AccountStatus], tuple[Scope, int] | None]:
-            counted = (search, Reader(self._store).count(search._replace(threads=False))) if search else None
+        def read() -> tuple[list[AccountStatus], Counted | None]:
+            reader = Reader(self._store)
+            counted = search and Counted(search, reader.count(search._replace(threads=False)), reader.unsearched(search))
             return Activity(self._store).accounts(), counted
 
         self._lanes.run_newest("status", read, self._land, self._refuse)
 
-    def _land(self, found: tuple[list[AccountStatus], tuple[Scope, int] | None]) -> None:
+    def _land(self, found: tuple[list[AccountStatus], Counted | None]) -> None:
         before = self._parked() if self.accounts else None
         self.accounts, self.counted = found
         if self._parked() < (before or 0):
@@ -123,9 +130,15 @@ class Status:
         if standing := [(each, clean_line(text)) for each in accounts for text in (*each.alerts, *each.left_out)]:
             (each, text), brief = standing[0], "Alert" if standing[0][0].alerts else "Not all synced"
             return Notice(f"{each.name}: " * several + brief, text, "warning", "activity")
-        if wanted := sum(each.to_download for each in enabled):
-            got = sum(each.downloaded for each in enabled if each.to_download)
-            return Notice(f"Downloading {got:,} of {wanted:,}", "The newest mail in the inbox comes first.", "accent")
+        for stage, counts in (
+            ("Listing", [(each, each.listed, each.to_list) for each in enabled]),
+            ("Downloading", [(each, each.downloaded, each.to_download) for each in enabled]),
+        ):
+            if busy := [(each, done, total) for each, done, total in counts if done < total]:
+                done, total = sum(done for _, done, _ in busy), sum(total for _, _, total in busy)
+                seconds = max(each.seconds_left or 0 for each, _, _ in busy)
+                brief = f"{stage} {done:,} of {total:,}" + (f", {time_left(seconds)}" if seconds else "")
+                return Notice(brief, "The newest mail in the inbox comes first.", "accent")
         if any(each.last_sync is None for each in enabled):
             return Notice("Connecting for the first sync", "Mail appears here as it arrives, newest first.", "accent")
         if accounts and not enabled:

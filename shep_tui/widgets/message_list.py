@@ -59,7 +59,7 @@ def _row(entry: Entry, where: str, picked: bool, base: str, width: int) -> Row:
     )
     names = min(24, width // 4 + 2)
     labels: list[Piece] = [(f" #{tag}", "tag") for tag in flags.tags(entry.flags) if not tag.startswith("$")][:3]
-    labels += (" ⊕" if entry.has_attachment else "", "muted"), (f" {where[: width // 6]}" if where else "", "muted")
+    labels += (" ⊕" * entry.has_attachment + " ○" * entry.is_partial, "muted"), (f" {where[: width // 6]}" if where else "", "muted")
     symbol, tone = MARKS.get(entry.mark, (" ", ""))
     right = (*labels, (f" {when:>6}", "accent" if unread else "muted"), (symbol, tone))
     return (
@@ -83,8 +83,8 @@ def _heading(session: Session, width: int) -> list[Row]:
         tally = "Selecting…" if browser.selecting_all else f"{counted(len(listing.selection))} selected"
     elif browser.searching or view.query or view.saved is not None:
         found = session.status.counted
-        if found and listing.loaded and listing.snapshot and found[0] == listing.snapshot.scope:
-            tally = f"{found[1]:,} found"
+        if found and listing.loaded and listing.snapshot and found.search == listing.snapshot.scope:
+            tally = f"{found.found:,} found" + (f" · {found.unsearched:,} not downloaded" if found.unsearched else "")
     elif total := sum(folder.total for folder in folders):
         unread = sum(folder.unread for folder in folders)
         tally = counted(total) + (f" · {unread:,} unread" if unread else "")

@@ -159,7 +159,8 @@ class Pager:
         blank = fit((target("text"),), width)
         body = conversation.body(entry)
         if body is None:
-            waiting = f"  Reading {file_size(entry.size)}…" if entry.size > 1_000_000 else ""
+            verb = "Downloading" if entry.is_partial else "Reading" if entry.size > 1_000_000 else ""
+            waiting = f"  {verb} {file_size(entry.size)}…" if verb else ""
             return Sheet(top, [blank, fit(((waiting, "muted"),), width), *[blank] * self.height], width)
         if conversation.form == "source":
             return Sheet(top, [body.whole, blank], width)

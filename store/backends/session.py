@@ -46,6 +46,7 @@ class Session:
     ) -> None:
         self.store, self.db, self.config, self.account = store, store.db, store.config, account
         self.stop = stop
+        self.timeout = store.config.sync.timeout_seconds
         self.secret: Secret | None = None  # Kept, so that a password command runs once.
         self.may_write = True  # False while it only looks at the server, for another account's sync.
         self.report = Report(account.name)

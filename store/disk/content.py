@@ -15,7 +15,7 @@ from store.disk.sql import EACH, each
 from store.mail.sameness import fingerprint
 from store.query.folding import EVERY_MESSAGE, KEYS_PER_SECOND, as_words, fold
 from store.query.initials import initials_of
-from store.raw import read_raw
+from store.raw import Raw, read_raw
 from store.terms import AccountId, KnownAccount, MessageId, State
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ class Content(NamedTuple):
 VERSION = 1
 
 
-def read_content(account: AccountId, raw: bytes, arrived: int) -> Content:
+def read_content(account: AccountId, raw: Raw, arrived: int) -> Content:
     """Works out all that the index keeps of these bytes. It is pure, so that other processes can share the work."""
     from store.mail.summary import summarize  # 9 ms, which `shep status` and an idle sync do not need.
 

@@ -46,7 +46,7 @@ def read_heads(account: AccountId, heads: Sequence[tuple[bytes, int, int]]) -> t
 
 
 def write_originals(
-    data_dir: str, account: AccountId, directory: str, raws: Sequence[tuple[bytes, int]]
+    data_dir: str, account: AccountId, directory: str, raws: Sequence[tuple[Raw, int]]
 ) -> list[tuple[Content, bool]]:
     """Parses (bytes, arrival time) and stores them durably. Returns each one's content, and whether its file is new."""
     results, paths = write_unsynced(data_dir, account, directory, raws)
@@ -55,7 +55,7 @@ def write_originals(
 
 
 def write_unsynced(
-    data_dir: str, account: AccountId, directory: str, raws: Sequence[tuple[bytes, int]]
+    data_dir: str, account: AccountId, directory: str, raws: Sequence[tuple[Raw, int]]
 ) -> tuple[list[tuple[Content, bool]], list[str]]:
     """Also returns the paths, which are not durable yet."""
     contents = [read_content(account, raw, arrived) for raw, arrived in raws]

@@ -6,7 +6,7 @@ from typing import Any
 from store.actions import flags
 from store.actions.folders import Folder, Folders
 from store.actions.roles import DISCARDED
-from store.disk.sql import IS_OPEN, each
+from store.disk.sql import IS_OPEN, IS_PARTIAL, each
 from store.disk.store import Store
 from store.disk.threads import reference_hash
 from store.query import initials
@@ -25,6 +25,7 @@ _STATES = {
     "flagged": f"instr(v.flags, '{flags.FLAGGED}')",
     "answered": f"instr(v.flags, '{flags.ANSWERED}')",
     "draft": f"instr(v.flags, '{flags.DRAFT}')",
+    "partial": f"v.key IN (SELECT key FROM message INDEXED BY message_partial WHERE {IS_PARTIAL})",
     "pending": f"v.mark IN ({Mark.PENDING}, {Mark.REVIEW})",
     "failed": "v.key IN (SELECT m.key FROM queue INDEXED BY queue_open CROSS JOIN message m ON m.id = message "
     f"WHERE {IS_OPEN} AND state = '{State.FAILED}')",

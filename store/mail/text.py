@@ -39,5 +39,12 @@ def counted(count: int, noun: str = "message") -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def time_left(seconds: float) -> str:
+    """Such as "about 3 minutes left"."""
+    units = ((86_400, "day"), (3600, "hour"), (60, "minute"))
+    length, unit = next((each for each in units if seconds >= 1.5 * each[0]), (1, "second"))
+    return f"about {counted(max(1, round(seconds / length)), unit)} left"
+
+
 def file_size(size: int) -> str:
     return f"{size} B" if size < 1000 else f"{size / 1000:.0f} kB" if size < 999_500 else f"{size / 1e6:.1f} MB"

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterable
 
 from store.accounts.settings import Secret
+from store.backends.session import CHECK_TIMEOUT
 from store.disk import messages, opened
 from store.disk.database import DiskError
 from store.disk.messages import NeverDownloaded
@@ -57,7 +58,7 @@ class Opener:
         idle, typed = time.time() - used_at, self.secrets.pop(account.name, None)
         if visit.failure and visit.failure.health == Health.LOGGED_OUT and idle < _LOGIN_BACKOFF and not typed:
             raise visit.failure
-        visit.secret = typed or visit.secret
+        visit.secret, visit.timeout = typed or visit.secret, min(visit.timeout, CHECK_TIMEOUT)
         # A connection that was kept may turn out to have been closed.
         for is_kept in (True, False) if 0 <= idle < _KEEP_SECONDS and not visit.failure else (False,):
             visit.begin()

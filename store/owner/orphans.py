@@ -46,7 +46,7 @@ def adopt(session: Session, paths: Sequence[Path], folder: FolderId | None = Non
     db, account = session.db, session.account
     for path in paths:
         try:
-            raw = path.read_bytes()
+            raw = read_raw(path)
         except PermissionError as error:
             if folder is not None:
                 raise

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 FieldName = Literal["from", "to", "cc", "subject", "folder", "account", "tag", "list", "thread", "mid", "is", "has"]
 
-STATES = ("unread", "read", "flagged", "answered", "draft", "pending", "failed", "snoozed", "gone")
+STATES = ("unread", "read", "flagged", "answered", "draft", "pending", "failed", "snoozed", "gone", "partial")
 FEATURES = ("attachment",)
 
 
@@ -46,3 +46,12 @@ class Not(Struct, frozen=True):
 
 
 Node: TypeAlias = Words | Field | Range | And | Or | Not
+
+
+def needs_the_body(node: Node) -> bool:
+    """Whether a message's headers may be too little to tell if it matches."""
+    if isinstance(node, And | Or):
+        return any(map(needs_the_body, node.parts))
+    if isinstance(node, Not):
+        return needs_the_body(node.part)
+    return isinstance(node, Words) or node == Field("has", "attachment")

@@ -1,5 +1,6 @@
 """The queue, its history and the accounts' health, as a person sees them."""
 
+import math
 import time
 from collections.abc import Iterable, Sequence
 
@@ -8,10 +9,13 @@ import msgspec
 from store.actions import registry, states
 from store.actions.action import Action
 from store.actions.kinds.send import OUTBOX, Send
-from store.disk import accounts, activity, alerts, find_rows, folders, groups, reindex
+from store.disk import accounts, activity, alerts, find_rows, folders, groups, partial, reindex
 from store.disk.store import Store
 from store.errors import Health, ShepError
+from store.mail.text import time_left
 from store.terms import AccountId, DraftId, FolderId, GroupId, MessageId, Origin, RowId, State
+
+_STALLED_SECONDS = 30  # An older estimate is of a sync that was killed, or is stuck.
 
 
 class QueueRow(msgspec.Struct):
@@ -91,8 +95,12 @@ class AccountStatus(msgspec.Struct):
     problem: str | None
     health: Health
     retry_at: float | None
+    listed: int
+    to_list: int  # Of the listing in progress; 0 when there is none.
     downloaded: int
-    to_download: int  # Of the download in progress; 0 when there is none.
+    to_download: int  # Likewise, of the bodies.
+    seconds_left: int | None  # Of the listing or, after it, of the bodies.
+    partial: int  # Messages whose bodies are not here.
     unread: int
     outbox: int
     pending: int
@@ -101,6 +109,17 @@ class AccountStatus(msgspec.Struct):
     needs_review: int
     left_out: list[str]  # What the last sync went on without.
     alerts: list[str]  # News that stays until it is dismissed.
+
+    @property
+    def progress(self) -> str:
+        """Both stages of the download in progress, in words. Empty if there is none."""
+        if self.listed < self.to_list:
+            stages = [f"{self.listed:,} of {self.to_list:,} listed"]
+        elif self.downloaded < self.to_download:
+            stages = ["all listed", f"{self.downloaded:,} of {self.to_download:,} downloaded"]
+        else:
+            return ""
+        return ", ".join(stages) + (f" ({time_left(self.seconds_left)})" if self.seconds_left is not None else "")
 
 
 class Activity:
@@ -224,6 +243,7 @@ class Activity:
     def _status(self, number: AccountId) -> AccountStatus:
         db, account = self._db, self._store.accounts[number]
         record, counts = accounts.record(db, number), activity.account_counts(db, number)
+        is_moving = 0 <= time.time() - (record.estimated_at or 0) < _STALLED_SECONDS
         return AccountStatus(
             number,
             account.name,
@@ -233,8 +253,12 @@ class Activity:
             record.problem,
             Health(record.problem_code),
             record.retry_at,
+            record.listed,
+            record.to_list,
             record.downloaded,
             record.to_download,
+            seconds_left=math.ceil(record.seconds_left) if is_moving and record.seconds_left is not None else None,
+            partial=partial.count(db, number),
             unread=activity.unread_in_inbox(db, number),
             outbox=sum(row.account == number for row in find_rows.on_subject(db, OUTBOX, states.OPEN)),
             pending=sum(counts.get(state, 0) for state in (State.QUEUED, State.RUNNING, State.ACKNOWLEDGED)),

@@ -19,6 +19,7 @@ from store.disk.search import Search
 from store.disk.store import Store
 from store.errors import ShepError, UsageError
 from store.query.folding import fold
+from store.raw import Raw
 from store.reader import listing
 from store.reader.listing import Entry, Member
 from store.terms import LAST_KEY, FolderId, MessageId, Role, RowId, Scope, State
@@ -97,6 +98,11 @@ class Reader:
         with self._db.read():
             return self._search(scope).count(scope.threads)
 
+    def unsearched(self, scope: Scope) -> int:
+        """How many partial messages the query might match, if their text were here."""
+        with self._db.read():
+            return self._search(scope).unsearched()
+
     def select(self, scope: Scope, low: int = 0, high: int = LAST_KEY) -> list[Member]:
         """Every message that the entries with keys from `low` to `high` stand for, from one snapshot."""
         with self._db.read():
@@ -128,7 +134,7 @@ class Reader:
             found = listing.flat(self._db, in_view(self._store), keys)
             return [entry for entry in found if entry.folder.role not in hidden]
 
-    def raw(self, message: MessageId) -> bytes:
+    def raw(self, message: MessageId) -> Raw:
         return messages.raw(self._db, message)
 
     def arrived(self, message: MessageId) -> int:

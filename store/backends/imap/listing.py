@@ -13,6 +13,7 @@ from store.backends.turns import Turns
 from store.disk import accounts, heads, journal, placements
 from store.disk.content import Content
 from store.disk.intake import Arrived, read_heads
+from store.raw import IN_MEMORY_BYTES
 from store.terms import ServerFolder
 
 _FIELDS = "DATE SUBJECT FROM SENDER TO CC MESSAGE-ID REFERENCES IN-REPLY-TO LIST-ID"  # All that a `Summary` reads.
@@ -73,7 +74,7 @@ class _Listing:
                 # Oldest first, so that ids rise with UIDs.
                 some = [(request, dict(sorted(found.items()))) for request, found in some]
                 fields = [
-                    (f.body[:] if f.body else b"", f.size, f.arrived) for _, found in some for f in found.values()
+                    ((f.body or b"")[:IN_MEMORY_BYTES], f.size, f.arrived) for _, found in some for f in found.values()
                 ]
                 self._parsing.submit(read_heads, (server.account.id, fields), partial(self._store, some))
 

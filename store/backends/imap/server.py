@@ -20,6 +20,7 @@ from store.terms import FolderId, MessageId, Role, ServerFolder, Uid
 class ImapServer(Backend):
     def __init__(self, session: Session) -> None:
         self._client: Imap | None = None
+        self._meanwhile: Callable[[], None] | None = None
         self._unnoted = 0  # Bytes that closed connections have received since `note_traffic`.
         super().__init__(session)
 
@@ -42,8 +43,10 @@ class ImapServer(Backend):
             session, record = self.session, accounts.record(self.db, self.account.id)
             if (left := (record.retry_at or 0) - time.time()) > 0:
                 raise TryLater(f"The server asked for a pause, of which {left:.0f} seconds are left.", left)
-            settings, timeout = self.account.settings.imap, session.config.sync.timeout_seconds
+            settings, timeout = self.account.settings.imap, session.timeout
             wire = session.with_secret(lambda secret: logged_in(settings, secret, timeout))
+            wire.spool = self.db.data_dir
+            wire.on_piece = self._on_piece
             self._client = Imap(wire, record.expunge_ignored_by, self._remember)
         return self._client
 
@@ -64,20 +67,24 @@ class ImapServer(Backend):
         busy, self._client = self._client, None
         self.checked.clear()
         try:
-            yield
+            with self.meanwhile(None):
+                yield
         finally:
             self.close()
             self._client = busy
 
     @contextmanager
-    def meanwhile(self, callback: Callable[[], None]) -> Iterator[None]:
-        """Has the connection call back now and then while it reads a large message."""
-        wire = self.client.wire
-        before, wire.on_piece = wire.on_piece, callback
+    def meanwhile(self, callback: Callable[[], None] | None) -> Iterator[None]:
+        """Calls back now and then while a large message is being read."""
+        before, self._meanwhile = self._meanwhile, callback
         try:
             yield
         finally:
-            wire.on_piece = before
+            self._meanwhile = before
+
+    def _on_piece(self) -> None:
+        if self._meanwhile:
+            self._meanwhile()
 
     @property
     def daily_bytes(self) -> int | None:
