@@ -30,7 +30,13 @@ def message_table(entries: Sequence[Entry]) -> None:
 
 def _marks(entry: Entry) -> str:
     answered = flags.ANSWERED in entry.flags
-    shown = ("N" * entry.unread, "!" * entry.flagged, "r" * answered, "@" * entry.has_attachment, "_" * entry.is_partial)
+    shown = (
+        "N" * entry.unread,
+        "!" * entry.flagged,
+        "r" * answered,
+        "@" * entry.has_attachment,
+        "_" * entry.is_partial,
+    )
     return "".join(shown) + _MARKS.get(entry.mark, "")
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from shep_cli import editor, output, session, shapes, terminal
+from shep_cli import editor, output, session, shapes, targets, terminal
 from shep_cli.options import Account, Yes
 from shep_cli.sending import Outgoing
 from store.disk.store import Store
@@ -16,6 +16,7 @@ from store.producer.sending import Sending
 from store.producer.writing import Writing
 from store.reader.drafts import Draft, DraftReader
 from store.reader.editor_files import editor_files
+from store.reader.reader import Reader
 from store.terms import DraftId, MessageId
 
 DraftName = Annotated[str, Argument(metavar="DRAFT", help="Such as d3, or the id of a message in the Drafts folder.")]
@@ -69,6 +70,7 @@ def edit(name: DraftName, revision: Revision = None, account: Account = None) ->
     store = session.open_store(account)
     drafts = Drafts(store, terminal.origin())
     if terminal.is_interactive():
+        _download(store, name)
         with store.db.write():
             draft = drafts.reopen(_stored(drafts, name), revision)
         editor.write(Writing.of(store, terminal.origin(), draft), Outgoing())
@@ -89,6 +91,7 @@ def send(name: DraftName, outgoing: Outgoing, revision: Revision = None, account
     if is_draft:
         staged = outbox.send(DraftId(number), revision, when, options)
     else:
+        _download(store, name)
         staged = outbox.send_message(MessageId(number), revision, when, options)
     outgoing.dispatch(store, staged)
 
@@ -112,8 +115,15 @@ def _parse(name: str) -> tuple[bool, int]:
     return bool(found[1]), int(found[2])
 
 
+def _download(store: Store, name: str) -> None:
+    """A message in the Drafts folder may be partial."""
+    is_draft, number = _parse(name)
+    targets.downloaded(store, [] if is_draft else Reader(store).messages([MessageId(number)]))
+
+
 def _look_up(store: Store, name: str) -> Draft:
-    """Writes nothing."""
+    """Makes no draft."""
+    _download(store, name)
     reader, (is_draft, number) = DraftReader(store), _parse(name)
     draft = DraftId(number) if is_draft else reader.behind(MessageId(number))
     return reader.preview(MessageId(number)) if draft is None else reader.get(draft)

@@ -46,7 +46,9 @@ def sync(
         raise typer.Exit(exit_code(reports))
 
 
-def sync_once(store: Store, account: str | None, *, quiet: bool = False, dry_run: bool = False, push_only: bool = False) -> list[Report]:
+def sync_once(
+    store: Store, account: str | None, *, quiet: bool = False, dry_run: bool = False, push_only: bool = False
+) -> list[Report]:
     """Syncs with a progress line, and tells how it went in words."""
     start_log(store.config)
     with stopped_by_signals() as stop:

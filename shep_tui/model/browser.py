@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from shep_tui.lanes import Failed, Lanes, NotYet
 from shep_tui.model.conversation import Conversation
 from shep_tui.model.listing import Listing
+from shep_tui.model.originals import Originals
 from shep_tui.model.status import Status
 from shep_tui.model.views import ListedView, View, full_name, listed_views
 from store.actions.folders import Folder, Folders
@@ -32,9 +33,9 @@ class Widths(NamedTuple):
 class Browser:
     """The state of the mail screen, which its commands change and its panes draw."""
 
-    def __init__(self, store: Store, lanes: Lanes, status: Status, failed: Failed) -> None:
+    def __init__(self, store: Store, lanes: Lanes, status: Status, originals: Originals, failed: Failed) -> None:
         self.listing = Listing(Reader(store), lanes, View(threads=store.config.app.threads), self._landed, failed)
-        self.conversation = Conversation(Reader(store), lanes)
+        self.conversation = Conversation(Reader(store), originals, lanes)
         self.pane: Literal["sidebar", "list", "reader"] = "list"
         self.width = 80
         self.sidebar_shown = self.preview_shown = True
@@ -200,5 +201,5 @@ class Browser:
                 self.conversation.reload()
             self._described = snapshot.revision, view
             self.revision = max(self.revision, snapshot.revision)
-            self.listing.pause = 0.4 if self._status.total("to_download") else 0.1
+            self.listing.pause = 0.4 if any(each.progress for each in self._status.accounts) else 0.1
             self._status.refresh(snapshot.scope if snapshot.scope.query else None)

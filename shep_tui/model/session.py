@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from shep_tui.keys.keymap import Keymap
 from shep_tui.lanes import Failed, Lanes, T, Then
 from shep_tui.model.browser import Browser
+from shep_tui.model.originals import Originals
 from shep_tui.model.staging import Staging
 from shep_tui.model.status import Status, Toasts
+from store.accounts.settings import Secret
 from store.disk.store import Store
 from store.owner.background import Background
 from store.reader.editor_files import editor_files
@@ -50,7 +52,8 @@ class Session:
         self.store, self.keymap, self.lanes, self.toasts = store, keymap, lanes, toasts
         self.reader = Reader(store)
         self.status = Status(store, lanes, toasts, keymap.key_for("activity"))
-        self.browser = Browser(store, lanes, self.status, toasts.fail)
+        self.originals = Originals(store)
+        self.browser = Browser(store, lanes, self.status, self.originals, toasts.fail)
         self.staging = Staging(store, lanes, self.browser, toasts)
         self.background = Background(store.config)
         self.aside: list[OpenDraft] = []  # The drafts that were set aside to read mail, oldest first.
@@ -63,6 +66,10 @@ class Session:
         """Runs the job on the one writer thread, in order and inside a write transaction. Quitting waits for it."""
         self.staging.forget()  # The job may add to the history, as a send does.
         self.staging.write(job, then, failed or self.toasts.fail)
+
+    def provide_secret(self, account: str, secret: Secret) -> None:
+        self.originals.secrets[account] = secret
+        self.background.provide_secret(account, secret)
 
     def set_aside(self, draft: OpenDraft) -> None:
         if draft not in self.aside:

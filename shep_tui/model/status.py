@@ -83,7 +83,9 @@ class Status:
     def refresh(self, search: Scope | None) -> None:
         def read() -> tuple[list[AccountStatus], Counted | None]:
             reader = Reader(self._store)
-            counted = search and Counted(search, reader.count(search._replace(threads=False)), reader.unsearched(search))
+            counted = search and Counted(
+                search, reader.count(search._replace(threads=False)), reader.unsearched(search)
+            )
             return Activity(self._store).accounts(), counted
 
         self._lanes.run_newest("status", read, self._land, self._refuse)

@@ -67,7 +67,7 @@ def reconnect(app: ShepApp, name: str) -> None:
             )
             confirm(app, "Is this the same mailbox?", text, "Same mailbox", partial(accept, config), "Not now")
         elif account.password_command or account.token_command:
-            app.session.background.provide_secret(name, app.on_terminal(partial(run_command, config)))
+            app.session.provide_secret(name, app.on_terminal(partial(run_command, config)))
             app.tell(f"Connecting {name}.")
         else:
             AskSecret(config, name).open(app)
@@ -138,7 +138,7 @@ class AskSecret(Dialog):
             return get_secret(change_login(self._config, name, changes, credential, try_logins), name)
 
         def done(secret: Secret) -> None:
-            app.session.background.provide_secret(name, secret)
+            app.session.provide_secret(name, secret)
             app.tell(f"{name} is signed in.")
             self.leave()
 

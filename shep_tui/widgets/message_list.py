@@ -59,7 +59,10 @@ def _row(entry: Entry, where: str, picked: bool, base: str, width: int) -> Row:
     )
     names = min(24, width // 4 + 2)
     labels: list[Piece] = [(f" #{tag}", "tag") for tag in flags.tags(entry.flags) if not tag.startswith("$")][:3]
-    labels += (" ⊕" * entry.has_attachment + " ○" * entry.is_partial, "muted"), (f" {where[: width // 6]}" if where else "", "muted")
+    labels += (
+        (" ⊕" * entry.has_attachment + " ○" * entry.is_partial, "muted"),
+        (f" {where[: width // 6]}" if where else "", "muted"),
+    )
     symbol, tone = MARKS.get(entry.mark, (" ", ""))
     right = (*labels, (f" {when:>6}", "accent" if unread else "muted"), (symbol, tone))
     return (

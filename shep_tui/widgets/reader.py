@@ -18,6 +18,7 @@ from store.terms import Role
 
 TEXT_WIDTH = 100
 MAX_FILES_LISTED = 8
+PREVIEW_DOWNLOAD_BYTES = 1_000_000
 _REPLY_MARKS = re.compile(r"^(?:\w{2,3}: *)+")
 
 
@@ -90,6 +91,7 @@ class Pager:
         widths = browser.widths()
         self._conversation, self.height = browser.conversation, browser.listing.height
         self._width = widths.reader - bool(widths.messages)  # Beside the list, a column divides the two.
+        self._is_reading = browser.pane == "reader"
         self._sheets: dict[int, Sheet] = {}
 
     def onwards(self, start: Position) -> Iterator[tuple[Position, Row]]:
@@ -157,10 +159,14 @@ class Pager:
         date = (f" {long_date(entry.date)} ", "muted")
         top = [fit((*lead, (name, "title"), address), width, "surface", (where, date))]
         blank = fit((target("text"),), width)
-        body = conversation.body(entry)
+        # Passing over a large message in the list does not download it.
+        may_download = self._is_reading or entry.size <= PREVIEW_DOWNLOAD_BYTES
+        body = conversation.body(entry, may_download=may_download)
         if body is None:
             verb = "Downloading" if entry.is_partial else "Reading" if entry.size > 1_000_000 else ""
             waiting = f"  {verb} {file_size(entry.size)}…" if verb else ""
+            if entry.is_partial and not may_download:
+                waiting = f"  Open it to download its {file_size(entry.size)}."
             return Sheet(top, [blank, fit(((waiting, "muted"),), width), *[blank] * self.height], width)
         if conversation.form == "source":
             return Sheet(top, [body.whole, blank], width)

@@ -53,6 +53,10 @@ def among(db: Database, messages: Iterable[MessageId | None]) -> set[MessageId]:
     return set(db.column(f"SELECT id FROM message WHERE id IN {EACH} AND +{IS_PARTIAL}", each(messages)))
 
 
+def exists(db: Database) -> bool:
+    return bool(db.value(f"SELECT 1 FROM message INDEXED BY message_partial WHERE {IS_PARTIAL} LIMIT 1"))
+
+
 def count(db: Database, account: AccountId) -> int:
     """Without gone mail, whose bodies will never come."""
     everything = f"SELECT count(*) FROM message INDEXED BY message_partial WHERE {IS_PARTIAL} AND account = ?1"

@@ -6,13 +6,14 @@ from typing import Any
 from store.actions import flags
 from store.actions.folders import Folder, Folders
 from store.actions.roles import DISCARDED
+from store.disk import partial
 from store.disk.sql import IS_OPEN, IS_PARTIAL, each
 from store.disk.store import Store
 from store.disk.threads import reference_hash
 from store.query import initials
 from store.query.folding import EVERY_MESSAGE, KEYS_PER_SECOND, as_words, fold
 from store.query.parser import parse
-from store.query.syntax import And, Field, Node, Not, Or, Range, Words
+from store.query.syntax import And, Field, Node, Not, Or, Range, Words, needs_the_body
 from store.terms import LAST_KEY, FolderId, Mark, MessageId, Role, Scope, State
 
 _DRIFT = 86_400 * KEYS_PER_SECOND  # How far a key may lie past its date, when very many messages share a second.
@@ -38,6 +39,7 @@ class Search:
         self._folders = folders
         self._account = scope.account
         self._values: dict[str, object] = {}
+        self._parts: list[Node] = []
         self._conditions: list[str] = []
         self._match: str | None = None
         self._low, self._high = 0, LAST_KEY
@@ -105,6 +107,15 @@ class Search:
             return sum(folder.total for folder in self.folders.values())
         return int(self._select("count(*)" if single else "count(DISTINCT v.key)")[0][0])
 
+    def unsearched(self) -> int:
+        """How many partial messages pass every test that needs no body. 0 if the query has no other."""
+        kept = [part for part in self._parts if not needs_the_body(part)]
+        if len(kept) == len(self._parts) or not self.folders or not partial.exists(self._store.db):
+            return 0
+        rest = Search(self._store, self._folders, Scope(folders=tuple(self.folders), account=self._account))
+        rest._compile(And((*kept, Field("is", "partial"))))
+        return rest.count()
+
     def placements(self, low: int = 0, high: int = LAST_KEY) -> list[tuple[int, MessageId, FolderId]]:
         """Every matching (key, message, folder), newest first."""
         bounds = max(low, self._low), min(high, self._high)
@@ -142,7 +153,8 @@ class Search:
 
     def _compile(self, node: Node) -> None:
         words: list[Node] = []
-        for part in _conjuncts(node):
+        self._parts = list(_conjuncts(node))
+        for part in self._parts:
             if self._full_text(part):
                 words.append(part)
             elif self._named is None and (named := self._folder_ids(part)) is not None:

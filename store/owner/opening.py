@@ -3,9 +3,8 @@
 It works whether or not a sync is running, and a running one holds its backlog back meanwhile.
 """
 
-import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from store.accounts.settings import Secret
 from store.backends.session import CHECK_TIMEOUT
@@ -19,17 +18,18 @@ from store.owner.owner import Owner
 from store.terms import AccountId, KnownAccount, MessageId
 
 _KEEP_SECONDS = 60  # A connection that has been idle for longer may be dead, and finding that out takes a timeout.
+_RETRY = 3  # Seconds, before the same request is made again.
+_NOT_THERE = "The server no longer has it where it was. `shep sync` looks for it."
 _LOGIN_BACKOFF = 600  # Repeating a wrong password gets accounts locked.
 
 
 class Opener:
-    """It keeps its connections until it is closed. Any thread may use it."""
+    """For one thread. It keeps its connections until it is closed."""
 
-    def __init__(self, store: Store) -> None:
-        self._store, self._db = store, store.db
-        self._lock = threading.Lock()
-        self._visits: dict[AccountId, tuple[Owner, float]] = {}  # Each with when it was last used.
-        self.secrets: dict[str, Secret] = {}  # By account: what a person typed.
+    def __init__(self, store: Store, secrets: Mapping[str, Secret] = {}) -> None:
+        """`secrets` has, by account, what a person has typed."""
+        self._store, self._db, self._secrets = store, store.db, secrets
+        self._visits: dict[AccountId, _Visit] = {}
 
     def download(self, wanted: Iterable[MessageId]) -> None:
         """Afterwards `Reader.raw` has them all. Raises TryLater while the server is out of reach."""
@@ -41,46 +41,56 @@ class Opener:
                 by_account.setdefault(each.account, []).append(each.id)
         for number, missing in by_account.items():
             account = self._store.accounts[number]
-            try:
-                with self._lock, self._store.opening_lock(account):
-                    self._fetch(account, missing)
-            except DiskError:
-                raise
-            except ShepError as error:
-                raise _explained(missing, error) from None
-            finally:
-                with self._store.sync_lock(account) as held:
-                    if held:
-                        opened.take_in(self._db, account)
-
-    def _fetch(self, account: KnownAccount, missing: list[MessageId]) -> None:
-        visit, used_at = self._visits.get(account.id) or (Owner.visitor(self._store, account), 0)
-        idle, typed = time.time() - used_at, self.secrets.pop(account.name, None)
-        if visit.failure and visit.failure.health == Health.LOGGED_OUT and idle < _LOGIN_BACKOFF and not typed:
-            raise visit.failure
-        visit.secret, visit.timeout = typed or visit.secret, min(visit.timeout, CHECK_TIMEOUT)
-        # A connection that was kept may turn out to have been closed.
-        for is_kept in (True, False) if 0 <= idle < _KEEP_SECONDS and not visit.failure else (False,):
-            visit.begin()
-            if not is_kept:
-                visit.close()
-            try:
-                with visit.visited() as mail:
-                    mail.fetch(missing)
-                break
-            except TryLater:
-                if not is_kept:
-                    raise
-            finally:
-                self._visits[account.id] = visit, time.time()
-        if left := [each.id for each in messages.unreadable(self._db, missing)]:
-            missing[:] = left
-            said = next((each.text.partition(" The rest")[0] for each in visit.report.left_out.values()), None)
-            raise TryLater(said or "The server does not have it where it was. `shep sync` looks for it.")
+            visit = self._visits.get(number) or self._visits.setdefault(number, _Visit(self._store, account))
+            with self._store.opening_lock(account):
+                error = visit.fetch(missing, self._secrets.get(account.name))
+            with self._store.sync_lock(account) as held:
+                if held:
+                    opened.take_in(self._db, account)
+            if left := [each.id for each in messages.unreadable(self._db, missing)]:
+                raise _explained(left, error)
 
     def close(self) -> None:
-        for visit, _ in self._visits.values():
-            visit.close()
+        for visit in self._visits.values():
+            visit.owner.close()
+
+
+class _Visit:
+    """One account's connection, and how its last use went."""
+
+    def __init__(self, store: Store, account: KnownAccount) -> None:
+        self.owner = Owner.visitor(store, account)
+        self.owner.timeout = min(self.owner.timeout, CHECK_TIMEOUT)
+        self._used_at, self._asked = 0.0, list[MessageId]()
+        self._typed: Secret | None = None
+        self._error: ShepError = TryLater(_NOT_THERE)
+
+    def fetch(self, wanted: list[MessageId], typed: Secret | None) -> ShepError:
+        """Returns the reason why any of them may not have come."""
+        idle = abs(time.time() - self._used_at)
+        if typed != self._typed:
+            self.owner.secret = self._typed = typed
+        elif idle < (_LOGIN_BACKOFF if self._error.health == Health.LOGGED_OUT else _RETRY * (wanted == self._asked)):
+            return self._error
+        is_kept = idle < _KEEP_SECONDS and not self.owner.failure
+        self._error = self._try(wanted, is_kept)
+        if is_kept and isinstance(self.owner.failure, TryLater):  # The server may have closed the connection since.
+            self._error = self._try(wanted, False)
+        self._used_at, self._asked = time.time(), wanted
+        return self._error
+
+    def _try(self, wanted: list[MessageId], is_kept: bool) -> ShepError:
+        self.owner.begin()
+        if not is_kept:
+            self.owner.close()
+        try:
+            with self.owner.visited() as mail:
+                mail.fetch(wanted)
+        except DiskError:
+            raise
+        except ShepError as error:
+            return error
+        return TryLater(next((each.text for each in self.owner.report.left_out.values()), _NOT_THERE))
 
 
 def _explained(missing: list[MessageId], error: ShepError) -> ShepError:

@@ -134,6 +134,11 @@ class Reader:
             found = listing.flat(self._db, in_view(self._store), keys)
             return [entry for entry in found if entry.folder.role not in hidden]
 
+    def lacks_any(self, ids: Iterable[MessageId]) -> bool:
+        """Whether `raw` needs any of them downloaded first."""
+        with self._db.read():
+            return bool(messages.unreadable(self._db, ids))
+
     def raw(self, message: MessageId) -> Raw:
         return messages.raw(self._db, message)
 

@@ -45,8 +45,8 @@ def _health(account: AccountStatus) -> tuple[str, str, str]:
         retry = f" Next try in {span(left)}." if offline and left > 0 else ""
         state = f"✗ {_TROUBLES.get(account.health, 'Trouble')}"
         return state, "warning" if offline else "error", account.problem + retry
-    if account.to_download:
-        return "▸ Downloading", "accent", f"{account.downloaded:,} of {account.to_download:,} messages"
+    if account.progress:
+        return "▸ Downloading", "accent", account.progress
     if account.left_out:
         return "! Not all synced", "warning", "The Alerts tab says what was left out."
     if account.last_sync is None:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -35,10 +36,13 @@ def prepare(session: Session, start: Start, then: Callable[[OpenDraft], None], f
 
     if start.how == "aside":
         then(session.aside.pop())
-    elif start.how in ("draft", "message"):
+    elif start.how == "draft":
         session.write(reopen, reopened, failed)
+    elif start.how == "message":  # The writer must not wait for a download.
+        download = partial(session.originals.download, [MessageId(start.id)])
+        session.lanes.run("commands", download, lambda _: session.write(reopen, reopened, failed), failed)
     else:
-        session.read(lambda: OpenDraft(_begin(session, start)), then, failed)
+        session.lanes.run("commands", lambda: OpenDraft(_begin(session, start)), then, failed)
 
 
 def _begin(session: Session, start: Start) -> Writing:
@@ -48,9 +52,9 @@ def _begin(session: Session, start: Start) -> Writing:
         case "mailto":
             letter = letters.from_mailto(start.url, account.settings)
         case "sender" | "all" | "list":
-            letter, answers = letters.reply(session.reader.raw(message), account.settings, start.how), message
+            letter, answers = letters.reply(session.originals.raw(message), account.settings, start.how), message
         case "forward" | "attach":
-            letter = letters.forward(session.reader.raw(message), account.settings, start.how == "attach")
+            letter = letters.forward(session.originals.raw(message), account.settings, start.how == "attach")
         case _:
             letter = letters.new_letter(account.settings)
     return Writing(store, Origin.APP, account.name, replace(letter, markdown=store.config.compose.markdown), answers)
@@ -80,7 +84,7 @@ def unsubscribe(app: ShepApp, entry: Entry) -> None:
             text = f"This message will be sent:\n\nFrom     {way.sender}\nTo       {way.to}\nSubject  {way.subject}"
             confirm(app, "Unsubscribe?", f"{text}\n\n{way.body[:300]}".rstrip(), "Send", lambda: send(way))
 
-    app.fetch(lambda: letters.unsubscribe(session.reader.raw(entry.id), account.settings), ask)
+    app.fetch(lambda: letters.unsubscribe(session.originals.raw(entry.id), account.settings), ask)
 
 
 def save(session: Session, draft: OpenDraft, then: Callable[[], object], failed: Failed, *, typing: bool) -> None:

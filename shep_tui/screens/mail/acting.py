@@ -58,8 +58,16 @@ def start_reading(app: ShepApp, row: Entry) -> None:
     """Opens the row in the reader and marks it read, with no toast, in a group that undo passes over."""
     app.browser.open_reader(row)
     unread = Selection(member for member in row.members if flags.SEEN not in member.placements[member.folder])
-    if unread and app.store.config.app.mark_read_on_open and row.folder.role != Role.GONE:
+
+    def mark_read() -> None:
         app.session.staging.stage("", Effect(flagging.mark("read"), app.browser.folders(), unread), undoable=False)
+
+    if not (unread and app.store.config.app.mark_read_on_open) or row.folder.role == Role.GONE:
+        return
+    if row.is_partial:  # It has been read only once it can be shown. If it cannot, the reader says why.
+        app.browser.conversation.when_shown(row, mark_read)
+    else:
+        mark_read()
 
 
 def do_flag(app: ShepApp) -> None:

@@ -111,7 +111,7 @@ def do_attachments(app: ShepApp) -> None:
         return
 
     def parts(which: slice) -> list[Attachment]:
-        return parse(session.reader.raw(entry.id)).attachments[which]
+        return parse(session.originals.raw(entry.id)).attachments[which]
 
     def open_(which: slice) -> None:
         session.read(lambda: open_attachment(parts(which)[0]), lambda path: app.tell(f"Opened {path.name}"))
@@ -144,7 +144,10 @@ def _messages(app: ShepApp) -> list[MessageId]:
 
 def do_pipe(app: ShepApp, line: str = "") -> None:
     if ids := _messages(app):
-        run = partial(_pipe, app, ids)
+
+        def run(command: str) -> None:
+            app.fetch(lambda: app.session.originals.download(ids), lambda _: _pipe(app, ids, command))
+
         run(line) if line else ask(app, f"Pipe {counted(len(ids))} to", "Run", run, example="less, git am…")
 
 

@@ -173,6 +173,6 @@ def _tell_of_held_back(server: ImapServer, folder: ServerFolder, more: dict[Uid,
         f"unreadable {folder.id}",
         f"The server would not give {counted(len(held_back))} in {folder.path} "
         f"(UID {min(held_back)}{' and more' * (len(held_back) > 1)}){said and ': '}{said.rstrip('.')}. "
-        "The rest was downloaded, and each sync asks again.",
+        "Each sync asks again.",
         passing=not said or providers.refusal(said).will_pass,
     )
