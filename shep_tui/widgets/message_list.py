@@ -81,22 +81,25 @@ def search_label(browser: Browser) -> str:
 def _heading(session: Session, width: int) -> list[Row]:
     browser = session.browser
     listing, view, folders = browser.listing, browser.listing.view, browser.viewed_folders()
-    tally = ""
+    tally, below = "", rule(width)
     if browser.selecting_all or listing.selection:
         tally = "Selecting…" if browser.selecting_all else f"{counted(len(listing.selection))} selected"
     elif browser.searching or view.query or view.saved is not None:
         found = session.status.counted
         if found and listing.loaded and listing.snapshot and found.search == listing.snapshot.scope:
-            tally = f"{found.found:,} found" + (f" · {found.unsearched:,} not downloaded" if found.unsearched else "")
+            tally = f"{found.found:,} found"
+            if found.unsearched:
+                note = f" Only the headers of {counted(found.unsearched)} are here to search "
+                below = fit((("─", "rule"), (note, "warning"), ("─" * max(0, width - len(note) - 1), "rule")), width)
     elif total := sum(folder.total for folder in folders):
         unread = sum(folder.unread for folder in folders)
         tally = counted(total) + (f" · {unread:,} unread" if unread else "")
     right = ((f" {tally} ", "flag bold" if listing.selection else "muted"),)
     if not (browser.searching or view.query):
-        return [fit(((f" {browser.title()}", "title"),), width, "", right), rule(width)]
+        return [fit(((f" {browser.title()}", "title"),), width, "", right), below]
     query = "" if browser.searching else view.query  # The search bar lies over it.
     reason = str(listing.error).partition("\n")[0]
-    below = fit(((f" {reason}", "error"),), width) if listing.error else rule(width)
+    below = fit(((f" {reason}", "error"),), width) if listing.error else below
     return [fit(((search_label(browser), "title"), (query, "")), width, "", right), below]
 
 

@@ -17,6 +17,8 @@ _MUTTS_HEADER = re.compile(rb"Content-Length: \d+\r?\n")
 def settle(sim, random):
     """Syncs in turn, until neither install has anything to do or anything new to hear."""
     sim.now += 2 * HOUR
+    for install in sim.installs:
+        install.keep_bodies(True)
     idle = 0
     for turn in range(MOST_SYNCS):
         install = sim.installs[turn % 2]

@@ -17,6 +17,7 @@ class Listed(NamedTuple):
     message: int
     folder: int
     flags: str
+    is_partial: bool
 
 
 class OpenRow(NamedTuple):
@@ -65,6 +66,10 @@ class Install:
     def __str__(self):
         return self.name
 
+    def keep_bodies(self, wanted):
+        """If not, it lists mail and leaves its bodies on the server."""
+        self.world.configure({f"accounts.{each}.body_max_kb": None if wanted else 0 for each in ACCOUNTS})
+
     def folder(self, place):
         return self.world.folder(place.folder, place.account).id
 
@@ -78,11 +83,21 @@ class Install:
     def subjects(self):
         return {each.subject for each in self.listed() + self.gone()}
 
+    def whole_subjects(self):
+        return {each.subject for each in self.listed() + self.gone() if not each.is_partial}
+
     def _find(self, scope):
         reader = self.world.reader
         folders = reader.folders().by_id
         return sorted(
-            Listed(entry.subject, Place(folders[folder].account, folders[folder].path), entry.id, folder, flags)
+            Listed(
+                entry.subject,
+                Place(folders[folder].account, folders[folder].path),
+                entry.id,
+                folder,
+                flags,
+                entry.is_partial,
+            )
             for entry in reader.page(scope, None)
             for folder, flags in entry.members[0].placements.items()
         )

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 
+from store.disk import partial
 from tests.model.census import ACCOUNTS, Fault, is_mail
 from tests.model.install import STOPPED, is_sheps
 
@@ -47,8 +48,11 @@ class MailOracle:
         forgotten = {subject for subject in forgotten if is_mail(subject) or before.has_in(subject, "Sent")}
         for install in self._installs:
             self.interrupted(install, before.totals)  # It changes the UIDs under any half-done move.
-            leaving = {row.subject for row in install.rows() if row.moves and row.message}
-            had = {each.subject for each in install.listed() + install.gone() if _is_kept(each)}
+            # Nothing can be kept of mail that was never downloaded.
+            whole = [each for each in install.listed() + install.gone() if not each.is_partial]
+            bodiless = partial.among(install.world.store.db, (row.message for row in install.rows()))
+            leaving = {row.subject for row in install.rows() if row.moves and row.message not in (None, *bodiless)}
+            had = {each.subject for each in whole if _is_kept(each)}
             self._only_on[install] |= forgotten & (had | leaving)
 
     def install_restored(self, install):
@@ -102,7 +106,7 @@ class MailOracle:
 
     def _check_kept(self, install):
         waiting = {row.subject for row in install.rows() if row.state not in STOPPED}
-        for subject in sorted(self._only_on[install] - install.subjects() - waiting):
+        for subject in sorted(self._only_on[install] - install.whole_subjects() - waiting):
             raise Fault(f"not kept: a restored server lacks {subject}, and {install} has dropped it too")
 
 

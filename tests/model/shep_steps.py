@@ -3,15 +3,18 @@
 A step takes the simulation, the step's own random numbers and an install, and says what it does before doing it.
 """
 
+from contextlib import closing
+
 import msgspec
 
 from store.actions.intents.flagging import MARKINGS
 from store.mail.compose.letter import Letter
+from store.owner.opening import Opener
 from store.producer.producer import Target
 from store.producer.staging import Options
 from store.reader.drafts import DraftReader
 from tests.model.careful_person import approve_group, cancel_row
-from tests.model.census import ACCOUNTS, MAIL_FOLDERS, MAIL_PLACES, Place
+from tests.model.census import ACCOUNTS, MAIL_FOLDERS, MAIL_PLACES, Fault, Place, header
 from tests.model.install import is_sheps
 
 HOUR = 3600
@@ -55,6 +58,21 @@ def restore_gone(sim, random, install):
 def save(sim, random, install):
     (subject, raw), place = sim.new_mail(), random.choice(MAIL_PLACES)
     _stage(sim, random, f"{subject} to {place}", install.world.producer.save, raw, install.folder(place))
+
+
+def open_mail(sim, random, install):
+    chosen = sim.pick_mail(random, [each for each in install.listed() if each.is_partial])
+    sim.say(f"{chosen.subject} in {chosen.place}")
+    with closing(Opener(install.world.store)) as opener:
+        opener.download([chosen.message])
+    if (found := header(install.world.reader.raw(chosen.message), "Subject")) != chosen.subject:
+        raise Fault(f"wrong body: {install} shows {found} for {chosen.subject}")
+
+
+def limit_bodies(sim, random, install):
+    sim.pick(random, range(sim.limits_bodies))
+    sim.say("off" if (wanted := random.random() < 0.3) else "on")
+    install.keep_bodies(wanted)
 
 
 def draft(sim, random, install):

@@ -23,6 +23,7 @@ IN_SHEP = {
     **_weighted(shep_steps, mark=2, move=6, move_across=6, copy=3, copy_across=3, purge=2, restore_gone=4, save=1),
     **_weighted(shep_steps, draft=2, edit_draft=3, send_draft=2, send_later=1, send=1),
     **_weighted(shep_steps, approve=4, cancel=2, retry=3, undo=5, redo=4, undo_any=2, redo_any=2),
+    **_weighted(shep_steps, open_mail=1.5, limit_bodies=1),
 }
 ON_AN_INSTALL = {
     **IN_SHEP,
@@ -48,6 +49,7 @@ class Simulation:
         self.mailboxes, self.smtp_servers, self.seed, self.without = mailboxes, smtp_servers, seed, without
         self.installs = [Install("A", world, mailboxes), Install("B", world.second_install(), mailboxes)]
         self.mail, self.letters = MailOracle(self.installs), LetterOracle(smtp_servers.values())
+        self.limits_bodies = seed % 4 >= 2  # Then most mail is partial.
         self.server_backups = {}
         self.refiled = set()  # The mail whose file a maildir program has moved.
         self.census, self._census_taker = Census(), CensusTaker(mailboxes)
@@ -64,6 +66,7 @@ class Simulation:
         for _ in range(3):
             self._take(outside_steps.phone_deliver, random, None)
         for install in self.installs:
+            install.keep_bodies(not self.limits_bodies)
             self._take(sync_steps.sync, random, install)
         install = self.installs[0]
         while self.step < steps:

@@ -1,6 +1,7 @@
 """Two Sheps, two accounts, a phone, a maildir program and backups, in random order: nothing is lost or done twice.
 
-SHEP_SIM_STEPS       how many steps in all, in seeds of 80. Even seeds run on full Dovecot, odd ones on the bare one
+SHEP_SIM_STEPS       how many steps in all, in seeds of 80. Even seeds run on full Dovecot, odd ones on the bare one.
+                     In the last two of every four, most mail is partial
 SHEP_SIM_FIRST_SEED  where to start
 SHEP_SIM_WITHOUT     steps to leave out, such as "restore_server,maildir,hold"
 SHEP_SIM_THREADS     if set, accounts sync side by side as they really do, and a seed may not replay

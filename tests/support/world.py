@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from datetime import timedelta
 from itertools import count
 from pathlib import Path
@@ -16,6 +16,7 @@ from store.accounts.config import load
 from store.accounts.editing import patch
 from store.disk.store import Store
 from store.owner import doctor
+from store.owner.opening import Opener
 from store.owner.sync import sync
 from store.producer.history import History
 from store.producer.producer import Target
@@ -169,6 +170,12 @@ class World:
         (entry,) = [entry for entry in self.reader.page(everywhere, None) if entry.subject == subject]
         return entry
 
+    def open(self, subject):
+        """The message's bytes, which are downloaded first if need be."""
+        with closing(Opener(self.store)) as opener:
+            opener.download([message := self.entry(subject).id])
+        return self.reader.raw(message)
+
     def targets(self, *subjects, folder=None):
         return [Target(self.entry(subject).id, folder and self.folder(folder).id) for subject in subjects]
 
@@ -193,7 +200,7 @@ class World:
                 if "\\Deleted" not in message.flags
             )
             ours = sorted(
-                (self.reader.raw(entry.id), sorted(flag for flag in entry.flags.split() if flag.startswith("\\")))
+                (self.reader.raw(entry.id)[:], sorted(flag for flag in entry.flags.split() if flag.startswith("\\")))
                 for entry in self.reader.page(Scope(folders=(folder.id,)), None)
             )
             assert ours == theirs, folder.path

@@ -19,11 +19,14 @@ class Case:
     """One round of one kind, on mail and folders of its own. `after` is what the server must then hold."""
 
     commands = ()
+    is_partial = False  # Whether its mail has no body until the round is over.
 
     def __init__(self, world, number):
         self.world, self.number = world, number
         self.a, self.b = f"a{number}", f"b{number}"
         self.folder, self.renamed = f"F{number}", f"R{number}"
+        if self.is_partial:
+            world.configure({"accounts.work.body_max_kb": 0})
         self.set_up()
         world.sync()
         self.ids = {subject: world.entry(subject).id for subject in world.search(f"{self.a} OR {self.b}")}
@@ -162,13 +165,48 @@ class Pull(Case):
         pass
 
 
+class PartialMove(Move):
+    is_partial = True
+
+
+class PartialRemove(Remove):
+    is_partial = True
+
+
+class Open(Pull):
+    """A person opens one message, and a download brings the other."""
+
+    is_partial = True
+    after = property(lambda self: {"INBOX": [self.a, self.b]})
+
+    def elsewhere(self):
+        self.world.configure({"accounts.work.body_max_kb": None})
+
+    def stage(self):
+        self.world.open(self.a)
+
+
+class Trim(Pull):
+    """The bodies are let go."""
+
+    after = Open.after
+
+    def elsewhere(self):
+        self.world.configure({"accounts.work.body_max_kb": 0})
+
+
 KINDS = (SetFlags, Move, Copy, Remove, Create, Update, FolderCreate, FolderRename, FolderDelete)
+ON_PARTIAL_MAIL = (PartialMove, PartialRemove)
 
 
 def assert_right_after_one_sync(world, case):
     world.sync()
     assert world.states() == []
     case.check()
+    if world.store.only("work").settings.body_max_kb is not None:
+        world.configure({"accounts.work.body_max_kb": None})
+        world.sync()
+        case.check()
     world.assert_agrees()
     assert doctor.check(world.store) == []
     for folder in (case.folder, case.renamed):
@@ -188,7 +226,7 @@ WITH_REAL_SERVERS = [
 ]
 PAIRS = [
     pytest.param(kind, server, marks=WITH_REAL_SERVERS if (row + column) % len(SERVERS) else [])
-    for row, kind in enumerate([*KINDS, Pull])
+    for row, kind in enumerate([*KINDS, Pull, *ON_PARTIAL_MAIL, Open, Trim])
     for column, server in enumerate(SERVERS)
 ]
 
@@ -215,7 +253,7 @@ def test_a_kill_at_any_boundary_loses_and_doubles_nothing(make_world, server, ki
 
 
 @pytest.mark.parametrize("server", SERVERS)
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", KINDS + ON_PARTIAL_MAIL)
 def test_a_lost_request_or_reply_loses_and_doubles_nothing(make_world, server, kind):
     world = make_world(server)
     cuts = 0

@@ -113,7 +113,7 @@ def test_a_message_that_microsoft_gives_no_body_for_is_fetched_later(make_world)
     world.deliver("one", "two")
     world.mailbox.provider.empty_bodies = {1}
     world.sync(expect=75)
-    assert world.subjects() == ["two"]
+    assert (world.subjects(), world.search("is:partial")) == (["one", "two"], ["one"])
     world.mailbox.provider.empty_bodies = False
     world.sync()
     world.assert_agrees()

@@ -1,4 +1,5 @@
 import shutil
+import signal
 import stat
 import time
 from datetime import UTC, datetime
@@ -6,7 +7,8 @@ from datetime import UTC, datetime
 import pytest
 
 from store.actions.flags import FLAGGED, SEEN
-from store.backends.imap import download, pull
+from store.backends import turns
+from store.backends.imap import bodies, download, listing, pipeline, pull
 from store.backends.imap.wire import Wire
 from store.owner import doctor
 from store.owner.sync import sync
@@ -187,44 +189,62 @@ def test_a_pass_with_nothing_to_do_reads_only_a_few_anchors_and_takes_three_roun
     world.sync()
     looks = [line for line in world.relay.commands if line.startswith(("SELECT", "EXAMINE", "STATUS", "UID"))]
     assert len(looks) == 2 * pull.PROBED_FOLDERS and not any(":*" in line for line in looks)
-    assert world.relay.round_trips <= 4  # CAPABILITY, LOGIN, LIST, and a LOGOUT that is not waited for.
+    assert world.relay.round_trips <= 3  # LOGIN, LIST, and a LOGOUT that is not waited for.
 
 
-def test_a_long_download_is_newest_first_resumable_and_drains_between_batches(dovecot_world, monkeypatch):
+@pytest.fixture
+def in_tens(monkeypatch):
+    for module in (listing, bodies):
+        monkeypatch.setattr(module, "MOST_MESSAGES", 10)
+    monkeypatch.setattr(pipeline, "_MOST_REQUESTS", 2)
+    monkeypatch.setattr(turns, "_GATHER_SECONDS", 0)
+
+
+def test_a_long_download_is_newest_first_resumable_and_drains_between_batches(dovecot_world, in_tens):
     world = dovecot_world
     world.mailbox.fill("Archive", (make_message(f"old{number}") for number in range(30)))
     world.mailbox.fill("INBOX", (make_message(f"m{number:02}") for number in range(60)))
-    monkeypatch.setattr(download, "BATCH_MESSAGES", 10)
-    assert killed_at(world, 45, lambda: sync(world.store))
-    have = world.subjects()
-    assert 0 < len(have) < 60 and have[-1] == "m59" and world.subjects("archive") == []
+
+    def die(account, stage, done, total):
+        if stage == "download" and done:
+            signal.raise_signal(signal.SIGKILL)
+
+    assert killed_at(world, -1, lambda: sync(world.store, progress=die))
+    assert (len(world.subjects()), len(world.subjects("archive"))) == (60, 30)
+    assert sorted(world.search("-is:partial")) == [f"m{number}" for number in range(50, 60)]
 
     def stage_once(account, stage, done, total):
-        if stage == "download" and done == 10:
-            world.producer.mark(world.targets("m59"), "flagged")
+        if stage == "download" and done == 10 and not world.activity.history(None):
+            world.producer.mark(world.targets("m00"), "flagged")
 
     world.relay.commands.clear()
-    assert world.sync(progress=stage_once).downloaded == 90 - len(have)
+    assert world.sync(progress=stage_once).downloaded == 80
     order = [line for line in world.relay.commands if "STORE" in line or "BODY.PEEK[]" in line]
     assert 0 < next(index for index, line in enumerate(order) if "STORE" in line) < 4
     world.assert_agrees()
 
 
-def test_each_pass_of_a_long_download_starts_with_new_mail(dovecot_world, monkeypatch):
-    world = dovecot_world
+def test_each_pass_of_a_long_download_starts_with_new_mail(dovecot_world, monkeypatch, in_tens):
+    world, partial = dovecot_world, []
     world.mailbox.fill("INBOX", (make_message(f"m{number}") for number in range(30)))
-    monkeypatch.setattr(download, "BATCH_MESSAGES", 10)
-    monkeypatch.setattr(pull, "PASS_SECONDS", 0)
-    world.sync(progress=lambda account, stage, done, total: done == 10 and world.deliver("fresh"))
-    assert world.entry("fresh").id <= 20
+    monkeypatch.setattr(turns, "PASS_SECONDS", 0)
+
+    def progress(account, stage, done, total):
+        if stage == "download" and done == 10 and not partial:
+            world.deliver("fresh")
+        if stage == "download" and done:
+            partial.append(world.search("is:partial"))
+
+    world.sync(progress=progress)
+    assert min(len(each) for each in partial if "fresh" in each) == 21
     assert len(world.subjects()) == 31
 
 
-def test_a_second_process_parses_a_large_download(dovecot_world, monkeypatch):
+def test_a_second_process_parses_a_large_download(dovecot_world, monkeypatch, in_tens):
     world = dovecot_world
     world.mailbox.fill("INBOX", (make_message(f"m{number}") for number in range(50)))
-    monkeypatch.setattr(download, "BATCH_MESSAGES", 7)
-    monkeypatch.setattr(download, "PARSER_FROM", 1)
+    monkeypatch.setattr(listing, "_PARSER_FROM", 1)
+    monkeypatch.setattr(download, "_PARSER_FROM", (1, 1))
     world.sync()
     assert world.search("m17") == ["m17"]
     world.assert_agrees()

@@ -92,6 +92,7 @@ class _Download:
         server = self._server
         with self._db.write(durable=False):
             self._note_progress()
+        self._show_progress()
         self._has_asked = True
         while self._has_asked and not self._turns.is_paused:
             server.note_traffic()
@@ -119,6 +120,7 @@ class _Download:
             with self._db.write(durable=False):
                 self._server.note_traffic()
                 self._note_progress()
+            self._show_progress()
             if self._turns.has_new_rows():
                 with self._server.on_another_connection():
                     self._turns.drain()
@@ -131,6 +133,7 @@ class _Download:
             self._note_progress()
         journal.flush(db, account.id)
         opened.take_in(db, account)
+        self._show_progress()
 
     def _note_progress(self) -> None:
         server, done = self._server, self._server.report.downloaded
@@ -140,7 +143,9 @@ class _Download:
             seconds = max(seconds, self.budget.days_for(self._bytes_left) * 86_400)
         accounts.note(self._db, server.account.id, downloaded=done, to_download=total, bytes_left=self._bytes_left)
         accounts.note(self._db, server.account.id, seconds_left=seconds, estimated_at=time.time())
-        server.session.show_progress("download", done, total)
+
+    def _show_progress(self) -> None:
+        self._server.session.show_progress("download", self._server.report.downloaded, self._total)
 
 
 def _size_of(received: bodies.Bodies) -> int:

@@ -6,7 +6,6 @@ refused command did first, so from the login on they go through here. Its parser
 
 import io
 import re
-import socket
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -14,13 +13,12 @@ from itertools import count
 from pathlib import Path
 from typing import Any, AnyStr, NamedTuple
 
-from imapclient import IMAPClient
-from imapclient.exceptions import IMAPClientError, ProtocolError
+from imapclient.exceptions import ProtocolError
 from imapclient.response_parser import parse_response
 
-from store.accounts import tls
 from store.accounts.settings import Server
 from store.backends.imap import providers
+from store.backends.imap.connecting import connect
 from store.backends.imap.deflate import Deflating, Inflating
 from store.disk.database import DiskError
 from store.errors import Refusal, TryLater
@@ -96,6 +94,8 @@ class Reply(NamedTuple):
 
 
 class Wire:
+    received = 0  # Bytes, as they are after inflating.
+    _deflating: Deflating | None = None
     spool: Path | None = None  # The folder for literals that are too large for memory. None is the system's.
     on_piece: Callable[[], None] = staticmethod(lambda: None)  # Called as each piece of such a literal has come.
 
@@ -105,10 +105,8 @@ class Wire:
         self._tags = count(1)
         self._early: dict[bytes, tuple[bool, str]] = {}
         started = time.monotonic()
-        self.socket, self.greeting, self.capabilities = _open(server, timeout)
+        self.socket, self.greeting, self.capabilities = connect(server, timeout)
         self.seconds_to_open = time.monotonic() - started  # At least two round trips.
-        self.received = 0  # Bytes, as they are after inflating.
-        self._deflating: Deflating | None = None
         self._stream = self.socket.makefile("rb", buffering=1 << 18 if buffered else 0)
 
     def start_compressing(self) -> None:
@@ -280,23 +278,3 @@ def _as_line(command: str) -> bytes:
     if re.search(r"[\r\n\0]", command):
         raise Refusal("a name with a line break in it cannot be sent to the server")
     return command.encode("latin-1")  # Wire names are kept as their bytes, one character each.
-
-
-def _open(server: Server, timeout: float) -> tuple[socket.socket, str, set[str]]:
-    """The secured socket, the server's greeting and its capabilities."""
-    context = tls.server_context(server, "imap")
-    try:
-        client = IMAPClient(
-            server.host, server.port, ssl=server.security == "tls", ssl_context=context, timeout=timeout
-        )
-        if server.security == "starttls":
-            if not client.has_capability("STARTTLS"):
-                client.shutdown()
-                raise tls.no_starttls(server, "imap")
-            client.starttls(context)
-        capabilities = {name.decode("latin-1") for name in client.capabilities()}
-    except (OSError, IMAPClientError, UnicodeError) as error:
-        raise tls.connection_error(server, "imap", error, timeout) from None
-    connection: socket.socket = client.socket()
-    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return connection, client.welcome.decode(errors="replace"), capabilities
