@@ -2,7 +2,7 @@
 
 from store.actions.flags import SEEN
 from store.chunks import chunks
-from store.disk import messages, projection
+from store.disk import hidden_keys, messages, names, projection, thread_counts
 from store.disk.store import Store
 
 _COUNTED = f"(SELECT count(*), coalesce(sum(NOT instr(flags, '{SEEN}')), 0) FROM visible WHERE folder = folder.id)"
@@ -11,6 +11,8 @@ _DANGLING = "message AND message NOT IN (SELECT id FROM message)"
 _WRONG = {
     "rows of the view belong to no message": _STRAY_VIEW,
     "folders have wrong counts": f"folder WHERE (total, unread) != {_COUNTED}",
+    "folders have wrong counts of threads": f"folder WHERE threads >= 0 AND threads != {thread_counts.COUNTED}",
+    "messages are miscounted in searches": hidden_keys.WRONG,
     "placements have no message": f"placement WHERE {_DANGLING}",
     "messages are twice in one folder": "(SELECT 1 FROM placement WHERE message GROUP BY message, folder "
     "HAVING count(*) > 1)",
@@ -23,6 +25,8 @@ def problems(store: Store) -> list[str]:
     db = store.db
     found = [f"The index is damaged: {line}" for line in db.column("PRAGMA quick_check(5)") if line != "ok"]
     found += [f"{n:,} {text}" for text, rows in _WRONG.items() if (n := db.value(f"SELECT count(*) FROM {rows}"))]
+    if missing := names.count_missing(db):
+        found.append(f"{missing:,} people or lists cannot be searched for")
     wrong: set[int] = set()
     for part in chunks(messages.ids(db), projection.CHUNK):
         differing = projection.stored_view(db, part).items() ^ projection.fresh_view(db, part).items()
@@ -48,3 +52,6 @@ def repair(store: Store) -> None:
             projection.project(db, part)
     with db.write():
         db.run(f"UPDATE folder SET (total, unread) = {_COUNTED}")
+        db.run(f"UPDATE folder SET threads = {thread_counts.COUNTED} WHERE threads NOTNULL")
+        hidden_keys.rebuild(db)
+        names.add_missing(db)

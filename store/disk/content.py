@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from store.disk import files, find_rows, queue, segments, threads, unscrubbed
+from store.disk import files, find_rows, hidden_keys, names, queue, segments, threads, unscrubbed
 from store.disk.database import Database
 from store.disk.projection import withdraw
 from store.disk.sql import EACH, each
@@ -147,6 +147,7 @@ def _forget(db: Database, account: KnownAccount, messages: Sequence[MessageId]) 
                 if content.words_checksum != expected:
                     break
                 db.run(f"INSERT INTO {table} ({table}, rowid, text) VALUES ('delete', ?, {_TEXT})", key, content.words)
+        hidden_keys.release(db, key)
 
 
 def index(db: Database, contents: Sequence[Content]) -> list[int]:
@@ -175,6 +176,7 @@ def put_facets(db: Database, contents: Sequence[tuple[int, Content]]) -> None:
         "INSERT OR REPLACE INTO facet (key, size, attachment, sender, subject, recipients, copied, list_id)", facets
     )
     db.insert("INSERT OR REPLACE INTO initials (key, bits)", [(key, content.initials) for key, content in contents])
+    names.add(db, [(sender, to, cc, list_id) for _, _, _, sender, _, to, cc, list_id in facets])
 
 
 def _free_key(db: Database, wanted: int) -> int:

@@ -80,6 +80,19 @@ _TO_FORMAT_2 = (
     "ALTER TABLE store_info ADD COLUMN reindexed_to INTEGER NOT NULL DEFAULT 0",
     "UPDATE store_info SET indexed_with = 1",
     "CREATE INDEX message_unparsed ON message (account) WHERE words_checksum < 0 AND gone_at IS NULL",
+    # Short cuts for searching and counting. The next sync counts the threads.
+    "ALTER TABLE folder ADD COLUMN threads INTEGER",
+    "CREATE VIRTUAL TABLE vocabulary USING fts5vocab(words, instance)",
+    "CREATE TABLE hidden_key (key INTEGER NOT NULL PRIMARY KEY) STRICT",
+    "INSERT INTO hidden_key SELECT id FROM words_docsize WHERE NOT EXISTS (SELECT 1 FROM visible WHERE key = id)",
+    "CREATE TABLE name (text TEXT NOT NULL PRIMARY KEY, facets INTEGER NOT NULL, uses INTEGER NOT NULL) "
+    "STRICT, WITHOUT ROWID",
+    "WITH RECURSIVE whole (bit, value) AS (SELECT 1, sender FROM facet UNION ALL SELECT 2, recipients FROM facet "
+    "UNION ALL SELECT 4, copied FROM facet UNION ALL SELECT 8, list_id FROM facet), part (bit, uses, text, rest) AS ("
+    "SELECT bit, count(*), '', value || ',' FROM whole WHERE value != '' GROUP BY bit, value UNION ALL "
+    "SELECT bit, uses, trim(substr(rest, 1, instr(rest, ',') - 1)), substr(rest, instr(rest, ',') + 1) FROM part "
+    "WHERE rest != '') INSERT INTO name SELECT text, sum(DISTINCT bit), sum(uses) FROM part WHERE text != '' "
+    "GROUP BY text",
 )
 
 

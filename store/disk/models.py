@@ -70,6 +70,7 @@ class Folder(Table):
     shown_path = TextField(null=True)
     total = _zero()
     unread = _zero()
+    threads = IntegerField(null=True)  # See `thread_counts`.
 
 
 class RowGroup(Table):

@@ -10,7 +10,7 @@ from store.actions.fold import fold
 from store.actions.folders import Tree
 from store.actions.kinds.folder import TREE
 from store.chunks import chunks
-from store.disk import find_rows
+from store.disk import find_rows, hidden_keys, thread_counts
 from store.disk.database import Database
 from store.disk.sql import EACH, IS_OPEN, each, state_in
 from store.terms import AccountId, FolderId, MessageId, Role
@@ -40,12 +40,15 @@ def viewed_placements(db: Database, messages: Iterable[MessageId | None]) -> dic
 
 def project(db: Database, messages: Iterable[MessageId]) -> None:
     for chunk in chunks(sorted(set(messages)), CHUNK):
-        _replace(db, stored_view(db, chunk), fresh_view(db, chunk))
+        view = fresh_view(db, chunk)
+        _replace(db, stored_view(db, chunk), view)
+        hidden_keys.hide(db, set(chunk).difference([message for message, _, _ in view.values()]))
 
 
 def withdraw(db: Database, messages: Sequence[MessageId]) -> None:
     """Takes messages out of the view, before their key changes or they are destroyed."""
     _replace(db, stored_view(db, messages), {})
+    hidden_keys.hide(db, messages)
 
 
 def fresh_view(db: Database, messages: Sequence[MessageId]) -> Shown:
@@ -82,13 +85,17 @@ def stored_view(db: Database, messages: Sequence[MessageId]) -> Shown:
 
 
 def _replace(db: Database, old: Shown, new: Shown) -> None:
+    leaving = [(key, folder, shown[0]) for (key, folder), shown in old.items() if (key, folder) not in new]
+    entering = [(key, folder, shown[0]) for (key, folder), shown in new.items() if (key, folder) not in old]
     left: dict[FolderId, list[int]] = {}
-    for key, folder in old.keys() - new.keys():
+    for key, folder, _ in leaving:
         left.setdefault(folder, []).append(key)
-    for folder, keys in left.items():
-        db.run(f"DELETE FROM visible WHERE folder = ? AND key IN {EACH}", folder, each(keys))
     changed = [where + shown for where, shown in new.items() if old.get(where) != shown]
-    db.insert("INSERT OR REPLACE INTO visible (key, folder, message, flags, mark)", changed)
+    with thread_counts.moving(db, leaving + entering):
+        for folder, keys in left.items():
+            db.run(f"DELETE FROM visible WHERE folder = ? AND key IN {EACH}", folder, each(keys))
+        db.insert("INSERT OR REPLACE INTO visible (key, folder, message, flags, mark)", changed)
+    hidden_keys.show(db, [key for key, _, _ in entering])
     counts = Counter([(where[1], SEEN not in shown[1]) for where, shown in new.items()])
     counts.subtract(Counter([(where[1], SEEN not in shown[1]) for where, shown in old.items()]))
     sql = "UPDATE folder SET total = total + ?, unread = unread + ? WHERE id = ?"

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from store.disk import content, messages, projection, schema, segments, threads
+from store.disk import content, messages, projection, schema, segments, thread_counts, threads
 from store.disk.content import Content
 from store.disk.database import Database
 from store.disk.segments import FORMER, NEXT
@@ -167,5 +167,6 @@ def _split_threads(db: Database) -> bool:
 
 
 def _thread(db: Database, members: Sequence[tuple[MessageId, Sequence[int]]]) -> None:
+    thread_counts.forget(db)
     assigned = zip(threads.assign(db, members), (message for message, _ in members), strict=True)
     db.run_many("UPDATE message SET thread = ?1 WHERE id = ?2 AND thread != ?1", assigned)

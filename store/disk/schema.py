@@ -30,6 +30,12 @@ CREATE TABLE facet (  -- What the field terms of a query test, folded, and kept 
     key INTEGER NOT NULL PRIMARY KEY, size INTEGER NOT NULL, attachment INTEGER NOT NULL, sender TEXT NOT NULL,
     subject TEXT NOT NULL, recipients TEXT NOT NULL, copied TEXT NOT NULL, list_id TEXT NOT NULL
 ) STRICT;
+CREATE TABLE name (  -- See `names`.
+    text TEXT NOT NULL PRIMARY KEY, facets INTEGER NOT NULL, uses INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE TABLE hidden_key (  -- See `hidden_keys`.
+    key INTEGER NOT NULL PRIMARY KEY
+) STRICT;
 CREATE TABLE initials (  -- See `store.query.initials`.
     key INTEGER NOT NULL PRIMARY KEY, bits BLOB NOT NULL
 ) STRICT;
@@ -85,6 +91,8 @@ FULL_TEXT = (
 
 _INDEXES = (
     *(statement.format("words") for statement in FULL_TEXT),
+    # The words that start with a prefix. It stores nothing.
+    "CREATE VIRTUAL TABLE vocabulary USING fts5vocab(words, instance)",
     # Mail whose file a reindex could not read. Usually there is none.
     "CREATE INDEX message_unparsed ON message (account) WHERE words_checksum < 0 AND gone_at IS NULL",
     # Identity, by bytes and by the server's id.

@@ -1,11 +1,14 @@
 """Runs a query over the view, newest first, reading no more than the caller asks for."""
 
+import copy
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from store.actions import flags
 from store.actions.folders import Folder, Folders
 from store.actions.roles import DISCARDED
+from store.disk import counting, names, prefixes, reindex
 from store.disk.sql import IS_OPEN, each
 from store.disk.store import Store
 from store.disk.threads import reference_hash
@@ -18,6 +21,9 @@ from store.terms import LAST_KEY, FolderId, Mark, MessageId, Role, Scope, State
 _DRIFT = 86_400 * KEYS_PER_SECOND  # How far a key may lie past its date, when very many messages share a second.
 _FIRST_WINDOW = 2000
 _COMMON_SHARE = 0.15
+_READ_AHEAD = 1000  # Matches of a prefix past a threaded page, among which its threads' other messages mostly are.
+_MOST_NAMES = 24  # For a term such as `from:` to be looked up by their words,
+_RARE_SHARE = 0.05  # and how much of the scope's mail may have them.
 _FACETS = {"from": "sender", "to": "recipients", "cc": "copied", "subject": "subject", "list": "list_id"}
 _STATES = {
     "unread": f"NOT instr(v.flags, '{flags.SEEN}')",
@@ -42,6 +48,13 @@ class Search:
         self._low, self._high = 0, LAST_KEY
         self._mentioned: set[FolderId] = set()
         self._uses_facets = self._has_subquery = self._is_narrow = False
+        self._has_prefix = False
+        self._threads = scope.threads
+        self._tested: list[Node] = []  # What each of the conditions stands for.
+        self._names: dict[Field, list[names.Name] | None] = {}
+        self._prefixes: dict[str, str | None] = {}
+        self._halves: tuple[Search, Search] | None = None
+        self._read: tuple[int, int, set[int]] = (0, -1, set())  # The stretch of keys last read, and its matches.
         self._named: set[FolderId] | None = set(scope.folders) or None
 
         if scope.query.strip() and (node := parse(scope.query, store.config.searches)):
@@ -52,6 +65,8 @@ class Search:
             for number, folder in folders.by_id.items()
             if folder.account_id in accounts and self._covers(folder)
         }
+        if any(self._names.values()) and not self._is_narrow:
+            self._look_up_people()
 
     @property
     def names_folders(self) -> bool:
@@ -69,16 +84,33 @@ class Search:
             low, high = (low, min(high, start)) if newest_first else (max(low, start), high)
         order = "DESC" if newest_first else "ASC"
         window, limit = _FIRST_WINDOW, expected + 8
+        if self._has_prefix and self._threads:  # Or `among` would have FTS5 work out the prefix again.
+            limit += _READ_AHEAD
         while low <= high:
             edge = self._window_edge(low, high, order, window)
             bounds = (low, high) if edge is None else (edge, high) if newest_first else (low, edge)
-            found = self._select("v.key", *bounds, tail=f"ORDER BY {{key}} {order} LIMIT {limit}")
-            yield from dict.fromkeys(row[0] for row in found)
-            reached = found[-1][0] if len(found) == limit else edge
+            found, reached = self._first(*bounds, newest_first, limit)
+            self._read = (*_up_to(reached, *bounds, newest_first), set(found))
+            yield from found
+            reached = edge if reached is None else reached
             if reached is None:
                 return
             low, high = (low, reached - 1) if newest_first else (reached + 1, high)
             window, limit = window * 6, limit * 4
+
+    def _first(self, low: int, high: int, newest_first: bool, limit: int) -> tuple[list[int], int | None]:
+        """The first keys in a stretch and, if it may have more, how far they are complete."""
+        if self._halves:
+            rare, rest = self._halves
+            some, reached = rare._first(low, high, newest_first, limit)
+            others, sooner = rest._first(*_up_to(reached, low, high, newest_first), newest_first, limit)
+            reached = reached if sooner is None else sooner
+            low, high = _up_to(reached, low, high, newest_first)
+            return sorted({key for key in some + others if low <= key <= high}, reverse=newest_first), reached
+        rows = self._select(
+            "v.key", low, high, tail=f"ORDER BY {{key}} {'DESC' if newest_first else 'ASC'} LIMIT {limit}"
+        )
+        return list(dict.fromkeys(row[0] for row in rows)), rows[-1][0] if len(rows) == limit else None
 
     def _window_edge(self, low: int, high: int, order: str, size: int) -> int | None:
         """A full-text subquery costs all of its matches, so it is run on a stretch of keys at a time."""
@@ -89,20 +121,29 @@ class Search:
         return edge
 
     def among(self, keys: Sequence[int]) -> set[int]:
-        if not keys:
-            return set()
+        low, high, matches = self._read
+        known = matches.intersection(keys)
+        if not (keys := [key for key in keys if not low <= key <= high]):
+            return known
         # The full-text index is quicker to walk once than to enter for each key.
         test = f"{'+' if self._match else ''}{{key}} IN (SELECT value FROM json_each({self._bind(each(keys))}))"
         low, high = max(min(keys), self._low), min(max(keys), self._high)
-        return {row[0] for row in self._select("v.key", low, high, test, narrow=True)}
+        return known | {row[0] for row in self._select("v.key", low, high, test, narrow=True)}
 
     def count(self, threads: bool = False) -> int:
+        if (total := self._quick_count(threads)) is not None:
+            return total
         if threads:
             return int(self._select("count(DISTINCT (SELECT thread FROM message WHERE id = v.message))")[0][0])
         single = len({folder.account_id for folder in self.folders.values()}) == len(self.folders)
-        if single and not self._conditions and not self._match:
-            return sum(folder.total for folder in self.folders.values())
         return int(self._select("count(*)" if single else "count(DISTINCT v.key)")[0][0])
+
+    def _quick_count(self, threads: bool) -> int | None:
+        if self._conditions:
+            return None
+        if not self._match:
+            return counting.in_folders(self._store.db, self.folders.values(), threads)
+        return None if threads else counting.matching(self._store.db, self.folders, self._match)
 
     def placements(self, low: int = 0, high: int = LAST_KEY) -> list[tuple[int, MessageId, FolderId]]:
         """Every matching (key, message, folder), newest first."""
@@ -148,6 +189,7 @@ class Search:
                 self._named = named
             else:
                 self._conditions.append(self._condition(part))
+                self._tested.append(part)
                 if isinstance(part, Range) and part.name == "date":
                     self._low = max(self._low, (part.low or 0) * KEYS_PER_SECOND)
                     if part.high is not None:
@@ -155,6 +197,51 @@ class Search:
                 if isinstance(part, Field) and (part.name in ("thread", "mid") or part == Field("is", "failed")):
                     self._is_narrow = True
         self._match = self._full_text(And(tuple(words))) if words else None
+
+    def _look_up_people(self) -> None:
+        """Has the full-text index lead to the mail of rare people. The conditions still decide what matches."""
+        if reindex.is_due(self._store.db):  # The words and the facets may be from different parsers.
+            return
+        leads = [lead for node in self._tested if (lead := self._lead(node))]
+        if leads:
+            self._match = " AND ".join(filter(None, (self._match, *leads)))
+        if self._match:
+            return
+        # Where only a part of an OR has a lead, the scan for the rest is quicker without it.
+        for position, node in enumerate(self._tested):
+            parts = {part: self._lead(part) for part in node.parts} if isinstance(node, Or) else {}
+            if any(parts.values()):
+                rare, rest = copy.copy(self), copy.copy(self)
+                rare._match = " OR ".join(filter(None, parts.values()))
+                rest._conditions = self._conditions.copy()
+                rest._conditions[position] = rest._condition(Or(tuple(part for part in parts if not parts[part])))
+                self._halves = rare, rest
+                return
+
+    def _lead(self, node: Node) -> str | None:
+        """A full-text query that finds all that the node does and little more, if it is about rare people or words."""
+        match node:
+            case Field("from" | "to" | "cc") if people := self._names_for(node):
+                in_scope = sum(folder.total for folder in self.folders.values())
+                is_rare = sum(person.uses for person in people) <= _RARE_SHARE * in_scope
+                if is_rare and all(re.search("[a-z0-9]", person.text) for person in people):  # Each has a word.
+                    return f"({' OR '.join(_phrase(person.text) for person in people)})"
+            case And(parts):
+                return next(filter(None, map(self._lead, parts)), None)
+            case Or(parts):
+                leads = [self._lead(part) or self._full_text(part) or "" for part in parts if not self._is_absent(part)]
+                return f"({' OR '.join(leads)})" if leads and all(leads) else None
+        return None
+
+    def _names_for(self, node: Field) -> list[names.Name] | None:
+        if node not in self._names:
+            text = _storable(fold(node.value))
+            self._names[node] = names.holding(self._store.db, _FACETS.get(node.name, ""), text, _MOST_NAMES)
+        return self._names[node]
+
+    def _is_absent(self, node: Node) -> bool:
+        """Whether it asks for a person or a list that no mail has."""
+        return isinstance(node, Field) and self._names_for(node) == []
 
     def _folder_ids(self, node: Node) -> set[FolderId] | None:
         """The folders, if that is all that the node names."""
@@ -199,12 +286,12 @@ class Search:
             case Words() if self._initials_test(node):
                 return None
             case Words(text, prefix) if any(character.isalnum() for character in text):
-                quoted = as_words(_storable(text)).replace('"', '""')
-                return f'"{quoted}"{"*" if prefix else ""}'
+                return self._prefix(text) if prefix else _phrase(text)
             case Not():
                 return self._full_text(And((node,)))
-            case Or(parts) if all(matches := [self._full_text(part) or "" for part in parts]):
-                return f"({' OR '.join(matches)})"
+            case Or(parts):
+                matches = [self._full_text(part) or "" for part in parts if not self._is_absent(part)]
+                return f"({' OR '.join(matches)})" if matches and all(matches) else None
             case And(parts):
                 wanted = [self._full_text(part) or "" for part in parts if not isinstance(part, Not)] or [
                     f'"{EVERY_MESSAGE}"'
@@ -213,6 +300,12 @@ class Search:
                 if all(wanted + unwanted):
                     return f"(({' AND '.join(wanted)}){''.join(f' NOT {match}' for match in unwanted)})"
         return None
+
+    def _prefix(self, text: str) -> str:
+        self._has_prefix = True
+        if text not in self._prefixes:
+            self._prefixes[text] = prefixes.expand(self._store.db, as_words(_storable(text)).lower())
+        return self._prefixes[text] or f"{_phrase(text)}*"
 
     def _initials_test(self, node: Words) -> str | None:
         """For a short prefix that the newest mail shows to be common."""
@@ -261,13 +354,28 @@ class Search:
                     "v.key IN (SELECT m.key FROM reference r CROSS JOIN message m ON m.thread = r.thread "
                     f"WHERE r.hash IN ({hashes}) AND m.message_id = {self._bind(value)})"
                 )
+        if self._is_absent(node):
+            return "0"
         self._uses_facets = True
+        if node.name == "subject" and re.fullmatch(
+            "[a-z0-9 ]+", fold(value)
+        ):  # It is scanned most, and GLOB is quicker.
+            return f"f.subject GLOB {self._bind(f'*{fold(value)}*')}"
         return f"instr(f.{_FACETS[node.name]}, {self._bind(fold(value))})"
 
     def _bind(self, value: str) -> str:
         name = f"v{len(self._values)}"
         self._values[name] = _storable(value)
         return f":{name}"
+
+
+def _up_to(reached: int | None, low: int, high: int, newest_first: bool) -> tuple[int, int]:
+    """The part of a stretch of keys that has been read."""
+    return (low, high) if reached is None else (reached, high) if newest_first else (low, reached)
+
+
+def _phrase(text: str) -> str:
+    return '"{}"'.format(as_words(_storable(text)).replace('"', '""'))
 
 
 def _storable(text: str) -> str:

@@ -12,6 +12,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from store.chunks import chunks
+from store.disk import hidden_keys
 from store.disk.database import Database
 from store.disk.sql import EACH, each
 from store.query.folding import EVERY_MESSAGE
@@ -44,6 +45,7 @@ def drop_deleted_words(db: Database) -> Iterator[None]:
         while not _start_merge(db, table):
             yield from _finish_merge(db, table)
         yield from _finish_merge(db, table)
+    hidden_keys.release_all(db)
 
 
 def shrink_former(db: Database) -> bool:

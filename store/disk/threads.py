@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 
+from store.disk import thread_counts
 from store.disk.database import Database
 from store.disk.sql import EACH, each
 
@@ -35,7 +36,8 @@ def assign(db: Database, newcomers: Sequence[tuple[int, Sequence[int]]]) -> list
         chosen.append(thread)
 
     merges = [(root(thread), thread) for thread in list(merged_into)]
-    db.run_many("UPDATE message SET thread = ? WHERE thread = ?", merges)
+    with thread_counts.merging(db, {thread for merge in merges for thread in merge}):
+        db.run_many("UPDATE message SET thread = ? WHERE thread = ?", merges)
     db.run_many("UPDATE reference SET thread = ? WHERE thread = ?", merges)
     new = sorted((reference, root(thread)) for reference, thread in threads.items() if reference not in stored)
     db.insert("INSERT INTO reference (hash, thread)", new)

@@ -1,4 +1,4 @@
-"""What other tables still say about mail that is no longer in the store: history, drafts and completion.
+"""What other tables still say about mail that is no longer in the store: history, drafts, completion and names.
 
 Traces are found by looking at the store as it is, so that it does not matter when or how the mail went.
 """
@@ -10,7 +10,7 @@ from store.actions import states
 from store.actions.action import Row
 from store.actions.kinds.send import Send
 from store.chunks import chunks
-from store.disk import find_rows, queue
+from store.disk import find_rows, names, queue
 from store.disk.accounts import Removed
 from store.disk.database import Database
 from store.disk.sql import EACH, IS_OPEN, IS_UPLOAD, each, state_in
@@ -55,6 +55,7 @@ class Traces:
             )
             self._errors = dict(db.rows(sql, _NO_ERROR, each(row.id for row in self._rows)))
             self._strangers, self._misnamed = self._unknown_contacts()
+            self._names = names.unused(db)
 
     def phrases(self) -> set[str]:
         """The subjects and the servers' words that are about to go."""
@@ -90,6 +91,7 @@ class Traces:
                 db.run(f"UPDATE queue SET dispatch = NULL, receipt = NULL WHERE id IN {EACH}", ids)
                 db.run(f"DELETE FROM body WHERE row IN {EACH}", ids)
             yield
+        yield from names.remove(db, self._names)
         # A weight that has changed meanwhile means that new mail has the address.
         for sql, contacts in (
             ("DELETE FROM contact", self._strangers),

@@ -7,7 +7,7 @@ from functools import partial
 from store.backends.base import Backend
 from store.backends.report import Report, log
 from store.backends.session import Pulled, Reach
-from store.disk import accounts, alerts, find_rows, mirror
+from store.disk import accounts, alerts, find_rows, mirror, thread_counts
 from store.disk.database import DiskError
 from store.errors import Health, ShepError, TryLater
 from store.owner import arrivals, collect, gone, orphans, reindexing, scrub
@@ -41,6 +41,8 @@ def run(owner: Owner, reach: Reach, just_staged: GroupId | None = None) -> Repor
                 with scrub.afterwards(owner, partial(drain, owner), pulling=bool(reach)):
                     more = _pass(owner, reach)
                     unfinished = bool(reach) and reindexing.carry_on(owner)
+                    if not (more or unfinished or owner.stop.is_set()):
+                        thread_counts.recount(owner.db, owner.account.id)
             must_pull = unfinished or any(backend in more or backend.still_stale() for backend in owner.working)
             # A look after letting go: whoever staged a row during the pass may have found the lock taken.
             if owner.stop.is_set() or not (must_pull or has_work(owner)):

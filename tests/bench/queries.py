@@ -23,7 +23,7 @@ def first_pages(rig, table):
             seconds, query = max(timed)
             worst.append((seconds, query))
             work = f"{kind}, {'threaded' if threads else 'flat'}" + (f": `{query}`" if query else "")
-            table.add(work, seconds, target=under(0.036))
+            table.add(work, seconds, target=under(0.02 if kind in ("Prefixes", "OR") else 0.036))
     table.add(f"The median of all {len(every)} cases", sorted(every)[len(every) // 2])
     table.add("Their 95th percentile", p95(every), target=under(0.036))
     table.add(f"Worst of all: `{max(worst)[1]}`", max(worst)[0], target=under(0.036))

@@ -8,7 +8,7 @@ from itertools import count, islice
 
 import pytest
 
-from store.disk import free_space, segments, unscrubbed
+from store.disk import free_space, hidden_keys, segments, unscrubbed
 from store.mail.compose.letter import Letter
 from store.owner.accounts import remove_account
 from store.owner.sync import sync
@@ -275,6 +275,7 @@ def test_a_merge_finishes_whatever_is_written_meanwhile(world):
         with db.write():
             words = [(key, " ".join(f"w{key}x{n}" for n in range(60))) for key in keys]
             db.run_many("INSERT INTO words (rowid, text) VALUES (?, ?)", words)
+            hidden_keys.rebuild(db)
 
     add(range(1, 8000))
     for round_ in range(2):
