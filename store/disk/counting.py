@@ -6,11 +6,12 @@ from store.actions.folders import Folder
 from store.disk import thread_counts
 from store.disk.database import Database
 from store.disk.sql import EACH, each
-from store.terms import AccountId, FolderId
+from store.terms import AccountId
 
 _FEW = 500  # Keys outside a scope, which are quicker to list than to weigh up.
-_LISTING_COST = 3  # Of a key outside the scope, in look-ups of a match in the view.
-_SIEVE_SIZE = 1_000_003  # A prime, since most keys are multiples of 16.
+# What it costs to list such a key, and to seek it in the full-text index, as the number of matches that repay that.
+_LISTING_COST = 15
+_SEEKING_COST = 800
 
 
 def in_folders(db: Database, folders: Collection[Folder], threads: bool) -> int | None:
@@ -42,24 +43,32 @@ def in_folders(db: Database, folders: Collection[Folder], threads: bool) -> int 
     return total
 
 
-def matching(db: Database, folders: Collection[FolderId], match: str) -> int | None:
+def matching(db: Database, folders: Collection[Folder], match: str) -> int | None:
     """Their messages that a full-text query finds: all that the index has, but for the keys outside the folders."""
-    others = dict(db.rows(f"SELECT id, total FROM folder WHERE total AND id NOT IN {EACH}", each(folders)))
+    inside, size = each(folder.id for folder in folders), sum(folder.total for folder in folders)
+    count = "SELECT count(*) FROM words WHERE words MATCH ?"
+
+    def has_more_than(matches: int) -> bool:
+        sql = "SELECT 1 FROM words WHERE words MATCH ? LIMIT 1 OFFSET ?"
+        return matches < size and bool(db.value(sql, match, matches))
+
+    others = dict(db.rows(f"SELECT id, total FROM folder WHERE total AND id NOT IN {EACH}", inside))
     most = sum(others.values()) + db.value("SELECT count(*) FROM hidden_key")
-    matches = "FROM words WHERE words MATCH ?"
-    if most > _FEW and not db.value(f"SELECT 1 {matches} LIMIT 1 OFFSET ?", match, most * _LISTING_COST):
+    if most > _FEW and not has_more_than(most * _LISTING_COST):
         return None
     outside = db.column(
-        f"SELECT key FROM hidden_key UNION ALL SELECT key FROM visible v WHERE folder IN {EACH} "
+        f"SELECT key FROM hidden_key UNION SELECT key FROM visible v WHERE folder IN {EACH} "
         f"AND NOT EXISTS (SELECT 1 FROM visible WHERE key = v.key AND +folder IN {EACH})",
         each(others),
-        each(folders),
+        inside,
     )
     if not outside:
-        return int(db.value(f"SELECT count(*) {matches}", match))
+        return int(db.value(count, match))
+    if "*" not in match and has_more_than(len(outside) * _SEEKING_COST):  # Each seek would work out a prefix anew.
+        return int(db.value(count, match) - db.value(f"{count} AND rowid IN {EACH}", match, each(outside)))
     # The first two tests only settle most keys more cheaply than the last. What is in the trash is mostly recent.
-    sieve = bytearray(_SIEVE_SIZE)
+    sieve = bytearray(24 * len(outside) + 1)  # Odd, since most keys are multiples of 16.
     for key in outside:
-        sieve[key % _SIEVE_SIZE] = 1
-    is_inside = f"+rowid < ? OR substr(?, rowid % {_SIEVE_SIZE} + 1, 1) = x'00' OR +rowid NOT IN {EACH}"
-    return int(db.value(f"SELECT count(*) {matches} AND ({is_inside})", match, min(outside), sieve, each(outside)))
+        sieve[key % len(sieve)] = 1
+    is_inside = f"+rowid < ? OR substr(?, rowid % {len(sieve)} + 1, 1) = x'00' OR +rowid NOT IN {EACH}"
+    return int(db.value(f"{count} AND ({is_inside})", match, min(outside), sieve, each(outside)))

@@ -8,6 +8,7 @@ The table has every name in the facets and, until a scrub, those of mail that ha
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from store.chunks import chunks
@@ -69,7 +70,8 @@ def add_missing(db: Database) -> None:
 
 
 def _fresh(db: Database) -> dict[str, list[int]]:
-    return _tally(Counter(db.column(f"SELECT {column} FROM facet WHERE {column} != ''")) for column in BITS)
+    columns = (db.run(f"SELECT {column} FROM facet WHERE {column} != ''") for column in BITS)
+    return _tally(Counter(chain.from_iterable(rows)) for rows in columns)
 
 
 def _tally(columns: Iterable[Counter[str]]) -> dict[str, list[int]]:

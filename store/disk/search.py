@@ -143,7 +143,7 @@ class Search:
             return None
         if not self._match:
             return counting.in_folders(self._store.db, self.folders.values(), threads)
-        return None if threads else counting.matching(self._store.db, self.folders, self._match)
+        return None if threads else counting.matching(self._store.db, self.folders.values(), self._match)
 
     def placements(self, low: int = 0, high: int = LAST_KEY) -> list[tuple[int, MessageId, FolderId]]:
         """Every matching (key, message, folder), newest first."""

@@ -147,7 +147,8 @@ def test_totals_and_pages_are_those_of_a_plain_evaluation(mail, seed, monkeypatc
     monkeypatch.setattr(search, "_READ_AHEAD", 3)
     monkeypatch.setattr(search, "_FIRST_WINDOW", 20)
     monkeypatch.setattr(counting, "_FEW", 500 if seed % 2 else 0)
-    monkeypatch.setattr(counting, "_SIEVE_SIZE", 101)
+    monkeypatch.setattr(counting, "_LISTING_COST", 1)
+    monkeypatch.setattr(counting, "_SEEKING_COST", 0 if seed % 2 else 800)
     monkeypatch.setattr(thread_counts, "_MOST_FOLLOWED", 15)
     random = mail.random = Random(seed)
     everywhere = [folder for own in mail.folders.values() for folder in own]
