@@ -3,13 +3,15 @@
 import copy
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from store.actions import flags
 from store.actions.folders import Folder, Folders
 from store.actions.roles import DISCARDED
-from store.disk import counting, names, prefixes, reindex
-from store.disk.sql import IS_OPEN, each
+from store.disk import counting, prefixes
+from store.disk.leads import Leads
+from store.disk.sql import IS_OPEN, each, phrase, storable
 from store.disk.store import Store
 from store.disk.threads import reference_hash
 from store.query import initials
@@ -22,8 +24,6 @@ _DRIFT = 86_400 * KEYS_PER_SECOND  # How far a key may lie past its date, when v
 _FIRST_WINDOW = 2000
 _COMMON_SHARE = 0.15
 _READ_AHEAD = 1000  # Matches of a prefix past a threaded page, among which its threads' other messages mostly are.
-_MOST_NAMES = 24  # For a term such as `from:` to be looked up by their words,
-_RARE_SHARE = 0.05  # and how much of the scope's mail may have them.
 _FACETS = {"from": "sender", "to": "recipients", "cc": "copied", "subject": "subject", "list": "list_id"}
 _STATES = {
     "unread": f"NOT instr(v.flags, '{flags.SEEN}')",
@@ -51,9 +51,9 @@ class Search:
         self._has_prefix = False
         self._threads = scope.threads
         self._tested: list[Node] = []  # What each of the conditions stands for.
-        self._names: dict[Field, list[names.Name] | None] = {}
+        self._leads = Leads(store.db, _FACETS)
         self._prefixes: dict[str, str | None] = {}
-        self._halves: tuple[Search, Search] | None = None
+        self._halves: tuple[Search, Search] | None = None  # See `_look_up_people`.
         self._read: tuple[int, int, set[int]] = (0, -1, set())  # The stretch of keys last read, and its matches.
         self._named: set[FolderId] | None = set(scope.folders) or None
 
@@ -65,7 +65,7 @@ class Search:
             for number, folder in folders.by_id.items()
             if folder.account_id in accounts and self._covers(folder)
         }
-        if any(self._names.values()) and not self._is_narrow:
+        if not self._is_narrow and self._leads.are_usable():
             self._look_up_people()
 
     @property
@@ -107,9 +107,8 @@ class Search:
             reached = reached if sooner is None else sooner
             low, high = _up_to(reached, low, high, newest_first)
             return sorted({key for key in some + others if low <= key <= high}, reverse=newest_first), reached
-        rows = self._select(
-            "v.key", low, high, tail=f"ORDER BY {{key}} {'DESC' if newest_first else 'ASC'} LIMIT {limit}"
-        )
+        order = "DESC" if newest_first else "ASC"
+        rows = self._select("v.key", low, high, tail=f"ORDER BY {{key}} {order} LIMIT {limit}")
         return list(dict.fromkeys(row[0] for row in rows)), rows[-1][0] if len(rows) == limit else None
 
     def _window_edge(self, low: int, high: int, order: str, size: int) -> int | None:
@@ -200,16 +199,16 @@ class Search:
 
     def _look_up_people(self) -> None:
         """Has the full-text index lead to the mail of rare people. The conditions still decide what matches."""
-        if reindex.is_due(self._store.db):  # The words and the facets may be from different parsers.
-            return
-        leads = [lead for node in self._tested if (lead := self._lead(node))]
+        in_scope = sum(folder.total for folder in self.folders.values())
+        lead_of = partial(self._leads.lead, in_scope=in_scope, full_text=self._full_text)
+        leads = [lead for node in self._tested if (lead := lead_of(node))]
         if leads:
             self._match = " AND ".join(filter(None, (self._match, *leads)))
         if self._match:
             return
         # Where only a part of an OR has a lead, the scan for the rest is quicker without it.
         for position, node in enumerate(self._tested):
-            parts = {part: self._lead(part) for part in node.parts} if isinstance(node, Or) else {}
+            parts = {part: lead_of(part) for part in node.parts} if isinstance(node, Or) else {}
             if any(parts.values()):
                 rare, rest = copy.copy(self), copy.copy(self)
                 rare._match = " OR ".join(filter(None, parts.values()))
@@ -217,31 +216,6 @@ class Search:
                 rest._conditions[position] = rest._condition(Or(tuple(part for part in parts if not parts[part])))
                 self._halves = rare, rest
                 return
-
-    def _lead(self, node: Node) -> str | None:
-        """A full-text query that finds all that the node does and little more, if it is about rare people or words."""
-        match node:
-            case Field("from" | "to" | "cc") if people := self._names_for(node):
-                in_scope = sum(folder.total for folder in self.folders.values())
-                is_rare = sum(person.uses for person in people) <= _RARE_SHARE * in_scope
-                if is_rare and all(re.search("[a-z0-9]", person.text) for person in people):  # Each has a word.
-                    return f"({' OR '.join(_phrase(person.text) for person in people)})"
-            case And(parts):
-                return next(filter(None, map(self._lead, parts)), None)
-            case Or(parts):
-                leads = [self._lead(part) or self._full_text(part) or "" for part in parts if not self._is_absent(part)]
-                return f"({' OR '.join(leads)})" if leads and all(leads) else None
-        return None
-
-    def _names_for(self, node: Field) -> list[names.Name] | None:
-        if node not in self._names:
-            text = _storable(fold(node.value))
-            self._names[node] = names.holding(self._store.db, _FACETS.get(node.name, ""), text, _MOST_NAMES)
-        return self._names[node]
-
-    def _is_absent(self, node: Node) -> bool:
-        """Whether it asks for a person or a list that no mail has."""
-        return isinstance(node, Field) and self._names_for(node) == []
 
     def _folder_ids(self, node: Node) -> set[FolderId] | None:
         """The folders, if that is all that the node names."""
@@ -286,11 +260,11 @@ class Search:
             case Words() if self._initials_test(node):
                 return None
             case Words(text, prefix) if any(character.isalnum() for character in text):
-                return self._prefix(text) if prefix else _phrase(text)
+                return self._prefix(text) if prefix else phrase(text)
             case Not():
                 return self._full_text(And((node,)))
             case Or(parts):
-                matches = [self._full_text(part) or "" for part in parts if not self._is_absent(part)]
+                matches = [self._full_text(part) or "" for part in parts if not self._leads.is_absent(part)]
                 return f"({' OR '.join(matches)})" if matches and all(matches) else None
             case And(parts):
                 wanted = [self._full_text(part) or "" for part in parts if not isinstance(part, Not)] or [
@@ -304,8 +278,8 @@ class Search:
     def _prefix(self, text: str) -> str:
         self._has_prefix = True
         if text not in self._prefixes:
-            self._prefixes[text] = prefixes.expand(self._store.db, as_words(_storable(text)).lower())
-        return self._prefixes[text] or f"{_phrase(text)}*"
+            self._prefixes[text] = prefixes.expand(self._store.db, as_words(storable(text)).lower())
+        return self._prefixes[text] or f"{phrase(text)}*"
 
     def _initials_test(self, node: Words) -> str | None:
         """For a short prefix that the newest mail shows to be common."""
@@ -354,32 +328,23 @@ class Search:
                     "v.key IN (SELECT m.key FROM reference r CROSS JOIN message m ON m.thread = r.thread "
                     f"WHERE r.hash IN ({hashes}) AND m.message_id = {self._bind(value)})"
                 )
-        if self._is_absent(node):
+        if self._leads.is_absent(node):
             return "0"
         self._uses_facets = True
-        if node.name == "subject" and re.fullmatch(
-            "[a-z0-9 ]+", fold(value)
-        ):  # It is scanned most, and GLOB is quicker.
+        # Subjects always have to be scanned, which GLOB does a little sooner.
+        if node.name == "subject" and re.fullmatch("[a-z0-9 ]+", fold(value)):
             return f"f.subject GLOB {self._bind(f'*{fold(value)}*')}"
         return f"instr(f.{_FACETS[node.name]}, {self._bind(fold(value))})"
 
     def _bind(self, value: str) -> str:
         name = f"v{len(self._values)}"
-        self._values[name] = _storable(value)
+        self._values[name] = storable(value)
         return f":{name}"
 
 
 def _up_to(reached: int | None, low: int, high: int, newest_first: bool) -> tuple[int, int]:
     """The part of a stretch of keys that has been read."""
     return (low, high) if reached is None else (reached, high) if newest_first else (low, reached)
-
-
-def _phrase(text: str) -> str:
-    return '"{}"'.format(as_words(_storable(text)).replace('"', '""'))
-
-
-def _storable(text: str) -> str:
-    return text.encode(errors="replace").decode().replace("\0", " ")
 
 
 def _conjuncts(node: Node) -> Iterator[Node]:

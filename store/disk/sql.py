@@ -15,6 +15,7 @@ import msgspec
 
 from store.actions.kinds.upload import Upload
 from store.actions.registry import KINDS
+from store.query.folding import as_words
 from store.terms import State
 
 EACH = "(SELECT value FROM json_each(?))"
@@ -23,6 +24,15 @@ EACH = "(SELECT value FROM json_each(?))"
 
 def each(values: Iterable[int | str | None]) -> str:
     return msgspec.json.encode([value for value in values if value is not None]).decode()
+
+
+def storable(text: str) -> str:
+    return text.encode(errors="replace").decode().replace("\0", " ")
+
+
+def phrase(text: str) -> str:
+    """In FTS5's syntax: the text's words, in order."""
+    return '"{}"'.format(as_words(storable(text)).replace('"', '""'))
 
 
 def listed(words: Iterable[str]) -> str:

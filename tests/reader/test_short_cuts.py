@@ -10,7 +10,7 @@ from random import Random
 import pytest
 
 from store.accounts.config import load
-from store.disk import checks, content, counting, files, folders, projection, search, segments, thread_counts
+from store.disk import checks, content, counting, files, folders, leads, projection, search, segments, thread_counts
 from store.disk.store import Store
 from store.disk.traces import Traces
 from store.producer.producer import Target
@@ -143,7 +143,7 @@ TERMS = [
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SHEP_SEARCH_SEEDS", "2"))))
 def test_totals_and_pages_are_those_of_a_plain_evaluation(mail, seed, monkeypatch):
-    monkeypatch.setattr(search, "_RARE_SHARE", 5)
+    monkeypatch.setattr(leads, "_RARE_SHARE", 5)
     monkeypatch.setattr(search, "_READ_AHEAD", 3)
     monkeypatch.setattr(search, "_FIRST_WINDOW", 20)
     monkeypatch.setattr(counting, "_FEW", 500 if seed % 2 else 0)
