@@ -2,7 +2,7 @@
 
 from store.actions.flags import SEEN
 from store.chunks import chunks
-from store.disk import messages, projection
+from store.disk import hidden_keys, messages, names, projection, thread_counts
 from store.disk.placements import Body
 from store.disk.sql import IS_PARTIAL
 from store.disk.store import Store
@@ -14,6 +14,8 @@ _UNAWAITED = f"placement WHERE NOT body AND message IN (SELECT id FROM message W
 _WRONG = {
     "rows of the view belong to no message": _STRAY_VIEW,
     "folders have wrong counts": f"folder WHERE (total, unread) != {_COUNTED}",
+    "folders have wrong counts of threads": f"folder WHERE threads >= 0 AND threads != {thread_counts.COUNTED}",
+    "messages are miscounted in searches": hidden_keys.WRONG,
     "placements have no message": f"placement WHERE {_DANGLING}",
     "messages are twice in one folder": "(SELECT 1 FROM placement WHERE message GROUP BY message, folder "
     "HAVING count(*) > 1)",
@@ -27,6 +29,8 @@ def problems(store: Store) -> list[str]:
     db = store.db
     found = [f"The index is damaged: {line}" for line in db.column("PRAGMA quick_check(5)") if line != "ok"]
     found += [f"{n:,} {text}" for text, rows in _WRONG.items() if (n := db.value(f"SELECT count(*) FROM {rows}"))]
+    if missing := names.count_missing(db):
+        found.append(f"{missing:,} people or lists cannot be searched for")
     wrong: set[int] = set()
     for part in chunks(messages.ids(db), projection.CHUNK):
         differing = projection.stored_view(db, part).items() ^ projection.fresh_view(db, part).items()
@@ -55,3 +59,6 @@ def repair(store: Store) -> None:
             projection.project(db, part)
     with db.write():
         db.run(f"UPDATE folder SET (total, unread) = {_COUNTED}")
+        db.run(f"UPDATE folder SET threads = {thread_counts.COUNTED} WHERE threads NOTNULL")
+        hidden_keys.rebuild(db)
+        names.add_missing(db)

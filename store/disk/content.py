@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from store.chunks import chunks
-from store.disk import files, find_rows, queue, segments, threads, unscrubbed
+from store.disk import files, find_rows, hidden_keys, names, queue, segments, threads, unscrubbed
 from store.disk.database import Database
 from store.disk.projection import withdraw
 from store.disk.sql import EACH, each
@@ -225,6 +225,7 @@ def _forget(db: Database, account: KnownAccount, messages: Sequence[MessageId]) 
                 if checksum_of(words) != expected:
                     break
                 db.run(f"INSERT INTO {table} ({table}, rowid, text) VALUES ('delete', ?, {_TEXT})", key, words)
+        hidden_keys.release(db, key)
 
 
 def _words_in_file(db: Database, account: KnownAccount, digest: bytes, arrived: int) -> str:
@@ -262,6 +263,7 @@ def put_facets(db: Database, contents: Sequence[tuple[int, Content]]) -> None:
 
 def put_initials(db: Database, contents: Sequence[tuple[int, Content]]) -> None:
     db.insert("INSERT OR REPLACE INTO initials (key, bits)", [(key, content.initials) for key, content in contents])
+    names.add(db, [(sender, to, cc, list_id) for _, _, _, sender, _, to, cc, list_id in facets])
 
 
 def _free_key(db: Database, wanted: int) -> int:

@@ -22,18 +22,18 @@ class _Greeted(imaplib.IMAP4):
         return super().capability()
 
 
-class _Plain(_Greeted, IMAP4WithTimeout):
+class _Plain(_Greeted, IMAP4WithTimeout):  # type: ignore[misc]
     pass
 
 
-class _Secure(_Greeted, IMAP4_TLS):
+class _Secure(_Greeted, IMAP4_TLS):  # type: ignore[misc]
     pass
 
 
-class _Client(IMAPClient):
+class _Client(IMAPClient):  # type: ignore[misc]
     def _create_IMAP4(self) -> imaplib.IMAP4:
         if self.ssl:
-            return _Secure(self.host, self.port, self.ssl_context, self._timeout.connect)
+            return _Secure(self.host, self.port, self.ssl_context, self._timeout.connect)  # type: ignore[call-arg]
         return _Plain(self.host, self.port, self._timeout.connect)
 
 
