@@ -1,9 +1,10 @@
 """Every command under conditions that should not change its cost, on other mail than the main run's."""
 
 import json
+import re
 import time
 from collections import defaultdict
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from email.message import EmailMessage
 from email.policy import SMTP
 from random import Random
@@ -12,7 +13,7 @@ from unittest.mock import patch
 
 from store.producer.producer import Target
 from tests.bench import mailboxes
-from tests.bench.app import first_rows
+from tests.bench.app import first_rows, opened
 from tests.bench.clients import Shep
 from tests.bench.corpus import SMALL, vocabulary
 from tests.bench.processes import settle
@@ -25,6 +26,22 @@ PARTS = ("1k", "100k", "history", "folders", "pending", "no-condstore", "1m")
 REPEATS = 3
 ONCE_FROM = 500_000  # Messages. There each sync takes Dovecot seconds.
 YEAR = 365 * 86_400
+EXPORTED = 1000
+# Each with the key that opens it, and a pattern that only it shows.
+SCREENS = {
+    "outbox": ("O", r"\A.*Outbox"),
+    "activity": ("A", r"\A.*Activity"),
+    "composer": ("c", "Write · work"),
+    "help": ("?", " Keys "),
+}
+READ, FLAG, TAG = ("mark", "read"), ("mark", "flagged"), ("tag", "--add", "work")
+ARCHIVE, TRASH, JUNK = ("archive",), ("trash",), ("junk",)
+SNOOZE, MOVE = ("snooze", "--until", "tomorrow"), ("move", "--to", "Projects")
+# What a person does with each of twenty messages in the inbox.
+TRIAGE = (
+    *([READ], [ARCHIVE], [TRASH], [READ, ARCHIVE], [FLAG], [JUNK], [TAG], [SNOOZE], [MOVE], [READ, FLAG]),
+    *([ARCHIVE], [READ, TRASH], [READ], [TAG, MOVE], [TRASH], [FLAG], [ARCHIVE], [SNOOZE], [JUNK], [READ, ARCHIVE]),
+)
 
 
 class Wide:
@@ -51,9 +68,10 @@ class Wide:
         for work in {work: None for column in figures.values() for work in column}:
             line(work, *(shown(column.get(work)) for column in figures.values()))
         print(
-            f"\nSmall messages, all downloaded over IMAP. The median of {REPEATS} runs; one run for the first and last "
-            f"sync, and from {ONCE_FROM:,} messages. A sync's time includes Dovecot's, which reads a changed maildir "
-            "again. The pending rows are paused: half are moves and half are tags."
+            f"\nSmall messages, all downloaded over IMAP. The median of at least {REPEATS} runs; one run for the "
+            f"doctor, the first sync and the syncs of many rows, and from {ONCE_FROM:,} messages. A sync's time "
+            "includes Dovecot's, which reads a changed maildir again. The pending rows are paused: half are moves and "
+            "half are tags."
         )
 
     def _prepare(self, name):
@@ -61,8 +79,8 @@ class Wide:
         size = rig.scaled({"1k": 1000, "1m": 1_000_000}.get(name, 100_000))
         match name:
             case "folders":
-                count = rig.scaled(500, least=10)
-                sizes = {"INBOX": 1000} | {f"Group{n % 20}/Project{n}": 20 for n in range(count - 7)}
+                count = rig.scaled(3000, least=10)
+                sizes = {"INBOX": 1000} | {f"Group{n % 20}/Project{n}": 20 for n in range(count - 8)}
                 return f"{count} folders", self._synced(rig.server, sizes)
             case "no-condstore":
                 server = rig.stack.enter_context(Dovecot(f"{BARE} UIDPLUS MOVE"))
@@ -79,7 +97,8 @@ class Wide:
 
     def _synced(self, server, sizes):
         mailbox = mailboxes.build(server, sizes, self._seed, SMALL)
-        mailbox.fill("Snoozed", [])
+        for folder in ("Snoozed", "Projects"):
+            mailbox.fill(folder, [])
         smtp = self._rig.stack.enter_context(SmtpServer(user=mailbox.user, password=mailbox.password))
         shep = Shep(self._rig.directory(), mailbox, smtp)
         settle()
@@ -122,24 +141,69 @@ class Column:
         self._samples = defaultdict(list, {work: [seconds] for work, seconds in shep.setup.items()})
 
     def figures(self):
-        return {work: median(samples) for work, samples in self._samples.items()}
+        return {work: median(samples) for work, samples in self._samples.items() if samples}
 
     def measure(self):
         shep = self._shep
-        pending, sent = shep.pending(), len(shep.smtp.delivered)
+        repeats = REPEATS if shep.total() < ONCE_FROM else 1
         settle()
         shep.synced()
-        pairs = [self._sync() for _ in range(REPEATS if shep.total() < ONCE_FROM else 1)]
+        pairs = [self._sync() for _ in range(repeats)]
         for message, _ in pairs:
             self._read(message)
             shep.reopen()
             self._samples["app, to first rows"].append(first_rows(shep.command, "Fresh ")[0])
+            self._export_many()
+            self._open_screens()
+        self._samples["doctor"].append(shep.run("doctor").seconds)
+        self._stage_and_sync("sync of all that was staged", pairs, purge=True)
+        self._stage_and_sync("the same without a purge", [self._sync() for _ in range(repeats)], purge=False)
+        self._triage()
+        for _ in range(repeats):
+            self._sendmail()
+
+    def _stage_and_sync(self, work, pairs, purge):
+        shep = self._shep
+        pending, sent = shep.pending(), len(shep.smtp.delivered)
         for message, gone in pairs:
             self._write(message)
-            self._stage(message, gone)
-        self._samples["sync of all that was staged"].append(shep.run("sync").seconds)
+            self._stage(message, gone, purge)
+        self._samples[work].append(shep.run("sync").seconds)
         expect(shep.pending(), pending, "Rows left after the sync")
         expect(len(shep.smtp.delivered), sent + 3 * len(pairs), "Messages sent")
+
+    def _triage(self):
+        shep, word = self._shep, f"Triage{time.time_ns()}"
+        shep.mailbox.fill("INBOX", [make_message(f"{word} {number}") for number in range(len(TRIAGE))])
+        shep.synced(downloaded=len(TRIAGE))
+        for message, decisions in zip(shep.reader.ids(shep.reader.scope(word)), TRIAGE, strict=True):
+            for decision in decisions:
+                shep.run(*decision, message)
+        result = shep.synced(applied=sum(map(len, TRIAGE)))
+        self._samples["sync of decisions on twenty messages"].append(result.seconds)
+
+    def _export_many(self):
+        shep = self._shep
+        oldest = shep.reader.page(shep.reader.scope(), EXPORTED)[-1]
+        query = f"after:{datetime.fromtimestamp(oldest.date, UTC) - timedelta(days=1):%Y-%m-%d}"
+        wanted = len(shep.reader.ids(shep.reader.scope(query)))
+        result = shep.run("export", "--query", query)
+        expect(len(re.findall("(?m)^From ", result.output)), wanted, "Messages exported")
+        self._samples[f"export --query, about {EXPORTED:,} messages"].append(result.seconds)
+
+    def _open_screens(self):
+        """Each for the first time since the launch, so that its imports count."""
+        with opened(self._shep) as screen:
+            for name, (key, pattern) in SCREENS.items():
+                is_open = re.compile(pattern).search
+                self._samples[f"app, key to the {name}"].append(screen.latency(key, is_open))
+                screen.latency("escape", lambda text, is_open=is_open: "Fresh " in text and not is_open(text))
+
+    def _sendmail(self):
+        shep = self._shep
+        sent, letter = len(shep.smtp.delivered), make_message("From cron", sender=shep.mailbox.user)
+        self._samples["sendmail"].append(shep.run("sendmail", "-t", input=letter).seconds)
+        expect(len(shep.smtp.delivered), sent + 1, "Messages sent")
 
     def _time(self, work, *arguments, input=b"", **wanted):
         """Each of `wanted` is what a key of the output has to be, or a test of it."""
@@ -223,7 +287,7 @@ class Column:
         timed("outbox", "outbox", rows=bool)
         timed("save", "save", "--folder", "archive", input=make_message("Saved"), count=1)
 
-    def _stage(self, message, gone):
+    def _stage(self, message, gone, purge):
         timed = self._time
 
         def one(work, *arguments):
@@ -246,7 +310,8 @@ class Column:
         one("redo")
         one("copy --to", "archive", message)
         one("place --in", "archive", message)
-        one("purge --yes", message)
+        if purge:
+            one("purge --yes", message)
         one("restore", gone)
         one("folder create", f"Made{message}")
         one("folder rename", f"Made{message}", f"Renamed{message}")
