@@ -72,6 +72,7 @@ class Handler(Generic[B]):
     """
 
     batch_size = 2000
+    gathers = False  # A batch lets others go first, if that frees more rows with the same action to join it.
 
     def batch_key(self, row: Row) -> Hashable:
         """Rows with the same key go through the steps together."""

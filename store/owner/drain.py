@@ -32,6 +32,8 @@ from store.owner import waiting
 from store.owner.owner import Owner
 from store.terms import State
 
+_MOST_GATHERED = 1000  # Ready rows. Among more, another look at the queue costs more than the commands that it saves.
+
 
 class Batch(NamedTuple):
     backend: Backend
@@ -55,7 +57,7 @@ def recover(owner: Owner) -> None:
 
 def drain(owner: Owner) -> None:
     done = 0
-    while not owner.stop.is_set() and (batches := list(_batches(owner, _ready_rows(owner)))):
+    while not owner.stop.is_set() and (batches := _next_batches(owner)):
         total = done + sum(len(batch.rows) for batch in batches)
         for batch in _reachable(batches):
             if owner.stop.is_set():
@@ -67,17 +69,26 @@ def drain(owner: Owner) -> None:
 
 
 def has_work(owner: Owner) -> bool:
-    return bool(_ready_rows(owner))
+    return bool(_ready_rows(owner)[0])
 
 
-def _ready_rows(owner: Owner) -> list[Row]:
+def _next_batches(owner: Owner) -> list[Batch]:
+    """A command can cost the server as much for one message as for many, so a batch may wait for the rows to come."""
+    ready, upcoming = _ready_rows(owner)
+    batches = list(_batches(owner, ready))
+    actions = [row.action for row in upcoming] if len(batches) > 1 and len(ready) <= _MOST_GATHERED else []
+    return [each for each in batches if not (each.handler.gathers and each.rows[0].action in actions)] or batches
+
+
+def _ready_rows(owner: Owner) -> tuple[list[Row], Iterable[Row]]:
+    """Those that can run now, and those that can once these have."""
     db, failed = owner.db, [backend for backend in owner.backends if backend.failure]
     kinds = [kind for kind in KINDS if kind not in owner.unserved and not any(each.handles(kind) for each in failed)]
     owner.looked_at = time.time()
     with db.read():
         rows, blockers = find_rows.candidates(db, owner.account.id, kinds)
         if not rows:
-            return []
+            return [], ()
         # A prerequisite may be in another account, or be one that a person has yet to deal with.
         settled = find_rows.by_id(db, {row.after for row in rows}, [State.COMPLETE, State.KEPT])
         met = {None, *(row.id for row in settled)}
@@ -88,7 +99,10 @@ def _ready_rows(owner: Owner) -> list[Row]:
     withheld = {row.id for row in rows if row.after not in met or row.action.kind not in KINDS}
     withheld.update(needed, owner.postponed, *(backend.still_stale() for backend in owner.backends))
     paused = {row.id for row in blockers}
-    return list(runnable(sorted(rows + blockers, key=lambda row: row.id), withheld, paused, owner.looked_at))
+    active = sorted(rows + blockers, key=lambda row: row.id)
+    ready = {row.id: row for row in runnable(active, withheld, paused, owner.looked_at)}
+    rest = (row for row in active if row.id not in ready)
+    return list(ready.values()), runnable(rest, withheld, paused, owner.looked_at)
 
 
 def _batches(owner: Owner, rows: Sequence[Row]) -> Iterator[Batch]:

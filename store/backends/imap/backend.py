@@ -37,6 +37,7 @@ class ImapBackend(ImapServer):
             raise LoginRefused(str(error)) from None
 
     def before_drain(self) -> None:
+        self.let_go()  # Each pass opens and checks a folder for itself.
         if tree.is_from_format_1(self) and self.folders():  # Its roles may belong to public folders.
             tree.refresh(self)
 
@@ -49,6 +50,7 @@ class ImapBackend(ImapServer):
         return sent_already.objection(self, row)
 
     def pull(self, reach: Reach, drain: Callable[[], None]) -> Pulled:
+        self.let_go()
         return pull.pull(self, drain, inbox_only=reach == Reach.INBOX)
 
     def count_new(self) -> int:
@@ -65,7 +67,8 @@ class ImapBackend(ImapServer):
         return Idler(self.session, on_change)
 
     def end(self) -> None:
-        """Keeps the connection."""
+        """Keeps one connection."""
+        self.let_go()
 
     def wake(self) -> None:
         try:

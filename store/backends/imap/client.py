@@ -22,6 +22,7 @@ FINGERPRINT = f"RFC822.SIZE {_HEADERS}"
 
 _TESTS_A_SEARCH, _SEARCHED_CHARACTERS = 25, 200  # Keeps a command under 8 kB.
 _PIPELINE = 100  # Commands in flight: few enough that neither side's socket buffer fills.
+LARGE_FOLDER = 20_000  # Messages. From here on, opening a maildir costs Dovecot as much as a slow round trip.
 
 
 class Selected(NamedTuple):
@@ -76,6 +77,8 @@ class Imap:
         self.message_limit = int(limits[0]) if limits else None  # RFC 9738
         self.opened: tuple[str, int] | None = None  # The open folder and its UIDVALIDITY.
         self.writable = False  # Whether that was opened for changes.
+        self._can_keep = False  # Until the server has said what it is.
+        self._kept: Reply | None = None  # The reply that opened it, if it is worth keeping open.
         # These go out ahead of the first real command, and so cost no round trip.
         self._opening = ['ID ("name" "Shep")'] if "ID" in self.capabilities else []  # NetEase insists on it.
         if self.condstore and "ENABLE" in self.capabilities:
@@ -86,12 +89,22 @@ class Imap:
         self._probes: Mapping[str, Collection[Uid]] = {}
         self.probed: dict[str, dict[Uid, Fetched]] = {}  # See `probe`.
 
+    @property
+    def kept(self) -> str | None:
+        """The open folder, if a look that asks to `keep` it need not open it again."""
+        return self.opened[0] if self.opened and self._kept else None
+
+    def let_go(self) -> None:
+        self._kept = None
+
     def _send(self, *commands: str) -> list[bytes]:
         opening, self._opening = self._opening, []
         tags = self.wire.send(*opening, *commands)
         for command, tag in zip(opening, tags, strict=False):
-            if not self.wire.receive(tag).ok and command.startswith("ENABLE"):
+            reply = self.wire.receive(tag)
+            if not reply.ok and command.startswith("ENABLE"):
                 self.qresync = False
+            self._can_keep |= any(providers.can_keep_open(each.line) for each in reply.untagged)
         return tags[len(opening) :]
 
     def probe(self, folders: Mapping[str, Collection[Uid]]) -> None:
@@ -177,10 +190,16 @@ class Imap:
         raise Refusal("the server gave no status for the folder")
 
     def select(
-        self, folder: str, uids: Collection[Uid] = (), *, write: bool = False, identify: Collection[Uid] = ()
+        self,
+        folder: str,
+        uids: Collection[Uid] = (),
+        *,
+        write: bool = False,
+        identify: Collection[Uid] = (),
+        keep: bool = False,
     ) -> Selected:
-        """Opens a folder afresh, and in the same round trip looks at some of its messages."""
-        opened, status, replies, fetches = self._open(folder, write, self._fetches(uids, "FLAGS"), identify)
+        """Opens a folder, and in the same round trip looks at some of its messages."""
+        opened, status, replies, fetches = self._open(folder, write, self._fetches(uids, "FLAGS"), identify, keep)
         flags = {uid: fetches.flags[uid] for uid in uids if uid in fetches.flags}
         if status.exists and (refusal := _refusal(replies, fetches, len(flags) < len(set(uids)))):
             raise refusal
@@ -189,26 +208,38 @@ class Imap:
         return Selected(status, permanent, flags, _fingerprints(fetches, identify))
 
     def _open(
-        self, folder: str, write: bool, listing: Sequence[str], identify: Collection[Uid]
+        self, folder: str, write: bool, listing: Sequence[str], identify: Collection[Uid], keep: bool
     ) -> tuple[Reply, Status, list[Reply], Fetches]:
         """Opens a folder, runs the `listing` commands and fetches fingerprints, all in one round trip.
 
         Returns the reply to the opening, the status in it, the replies to `listing`, and all that was fetched.
         One reader takes the whole pipeline, since Dovecot answers later fetches before it completes the first.
+
+        With `keep`, a folder that was slow to open and is still open is only brought up to date.
         """
         was_closed, fetches = self.opened is None, Fetches()
-        opener, *tags = self._send(self._opener(folder, write), *listing, *self._fetches(identify, FINGERPRINT))
+        kept = self._kept if keep and self.kept == folder and (self.writable or not write) else None
+        if kept and not self._run("NOOP").ok:  # Alone, since Dovecot would answer what follows it first.
+            kept = None
+        first = f"STATUS {quoted(folder)} {self._status_items}" if kept else self._opener(folder, write)
+        opener, *tags = self._send(first, *listing, *self._fetches(identify, FINGERPRINT))
         opened = self.wire.receive(opener)
         replies = [self.wire.receive(tag, fetches.take) for tag in tags][: len(listing)]
+        if kept:
+            status = self._heard(opened.untagged).get(folder)
+            if status and self.opened == (folder, status.uidvalidity):
+                return kept, status, replies, fetches
+            return self._open(folder, write, listing, identify, False)
         self.opened, self.writable = None, False  # A refusal closes the former one too (RFC 3501 §6.3.1).
         status = responses.selected_status(opened.checked())
         if status is None:  # Or it would pass for empty.
             raise Refusal("the server opened it without saying what it holds")
         self.opened, self.writable = (folder, status.uidvalidity), write
+        self._kept = opened if keep and self._can_keep and status.exists >= LARGE_FOLDER else None
         self._uidnexts[folder] = status.uidnext
         if was_closed and status.exists and not all(reply.ok for reply in replies):
             # Stalwart refuses a FETCH that shares its packet with the command that opens the first folder.
-            return self._open(folder, write, listing, identify)
+            return self._open(folder, write, listing, identify, keep)
         return opened, status, replies, fetches
 
     def scan(self, folder: str, since_modseq: int = 0, from_uid: int = 1, identify: Collection[Uid] = ()) -> Scan:
@@ -218,7 +249,8 @@ class Imap:
         # The highest possible UID will not do either, because Stalwart expands the range in memory.
         known = self._uidnexts.get(folder, 0) if "VANISHED" in changed else 0
         uids = f"{from_uid}:{known},{known}:*" if known > from_uid else f"{from_uid}:*"
-        _, status, (reply,), fetches = self._open(folder, False, [f"UID FETCH {uids} (UID FLAGS){changed}"], identify)
+        listing = [f"UID FETCH {uids} (UID FLAGS){changed}"]
+        _, status, (reply,), fetches = self._open(folder, False, listing, identify, keep=from_uid > 1)
         while (cut := _cut_at(reply)) > from_uid:
             (tag,) = self._send(f"UID FETCH {from_uid}:{cut - 1} (UID FLAGS){changed}")
             reply = self.wire.receive(tag, fetches.take)

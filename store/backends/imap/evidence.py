@@ -34,7 +34,7 @@ def find_arrivals(
     server: ImapServer, folder: ServerFolder, uidvalidity: int, uidnext: int, sought: Mapping[RowId, Sought]
 ) -> Arrivals:
     """Only a message at or above the UIDNEXT of the dispatch can be ours, and each can be only one row's."""
-    scan = server.client.scan(folder.wire, from_uid=uidnext)
+    scan = server.client_for(folder.wire).scan(folder.wire, from_uid=uidnext)
     if scan.refusal:
         raise scan.refusal
     if scan.status.uidvalidity != uidvalidity:
@@ -53,7 +53,9 @@ def match_copies(
 
     The server's own pairing can be wrong, as on Yahoo.
     """
-    selected = despite_unreadable(server, lambda asked: server.client.select(folder.wire, identify=asked), uids)
+    selected = despite_unreadable(
+        server, lambda asked: server.client_for(folder.wire).select(folder.wire, identify=asked, keep=True), uids
+    )
     headers = selected.fingerprints
     silent = fetching.fetch(server, [uid for uid in uids if uid not in headers], MESSAGE_ID)
     theirs = {uid: identity(each.body or b"").message_id for uid, each in (headers | silent.found).items()}

@@ -46,7 +46,9 @@ class FolderHandler(Handler[ImapServer], Generic[F]):
     def send(self, server: ImapServer, rows: Sequence[Row]) -> Outcomes:
         names = rows[0].dispatch_as(Names)
         try:
-            server.client.change_folder(self.verb, *filter(None, (names.old, names.new)))
+            if names.old:
+                server.let_go(names.old)
+            server.client_for(None).change_folder(self.verb, *filter(None, (names.old, names.new)))
         except Refusal as refused:
             outcome = self.verify(server, rows)[rows[0].id]
             return all_of(rows, outcome if isinstance(outcome, Done) else turned_down(refused))
@@ -70,4 +72,4 @@ class FolderHandler(Handler[ImapServer], Generic[F]):
 
 def listed_now(server: ImapServer) -> dict[str, str]:
     """Each folder's wire name, with what the names of its subfolders start with."""
-    return {each.wire: each.wire + (each.delimiter or "\0") for each in server.client.folders().folders}
+    return {each.wire: each.wire + (each.delimiter or "\0") for each in server.client_for(None).folders().folders}

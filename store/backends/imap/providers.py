@@ -72,6 +72,15 @@ def recognise(capabilities: Set[str], greeting: str) -> Provider:
     return Provider()
 
 
+def can_keep_open(identity: bytes) -> bool:
+    """From the answer to ID, since the greeting may be a proxy's.
+
+    Dovecot reads a changed maildir whole at each opening. It need not be opened again: after a NOOP it gives a true
+    STATUS of the open folder, and each of its connections sees at once what another has done.
+    """
+    return b'"name" "Dovecot"' in identity
+
+
 def smtp_files_sent_mail(host: str) -> bool:
     """Proton Bridge does too, but has no host name to be known by. It takes a second copy for the first."""
     return host.lower() in _FILING_HOSTS

@@ -72,7 +72,9 @@ def _list_folders(server: ImapServer) -> dict[str, Status]:
     db, client = server.db, server.client
     most = PROBED_FOLDERS if client.condstore and client.provider.restorable else 0
     turn = folders.least_lately_checked(db, server.account.id, most)
-    anchors = {folder.wire: uids.anchors(server, folder.id) for folder in turn}
+    # One that this sync has changed is left to its scan, which checks the same. Opening it twice can be slow.
+    written = {folder.wire for folder in turn if folder.synced and folder.id in server.written}
+    anchors = {folder.wire: uids.anchors(server, folder.id) for folder in turn if folder.wire not in written}
 
     def refresh(probed: Collection[str]) -> dict[str, Status]:
         server.client.probe({wire: anchors[wire] for wire in probed})
@@ -87,7 +89,7 @@ def _list_folders(server: ImapServer) -> dict[str, Status]:
     if len(turn) == PROBED_FOLDERS:
         with db.write(durable=False) as revision:
             folders.note_checked(db, (folder.id for folder in turn), revision)
-    return statuses
+    return {wire: status for wire, status in statuses.items() if wire not in written}
 
 
 def _scan(server: ImapServer, folder: ServerFolder, statuses: dict[str, Status]) -> None:

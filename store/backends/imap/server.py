@@ -19,6 +19,7 @@ from store.terms import FolderId, MessageId, Role, ServerFolder, Uid
 class ImapServer(Backend):
     def __init__(self, session: Session) -> None:
         self._client: Imap | None = None
+        self._spare: Imap | None = None  # A second connection. The two change places; see `client_for`.
         super().__init__(session)
 
     def begin(self) -> None:
@@ -29,6 +30,7 @@ class ImapServer(Backend):
         self.has_listed = False  # Whether the folders have been brought up to date.
         self.unreadable: set[tuple[FolderId, Uid]] = set()  # The server gave no body for these.
         self.bad_folders: set[FolderId] = set()
+        self._spare_refused = False
 
     @property
     def client(self) -> Imap:
@@ -41,11 +43,41 @@ class ImapServer(Backend):
             self._client = Imap(wire, record.expunge_ignored_by, self._remember)
         return self._client
 
+    def client_for(self, folder: str | None) -> Imap:
+        """Makes `client` the connection on which to open this folder, or with None to list or change folders.
+
+        A folder that is slow to open stays open on its connection, while the others are visited over a second one.
+        """
+        client = self.client
+        is_on_spare = folder and self._spare and self._spare.kept == folder
+        if client.kept != folder and (client.kept or is_on_spare) and (spare := self._spare or self._log_in_again()):
+            self._client, self._spare = spare, client
+        return self.client
+
+    def _log_in_again(self) -> Imap | None:
+        """A server may allow no more connections, and one will do."""
+        secret, timeout = self.session.secret, self.session.config.sync.timeout_seconds
+        if secret and not self._spare_refused:
+            try:
+                return Imap(logged_in(self.account.settings.imap, secret, timeout))
+            except (TryLater, LoginRefused):
+                self._spare_refused = True
+        return None
+
+    def let_go(self, prefix: str = "") -> None:
+        """Has the folders whose wire names start like this opened afresh at their next use."""
+        if self._client and (self._client.kept or "").startswith(prefix):
+            self._client.let_go()
+        if self._spare and (self._spare.opened or ("",))[0].startswith(prefix):
+            self._spare.wire.close()
+            self._spare = None
+
     def _remember(self, capabilities: str) -> None:
         with self.db.write():
             accounts.note(self.db, self.account.id, expunge_ignored_by=capabilities)
 
     def close(self) -> None:
+        self.let_go()
         if self._client is not None:
             self._client.wire.close()
             self._client = None

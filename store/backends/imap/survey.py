@@ -38,7 +38,7 @@ def survey(server: ImapServer, with_status: bool = False) -> Survey:
     """Changes nothing."""
     account, provider = server.account.settings, server.client.provider
     try:
-        listing = server.client.folders(with_status)
+        listing = server.client_for(None).folders(with_status)
     except Refusal as refusal:
         raise TryLater(f"The server would not list its folders: {refusal}") from None
     if not any(folder.wire == "INBOX" for folder in listing.folders):

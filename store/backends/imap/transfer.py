@@ -72,6 +72,8 @@ class Trip:
 
 
 class TransferHandler(handler.Handler[ImapServer]):
+    gathers = True
+
     def prepare(self, server: ImapServer, rows: Sequence[Row]) -> Outcomes:
         action = rows[0].action
         wanted_source, wanted_target = action.folders()

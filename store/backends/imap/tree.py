@@ -91,7 +91,7 @@ def role_folder(server: ImapServer, role: Role) -> ServerFolder:
         named = {str(name): path for name, path in server.account.settings.roles.items()}
         path = folders.layout_of(server.db, server.account.id).path_for_new(named.get(role, role.capitalize()))
         wire = wire_name_for(server, path)
-        server.client.change_folder("CREATE", wire)
+        server.client_for(None).change_folder("CREATE", wire)
         server.client.subscribe([wire])
         refresh(server)
     for folder in server.folders(role):

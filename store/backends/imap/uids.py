@@ -56,7 +56,7 @@ def open_folder(
     asked = [uid for uid in uids if uid > 0]
     own = placements.messages_at(server.db, folder.id, asked if sure else nlargest(ANCHORS, asked))
     meant = anchors(server, folder.id) | own
-    selected = _select(server, folder, asked, write, meant)
+    selected = _select(server, folder, asked, write, meant, afresh=sure and bool(asked))
     folder = server.folder(folder.id)
     if selected.status.uidvalidity == folder.status.uidvalidity:
         _complete_fingerprints(server, selected, own)
@@ -78,7 +78,7 @@ def holding(server: ImapServer, folder: ServerFolder, meant: Meant) -> set[Uid]:
     meant = {uid: message for uid, message in meant.items() if uid > 0}
     if not meant:
         return set()
-    selected = _select(server, folder, meant, False, meant)
+    selected = _select(server, folder, meant, False, meant, afresh=True)
     _complete_fingerprints(server, selected, meant)
     verdicts = _identify(server, meant, selected.fingerprints, strict=meant)
     return {uid for uid in living(selected.flags) if verdicts.get(uid)}
@@ -127,10 +127,18 @@ def despite_unreadable(server: ImapServer, look: Callable[[Collection[K]], T], i
         return look(())
 
 
-def _select(server: ImapServer, folder: ServerFolder, uids: Collection[Uid], write: bool, meant: Meant) -> Selected:
-    return despite_unreadable(
-        server, lambda identify: server.client.select(folder.wire, uids, write=write, identify=identify), meant
-    )
+def _select(
+    server: ImapServer, folder: ServerFolder, uids: Collection[Uid], write: bool, meant: Meant, afresh: bool
+) -> Selected:
+    """`afresh` opens it even if it is open: a look before destroying trusts nothing that a connection remembers."""
+
+    def look(identify: Collection[Uid]) -> Selected:
+        client = server.client_for(folder.wire)
+        if afresh:
+            client.let_go()
+        return client.select(folder.wire, uids, write=write, identify=identify, keep=True)
+
+    return despite_unreadable(server, look, meant)
 
 
 def _complete_fingerprints(server: ImapServer, selected: Selected, meant: Meant) -> None:

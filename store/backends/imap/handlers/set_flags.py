@@ -26,6 +26,8 @@ class Receipt(msgspec.Struct, array_like=True):
 
 
 class FlagsHandler(Handler[ImapServer]):
+    gathers = True
+
     def prepare(self, server: ImapServer, rows: Sequence[Row]) -> Outcomes:
         server.client.ping()  # Nothing counts as dispatched while the server is out of reach.
         placed = server.placements(rows)
