@@ -32,7 +32,7 @@ Listed = tuple[Uid, MessageId | None, Skip, str]
 """(UID, message, skip, flags). A plain tuple, since a folder may have a million."""
 
 _LISTED = "SELECT uid, message, skip, flags FROM placement WHERE folder = ?"
-_SKIPPED = "FROM placement WHERE message IS NULL AND skip = ? AND folder = ?"
+_SKIPPED = "FROM placement INDEXED BY placement_absent WHERE message IS NULL AND skip = ? AND folder = ?"
 
 
 def of_messages(db: Database, messages: Iterable[MessageId | None]) -> dict[MessageId | None, dict[FolderId, Held]]:

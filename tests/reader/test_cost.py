@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from store.disk import placements
 from store.producer.producer import Target
 from store.producer.staging import Options
 from store.terms import Scope
@@ -37,6 +38,7 @@ def steps_of(world):
         "queue": world.activity.rows,
         "stage": lambda: world.producer.mark([Target(first.id)], "read", Options(dry_run=True)),
         "idle sync": world.sync,
+        "passed over": lambda: placements.skipped(world.store.db, world.folder("inbox").id, placements.Skip.EXPUNGED),
     }
     for query in ("common", "rare", "-rare", "from:p3", "is:unread", "mid:2@x", f"thread:{first.thread}", "rar*"):
         work[query] = lambda query=query: reader.page(Scope(query, threads=True), 20)
