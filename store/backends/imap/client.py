@@ -19,10 +19,11 @@ MESSAGE_ID = "BODY.PEEK[HEADER.FIELDS (MESSAGE-ID)]"
 WHOLE = "BODY.PEEK[]"
 _HEADERS = "BODY.PEEK[HEADER.FIELDS (MESSAGE-ID DATE SUBJECT)]"
 FINGERPRINT = f"RFC822.SIZE {_HEADERS}"
+_UNCACHED_FINGERPRINT = "RFC822.SIZE BODY.PEEK[HEADER]"  # Dovecot has to read the message's file for this.
 
 _TESTS_A_SEARCH, _SEARCHED_CHARACTERS = 25, 200  # Keeps a command under 8 kB.
 _PIPELINE = 100  # Commands in flight: few enough that neither side's socket buffer fills.
-LARGE_FOLDER = 20_000  # Messages. From here on, opening a maildir costs Dovecot as much as a slow round trip.
+LARGE_INBOX = 20_000  # Messages. From here on, opening a maildir costs Dovecot as much as a slow round trip.
 
 
 class Selected(NamedTuple):
@@ -90,9 +91,9 @@ class Imap:
         self.probed: dict[str, dict[Uid, Fetched]] = {}  # See `probe`.
 
     @property
-    def kept(self) -> str | None:
-        """The open folder, if a look that asks to `keep` it need not open it again."""
-        return self.opened[0] if self.opened and self._kept else None
+    def keeps_inbox(self) -> bool:
+        """Whether that is open, and a look that asks to `keep` it need not open it again."""
+        return bool(self.opened and self._kept)
 
     def let_go(self) -> None:
         self._kept = None
@@ -214,33 +215,44 @@ class Imap:
 
         Returns the reply to the opening, the status in it, the replies to `listing`, and all that was fetched.
         One reader takes the whole pipeline, since Dovecot answers later fetches before it completes the first.
-
-        With `keep`, a folder that was slow to open and is still open is only brought up to date.
         """
+        keep = keep and folder == "INBOX"  # Any other may be replaced, and Dovecot then mixes up the old and the new.
+        if keep and (self.writable or not write) and (look := self._look_again(listing, identify)):
+            return look
         was_closed, fetches = self.opened is None, Fetches()
-        kept = self._kept if keep and self.kept == folder and (self.writable or not write) else None
-        if kept and not self._run("NOOP").ok:  # Alone, since Dovecot would answer what follows it first.
-            kept = None
-        first = f"STATUS {quoted(folder)} {self._status_items}" if kept else self._opener(folder, write)
-        opener, *tags = self._send(first, *listing, *self._fetches(identify, FINGERPRINT))
+        opener, *tags = self._send(self._opener(folder, write), *listing, *self._fetches(identify, FINGERPRINT))
         opened = self.wire.receive(opener)
         replies = [self.wire.receive(tag, fetches.take) for tag in tags][: len(listing)]
-        if kept:
-            status = self._heard(opened.untagged).get(folder)
-            if status and self.opened == (folder, status.uidvalidity):
-                return kept, status, replies, fetches
-            return self._open(folder, write, listing, identify, False)
         self.opened, self.writable = None, False  # A refusal closes the former one too (RFC 3501 §6.3.1).
         status = responses.selected_status(opened.checked())
         if status is None:  # Or it would pass for empty.
             raise Refusal("the server opened it without saying what it holds")
         self.opened, self.writable = (folder, status.uidvalidity), write
-        self._kept = opened if keep and self._can_keep and status.exists >= LARGE_FOLDER else None
+        self._kept = opened if keep and self._can_keep and status.exists >= LARGE_INBOX else None
         self._uidnexts[folder] = status.uidnext
         if was_closed and status.exists and not all(reply.ok for reply in replies):
             # Stalwart refuses a FETCH that shares its packet with the command that opens the first folder.
             return self._open(folder, write, listing, identify, keep)
         return opened, status, replies, fetches
+
+    def _look_again(
+        self, listing: Sequence[str], identify: Collection[Uid]
+    ) -> tuple[Reply, Status, list[Reply], Fetches] | None:
+        """As `_open`, in the inbox that is kept open. None if it is not, or if anything is amiss.
+
+        If its files are restored from a backup meanwhile, the connection still has the former messages in its cache.
+        """
+        # The NOOP goes alone, since Dovecot would answer what follows before it brings in other devices' changes.
+        if not (self.opened and self._kept and self._run("NOOP").ok):
+            return None
+        fetches, looks = Fetches(), [*listing, *self._fetches(identify, _UNCACHED_FINGERPRINT)]
+        first, *tags = self._send(f'STATUS "INBOX" {self._status_items}', *looks)
+        status = self._heard(self.wire.receive(first).untagged).get("INBOX")
+        replies = [self.wire.receive(tag, fetches.take) for tag in tags]
+        is_read = all(reply.ok for reply in replies) and all(each.body for each in fetches.of(identify).values())
+        if not (is_read and status and self.opened == ("INBOX", status.uidvalidity)):
+            return None
+        return self._kept, status, replies[: len(listing)], fetches
 
     def scan(self, folder: str, since_modseq: int = 0, from_uid: int = 1, identify: Collection[Uid] = ()) -> Scan:
         """Opens a folder and lists its UIDs and flags: all, or those that changed."""

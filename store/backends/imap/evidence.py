@@ -34,7 +34,9 @@ def find_arrivals(
     server: ImapServer, folder: ServerFolder, uidvalidity: int, uidnext: int, sought: Mapping[RowId, Sought]
 ) -> Arrivals:
     """Only a message at or above the UIDNEXT of the dispatch can be ours, and each can be only one row's."""
-    scan = server.client_for(folder.wire).scan(folder.wire, from_uid=uidnext)
+    client = server.client_for(folder.wire)
+    client.let_go()  # Only a fresh opening can prove that a message never arrived.
+    scan = client.scan(folder.wire, from_uid=uidnext)
     if scan.refusal:
         raise scan.refusal
     if scan.status.uidvalidity != uidvalidity:

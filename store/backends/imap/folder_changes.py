@@ -46,8 +46,6 @@ class FolderHandler(Handler[ImapServer], Generic[F]):
     def send(self, server: ImapServer, rows: Sequence[Row]) -> Outcomes:
         names = rows[0].dispatch_as(Names)
         try:
-            if names.old:
-                server.let_go(names.old)
             server.client_for(None).change_folder(self.verb, *filter(None, (names.old, names.new)))
         except Refusal as refused:
             outcome = self.verify(server, rows)[rows[0].id]

@@ -46,11 +46,11 @@ class ImapServer(Backend):
     def client_for(self, folder: str | None) -> Imap:
         """Makes `client` the connection on which to open this folder, or with None to list or change folders.
 
-        A folder that is slow to open stays open on its connection, while the others are visited over a second one.
+        An inbox that is slow to open stays open on its connection, while the rest is done over a second one.
         """
         client = self.client
-        is_on_spare = folder and self._spare and self._spare.kept == folder
-        if client.kept != folder and (client.kept or is_on_spare) and (spare := self._spare or self._log_in_again()):
+        is_other = self._spare and self._spare.keeps_inbox if folder == "INBOX" else client.keeps_inbox
+        if is_other and (spare := self._spare or self._log_in_again()):
             self._client, self._spare = spare, client
         return self.client
 
@@ -64,11 +64,11 @@ class ImapServer(Backend):
                 self._spare_refused = True
         return None
 
-    def let_go(self, prefix: str = "") -> None:
-        """Has the folders whose wire names start like this opened afresh at their next use."""
-        if self._client and (self._client.kept or "").startswith(prefix):
+    def let_go(self) -> None:
+        """Goes back to one connection, which opens the inbox afresh at its next use."""
+        if self._client:
             self._client.let_go()
-        if self._spare and (self._spare.opened or ("",))[0].startswith(prefix):
+        if self._spare:
             self._spare.wire.close()
             self._spare = None
 

@@ -123,8 +123,9 @@ def despite_unreadable(server: ImapServer, look: Callable[[Collection[K]], T], i
     try:
         return look(identify)
     except FetchFailed:
+        was_kept = server.client.keeps_inbox  # Then the fault may be in what the connection remembered.
         server.close()
-        return look(())
+        return despite_unreadable(server, look, identify) if was_kept else look(())
 
 
 def _select(

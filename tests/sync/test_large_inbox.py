@@ -1,4 +1,4 @@
-"""Dovecot reads a large folder whole to open it or to move mail out of it, so a drain does each as seldom as it can."""
+"""Dovecot reads a large inbox whole to open it or to move mail out of it, so a drain does each as seldom as it can."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -6,13 +6,14 @@ import pytest
 
 from store.actions.flags import FLAGGED, SEEN
 from store.backends.imap import client
+from tests.support.backups import back_up_server, restore_server
 from tests.support.messages import make_message
 
 
 @pytest.fixture
 def world(dovecot_world, monkeypatch):
     """One message is read and then archived, one is archived, and one is read and then trashed."""
-    monkeypatch.setattr(client, "LARGE_FOLDER", 5)
+    monkeypatch.setattr(client, "LARGE_INBOX", 5)
     world = dovecot_world
     world.mailbox.fill("INBOX", map(make_message, "abcdefgh"))
     world.sync()
@@ -70,6 +71,22 @@ def test_an_open_folder_that_is_renumbered_loses_no_other_mail(world):
     sync_with(world, meanwhile, expect=None)
     world.sync(expect=None)
     assert (world.on_server("archive"), world.on_server("trash"), world.on_server()) == (["b"], ["c"], [*"defgh"])
+
+
+def test_a_uid_that_a_restore_issues_again_in_the_open_inbox_is_not_moved(world):
+    world.sync()
+    backup = back_up_server(world.mailbox)
+    world.deliver("old")
+    world.sync()
+    world.producer.mark(world.targets("old"), "read")
+    world.producer.file_as(world.targets("old"), "junk")
+
+    def meanwhile():
+        restore_server(world.mailbox, backup)
+        world.deliver("new")
+
+    sync_with(world, meanwhile, expect=None)
+    assert "new" in world.on_server() and world.on_server("junk") == []
 
 
 def test_one_connection_will_do(world):
