@@ -259,11 +259,11 @@ def put_facets(db: Database, contents: Sequence[tuple[int, Content]]) -> None:
         "INSERT OR REPLACE INTO facet (key, size, attachment, sender, subject, recipients, copied, list_id)", facets
     )
     put_initials(db, contents)
+    names.add(db, [(sender, to, cc, list_id) for _, _, _, sender, _, to, cc, list_id in facets])
 
 
 def put_initials(db: Database, contents: Sequence[tuple[int, Content]]) -> None:
     db.insert("INSERT OR REPLACE INTO initials (key, bits)", [(key, content.initials) for key, content in contents])
-    names.add(db, [(sender, to, cc, list_id) for _, _, _, sender, _, to, cc, list_id in facets])
 
 
 def _free_key(db: Database, wanted: int) -> int:

@@ -41,7 +41,7 @@ Listed = tuple[Uid, MessageId | None, Skip, str]
 
 _LISTED = "SELECT uid, message, skip, flags FROM placement WHERE folder = ?"
 _IS_SURE = f"+message AND (NOT +body OR (SELECT {IS_PARTIAL} FROM message WHERE id = message))"
-_SKIPPED = "FROM placement WHERE message IS NULL AND skip = ? AND folder = ?"
+_SKIPPED = "FROM placement INDEXED BY placement_absent WHERE message IS NULL AND skip = ? AND folder = ?"
 
 
 def of_messages(db: Database, messages: Iterable[MessageId | None]) -> dict[MessageId | None, dict[FolderId, Held]]:

@@ -9,7 +9,8 @@ from typing import Any
 from store.actions import flags
 from store.actions.folders import Folder, Folders
 from store.actions.roles import DISCARDED
-from store.disk import counting, partial, prefixes
+from store.disk import counting, prefixes
+from store.disk import partial as partial_mail
 from store.disk.leads import Leads
 from store.disk.sql import IS_OPEN, IS_PARTIAL, each, phrase, storable
 from store.disk.store import Store
@@ -142,7 +143,7 @@ class Search:
     def unsearched(self) -> int:
         """How many partial messages pass every test that needs no body. 0 if the query has no other."""
         kept = [part for part in self._parts if not needs_the_body(part)]
-        if len(kept) == len(self._parts) or not self.folders or not partial.exists(self._store.db):
+        if len(kept) == len(self._parts) or not self.folders or not partial_mail.exists(self._store.db):
             return 0
         rest = Search(self._store, self._folders, Scope(folders=tuple(self.folders), account=self._account))
         rest._compile(And((*kept, Field("is", "partial"))))

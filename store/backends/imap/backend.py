@@ -39,6 +39,7 @@ class ImapBackend(ImapServer):
             raise LoginRefused(str(error)) from None
 
     def before_drain(self) -> None:
+        self.let_go()  # Each pass opens and checks a folder for itself.
         if tree.is_from_format_1(self) and self.folders():  # Its roles may belong to public folders.
             tree.refresh(self)
 
@@ -51,9 +52,11 @@ class ImapBackend(ImapServer):
         return sent_already.objection(self, row)
 
     def pull(self, reach: Reach, drain: Callable[[], None]) -> Pulled:
+        self.let_go()
         return pull.pull(self, Turns(self, drain), inbox_only=reach == Reach.INBOX)
 
     def download(self, drain: Callable[[], None]) -> bool:
+        self.let_go()
         rollbacks = self.session.rollbacks
         is_done = download.download(self, Turns(self, drain))
         # A body may have shown that a UID is not what it was taken for.
@@ -77,7 +80,8 @@ class ImapBackend(ImapServer):
         return Idler(self.session, on_change)
 
     def end(self) -> None:
-        """Keeps the connection."""
+        """Keeps one connection."""
+        self.let_go()
         with suppress(DiskError):
             self.note_traffic()
 

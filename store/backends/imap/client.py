@@ -20,9 +20,11 @@ MESSAGE_ID = "BODY.PEEK[HEADER.FIELDS (MESSAGE-ID)]"
 WHOLE = "BODY.PEEK[]"
 _HEADERS = "BODY.PEEK[HEADER.FIELDS (MESSAGE-ID DATE SUBJECT)]"
 FINGERPRINT = f"RFC822.SIZE {_HEADERS}"
+_UNCACHED_FINGERPRINT = "RFC822.SIZE BODY.PEEK[HEADER]"  # Dovecot has to read the message's file for this.
 
 _TESTS_A_SEARCH, _SEARCHED_CHARACTERS = 25, 200  # Keeps a command under 8 kB.
 _PIPELINE = 100  # Commands in flight: few enough that neither side's socket buffer fills.
+LARGE_INBOX = 20_000  # Messages. From here on, opening a maildir costs Dovecot as much as a slow round trip.
 
 
 class Selected(NamedTuple):
@@ -77,6 +79,8 @@ class Imap:
         self.message_limit = int(limits[0]) if limits else None  # RFC 9738
         self.opened: tuple[str, int] | None = None  # The open folder and its UIDVALIDITY.
         self.writable = False  # Whether that was opened for changes.
+        self._can_keep = False  # Until the server has said what it is.
+        self._kept: Reply | None = None  # The reply that opened it, if it is worth keeping open.
         # These go out ahead of the first real command, and so cost no round trip.
         self._opening = ['ID ("name" "Shep")'] if "ID" in self.capabilities else []  # NetEase insists on it.
         if self.condstore and "ENABLE" in self.capabilities:
@@ -88,12 +92,22 @@ class Imap:
         self._probes: Mapping[str, Collection[Uid]] = {}
         self.probed: dict[str, dict[Uid, Fetched]] = {}  # See `probe`.
 
+    @property
+    def keeps_inbox(self) -> bool:
+        """Whether that is open, and a look that asks to `keep` it need not open it again."""
+        return bool(self.opened and self._kept)
+
+    def let_go(self) -> None:
+        self._kept = None
+
     def _send(self, *commands: str) -> list[bytes]:
         opening, self._opening = self._opening, []
         tags = self.wire.send(*opening, *commands)
         for command, tag in zip(opening, tags, strict=False):
-            if not self.wire.receive(tag).ok and command.startswith("ENABLE"):
+            reply = self.wire.receive(tag)
+            if not reply.ok and command.startswith("ENABLE"):
                 self.qresync = False
+            self._can_keep |= any(providers.can_keep_open(each.line) for each in reply.untagged)
         return tags[len(opening) :]
 
     def compress(self) -> None:
@@ -185,10 +199,16 @@ class Imap:
         raise Refusal("the server gave no status for the folder")
 
     def select(
-        self, folder: str, uids: Collection[Uid] = (), *, write: bool = False, identify: Collection[Uid] = ()
+        self,
+        folder: str,
+        uids: Collection[Uid] = (),
+        *,
+        write: bool = False,
+        identify: Collection[Uid] = (),
+        keep: bool = False,
     ) -> Selected:
-        """Opens a folder afresh, and in the same round trip looks at some of its messages."""
-        opened, status, replies, fetches = self._open(folder, write, self._fetches(uids, "FLAGS"), identify)
+        """Opens a folder, and in the same round trip looks at some of its messages."""
+        opened, status, replies, fetches = self._open(folder, write, self._fetches(uids, "FLAGS"), identify, keep)
         flags = {uid: fetches.flags[uid] for uid in uids if uid in fetches.flags}
         if status.exists and (refusal := _refusal(replies, fetches, len(flags) < len(set(uids)))):
             raise refusal
@@ -197,13 +217,16 @@ class Imap:
         return Selected(status, permanent, flags, _fingerprints(fetches, identify))
 
     def _open(
-        self, folder: str, write: bool, listing: Sequence[str], identify: Collection[Uid]
+        self, folder: str, write: bool, listing: Sequence[str], identify: Collection[Uid], keep: bool
     ) -> tuple[Reply, Status, list[Reply], Fetches]:
         """Opens a folder, runs the `listing` commands and fetches fingerprints, all in one round trip.
 
         Returns the reply to the opening, the status in it, the replies to `listing`, and all that was fetched.
         One reader takes the whole pipeline, since Dovecot answers later fetches before it completes the first.
         """
+        keep = keep and folder == "INBOX"  # Any other may be replaced, and Dovecot then mixes up the old and the new.
+        if keep and (self.writable or not write) and (look := self._look_again(listing, identify)):
+            return look
         was_closed, fetches = self.opened is None, Fetches()
         opener, *tags = self._send(self._opener(folder, write), *listing, *self._fetches(identify, FINGERPRINT))
         opened = self.wire.receive(opener)
@@ -213,11 +236,31 @@ class Imap:
         if status is None:  # Or it would pass for empty.
             raise Refusal("the server opened it without saying what it holds")
         self.opened, self.writable = (folder, status.uidvalidity), write
+        self._kept = opened if keep and self._can_keep and status.exists >= LARGE_INBOX else None
         self._uidnexts[folder] = status.uidnext
         if was_closed and status.exists and not all(reply.ok for reply in replies):
             # Stalwart refuses a FETCH that shares its packet with the command that opens the first folder.
-            return self._open(folder, write, listing, identify)
+            return self._open(folder, write, listing, identify, keep)
         return opened, status, replies, fetches
+
+    def _look_again(
+        self, listing: Sequence[str], identify: Collection[Uid]
+    ) -> tuple[Reply, Status, list[Reply], Fetches] | None:
+        """As `_open`, in the inbox that is kept open. None if it is not, or if anything is amiss.
+
+        If its files are restored from a backup meanwhile, the connection still has the former messages in its cache.
+        """
+        # The NOOP goes alone, since Dovecot would answer what follows before it brings in other devices' changes.
+        if not (self.opened and self._kept and self._run("NOOP").ok):
+            return None
+        fetches, looks = Fetches(), [*listing, *self._fetches(identify, _UNCACHED_FINGERPRINT)]
+        first, *tags = self._send(f'STATUS "INBOX" {self._status_items}', *looks)
+        status = self._heard(self.wire.receive(first).untagged).get("INBOX")
+        replies = [self.wire.receive(tag, fetches.take) for tag in tags]
+        is_read = all(reply.ok for reply in replies) and all(each.body for each in fetches.of(identify).values())
+        if not (is_read and status and self.opened == ("INBOX", status.uidvalidity)):
+            return None
+        return self._kept, status, replies[: len(listing)], fetches
 
     def scan(self, folder: str, since_modseq: int = 0, from_uid: int = 1, identify: Collection[Uid] = ()) -> Scan:
         """Opens a folder and lists its UIDs and flags: all, or those that changed."""
@@ -226,7 +269,8 @@ class Imap:
         # The highest possible UID will not do either, because Stalwart expands the range in memory.
         known = self._uidnexts.get(folder, 0) if "VANISHED" in changed else 0
         uids = f"{from_uid}:{known},{known}:*" if known > from_uid else f"{from_uid}:*"
-        _, status, (reply,), fetches = self._open(folder, False, [f"UID FETCH {uids} (UID FLAGS){changed}"], identify)
+        listing = [f"UID FETCH {uids} (UID FLAGS){changed}"]
+        _, status, (reply,), fetches = self._open(folder, False, listing, identify, keep=from_uid > 1)
         while (cut := _cut_at(reply)) > from_uid:
             (tag,) = self._send(f"UID FETCH {from_uid}:{cut - 1} (UID FLAGS){changed}")
             reply = self.wire.receive(tag, fetches.take)
@@ -258,7 +302,7 @@ class Imap:
         """None if it did not open."""
         reply = self.wire.receive(tag)
         status = responses.selected_status(reply) if reply.ok else None
-        self.opened, self.writable = status and (folder, status.uidvalidity), False
+        self.opened, self.writable, self._kept = status and (folder, status.uidvalidity), False, None
         return status
 
     def first_scans(self, folders: Sequence[str]) -> Iterator[tuple[str, Scan]]:

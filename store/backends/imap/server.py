@@ -22,6 +22,7 @@ class ImapServer(Backend):
         self._client: Imap | None = None
         self._meanwhile: Callable[[], None] | None = None
         self._unnoted = 0  # Bytes that closed connections have received since `note_traffic`.
+        self._spare: Imap | None = None  # A second connection. The two change places; see `client_for`.
         super().__init__(session)
 
     def begin(self) -> None:
@@ -36,6 +37,7 @@ class ImapServer(Backend):
         self.full_folders: set[FolderId] = set()  # Those that had no room for a copy.
         self.listed = 0  # UIDs whose headers have been stored.
         self.windowed: set[FolderId] = set()  # Folders whose new UIDs this pull has held against `download_days`.
+        self._spare_refused = False
 
     @property
     def client(self) -> Imap:
@@ -43,21 +45,54 @@ class ImapServer(Backend):
             session, record = self.session, accounts.record(self.db, self.account.id)
             if (left := (record.retry_at or 0) - time.time()) > 0:
                 raise TryLater(f"The server asked for a pause, of which {left:.0f} seconds are left.", left)
-            settings, timeout = self.account.settings.imap, session.timeout
-            wire = session.with_secret(lambda secret: logged_in(settings, secret, timeout))
-            wire.spool = self.db.data_dir
-            wire.on_piece = self._on_piece
-            self._client = Imap(wire, record.expunge_ignored_by, self._remember)
+            self._client = session.with_secret(self._log_in)
         return self._client
+
+    def _log_in(self, secret: Secret) -> Imap:
+        wire = logged_in(self.account.settings.imap, secret, self.session.timeout)
+        wire.spool, wire.on_piece = self.db.data_dir, self._on_piece
+        return Imap(wire, accounts.record(self.db, self.account.id).expunge_ignored_by, self._remember)
+
+    def client_for(self, folder: str | None) -> Imap:
+        """Makes `client` the connection on which to open this folder, or with None to list or change folders.
+
+        An inbox that is slow to open stays open on its connection, while the rest is done over a second one.
+        """
+        client = self.client
+        is_other = self._spare and self._spare.keeps_inbox if folder == "INBOX" else client.keeps_inbox
+        if is_other and (spare := self._spare or self._log_in_again()):
+            self._client, self._spare = spare, client
+        return self.client
+
+    def _log_in_again(self) -> Imap | None:
+        """A server may allow no more connections, and one will do."""
+        if (secret := self.session.secret) and not self._spare_refused:
+            try:
+                return self._log_in(secret)
+            except (TryLater, LoginRefused):
+                self._spare_refused = True
+        return None
+
+    def let_go(self) -> None:
+        """Goes back to one connection, which opens the inbox afresh at its next use."""
+        if self._client:
+            self._client.let_go()
+        if self._spare:
+            self._hang_up(self._spare)
+            self._spare = None
+
+    def _hang_up(self, client: Imap) -> None:
+        self._unnoted += client.wire.received
+        client.wire.close()
 
     def _remember(self, capabilities: str) -> None:
         with self.db.write():
             accounts.note(self.db, self.account.id, expunge_ignored_by=capabilities)
 
     def close(self) -> None:
+        self.let_go()
         if self._client is not None:
-            self._unnoted += self._client.wire.received
-            self._client.wire.close()
+            self._hang_up(self._client)
             self._client = None
             self.checked.clear()
 
