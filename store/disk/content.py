@@ -148,8 +148,8 @@ def replace_content(
     db.run(f"UPDATE message SET ({_COLUMNS}) = ({'?, ' * 13}?) WHERE id = ?", *values, message)
 
 
-def add_bodies(db: Database, account: KnownAccount, contents: Mapping[MessageId, Content]) -> None:
-    """Gives partial messages their whole content. The caller sees to their files and to the view."""
+def add_bodies(db: Database, account: KnownAccount, contents: Mapping[MessageId, Content]) -> list[MessageId]:
+    """Gives partial messages their whole content. Returns those that it has had to take out of the view."""
     sql = f"SELECT key, id, date, message_id, words_checksum, server_id FROM message WHERE id IN {EACH} ORDER BY key"
     reindexing = segments.exists(db, segments.NEXT)
     twins = dict(
@@ -160,7 +160,7 @@ def add_bodies(db: Database, account: KnownAccount, contents: Mapping[MessageId,
             *part,
         )
     )
-    changed, keyed = [], []
+    changed, keyed, replaced = [], [], []
     texts: list[tuple[str | None, int, str]] = []
     for key, message, date, message_id, checksum, server_id in db.rows(sql, each(contents)):
         content = contents[message]
@@ -172,12 +172,14 @@ def add_bodies(db: Database, account: KnownAccount, contents: Mapping[MessageId,
             keyed.append((key, content))
         else:
             replace_content(db, account, message, content, server_id)
+            replaced.append(message)
         changed.append((content.digest, twin, content.words_checksum, message))
     db.run_many("UPDATE message SET (digest, twin, words_checksum) = (?, ?, ?) WHERE id = ?", changed)
     db.run_many(f"INSERT INTO words (words, rowid, text) VALUES (?, ?, {_TEXT})", texts)
     put_initials(db, keyed)
     sql = "UPDATE facet SET (size, attachment) = (?1, ?2) WHERE key = ?3 AND (size != ?1 OR attachment != ?2)"
     db.run_many(sql, [(*content.facets[:2], key) for key, content in keyed])
+    return replaced
 
 
 def destroy(db: Database, account: KnownAccount, messages: Sequence[MessageId], *, erase: bool) -> None:

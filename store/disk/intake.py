@@ -22,6 +22,7 @@ from store.disk.content import (
 )
 from store.disk.database import Database
 from store.disk.placements import Body, Skip
+from store.disk.projection import project
 from store.errors import ShepError
 from store.mail.sameness import fingerprint
 from store.raw import Raw
@@ -74,9 +75,11 @@ class _Known(msgspec.Struct, frozen=True):
 
 
 def make_whole(db: Database, account: KnownAccount, contents: Mapping[MessageId, Content]) -> None:
-    """Gives partial messages their bytes, whose originals are on disk."""
-    with changing(db, account, contents):
-        add_bodies(db, account, contents)
+    """Gives partial messages their bytes, whose originals are on disk. The caller flushes the journal."""
+    with db.write():
+        project(db, add_bodies(db, account, contents))
+        placed = messages.files_of(db, account, contents).values()
+        journal.add(db, account.id, [(None, f.path, f.original) for each in placed for f in each.values() if f.path])
         arrivals.note_whole(db, contents)
 
 

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from store.mail.headers import COMMENT, ENCODED_WORD, decode_bytes, decode_header
 from store.mail.text import clean_line
 
 Address = tuple[str, str]  # The display name and the address. Either may be empty.
 
+_SHORT = 200  # Characters.
 _PLAIN = re.compile(
     r'\s*+(?:(?:"([^"\\]*+)"\s*+|([^"\\(),:;<>@]*+))<([\w.+=@-]++)>|([\w.+=@-]++))\s*+(?:,|\Z)', re.ASCII
 )
@@ -26,6 +28,10 @@ _ENCODED_MAILBOX = re.compile(r"([^<>]*)<([^<>\s]+@[^<>\s]+)>")
 
 
 def parse_addresses(value: str, charset: str = "") -> tuple[Address, ...]:
+    return _remembered(value, charset) if len(value) < _SHORT else _parse(value, charset)
+
+
+def _parse(value: str, charset: str) -> tuple[Address, ...]:
     found: list[Address] = []
     position = 0
     while position < len(value):
@@ -36,6 +42,9 @@ def parse_addresses(value: str, charset: str = "") -> tuple[Address, ...]:
         found.append((decode_header(name, charset) if name else "", plain[3] or plain[4]))
         position = plain.end()
     return tuple(found)
+
+
+_remembered = lru_cache(maxsize=8192)(_parse)  # The same few people write most of the mail.
 
 
 def people(addresses: Iterable[Address]) -> str:

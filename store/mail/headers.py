@@ -5,6 +5,7 @@ A raw value is a str with one character for each byte of the field (Latin-1), un
 
 import binascii
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import decode_params, parsedate_tz, unquote
 
@@ -16,7 +17,11 @@ ENCODED_WORD = re.compile(r"=\?([^?\s*]*+)(?:\*[^?\s]*+)?\?([bBqQ])\?([^?]*+)\?=
 _PARAMETER = re.compile(r"""[;\s]([^\s;="]++)\s*+=\s*+("(?:[^"\\]|\\.)*+"|(?:[^;\s]++|\s++(?![\w*-]++=))*+)""")
 COMMENT = re.compile(r"\([^()]*+\)")
 _BRACKETED_ID = re.compile(r"<([^<>]++)>")
-_USUAL_DATE = re.compile(r"\w{3}, ++\d\d? \w{3} \d{4} \d\d:\d\d:\d\d [+-]\d{4}\b")
+_USUAL_DATE = re.compile(r"\w{3}, ++(\d\d?) (\w{3}) (\d{4}) (\d\d:\d\d:\d\d) ([+-]\d{4})\b")
+_MONTHS = {
+    name: f"{n:02}"
+    for n, name in enumerate(["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"], 1)
+}
 _SPACED_COLON = re.compile(r" ?: ?")
 _TWELVE_HOUR = re.compile(r"\b(\d\d?)(:\d\d(?::\d\d)?) ?([AP])M\b", re.IGNORECASE)
 _ZONE = re.compile(r"(?<=:\d\d) ?(?:GMT|UTC)? ?([+-])(\d\d?):?(\d\d)?\b")
@@ -121,7 +126,12 @@ def message_date(value: str, arrived: int) -> int:
 
 def _timestamp(value: str) -> int | None:
     value = value.strip()
-    if not _USUAL_DATE.match(value):
+    if usual := _USUAL_DATE.fullmatch(value):
+        day, month, year, clock, zone = usual.groups()
+        with suppress(ValueError, KeyError):  # A third of the time that the general way takes.
+            if year >= "1970":
+                return int(datetime.fromisoformat(f"{year}-{_MONTHS[month]}-{day:0>2}T{clock}{zone}").timestamp())
+    elif not _USUAL_DATE.match(value):
         value = _SPACED_COLON.sub(":", " ".join(COMMENT.sub(" ", value).split()))  # RFC 5322 4.3
         value = " ".join(_ZONES.get(word, word) for word in value.split())
         value = _ZONE.sub(lambda zone: f" {zone[1]}{zone[2]:0>2}{zone[3] or '00'}", value)

@@ -15,8 +15,7 @@ from store.raw import Raw, pieces, sha256
 _BOOKKEEPING = re.compile(rb"(content-length|lines|status|x-(status|tuid|uid|keywords|imapbase)):", re.I)
 _LINE_END = re.compile(rb"(?<!\r)\r++\n")
 _FOLD = re.compile(rb"[ \t]*\n[ \t]+|[ \t]+")
-_BLANK_LINE = re.compile(rb"\n\r?\n")
-_FIELD_END = re.compile(rb"\n(?![ \t])|\Z")
+_VALUE = re.compile(rb".*+(?:\n[ \t].*+)*+")
 
 
 class Outline(NamedTuple):
@@ -69,12 +68,12 @@ def fingerprint(raw: Raw) -> int:
     It decodes nothing, so that it stays the same whatever later versions make of the headers.
     """
     data = raw if isinstance(raw, bytes) else raw[:MAX_HEADER_BYTES]
-    blank = _BLANK_LINE.search(data)
-    head = b"\n" + data[: blank.start() if blank else None]
+    end = data.find(b"\n\r\n")
+    head = (b"\n" + data[: None if end < 0 else end]).partition(b"\n\n")[0]
     lower, checksum = head.lower(), 0
     for name in (b"\nmessage-id:", b"\ndate:", b"\nsubject:"):
-        if (start := lower.find(name)) >= 0 and (end := _FIELD_END.search(head, start + 1)):
-            checksum = zlib.crc32(head[start + len(name) : end.start()].translate(None, b" \t\r\n"), checksum)
+        if (start := lower.find(name)) >= 0 and (value := _VALUE.match(head, start + len(name))):
+            checksum = zlib.crc32(value[0].translate(None, b" \t\r\n"), checksum)
     return checksum
 
 

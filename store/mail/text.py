@@ -15,6 +15,8 @@ def clean(text: str) -> str:
         text = _ESCAPE_SEQUENCE.sub("", text)
     if text.isascii():
         return text.encode().translate(None, _ASCII_CONTROLS).decode()
+    if text.replace("\r\n", "").isprintable():  # Usually so, and much sooner told than the pattern is run.
+        return text.replace("\r", "")
     return _UNSAFE.sub("", text).replace("\u2028", "\n").replace("\u2029", "\n")
 
 

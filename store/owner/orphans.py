@@ -30,6 +30,7 @@ def finish_download(session: Session) -> None:
                 if message := _listed_as(session, raw, content):
                     files.make_durable([str(path)])
                     intake.make_whole(db, account, {message: content})
+    journal.flush(db, account.id)
     with db.write(durable=False):
         accounts.note(db, account.id, writing=False)
 

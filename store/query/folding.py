@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from functools import cache
 
 _SYMBOL_NAMES = re.compile(r"(?:(?<=\b[cg])\+\+|(?<=\b[cf])#)(?!\w)", re.IGNORECASE)
@@ -31,10 +32,19 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFC", bare)
 
 
+def on_foreign_lines(text: str, change: Callable[[str], str]) -> str:
+    """Changes only the lines that are not ASCII. In most mail those are few, and patterns are slow on the rest."""
+    return text if text.isascii() else "\n".join([row if row.isascii() else change(row) for row in text.split("\n")])
+
+
+def _spaced(text: str) -> str:
+    return _patterns()[1].sub(lambda run: f" {' '.join(run[0])} ", fold(text))
+
+
 def as_words(text: str) -> str:
     """The text as the full-text index takes it. In scripts written without spaces, each character is a word."""
     if not text.isascii():
-        text = _patterns()[1].sub(lambda run: f" {' '.join(run[0])} ", fold(text))
-    if any(symbol in text for symbol in ("++", "c#", "C#", "f#", "F#")):
+        text = on_foreign_lines(text, _spaced).encode(errors="surrogatepass").lower().decode(errors="surrogatepass")
+    if ("+" in text or "#" in text) and any(symbol in text for symbol in ("++", "c#", "C#", "f#", "F#")):
         text = _SYMBOL_NAMES.sub(lambda symbol: "sharp" if symbol[0] == "#" else "plusplus", text)
     return text
