@@ -30,17 +30,17 @@ class Parsing:
         *,
         here: bool = False,
     ) -> None:
-        """`work` also returns the files that it wrote. `then` gets the result once those are durable, in order."""
-        if here or self._parser is None:
-            self.finish()
+        """`work` also returns the files that it wrote. `then` gets the result once those are durable, in any order."""
+        parser = self._parser
+        if parser and not here and (len(self._waiting) < _MOST_WAITING or parser.has_result()):
+            parser.submit((work, arguments))
+            self._waiting.append(then)
+        else:  # Rather than wait for a parser that is behind.
             result, paths = work(*arguments)
             make_durable(paths)
             then(result)
-            return
-        self._parser.submit((work, arguments))
-        self._waiting.append(then)
-        while len(self._waiting) > _MOST_WAITING or (self._waiting and self._parser.has_result()):
-            self._waiting.popleft()(self._parser.result())
+        while parser and self._waiting and parser.has_result():
+            self._waiting.popleft()(parser.result())
 
     def finish(self) -> None:
         while self._waiting and self._parser:

@@ -9,7 +9,7 @@ from store.backends.base import Backend
 T = TypeVar("T")
 
 PASS_SECONDS = 60  # Then the next pass looks for new mail.
-_GATHER_SECONDS = 0.25
+_GATHER_SECONDS = 0.4
 _LONGEST_WAIT = 10  # Seconds, for a process that is opening mail. It may have been suspended.
 
 
@@ -46,14 +46,14 @@ class Turns:
             yield request
 
     @staticmethod
-    def gathered(answers: Iterator[T], size_of: Callable[[T], int], enough: Callable[[], int]) -> Iterator[list[T]]:
-        """Joins the answers from small folders, so that each does not cost a commit."""
+    def gathered(answers: Iterator[T], size_of: Callable[[T], int], enough: int) -> Iterator[list[T]]:
+        """Joins answers that come quickly, since a commit costs much the same for many."""
         some: list[T] = []
         size, since = 0, time.monotonic() - _GATHER_SECONDS  # The first is shown at once.
         for answer in answers:
             some.append(answer)
             size += size_of(answer)
-            if 2 * size >= enough() or time.monotonic() - since >= _GATHER_SECONDS:
+            if size >= enough or time.monotonic() - since >= _GATHER_SECONDS:
                 yield some
                 some, size, since = [], 0, time.monotonic()
         if some:

@@ -20,6 +20,7 @@ from store.disk.placements import Body
 from store.terms import MessageId, ServerFolder
 
 _SMALL, _LARGE = range(1 << 20), range(1 << 20, 1 << 62)
+_STORED_AT_ONCE = 8 << 20  # Bytes.
 _PARSER_FROM = 1500, 20 << 20  # Messages, or bytes. For less, starting a second process costs more than it saves.
 
 
@@ -99,7 +100,7 @@ class _Download:
             self.budget, self._has_asked = Budget(self._db, server.account, server.daily_bytes), False
             received = bodies.receive(server, self._turns.allowed(self._requests()), self._pace)
             with closing(received), self._parsing.finishing(), suppress(_Stopped), server.meanwhile(self._on_piece):
-                for some in self._turns.gathered(received, _size_of, lambda: self._pace.batch):
+                for some in self._turns.gathered(received, _size_of, _STORED_AT_ONCE):
                     together = [body for each in some for body in each]
                     store = bound(self._store, [source for source, _ in together])
                     here = not all(isinstance(raw, bytes) for _, raw in together)
@@ -149,4 +150,4 @@ class _Download:
 
 
 def _size_of(received: bodies.Bodies) -> int:
-    return sum(len(raw) for _, raw in received)
+    return sum(len(raw) + 2000 for _, raw in received)  # A small one costs more than its bytes.

@@ -19,6 +19,7 @@ from store.terms import ServerFolder
 _FIELDS = "DATE SUBJECT FROM SENDER TO CC MESSAGE-ID REFERENCES IN-REPLY-TO LIST-ID"  # All that a `Summary` reads.
 _HEAD_BYTES = 600  # About what they come to.
 _COMPRESSED_AS = 30_000  # Bytes a message. The bodies follow, and are compressed too.
+_STORED_AT_ONCE = 2000  # Messages.
 _PARSER_FROM = 1500  # Messages. For fewer, starting a second process costs more than it saves.
 
 
@@ -59,7 +60,7 @@ def _has_headers(_: str, fetched: Fetched) -> bool:
 class _Listing:
     def __init__(self, server: ImapServer, turns: Turns, parsing: Parsing, total: int) -> None:
         self._server, self._db, self._turns, self._parsing = server, server.db, turns, parsing
-        self._pace = Pace(server)
+        self._pace, self._exact_ids = Pace(server), server.client.provider.exact_ids
         self._total = server.listed + total
 
     def transfer(self) -> None:
@@ -70,7 +71,7 @@ class _Listing:
         requests = _requests(server, _unlisted(server), self._batch_size)
         answers = Pipeline(server, self._pace, items, _has_headers).run(self._turns.allowed(requests))
         with closing(answers), self._parsing.finishing():
-            for some in self._turns.gathered(answers, lambda answer: answer[0].size, lambda: self._pace.batch):
+            for some in self._turns.gathered(answers, lambda answer: len(answer[1]), _STORED_AT_ONCE):
                 # Oldest first, so that ids rise with UIDs.
                 some = [(request, dict(sorted(found.items()))) for request, found in some]
                 fields = [
@@ -101,7 +102,7 @@ class _Listing:
         with db.write():
             for (folder, flags, _), found in answers:
                 batch = [Arrived(uid, flags[uid], each.server_id, next(parsed)) for uid, each in found.items()]
-                created = heads.list_messages(db, account, folder, batch, exact_ids=server.client.provider.exact_ids)
+                created = heads.list_messages(db, account, folder, batch, exact_ids=self._exact_ids)
                 server.note_new(folder, created, whole=False)
                 server.listed += len(batch)
             seconds = (self._total - server.listed) * _HEAD_BYTES / self._pace.rate
