@@ -3,21 +3,28 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from store.disk.files import make_durable
 from store.errors import TryLater
 
+if TYPE_CHECKING:
+    from store.backends.parser import Parser
+
 T = TypeVar("T")
 
+APART_FROM_MESSAGES, APART_FROM_BYTES = 1500, 20 << 20
 _MOST_WAITING = 2
 
 
 class Parsing:
-    def __init__(self, *, apart: bool) -> None:
+    def __init__(self) -> None:
         self._waiting: deque[Callable[[Any], None]] = deque()
-        self._parser = None
-        if apart:
+        self._parser: Parser | None = None
+
+    def expect(self, messages: int, size: int = 0) -> None:
+        """Starts the second process if so much is coming that it saves more than it costs."""
+        if self._parser is None and (messages >= APART_FROM_MESSAGES or size >= APART_FROM_BYTES):
             from store.backends.parser import Parser  # Slow to load, and only for a large download.
 
             self._parser = Parser()
@@ -50,12 +57,18 @@ class Parsing:
     def finishing(self) -> Iterator[None]:
         """What has been received is kept, even if the connection is lost."""
         try:
-            yield
-        except TryLater:
+            try:
+                yield
+            except TryLater:
+                self.finish()
+                raise
             self.finish()
+        except BaseException:
+            self.close()  # Or a later task would get an earlier one's result.
             raise
-        self.finish()
 
     def close(self) -> None:
+        self._waiting.clear()
         if self._parser:
             self._parser.close()
+            self._parser = None

@@ -12,7 +12,8 @@ import pytest
 from shep_tui.model.bodies import render_body
 from store import raw as raws
 from store.attachments import save_attachment
-from store.backends.imap import bodies, download, wire
+from store.backends import parsing
+from store.backends.imap import bodies, wire
 from store.backends.imap.responses import Fetches
 from store.disk import find_rows
 from store.disk.database import DiskError
@@ -78,7 +79,7 @@ def test_a_large_message_is_synced_read_moved_and_purged_in_little_memory(tmp_pa
 
 def test_a_message_in_a_file_is_not_sent_to_the_parser_process(world, monkeypatch):
     monkeypatch.setattr(wire, "IN_MEMORY_BYTES", 1000)
-    monkeypatch.setattr(download, "_PARSER_FROM", (1, 1))
+    monkeypatch.setattr(parsing, "APART_FROM_MESSAGES", 1)
     monkeypatch.setattr(bodies, "MOST_MESSAGES", 1)
     for subject, size in ((b"a", 1), (b"b", 1000), (b"c", 1)):
         world.server.append("INBOX", with_attachment(subject, bytes(size)))

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 import pytest
 
 from store.actions.flags import FLAGGED, SEEN
-from store.backends import turns
-from store.backends.imap import bodies, download, listing, pipeline, pull
+from store.backends import parsing, turns
+from store.backends.imap import bodies, listing, pipeline, pull
 from store.backends.imap.wire import Wire
 from store.owner import doctor
 from store.owner.sync import sync
@@ -243,8 +243,7 @@ def test_each_pass_of_a_long_download_starts_with_new_mail(dovecot_world, monkey
 def test_a_second_process_parses_a_large_download(dovecot_world, monkeypatch, in_tens):
     world = dovecot_world
     world.mailbox.fill("INBOX", (make_message(f"m{number}") for number in range(50)))
-    monkeypatch.setattr(listing, "_PARSER_FROM", 1)
-    monkeypatch.setattr(download, "_PARSER_FROM", (1, 1))
+    monkeypatch.setattr(parsing, "APART_FROM_MESSAGES", 1)
     world.sync()
     assert world.search("m17") == ["m17"]
     world.assert_agrees()

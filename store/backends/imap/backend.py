@@ -82,6 +82,7 @@ class ImapBackend(ImapServer):
     def end(self) -> None:
         """Keeps one connection."""
         self.let_go()
+        self.parsing.close()
         with suppress(DiskError):
             self.note_traffic()
 

@@ -10,7 +10,6 @@ from store.backends.budget import Budget
 from store.backends.imap import bodies
 from store.backends.imap.pipeline import MOST_MESSAGES, Pace, Request, compress_for
 from store.backends.imap.server import ImapServer
-from store.backends.parsing import Parsing
 from store.backends.turns import Turns
 from store.disk import accounts, journal, opened, partial
 from store.disk.content import Content
@@ -21,7 +20,6 @@ from store.terms import MessageId, ServerFolder
 
 _SMALL, _LARGE = range(1 << 20), range(1 << 20, 1 << 62)
 _STORED_AT_ONCE = 8 << 20  # Bytes.
-_PARSER_FROM = 1500, 20 << 20  # Messages, or bytes. For less, starting a second process costs more than it saves.
 
 
 class _Stopped(Exception):
@@ -37,10 +35,10 @@ def download(server: ImapServer, turns: Turns) -> bool:
     budget = Budget(db, account, server.daily_bytes)
     if next(_Sources(server, budget).in_order(), None):
         count, size = partial.awaited_totals(db, account.id)
+        server.parsing.expect(count, size)
         compress_for(server, size)
-        parsing = Parsing(apart=count >= _PARSER_FROM[0] or size >= _PARSER_FROM[1])
-        with closing(parsing), accounts.writing_originals(db, account.id):
-            running = _Download(server, turns, parsing, count, size)
+        with accounts.writing_originals(db, account.id):
+            running = _Download(server, turns, count, size)
             if not turns.run(running.transfer):
                 return False
         budget = running.budget
@@ -81,8 +79,8 @@ class _Sources:
 
 
 class _Download:
-    def __init__(self, server: ImapServer, turns: Turns, parsing: Parsing, count: int, size: int) -> None:
-        self._server, self._db, self._turns, self._parsing = server, server.db, turns, parsing
+    def __init__(self, server: ImapServer, turns: Turns, count: int, size: int) -> None:
+        self._server, self._db, self._turns, self._parsing = server, server.db, turns, server.parsing
         self._pace = Pace(server)
         self._total, self._bytes_left = server.report.downloaded + count, size
         self._has_asked = False

@@ -8,7 +8,6 @@ from functools import partial
 from store.backends.imap.pipeline import MOST_MESSAGES, Answer, Pace, Pipeline, Request, compress_for
 from store.backends.imap.responses import Fetched
 from store.backends.imap.server import ImapServer
-from store.backends.parsing import Parsing
 from store.backends.turns import Turns
 from store.disk import accounts, heads, journal, placements
 from store.disk.content import Content
@@ -20,16 +19,15 @@ _FIELDS = "DATE SUBJECT FROM SENDER TO CC MESSAGE-ID REFERENCES IN-REPLY-TO LIST
 _HEAD_BYTES = 600  # About what they come to.
 _COMPRESSED_AS = 30_000  # Bytes a message. The bodies follow, and are compressed too.
 _STORED_AT_ONCE = 2000  # Messages.
-_PARSER_FROM = 1500  # Messages. For fewer, starting a second process costs more than it saves.
 
 
 def list_new(server: ImapServer, turns: Turns) -> bool:
     """Returns whether everything has been listed that can be."""
     if not (total := sum(count for _, count in _unlisted(server))):
         return True
+    server.parsing.expect(total)
     compress_for(server, total * _COMPRESSED_AS)
-    with closing(Parsing(apart=total >= _PARSER_FROM)) as parsing:
-        return turns.run(_Listing(server, turns, parsing, total).transfer)
+    return turns.run(_Listing(server, turns, total).transfer)
 
 
 def has_unlisted(server: ImapServer) -> bool:
@@ -58,8 +56,8 @@ def _has_headers(_: str, fetched: Fetched) -> bool:
 
 
 class _Listing:
-    def __init__(self, server: ImapServer, turns: Turns, parsing: Parsing, total: int) -> None:
-        self._server, self._db, self._turns, self._parsing = server, server.db, turns, parsing
+    def __init__(self, server: ImapServer, turns: Turns, total: int) -> None:
+        self._server, self._db, self._turns, self._parsing = server, server.db, turns, server.parsing
         self._pace, self._exact_ids = Pace(server), server.client.provider.exact_ids
         self._total = server.listed + total
 

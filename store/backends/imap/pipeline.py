@@ -38,12 +38,14 @@ class Pace:
 
     def __init__(self, server: ImapServer) -> None:
         self._started, self.received = time.monotonic(), 0
-        self._seconds_ahead = _SECONDS_AHEAD + min(server.client.wire.seconds_to_open, 2)
+        self._round_trip = min(server.client.wire.seconds_to_open / 2, 1)  # At most.
+        self._seconds_ahead = _SECONDS_AHEAD + 2 * self._round_trip
 
     @property
     def rate(self) -> float:
         """Bytes a second."""
-        return self.received / (time.monotonic() - self._started) if self.received else _FIRST_RATE
+        elapsed = time.monotonic() - self._started
+        return self.received / max(elapsed - self._round_trip, elapsed / 2) if self.received else _FIRST_RATE
 
     @property
     def window(self) -> int:

@@ -24,7 +24,9 @@ def scan_new(server: ImapServer, statuses: Mapping[str, Status]) -> set[FolderId
     db = server.db
     new = {each.wire: each for each in server.folders() if each.synced and each.status == (0, 0, 0, 0)}
     new = {wire: each for wire, each in new.items() if not any(placements.in_folder(db, each.id))}
-    compress_for(server, sum(statuses[wire].exists for wire in new.keys() & statuses.keys()) * _FLAGS_BYTES)
+    expected = sum(statuses[wire].exists for wire in new.keys() & statuses.keys())
+    server.parsing.expect(expected)  # It is ready by the time that their headers come.
+    compress_for(server, expected * _FLAGS_BYTES)
     scanned = set()
     for wire, scan in server.client.first_scans(list(new)):
         if scan.status.uidnext and scan.status.uidvalidity:

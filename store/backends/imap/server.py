@@ -11,6 +11,7 @@ from store.backends.base import Backend
 from store.backends.imap import providers
 from store.backends.imap.client import Imap
 from store.backends.imap.wire import Reply, Wire, quoted
+from store.backends.parsing import Parsing
 from store.backends.session import Session
 from store.disk import accounts, arrivals, folders, placements, traffic
 from store.errors import LoginRefused, Refusal, TryLater
@@ -20,6 +21,7 @@ from store.terms import FolderId, MessageId, Role, ServerFolder, Uid
 class ImapServer(Backend):
     def __init__(self, session: Session) -> None:
         self._client: Imap | None = None
+        self.parsing = Parsing()
         self._meanwhile: Callable[[], None] | None = None
         self._unnoted = 0  # Bytes that closed connections have received since `note_traffic`.
         self._spare: Imap | None = None  # A second connection. The two change places; see `client_for`.
