@@ -54,7 +54,9 @@ def choose(store: Store, named: Named, *, inbox_only: bool = False, repeatable: 
     if query is not None:
         if ids:
             raise UsageError("Give message ids or --query, not both. Put a query of several words in quotes.")
-        return _scope(reader, query, account, folder, inbox_only)
+        scope = _scope(reader, query, account, folder, inbox_only)
+        views.tell_of_unsearched(reader.unsearched(scope))
+        return scope
     if not ids:
         raise UsageError("Name the messages: their ids, - for ids on stdin, or --query.")
     words = [word for typed in ids for word in (terminal.read_text(None).split() if typed == "-" else [typed])]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from shep_cli import output, shapes
 from store.actions import flags
 from store.disk.store import Store
+from store.mail.text import counted
 from store.producer.staging import Options, Staged
 from store.reader.listing import Entry
 from store.reader.reader import Reader
@@ -47,6 +48,13 @@ def _subject(entry: Entry) -> str:
     if entry.snoozed_until:
         parts.append(f"(until {output.local_time(entry.snoozed_until)})")
     return " ".join(parts)
+
+
+def tell_of_unsearched(count: int) -> None:
+    if count:
+        output.note(
+            f"The search could not cover the text of {counted(count)}: `is:partial` finds what is not downloaded."
+        )
 
 
 def staged_shape(staged: Staged, options: Options) -> shapes.Json:

@@ -44,7 +44,7 @@ def list_messages(
     if bare and queued:
         output.note(_queued_notice(queued))
     if bare or not output.wants_json():
-        _tell_of_unsearched(unsearched)
+        views.tell_of_unsearched(unsearched)
 
 
 def count(words: Words = None, folder: Folder = None, account: Account = None, threads: Threads = False) -> None:
@@ -53,9 +53,9 @@ def count(words: Words = None, folder: Folder = None, account: Account = None, t
     with reader.snapshot():
         scope = reader.scope(" ".join(words or ()), folder, account, threads)
         total, unsearched = reader.count(scope), reader.unsearched(scope)
-    output.result({"count": total} | ({"unsearched": unsearched} if unsearched else {}), str(total))
+    output.result({"count": total, "unsearched": unsearched}, str(total))
     if not output.wants_json():
-        _tell_of_unsearched(unsearched)
+        views.tell_of_unsearched(unsearched)
 
 
 def _print_bare(reader: Reader, scope: Scope, limit: int | None, bare: str) -> None:
@@ -90,11 +90,6 @@ def _print_table(reader: Reader, scope: Scope, limit: int | None, queued: int) -
         output.note(f"These are the newest {limit:,}. --limit 0 lists all.")
     elif not entries:
         output.note("No messages." if reader.folders().shown() else "No mail yet. `shep sync` downloads it.")
-
-
-def _tell_of_unsearched(count: int) -> None:
-    if count:
-        output.note(f"The text of {counted(count)} is not downloaded yet, so only the headers were searched there.")
 
 
 def _queued_notice(count: int) -> str:

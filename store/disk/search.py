@@ -18,7 +18,7 @@ from store.disk.threads import reference_hash
 from store.query import initials
 from store.query.folding import EVERY_MESSAGE, KEYS_PER_SECOND, as_words, fold
 from store.query.parser import parse
-from store.query.syntax import And, Field, Node, Not, Or, Range, Words, needs_the_body
+from store.query.syntax import PARTIAL, And, Field, Node, Not, Or, Range, Words, for_certain, needs_the_body
 from store.terms import LAST_KEY, FolderId, Mark, MessageId, Role, Scope, State
 
 _DRIFT = 86_400 * KEYS_PER_SECOND  # How far a key may lie past its date, when very many messages share a second.
@@ -46,6 +46,7 @@ class Search:
         self._account = scope.account
         self._values: dict[str, object] = {}
         self._parts: list[Node] = []
+        self._has_gaps = False  # It tests bodies, and some are not here.
         self._conditions: list[str] = []
         self._match: str | None = None
         self._low, self._high = 0, LAST_KEY
@@ -61,7 +62,8 @@ class Search:
         self._named: set[FolderId] | None = set(scope.folders) or None
 
         if scope.query.strip() and (node := parse(scope.query, store.config.searches)):
-            self._compile(node)
+            self._has_gaps = needs_the_body(node) and partial_mail.exists(store.db)
+            self._compile(for_certain(node) if self._has_gaps else node)
         accounts = {account.id for account in store.named(scope.account)}
         self.folders: dict[FolderId, Folder] = {
             number: folder
@@ -142,11 +144,11 @@ class Search:
 
     def unsearched(self) -> int:
         """How many partial messages pass every test that needs no body. 0 if the query has no other."""
-        kept = [part for part in self._parts if not needs_the_body(part)]
-        if len(kept) == len(self._parts) or not self.folders or not partial_mail.exists(self._store.db):
+        if not (self._has_gaps and self.folders):
             return 0
+        kept = [part for part in self._parts if not needs_the_body(part)]
         rest = Search(self._store, self._folders, Scope(folders=tuple(self.folders), account=self._account))
-        rest._compile(And((*kept, Field("is", "partial"))))
+        rest._compile(And((*kept, PARTIAL)))
         return rest.count()
 
     def _quick_count(self, threads: bool) -> int | None:

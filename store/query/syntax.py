@@ -46,6 +46,16 @@ class Not(Struct, frozen=True):
 
 
 Node: TypeAlias = Words | Field | Range | And | Or | Not
+PARTIAL = Field("is", "partial")
+
+
+def for_certain(node: Node, negated: bool = False) -> Node:
+    """The query that a partial message matches only if it would with any body. So `-word` leaves those out."""
+    if isinstance(node, And | Or):
+        return type(node)(tuple(for_certain(part, negated) for part in node.parts))
+    if isinstance(node, Not):
+        return Not(for_certain(node.part, not negated))
+    return Or((PARTIAL, node)) if negated and needs_the_body(node) else node
 
 
 def needs_the_body(node: Node) -> bool:

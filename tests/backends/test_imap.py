@@ -25,11 +25,11 @@ def garble(world, monkeypatch):
 
 
 @pytest.mark.parametrize("spelled", [b"BODY[] NIL BODY[HEADER]", b"(BODY[]"])
-def test_a_message_whose_body_is_garbled_is_left_out_and_comes_later(world, garble, spelled):
+def test_a_message_whose_body_is_garbled_stays_partial_and_comes_later(world, garble, spelled):
     world.deliver("one", "two", "three")
     mend = garble("BODY.PEEK[]", b"BODY[]", spelled)
     assert "would not give 1 message" in world.shep("sync", expect=None).stderr
-    assert world.subjects() == ["one", "three"]
+    assert (world.search("is:partial"), world.subjects()) == (["two"], ["one", "three", "two"])
     mend()
     world.sync()
     world.assert_agrees()

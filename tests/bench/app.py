@@ -103,7 +103,7 @@ def keys_in_first_sync(rig, table):
     settle()
 
     def downloading():
-        return shep.total() < rig.large.size - 100  # A few may be in the archive.
+        return shep.activity.accounts()[0].last_sync is None
 
     def at_the_end(text):
         return "▎" in text.splitlines()[ROWS - 3][18:24]

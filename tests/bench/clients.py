@@ -2,11 +2,12 @@
 
 import json
 import re
+import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.bench.processes import run
+from tests.bench.processes import family, kill, run
 from tests.bench.report import expect
 from tests.support.relay import Relay
 from tests.support.world import World
@@ -87,6 +88,15 @@ class Shep(World):
     def run(self, *arguments, **options):
         self.reopen()  # An open connection here would spare the command its checkpoint on closing.
         return run(*self.command, *arguments, **options)
+
+    @contextmanager
+    def started(self, *arguments):
+        """The command runs meanwhile, and is then killed."""
+        with subprocess.Popen([*self.command, *arguments], stdout=subprocess.DEVNULL) as process:
+            try:
+                yield
+            finally:
+                kill(family(process.pid))
 
     def ask(self, *arguments):
         return json.loads(self.run(*arguments, "--json").output)

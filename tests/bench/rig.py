@@ -26,6 +26,10 @@ class Rig:
         return self.stack.enter_context(Dovecot())
 
     @cached_property
+    def compressing_server(self):
+        return self.stack.enter_context(Dovecot(compress=True))
+
+    @cached_property
     def large(self):
         return Pair(self, self.scaled(100_000, least=1000))
 

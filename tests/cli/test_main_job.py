@@ -45,7 +45,7 @@ def test_a_saved_message_is_only_queued_and_once_cancelled_never_reaches_the_ser
     cli("sync")
     row = cli.json("save", "--folder", "inbox", stdin=make_message("Notes"))["row"]
 
-    assert cli.json("list") == {"messages": [], "total": 0, "queued": 1}
+    assert cli.json("list") == {"messages": [], "total": 0, "queued": 1, "unsearched": 0}
     assert "1 queued message not yet on the server: see `shep queue list`" in cli("list").out
     assert all(part in cli("queue", "list").out for part in (row, "ada@example.org", "Notes", "s ago"))
     assert "shep queue cancel" in cli("show", row, code=1).err

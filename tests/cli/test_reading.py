@@ -45,6 +45,7 @@ def test_list_and_show_have_the_promised_json_and_mark_nothing(cli):
         "flags": [],
         "has_attachment": True,
         "size": len(raw),
+        "downloaded": True,
         "snoozed_until": None,
     }
     assert cli.json("show", number) == listed | {

@@ -70,11 +70,11 @@ def test_a_refusal_for_one_message_is_retried_and_then_isolated(dovecot_world, i
 
     honest = intercept(world.mailbox, "UID FETCH", refusing)
     assert world.sync(expect=None).exit_code != 0
-    assert world.subjects() == ["m0", "m1", "m3", "m4", "m5"]
+    assert sorted(world.search("-is:partial")) == ["m0", "m1", "m3", "m4", "m5"]
     honest()
     world.relay.answer(re.escape(item), b"NO System Error (Failure)")
     world.sync()
-    assert world.subjects() == SIX
+    assert sorted(world.search("-is:partial")) == SIX
 
 
 @pytest.mark.parametrize("command", ["RFC822.SIZE", r"UID FETCH 1:\*", "^EXAMINE .INBOX"])

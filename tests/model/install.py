@@ -80,9 +80,6 @@ class Install:
     def gone(self):
         return self._find(Scope("is:gone"))
 
-    def subjects(self):
-        return {each.subject for each in self.listed() + self.gone()}
-
     def whole_subjects(self):
         return {each.subject for each in self.listed() + self.gone() if not each.is_partial}
 

@@ -58,7 +58,10 @@ def test_all_mail_is_listed_threaded_and_searched_by_its_fields_before_any_body(
         assert (world.search("from:bo"), world.search("list:fish")) == (["Re: Plans"], ["Plans"])
         asked = ("swordfish", "swordfish from:bo", "swordfish folder:trash", "has:attachment", "from:bo")
         assert [cli.json("list", query)["unsearched"] for query in asked] == [2, 1, 0, 2, 0]
-        assert "text of 2 messages is not downloaded" in cli("list", "swordfish").err
+        assert "could not cover the text of 2 messages" in cli("list", "swordfish").err
+        assert world.search("-swordfish") == world.search("-has:attachment") == []  # They may have it.
+        assert world.search("-(swordfish from:bo)") == ["Plans"]
+        assert "could not cover the text of 1 message" in cli("trash", "--query", "-swordfish").err
         assert "all listed, 0 of 2 downloaded" in cli("status").out
         return cli.listed("is:partial")
 
