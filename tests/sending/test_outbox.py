@@ -165,6 +165,21 @@ def test_there_is_one_sent_copy_where_the_provider_files_its_own(make_world, mon
     assert (world.on_server("sent"), world.subjects("sent"), world.states()) == (["hello"], ["hello"], [])
 
 
+@pytest.mark.parametrize("settings", ["", "body_max_kb = 0"])
+def test_the_sent_copy_that_microsoft_files_under_another_id_is_the_only_one(make_world, monkeypatch, settings):
+    world = make_world("microsoft", smtp=True, settings=settings)
+    monkeypatch.setattr(providers, "smtp_files_sent_mail", lambda host: True)
+    send(world)
+    world.sync()
+    theirs = world.smtp.delivered[-1][2].replace(b"Message-ID: <", b"Message-ID: <theirs.")
+    assert b"<theirs." in theirs
+    world.server.append(world.roles["sent"], theirs)
+    world.sync()
+    monkeypatch.setattr(time, "time", lambda now=time.time: now() + 61)
+    world.sync()
+    assert (world.on_server("sent"), world.subjects("sent"), world.states()) == (["hello"], ["hello"], [])
+
+
 def test_a_failure_to_file_the_copy_never_resends(world):
     staged = send(world)
     world.relay.answer("^APPEND", b"NO [OVERQUOTA] Full")

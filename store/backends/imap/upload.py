@@ -10,7 +10,7 @@ from store.actions.action import Row
 from store.actions.kinds.upload import Upload
 from store.backends import handler
 from store.backends.handler import Again, Done, Later, NotBefore, Outcome, Outcomes, Ready, Refused, Uncertain
-from store.backends.imap import copies, evidence, fetching, tree, uids, uploaded
+from store.backends.imap import bodies, copies, evidence, fetching, tree, uids, uploaded
 from store.backends.imap.copies import Copy
 from store.backends.imap.server import ImapServer
 from store.backends.imap.uploaded import Dispatch, Receipt
@@ -102,6 +102,8 @@ class UploadHandler(handler.Handler[ImapServer]):
         queue.name_message(server.db, row, uploaded.add(server, row, got, content))
 
     def prepare(self, server: ImapServer, rows: Sequence[Row]) -> Outcomes:
+        if unchecked := bodies.check_for(server, rows):
+            return unchecked
         first = rows[0].action_as(Upload)
         folder = (
             tree.role_folder(server, first.role) if first.role and not first.folder else server.folder(first.folder)

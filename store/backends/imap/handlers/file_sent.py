@@ -3,10 +3,11 @@
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 from store.actions.action import Row
 from store.backends.handler import NotBefore
-from store.backends.imap import copies, providers
+from store.backends.imap import bodies, copies, providers
 from store.backends.imap.copies import Copy
 from store.backends.imap.server import ImapServer
 from store.backends.imap.upload import Copies, Finding, Findings, UploadHandler, Wanted
@@ -54,9 +55,9 @@ def _filed_under_another_id(server: ImapServer, row: Row) -> Copy | None:
     """Microsoft may rewrite the Message-ID. By now a pull has usually brought its copy, which has the same text."""
     db, sent = server.db, {folder.id for folder in server.folders(Role.SENT)}
     own, newest = find_rows.raw_body(db, row.id) or b"", find_rows.newest_message_when_staged(db, row)
-    for copy in copies.on_record(
-        db, messages.newer_with_subject(db, server.account.id, newest, row.action.shown().subject)
-    ):
+    alike = partial(messages.newer_with_subject, db, server.account.id, newest, row.action.shown().subject)
+    bodies.check(server, [each.id for each in alike()])
+    for copy in copies.on_record(db, alike()):
         with suppress(ShepError):
             is_candidate = copy.folder in sent and copies.is_new(server, row, copy)
             if is_candidate and copy.message and reads_the_same(own, messages.raw(db, copy.message)):
