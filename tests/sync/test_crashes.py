@@ -1,7 +1,6 @@
 """Every kind, killed at every boundary and with each reply lost: the next sync ends up right."""
 
 import os
-from itertools import count
 
 import pytest
 
@@ -234,14 +233,16 @@ PAIRS = [
 @pytest.mark.parametrize(("kind", "server"), PAIRS)
 def test_a_kill_at_any_boundary_loses_and_doubles_nothing(make_world, server, kind):
     world = make_world(server)
-    for boundary in count():
+    for boundary in range(200):
+        if kind in (*ON_PARTIAL_MAIL, Open, Trim) and boundary:
+            world = make_world(server)  # A change of the limits would be about the mail of earlier rounds too.
         case = kind(world, boundary)
         getattr(case, "elsewhere", list)()
         groups = len(world.activity.history(None)), world.store.db.staged()
 
         def work(case=case):
             case.stage()
-            sync(world.store)
+            sync(case.world.store)
 
         killed = killed_at(world, boundary, work)
         if groups == (len(world.activity.history(None)), world.store.db.staged()):
@@ -249,7 +250,7 @@ def test_a_kill_at_any_boundary_loses_and_doubles_nothing(make_world, server, ki
         assert_right_after_one_sync(world, case)
         if not killed:
             break
-    assert boundary > 8
+    assert boundary > 8 and not killed
 
 
 @pytest.mark.parametrize("server", SERVERS)
