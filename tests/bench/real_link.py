@@ -1,5 +1,6 @@
 """A first sync over a line of 50 Mbit/s and 50 ms, from a Dovecot that compresses, beside neomutt and mbsync."""
 
+import imaplib
 import sqlite3
 import threading
 import time
@@ -13,6 +14,7 @@ from tests.bench.corpus import HEAVY, USUAL
 from tests.bench.mailboxes import LANDMARK
 from tests.bench.processes import settle
 from tests.bench.report import expect, faster, under, within
+from tests.support.imap_servers import HOST
 from tests.support.link import Link
 from tests.support.messages import make_message
 
@@ -88,20 +90,24 @@ def personal_inbox(rig, table):
 
 def _opening(rig, table, mailbox):
     """What `shep show` takes for a partial message beyond what it takes for a whole one, while the link is full."""
-    with _behind_link(rig, mailbox) as (shep, _), shep.started("sync"):
+    with _behind_link(rig, mailbox) as (shep, link), shep.started("sync"), imaplib.IMAP4(HOST, link.port) as probe:
         while not (shep.data_dir / "index.sqlite").exists() or not shep.reader.count(shep.reader.scope("-is:partial")):
             time.sleep(0.05)
-        waits, allowed = [], []
+        waits, round_trips, transfers = [], [], []
         for entry in shep.reader.page(shep.reader.scope("is:partial smaller:100k"), OPENINGS, newest_first=False):
-            time.sleep(0.7)
+            time.sleep(1)
+            started = time.perf_counter()
+            probe.noop()
+            round_trips.append(time.perf_counter() - started)
             expect(shep.reader.message(entry.id).is_partial, True, "Whether it was still partial")
             first, again = shep.run("show", entry.id), shep.run("show", entry.id)
             expect(first.output, again.output, "What was shown")
             waits.append(first.seconds - again.seconds)
-            allowed.append(4 * ROUND_TRIP + entry.size * 8 / MEGABITS / 1e6)
+            transfers.append(entry.size * 8 / MEGABITS / 1e6)
         expect(shep.reader.count(shep.reader.scope("is:partial")) > 0, True, "Whether the download was still running")
-    work, peer = "Opening a partial message during the download", "4 round trips and its bytes"
-    table.add(work, median(waits), peer, median(allowed), faster(1))
+    work, peer = "Opening a partial message during the download", "its bytes and 4 round trips of the {} link"
+    table.add(work, median(waits), peer.format("full"), 4 * median(round_trips) + median(transfers), faster(1))
+    table.add("The same", median(waits), peer.format("idle"), 4 * ROUND_TRIP + median(transfers), faster(1))
 
 
 def large_listing(rig, table):
