@@ -129,10 +129,8 @@ def files_of(db: Database, account: KnownAccount, messages: Iterable[MessageId])
     ):
         path = original = ""
         if digest:
-            original, name = (
-                files.original_path(account.directory, digest),
-                files.file_name(arrived, digest, twin, flags),
-            )
+            original = files.original_path(account.directory, digest)
+            name = files.file_name(arrived, digest, twin, flags)
             path = f"{files.maildir_path(account.directory, directory)}/cur/{name}" if directory else ""
         found.setdefault(message, {})[folder] = File(path, original, flags, arrived, bool(digest and not body))
     return found

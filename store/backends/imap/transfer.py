@@ -105,9 +105,8 @@ class TransferHandler(handler.Handler[ImapServer]):
         source_id, bound = by_source.popitem()
         status, there = self._open_target(server, target, bound)
         source, placed = server.folder(source_id), server.placements(rows)
-        of_partial = (
-            set() if server.client.provider.exact_ids else partial.among(server.db, (row.message for row in bound))
-        )
+        in_doubt = () if server.client.provider.exact_ids else bound
+        of_partial = partial.among(server.db, (row.message for row in in_doubt))
         if twinned := [row for row in bound if row.message in of_partial and target.id in placed[row.message]]:
             # Headers alone do not show that the twin says the same. Once the bytes have, the rows start afresh.
             return outcomes | (bodies.check_for(server, twinned, twinned) or self._if_whole(server, twinned))
@@ -227,9 +226,8 @@ class TransferHandler(handler.Handler[ImapServer]):
             trip.arrived.update(matched)
         if unnamed := {row: copied[row] for row in sought if row not in trip.arrived}:
             first = sent[rows[0].id]
-            if first.by_copy and not (
-                trip.reply and not trip.reply.ok
-            ):  # Only its bytes can tell it from other new mail.
+            was_refused = trip.reply and not trip.reply.ok
+            if first.by_copy and not was_refused:  # Only its bytes can tell it from other new mail.
                 bodies.check(server, unnamed.values())
             rest = stored(server.db, unnamed, by_headers=True)
             trip.others = evidence.find_arrivals(server, target, first.uidvalidity, first.uidnext, rest)
