@@ -163,6 +163,7 @@ def _changes(report: Report) -> str:
         "new": report.new,
         "downloaded": 0 if bodies == report.new else bodies,
         "downloaded again": report.again,
+        "removed from this device and left on the server": report.trimmed,
         "updated": report.updated,
         "removed": report.removed,
     }
@@ -175,6 +176,7 @@ def report_shape(report: Report) -> dict[str, object]:
         "applied": report.applied,
         "new": report.new,
         "downloaded": report.downloaded,
+        "trimmed": report.trimmed,
         "updated": report.updated,
         "removed": report.removed,
         "parked": report.parked,

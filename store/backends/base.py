@@ -82,6 +82,10 @@ class Backend:
         """Which of these messages the server has at this moment, in this folder or in any."""
         return set()
 
+    def can_give(self, wanted: Collection[MessageId]) -> dict[MessageId, int]:
+        """Which of these whole messages a download would bring back, each with the size that the server gives."""
+        return {}
+
     def listener(self, on_change: Callable[[], None]) -> Listener | None:
         return None
 

@@ -8,7 +8,7 @@ import math
 import time
 
 from store.backends.report import Report
-from store.disk import accounts, partial, traffic
+from store.disk import partial, traffic
 from store.disk.database import Database
 from store.mail.text import counted
 from store.terms import KnownAccount
@@ -22,7 +22,7 @@ class Budget:
         self._db, self._account, self._limit = db, account, limit
         self._spent, self._renewed_at = traffic.of_last_day(db, account.id) if limit else (0, 0.0)
         self._spent_before = self._spent
-        self._is_backlog_stopped = self._has_refused = False
+        self._is_backlog_stopped = self._has_to_wait = self._is_too_small = False
 
     def is_open(self, is_new: bool) -> bool:
         return is_new or not self._is_backlog_stopped
@@ -35,8 +35,11 @@ class Budget:
         if self.is_open(is_new) and self._spent + size <= most:
             self._spent += size
             return True
-        self._has_refused = True
-        self._is_backlog_stopped |= not is_new and size <= most  # One that can never fit holds up no other.
+        if size > most:  # It can never fit, and holds up no other.
+            self._is_too_small = True
+        else:
+            self._has_to_wait = True
+            self._is_backlog_stopped |= not is_new
         return False
 
     def days_for(self, size: int) -> int:
@@ -46,14 +49,17 @@ class Budget:
 
     def tell(self, report: Report) -> None:
         """Says what it has held back, if anything."""
-        if not (self._limit and self._has_refused):
+        if not (self._limit and (self._has_to_wait or self._is_too_small)):
             return
-        waiting = counted(partial.count(self._db, self._account.id))
-        days = counted(max(1, self.days_for(accounts.record(self._db, self._account.id).bytes_left)), "day")
-        outlook = f"Syncs go on from {time.strftime('%a %H:%M', time.localtime(self._renewed_at))}, for about {days}"
+        count, size = partial.awaited_totals(self._db, self._account.id)
+        if self._has_to_wait:
+            renewed = time.strftime("%a %H:%M", time.localtime(self._renewed_at))
+            outlook = f"Syncs go on from {renewed}, for about {counted(max(1, self.days_for(size)), 'day')}"
+        else:
+            outlook = "No day has room for so large a message, so raise the budget"
         report.leave_out(
             "budget",
-            f"The daily budget of {self._limit / 1e6:,.0f} MB (`daily_download_mb`) leaves {waiting} listed but not "
-            f"downloaded. {f'{outlook}. ' * self._is_backlog_stopped}What you open is still fetched.",
-            passing=True,
+            f"The daily budget of {self._limit / 1e6:,.0f} MB (`daily_download_mb`) leaves {counted(count)} listed but "
+            f"not downloaded. {outlook}. What you open is still fetched.",
+            passing=self._has_to_wait,
         )

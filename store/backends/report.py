@@ -26,6 +26,7 @@ class Report(msgspec.Struct):
     new: int = 0  # Messages that were listed for the first time.
     downloaded: int = 0  # Bodies.
     again: int = 0  # Of those downloaded, the ones that this device had already.
+    trimmed: int = 0  # Bodies that were removed from this device, for the body limits.
     updated: int = 0  # Flag changes pulled.
     removed: int = 0
     parked: list[str] = []  # A line for each cause that parked rows or left them for review.
@@ -59,6 +60,7 @@ class Report(msgspec.Struct):
         self.new += later.new
         self.downloaded += later.downloaded
         self.again += later.again
+        self.trimmed += later.trimmed
         self.updated += later.updated
         self.removed += later.removed
         self.parked += later.parked

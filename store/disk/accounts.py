@@ -1,6 +1,7 @@
 """Matches the accounts in the config to those in the index, and keeps what syncs have found out about each."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
@@ -42,7 +43,6 @@ class Notes(TypedDict, total=False):
     to_list: int
     downloaded: int
     to_download: int
-    bytes_left: int
     seconds_left: float | None
     estimated_at: float
     writing: bool
@@ -58,6 +58,14 @@ def record(db: Database, account: AccountId) -> Account:
 
 def note(db: Database, account: AccountId, **notes: Unpack[Notes]) -> None:
     db.change(Account.update(**notes).where(Account.id == account))
+
+
+def note_progress(db: Database, account: AccountId, **notes: Unpack[Notes]) -> None:
+    """For a download, which shows that the server is within reach again."""
+    notes["estimated_at"] = time.time()
+    if record(db, account).problem_code == Health.OFFLINE:
+        notes.update({"problem": None, "problem_code": Health.FINE})
+    note(db, account, **notes)
 
 
 @contextmanager

@@ -39,6 +39,11 @@ def note_notified(db: Database, messages: Iterable[MessageId]) -> None:
     db.run(f"UPDATE arrival SET notified = 1 WHERE message IN {EACH}", each(messages))
 
 
+def awaits_first(db: Database, account: AccountId) -> bool:
+    """Whether the hook has yet to hear of some mail of a first download."""
+    return bool(db.value("SELECT 1 FROM arrival WHERE first_download AND account = ? LIMIT 1", account))
+
+
 def forget_first(db: Database, messages: Iterable[MessageId]) -> None:
     """For mail whose files were here already, as after the index was lost."""
     db.run(f"DELETE FROM arrival WHERE message IN {EACH} AND first_download", each(messages))

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from store.disk import journal
 from store.disk.content import Content, add_messages, destroy
 from store.disk.database import Database
-from store.disk.gone import GoneAs
+from store.disk.gone import GoneAs, maybe_gone, note_gone_after_all, note_maybe_gone, note_on_server
 from store.disk.messages import Files, files_of, with_digest
 from store.disk.placements import Body, Skip
 from store.disk.projection import project
@@ -99,11 +99,15 @@ class Change:
             self._mark_gone(message, folder, flags)
 
     def _mark_gone(self, message: MessageId, folder: FolderId | None, flags: str) -> None:
-        db, gone = self._db, self._account.gone_folder
-        db.run("INSERT INTO placement (folder, uid, message, flags) VALUES (?1, ?2, ?2, ?3)", gone, message, flags)
+        db = self._db
+        self._place_as_gone(message, flags)
         clock = "gone_clock = (SELECT gone_clock FROM account WHERE id = message.account)"
         sql = f"UPDATE message SET gone_at = ?, gone_from = ?, gone_also = NULL, gone_as = ?, {clock} WHERE id = ?"
         db.run(sql, time.time(), folder, GoneAs.PRECIOUS if message in self._set_aside else None, message)
+
+    def _place_as_gone(self, message: MessageId, flags: str) -> None:
+        sql = "INSERT INTO placement (folder, uid, message, flags) VALUES (?1, ?2, ?2, ?3)"
+        self._db.run(sql, self._account.gone_folder, message, flags)
 
     def finish(self) -> None:
         db, gone = self._db, self._account.gone_folder
@@ -112,6 +116,7 @@ class Change:
         lost = [message for message in self._before if message not in after and message not in self._purged]
         returned = [message for message, placed in after.items() if gone in placed and len(placed) > 1]
         self._note_departures(after, lost)
+        self._note_doubts(after)
         db.run_many("DELETE FROM placement WHERE folder = ? AND uid = ?", [(gone, message) for message in returned])
         db.run(f"UPDATE message SET gone_at = NULL WHERE id IN {EACH}", each(returned))
         if doomed:
@@ -123,13 +128,34 @@ class Change:
         """A pull sees a message leave its folders one by one. If it ends up gone, it is from all of them."""
         before = self._before
         thinned = [m for m in before.keys() & after.keys() if after[m].keys() < before[m].keys()]
+        if not (thinned or lost):
+            return
+        unproven = maybe_gone(self._db, thinned + lost)  # These may never have been where they now leave.
+        leaving = [message for message in thinned + lost if message not in unproven]
         self._db.insert(
             "INSERT OR IGNORE INTO departure (account, message, folder)",
-            [(self._account.id, m, f) for m in thinned + lost for f in before[m].keys() - after.get(m, {}).keys()],
+            [(self._account.id, m, f) for m in leaving for f in before[m].keys() - after.get(m, {}).keys()],
         )
+        note_gone_after_all(self._db, unproven.intersection(lost))
         for message in lost:
             folder = min(before[message])
-            self._mark_gone(message, folder, before[message][folder].flags)
+            flags = before[message][folder].flags
+            self._place_as_gone(message, flags) if message in unproven else self._mark_gone(message, folder, flags)
+
+    def _note_doubts(self, after: Files) -> None:
+        """A message that is left with unchecked UIDs alone may in truth be gone, and from another folder than those."""
+        doubted, cleared = [], []
+        for message in self._before.keys() & after.keys():
+            before, now = self._before[message], after[message]
+            on_server = now.keys() - {self._account.gone_folder}
+            sure = [folder for folder, file in before.items() if file.is_checked]
+            if any(now[folder].is_checked for folder in on_server):
+                cleared += [] if sure else [message]
+            elif sure and on_server and on_server.isdisjoint(sure):
+                doubted.append((message, min(sure)))
+        if doubted or cleared:
+            note_maybe_gone(self._db, doubted)
+            note_on_server(self._db, cleared)
 
     def _jobs(self, after: Files, doomed: set[MessageId]) -> Iterator[journal.Job]:
         dropped_originals = set()

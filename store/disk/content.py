@@ -109,11 +109,11 @@ def checksum_of(words: str) -> int:
     return zlib.crc32(words.encode())
 
 
-def without_body(whole: Content, mark: int) -> Content:
-    """`mark` is the message's fingerprint."""
+def without_body(whole: Content, mark: int, size: int) -> Content:
+    """`mark` is the message's fingerprint, and `size` what the server gives for it."""
     words = head_words(*whole.facets[2:6])
     searched = {"words": words, "words_checksum": checksum_of(words), "initials": initials_of(words)}
-    return whole._replace(digest=b"", fingerprint=mark, **searched)  # type: ignore[arg-type]
+    return whole._replace(digest=b"", fingerprint=mark, facets=(size, *whole.facets[1:]), **searched)  # type: ignore[arg-type]
 
 
 def _people(people: Sequence[tuple[str, str]]) -> str:

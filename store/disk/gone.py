@@ -1,5 +1,6 @@
 """What the index notes about gone mail. `store.owner.gone` says what is done with it."""
 
+import time
 from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
@@ -67,6 +68,34 @@ def note_sorted(db: Database, sorted_mail: Iterable[tuple[MessageId, Departure, 
             for message, (folders, gone_as), clock in sorted_mail
         ],
     )
+
+
+def note_maybe_gone(db: Database, messages: Iterable[tuple[MessageId, FolderId | None]]) -> None:
+    """For whole mail that is only presumed to be on the server, each with the folder that it was last seen in.
+
+    What is noted of gone mail stays as it is, in case the presumption is wrong.
+    """
+    rows = [(message, folder, time.time()) for message, folder in messages]
+    db.run_many("UPDATE message SET maybe_gone_at = coalesce(gone_at, ?3) WHERE id = ?1", rows)
+    clock = "(SELECT gone_clock FROM account WHERE id = message.account)"
+    db.run_many(
+        f"UPDATE message SET (gone_from, gone_also, gone_as, gone_clock) = (?, NULL, NULL, {clock}) "
+        "WHERE id = ? AND gone_at ISNULL",
+        [(folder, message) for message, folder, _ in rows],
+    )
+
+
+def maybe_gone(db: Database, messages: Iterable[MessageId]) -> set[MessageId]:
+    return set(db.column(f"SELECT id FROM message WHERE id IN {EACH} AND maybe_gone_at NOTNULL", each(messages)))
+
+
+def note_gone_after_all(db: Database, messages: Iterable[MessageId]) -> None:
+    sql = f"UPDATE message SET (gone_at, maybe_gone_at) = (maybe_gone_at, NULL) WHERE id IN {EACH}"
+    db.run(sql, each(messages))
+
+
+def note_on_server(db: Database, messages: Iterable[MessageId]) -> None:
+    db.run(f"UPDATE message SET maybe_gone_at = NULL WHERE id IN {EACH} AND maybe_gone_at NOTNULL", each(messages))
 
 
 def count_left(db: Database, account: AccountId) -> int:

@@ -9,7 +9,7 @@ import time
 from collections.abc import Hashable, Sequence
 
 from store.actions.roles import DISPOSABLE
-from store.disk import files, messages
+from store.disk import files, messages, queue
 from store.disk.confirmed import changing
 from store.disk.content import Content, add_messages, note_contacts
 from store.disk.database import Database
@@ -42,6 +42,7 @@ def list_messages(
                 placed.setdefault(body, []).append((folder.id, arrived.uid, message, arrived.flags))
             for body, placements in placed.items():
                 change.place(placements, body)
+        queue.spare_mistaken(db, folder.id, known.by_headers_alone)
         if folder.role not in DISPOSABLE:
             note_contacts(db, [content for content, _, _ in new], sent=folder.role == Role.SENT)
         return created
@@ -59,7 +60,8 @@ class _Known:
         candidates = {each.id: each for each in found + messages.named_like(db, account.id, names)}
         self._elsewhere: set[MessageId] = set()
         self._unchecked: set[MessageId] = set()
-        unbound = set()
+        self._unbound = unbound = set[MessageId]()
+        self.by_headers_alone: set[MessageId] = set()  # Partial mail that has turned up under another UID.
         sql = f"SELECT message, folder, uid, body FROM placement WHERE message IN {EACH} AND +folder != ?"
         for message, where, uid, body in db.run(sql, each(candidates), account.gone_folder):
             if body:
@@ -88,6 +90,8 @@ class _Known:
                         del self._by_trait[own][stored.id]
                     if arrived.server_id not in (None, stored.server_id):
                         self._db.run("UPDATE message SET server_id = ? WHERE id = ?", arrived.server_id, stored.id)
+                    if stored.is_partial and not by_id and stored.id not in self._unbound:
+                        self.by_headers_alone.add(stored.id)
                     return stored.id, self._body(stored, by_id)
         return None
 

@@ -8,7 +8,7 @@ import msgspec
 
 from store.actions.roles import DISPOSABLE
 from store.chunks import chunks
-from store.disk import arrivals, files, journal, links, messages, placements
+from store.disk import arrivals, files, journal, links, messages, placements, queue
 from store.disk.confirmed import changing
 from store.disk.content import (
     Content,
@@ -81,15 +81,19 @@ def make_whole(db: Database, account: KnownAccount, contents: Mapping[MessageId,
         placed = messages.files_of(db, account, contents).values()
         journal.add(db, account.id, [(None, f.path, f.original) for each in placed for f in each.values() if f.path])
         arrivals.note_whole(db, contents)
+        placements.want_left(db, contents)  # Its copies show these bytes from now on, so they have to be compared.
 
 
-def read_without_bodies(db: Database, account: KnownAccount, wanted: Iterable[MessageId]) -> dict[MessageId, Content]:
-    """What `make_partial` needs, for those of the messages whose files are sound."""
+def read_without_bodies(
+    db: Database, account: KnownAccount, sizes: Mapping[MessageId, int]
+) -> dict[MessageId, Content]:
+    """What `make_partial` needs, for those whose files are sound. The server's `sizes` may be estimates."""
     found = {}
-    for stored in messages.by_id(db, wanted).values():
+    for stored in messages.by_id(db, sizes).values():
         with suppress(ShepError):
             raw = messages.raw(db, stored.id)
-            found[stored.id] = without_body(read_content(account.id, raw, stored.arrived), fingerprint(raw))
+            whole = read_content(account.id, raw, stored.arrived)
+            found[stored.id] = without_body(whole, fingerprint(raw), sizes[stored.id])
     return found
 
 
@@ -99,6 +103,19 @@ def make_partial(db: Database, account: KnownAccount, heads: Mapping[MessageId, 
         for stored in messages.by_id(db, heads).values():
             replace_content(db, account, stored.id, heads[stored.id], stored.server_id)
         placements.note_left(db, heads)
+
+
+def had_files(db: Database, account: KnownAccount, wanted: Iterable[MessageId]) -> list[MessageId]:
+    """Of messages that were just made whole: those that a maildir has already, and not just a twin of theirs."""
+    found = messages.by_id(db, wanted)
+
+    def had(message: MessageId, file: messages.File) -> bool:
+        has_twin = len(messages.with_digest(db, account.id, found[message].digest)) > 1
+        if file.path and os.path.exists(db.data_dir / file.path):
+            return True
+        return not has_twin and os.stat(db.data_dir / file.original).st_nlink > 1  # Its flags may have changed.
+
+    return [m for m, placed in messages.files_of(db, account, found).items() if any(had(m, f) for f in placed.values())]
 
 
 def drop_unused(db: Database, account: KnownAccount, digests: Iterable[bytes]) -> None:
@@ -155,10 +172,10 @@ def _place(
             placed = [number or next(unused) for number in ids]
             rows = [(folder, each.uid, number, each.flags) for each, number in zip(batch, placed, strict=True)]
             change.place(rows, Body.CHECKED)
+        displaced = set(presumed.values()) - {*placed}
         # Or the server's id would lead the next listing to the same mistake.
-        db.run_many(
-            "UPDATE message SET server_id = NULL WHERE id = ?", [(m,) for m in set(presumed.values()) - {*placed}]
-        )
+        db.run_many("UPDATE message SET server_id = NULL WHERE id = ?", [(message,) for message in displaced])
+        queue.spare_mistaken(db, folder, displaced)
         if role not in DISPOSABLE:
             note_contacts(db, [content for content, _, _ in new], sent=role == Role.SENT)
         return placed, created

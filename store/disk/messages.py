@@ -163,13 +163,13 @@ def paths(db: Database, messages: Collection[MessageId]) -> list[Path]:
 
 def unreadable(db: Database, messages: Iterable[MessageId | None]) -> list[Stored]:
     """The partial messages among them that nobody has opened."""
-    is_opened = "EXISTS (SELECT 1 FROM opened WHERE message = m.id AND digest NOTNULL)"
+    is_opened = "EXISTS (SELECT 1 FROM opened WHERE message = m.id AND digest NOTNULL AND uid)"
     return _stored(db, f"id IN {EACH} AND +{IS_PARTIAL} AND NOT {is_opened}", each(messages))
 
 
 def digest_at_hand(db: Database, stored: Stored) -> bytes:
     """Of a partial message too, if it has been opened. See `opened`."""
-    return stored.digest or db.value("SELECT digest FROM opened WHERE message = ?", stored.id) or b""
+    return stored.digest or db.value("SELECT digest FROM opened WHERE message = ? AND uid", stored.id) or b""
 
 
 def raw(db: Database, message: MessageId) -> Raw:

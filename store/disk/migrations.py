@@ -82,12 +82,13 @@ _TO_FORMAT_2 = (
     "CREATE INDEX message_unparsed ON message (account) WHERE words_checksum < 0 AND gone_at IS NULL",
     # Headers come before bodies.
     "ALTER TABLE message ADD COLUMN fingerprint INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE message ADD COLUMN maybe_gone_at REAL",
     "ALTER TABLE placement ADD COLUMN body INTEGER NOT NULL DEFAULT 0",
     "ALTER TABLE arrival ADD COLUMN whole INTEGER NOT NULL DEFAULT 1",
     "ALTER TABLE arrival ADD COLUMN notified INTEGER NOT NULL DEFAULT 0",
     *(
         f"ALTER TABLE account ADD COLUMN {column} INTEGER NOT NULL DEFAULT 0"
-        for column in ("listed", "to_list", "bytes_left", "writing")
+        for column in ("listed", "to_list", "writing")
     ),
     *(f"ALTER TABLE account ADD COLUMN {column} REAL" for column in ("seconds_left", "estimated_at", "trimmed_at")),
     "ALTER TABLE account ADD COLUMN body_limits TEXT",

@@ -43,7 +43,6 @@ class Account(Table):
     to_list = _zero()
     downloaded = _zero()
     to_download = _zero()
-    bytes_left = _zero()
     seconds_left = FloatField(null=True)  # Of the stage that it is in,
     estimated_at = FloatField(null=True)  # as of then.
     writing = _zero()  # Whether a download may have written originals that the index does not know yet.

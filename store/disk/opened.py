@@ -11,26 +11,37 @@ from store.disk import files, intake, journal, links, messages, placements
 from store.disk.content import read_content
 from store.disk.database import Database
 from store.disk.partial import Source
+from store.disk.sql import IS_PARTIAL
 from store.raw import Raw, read_raw
 from store.terms import KnownAccount
+
+_ROW = "opened (message, account, at, digest, folder, uid)"
 
 
 def add(db: Database, account: KnownAccount, bodies: list[tuple[Source, Raw]]) -> None:
     digests = [files.digest_of(raw) for _, raw in bodies]
     paths = [f"{db.data_dir}/{files.original_path(account.directory, digest)}" for digest in digests]
+    with db.write():  # First with no UID, so that a purge finds the file even if this is cut off.
+        db.run_many(
+            f"INSERT INTO {_ROW} VALUES (?, ?, 0, ?, 0, 0) "
+            "ON CONFLICT DO UPDATE SET (digest, uid) = (excluded.digest, 0) WHERE digest ISNULL",
+            [(source.message, account.id, digest) for digest, (source, _) in zip(digests, bodies, strict=True)],
+        )
     with db.explained():
         for path, (source, raw) in zip(paths, bodies, strict=True):
             links.write_original(path, raw, source.arrived)
         files.make_durable(paths)
     rows = [(s.message, account.id, time.time(), d, s.folder, s.uid) for d, (s, _) in zip(digests, bodies, strict=True)]
     with db.write():
-        db.insert("INSERT OR REPLACE INTO opened (message, account, at, digest, folder, uid)", rows)
+        db.insert(f"INSERT OR REPLACE INTO {_ROW}", rows)
 
 
-def take_in(db: Database, account: KnownAccount) -> None:
-    """Needs the account's sync lock."""
-    sql = "SELECT message, digest, folder, uid FROM opened WHERE digest NOTNULL AND account = ? LIMIT 200"
-    while waiting := db.rows(sql, account.id):
+def take_in(db: Database, account: KnownAccount) -> int:
+    """Needs the account's sync lock. Returns how many messages it has made whole."""
+    count = 0
+    is_over = f"uid OR NOT EXISTS (SELECT 1 FROM message m WHERE id = message AND +m.{IS_PARTIAL})"
+    sql = f"SELECT message, digest, folder, uid FROM opened WHERE digest NOTNULL AND account = ? AND ({is_over})"
+    while waiting := db.rows(f"{sql} LIMIT 200", account.id):
         stored, contents = messages.by_id(db, (message for message, *_ in waiting)), {}
         for message, digest, _, _ in waiting:
             if message in stored and stored[message].is_partial:
@@ -44,6 +55,8 @@ def take_in(db: Database, account: KnownAccount) -> None:
             intake.drop_unused(db, account, (digest for _, digest, _, _ in waiting))  # It may have been purged since.
             db.run_many("UPDATE opened SET digest = NULL WHERE message = ? AND digest = ?", [r[:2] for r in waiting])
         journal.flush(db, account.id)
+        count += len(contents)
+    return count
 
 
 def forget_before(db: Database, moment: float) -> None:

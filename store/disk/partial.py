@@ -21,6 +21,11 @@ _SOURCES = (
 _AWAITED = f"{IS_UNCHECKED} AND body IN ({Body.FIRST}, {Body.WANTED})"
 _SYNCED = "SELECT id FROM folder WHERE account = ? AND synced AND wire NOTNULL"
 
+_IS_OUTSIDE = (  # Of a placement, given the `Limits`.
+    f"EXISTS (SELECT 1 FROM message m CROSS JOIN facet f ON f.key = m.key WHERE m.id = message AND +{IS_PARTIAL} "
+    "AND (arrived < ? OR size > ?))"
+)
+
 
 class Source(msgspec.Struct, gc=False):
     """A UID to download a message from."""
@@ -41,8 +46,8 @@ class Source(msgspec.Struct, gc=False):
 class Limits(NamedTuple):
     """Which bodies the settings keep on this device."""
 
-    arrived_from: float
-    largest: int
+    arrived_from: float = -(1 << 62)
+    largest: int = 1 << 62
 
 
 def source_at(message: Stored, folder: FolderId, uid: Uid) -> Source:
@@ -106,19 +111,15 @@ def awaited(db: Database, folder: FolderId, body: Body, sizes: range, below: int
 
 def leave_on_server(db: Database, account: AccountId, limits: Limits) -> None:
     """Takes the bodies that are outside the limits off the download's list."""
-    outside = (
-        f"SELECT 1 FROM message m CROSS JOIN facet f ON f.key = m.key WHERE m.id = message AND +{IS_PARTIAL} "
-        "AND (arrived < ? OR size > ?)"
-    )
     folders = f"{_SYNCED} AND role IS NOT 'drafts'"
-    sql = f"UPDATE placement SET body = {Body.LEFT} WHERE {_AWAITED} AND +folder IN ({folders}) AND EXISTS ({outside})"
+    sql = f"UPDATE placement SET body = {Body.LEFT} WHERE {_AWAITED} AND +folder IN ({folders}) AND {_IS_OUTSIDE}"
     db.run(sql, account, *limits)
 
 
-def want_all(db: Database, account: AccountId) -> None:
-    """Undoes `leave_on_server`."""
+def want_within(db: Database, account: AccountId, limits: Limits) -> None:
+    """Undoes `leave_on_server` for the bodies that these limits keep."""
     left = f"{IS_UNCHECKED} AND body = {Body.LEFT} AND folder IN (SELECT id FROM folder WHERE account = ?)"
-    db.run(f"UPDATE placement SET body = {Body.WANTED} WHERE {left}", account)
+    db.run(f"UPDATE placement SET body = {Body.WANTED} WHERE {left} AND NOT {_IS_OUTSIDE}", account, *limits)
 
 
 def whole_outside(db: Database, account: AccountId, limits: Limits) -> list[MessageId]:

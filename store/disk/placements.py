@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Mapping
 from enum import IntEnum
 from typing import NamedTuple
 
+from store.disk import gone
 from store.disk.database import Database
 from store.disk.sql import EACH, IS_PARTIAL, each
 from store.terms import FolderId, MessageId, Uid
@@ -155,8 +156,14 @@ def download_again(db: Database, uids: Mapping[FolderId, Iterable[Uid]]) -> None
 def note_checked(db: Database, downloaded: Collection[tuple[FolderId, Uid, MessageId]]) -> None:
     """These UIDs have given their messages' bytes. A server's own id vouches for the other folders as well."""
     db.run_many("UPDATE placement SET body = 0 WHERE folder = ? AND uid = ? AND +message = ?", downloaded)
+    gone.note_on_server(db, (message for _, _, message in downloaded))
     named = f"SELECT id FROM message WHERE id IN {EACH} AND +server_id NOTNULL"
     db.run(f"UPDATE placement SET body = 0 WHERE message IN ({named}) AND +body", each(m for _, _, m in downloaded))
+
+
+def want_left(db: Database, messages: Iterable[MessageId]) -> None:
+    sql = f"UPDATE placement SET body = {Body.FIRST} WHERE message IN {EACH} AND +body = {Body.LEFT}"
+    db.run(sql, each(messages))
 
 
 def note_left(db: Database, messages: Iterable[MessageId]) -> None:

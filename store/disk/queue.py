@@ -1,6 +1,6 @@
 """Adds rows to the queue and makes every change to them. It runs inside the caller's transaction."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from store.actions import registry, states
 from store.actions.action import Action, NewRow, Row
@@ -10,7 +10,7 @@ from store.disk import find_rows, groups, snoozes
 from store.disk.database import Database
 from store.disk.projection import confirmed_placements, project, project_folders
 from store.disk.sql import EACH, each, state_in
-from store.terms import AccountId, GroupId, MessageId, RowId, State
+from store.terms import AccountId, FolderId, GroupId, MessageId, RowId, State
 
 
 def announce(db: Database) -> None:
@@ -146,6 +146,14 @@ def _abandon_dependents(db: Database, ended: list[Row], state: State, outcome: s
     for row in dependents:
         if row.state in waiting:
             abandon(db, [row], State.FAILED, f"It depends on q{row.after}, which {outcome}")
+
+
+def spare_mistaken(db: Database, folder: FolderId, messages: Collection[MessageId]) -> None:
+    """Parks the purges of these messages from the folder, where their headers may be those of other mail."""
+    rows = find_rows.on_messages(db, messages, states.UNSTARTED) if messages else []
+    if purges := [row for row in rows if row.action.is_purge and row.action.folders()[0] == folder]:
+        reason = "The server's message may not be the one that was meant, although it has the same headers"
+        abandon(db, purges, State.FAILED, reason)
 
 
 def _spare_originals(db: Database, copies: list[Row], outcome: str) -> None:

@@ -26,7 +26,8 @@ CREATE TABLE message (
     gone_also TEXT,  -- JSON: the other folders that it vanished from at the same time.
     gone_as TEXT,  -- A `gone.GoneAs`.
     gone_clock REAL,  -- What the account's clock read when it went. NULL while it is announced.
-    fingerprint INTEGER NOT NULL DEFAULT 0  -- What a partial message is recognised by. See `mail.sameness`.
+    fingerprint INTEGER NOT NULL DEFAULT 0,  -- What a partial message is recognised by. See `mail.sameness`.
+    maybe_gone_at REAL  -- Stands in for `gone_at` while only unchecked UIDs say that the server has it.
 ) STRICT;
 CREATE TABLE facet (  -- What the field terms of a query test, folded, and kept narrow because a rare term scans it.
     key INTEGER NOT NULL PRIMARY KEY, size INTEGER NOT NULL, attachment INTEGER NOT NULL, sender TEXT NOT NULL,

@@ -56,7 +56,7 @@ def recover(owner: Owner) -> None:
 
 
 def drain(owner: Owner) -> None:
-    opened.take_in(owner.db, owner.account)
+    owner.report.downloaded += opened.take_in(owner.db, owner.account)
     done = 0
     while not owner.stop.is_set() and (batches := _next_batches(owner)):
         total = done + sum(len(batch.rows) for batch in batches)

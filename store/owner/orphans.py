@@ -7,7 +7,7 @@ from pathlib import Path
 
 from store.actions import flags
 from store.backends.session import Session
-from store.disk import accounts, edits, files, intake, journal, messages
+from store.disk import accounts, edits, files, gone, intake, journal, messages
 from store.disk.confirmed import changing
 from store.disk.content import Content, read_content
 from store.disk.intake import write_originals
@@ -38,8 +38,10 @@ def finish_download(session: Session) -> None:
 def _listed_as(session: Session, raw: Raw, content: Content) -> MessageId | None:
     """The partial message that has these headers. Its UIDs stay unchecked, so a mistake loses nothing."""
     alike = messages.named_like(session.db, session.account.id, [(content.message_id, content.subject)])
-    head = fingerprint(raw), len(raw)
-    return next((each.id for each in alike if each.is_partial and (each.fingerprint, each.size) == head), None)
+    mark = fingerprint(raw)
+    alike = [each for each in alike if each.is_partial and each.fingerprint == mark]
+    is_only_one = content.message_id and len(alike) == 1  # Then the size does not count, which may be an estimate.
+    return next((each.id for each in alike if is_only_one or each.size == len(raw)), None)
 
 
 def adopt(session: Session, paths: Sequence[Path], folder: FolderId | None = None) -> None:
@@ -69,6 +71,7 @@ def adopt(session: Session, paths: Sequence[Path], folder: FolderId | None = Non
                 journal.add(db, account.id, [(str(path.relative_to(db.data_dir)), None, None)])
             if listed:
                 intake.make_whole(db, account, {listed: content})
+                gone.note_maybe_gone(db, [(listed, folder)])
             else:
                 change.keep(content, flags.normalise(flags.from_letters(files.letters_of(path.name))), folder)
         if not listed:

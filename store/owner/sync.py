@@ -13,7 +13,7 @@ from store.disk import find_rows, groups
 from store.disk.accounts import require_confirmed
 from store.disk.store import Store
 from store.errors import ShepError, UsageError
-from store.owner import gone, passes
+from store.owner import body_limits, gone, passes
 from store.owner.drain import has_work
 from store.owner.owner import Owner
 from store.terms import GroupId, KnownAccount, RowId, State
@@ -99,6 +99,7 @@ def _rehearse(owner: Owner, push_only: bool) -> Report:
     try:
         require_confirmed(db, owner.account)
         report.new = report.downloaded = sum(backend.count_new() for backend in owner.backends if not push_only)
+        report.trimmed = 0 if push_only else body_limits.count_to_trim(owner)
     except ShepError as error:
         report.error = error
     return report

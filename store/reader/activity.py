@@ -15,7 +15,7 @@ from store.errors import Health, ShepError
 from store.mail.text import time_left
 from store.terms import AccountId, DraftId, FolderId, GroupId, MessageId, Origin, RowId, State
 
-_STALLED_SECONDS = 30  # An older estimate is of a sync that was killed, or is stuck.
+_STALLED_SECONDS = 30  # Older progress is of a sync that was killed, or is stuck.
 
 
 class QueueRow(msgspec.Struct):
@@ -253,10 +253,10 @@ class Activity:
             record.problem,
             Health(record.problem_code),
             record.retry_at,
-            record.listed,
-            record.to_list,
-            record.downloaded,
-            record.to_download,
+            record.listed * is_moving,
+            record.to_list * is_moving,
+            record.downloaded * is_moving,
+            record.to_download * is_moving,
             seconds_left=math.ceil(record.seconds_left) if is_moving and record.seconds_left is not None else None,
             partial=partial.count(db, number),
             unread=activity.unread_in_inbox(db, number),

@@ -1,5 +1,3 @@
-import time
-
 import pytest
 
 
@@ -20,29 +18,3 @@ def home(world):
     world.sync()
     mailbox.server, mailbox.archive = mailbox.client(), world.folder("Archive", "home").id
     return mailbox
-
-
-@pytest.fixture
-def pass_time(monkeypatch):
-    """`pass_time(seconds)` moves the system's clock."""
-    real, shift = time.time, [0]
-    monkeypatch.setattr(time, "time", lambda: real() + shift[0])
-    return lambda seconds: shift.insert(0, shift[0] + seconds)
-
-
-@pytest.fixture
-def intercept(monkeypatch):
-    """`intercept(mailbox, "APPEND", change)`: `change(run, command)` gives the reply; `run` gives the true one."""
-
-    def start(mailbox, name, change):
-        honest = mailbox.provider.misbehave
-
-        def misbehave(link, command):
-            if command.name != name:
-                return honest(link, command)
-            return change(lambda command: honest(link, command), command)
-
-        monkeypatch.setattr(mailbox.provider, "misbehave", misbehave)
-        return lambda: monkeypatch.setattr(mailbox.provider, "misbehave", honest)
-
-    return start

@@ -11,7 +11,7 @@ import pytest
 
 from store.backends import turns
 from store.backends.imap import providers, wire
-from store.disk import content
+from store.disk import content, traffic
 from store.errors import LoginRefused
 from store.owner.opening import Opener
 from store.terms import Scope
@@ -19,6 +19,7 @@ from tests.cli.driver import Cli
 from tests.support.dovecot import Dovecot
 from tests.support.link import Link
 from tests.support.messages import make_message
+from tests.support.relay import Reply
 from tests.support.world import World, eventually
 
 DAY = 86_400
@@ -89,7 +90,8 @@ def test_status_shows_each_stage_with_an_estimate_while_it_moves(dovecot_world, 
 
     world.sync(progress=progress, stop=stop)
     assert seen[0] == "5 of 20 listed (about 1 second left)"
-    assert "all listed, 5 of 20 downloaded (about 1 second left)" in seen and "all listed, 5 of 20 downloaded" in seen
+    assert "all listed, 5 of 20 downloaded (about 1 second left)" in seen
+    assert seen[seen.index("all listed, 5 of 20 downloaded (about 1 second left)") + 1] == ""  # As if it was killed.
     assert (world.activity.accounts()[0].progress, len(world.search("is:partial"))) == ("", 0)
 
 
@@ -170,6 +172,51 @@ def test_the_hook_gets_mail_once_it_is_whole_and_the_desktop_does_not_wait(dovec
     assert (told, heard.read_text()) == (["large"], f"{world.entry('large').id}\n")
 
 
+def test_the_hook_gets_each_of_two_identical_messages_of_a_first_download(dovecot_world):
+    world, heard = dovecot_world, dovecot_world.root / "heard"
+    world.mailbox.fill("INBOX", [make_message("twin", message_id="twin@example.org")] * 2)
+    world.configure({"sync.new_mail_hook": f"cat >> {heard}"})
+    world.sync()
+    assert heard.read_text() == "1\n2\n"
+
+
+def test_a_download_that_moves_ends_the_news_of_being_offline(dovecot_world):
+    world, seen = dovecot_world, []
+    world.deliver("one")
+    world.relay.drop_request(r"BODY\.PEEK\[\]")
+    world.sync(expect=75)
+    assert world.activity.accounts()[0].problem
+    world.relay.clear_rules()
+    world.sync(progress=lambda *_: seen.append(world.activity.accounts()[0].problem))
+    assert set(seen) == {None}
+
+
+def test_a_sync_and_a_dry_run_say_how_many_bodies_the_limits_remove(dovecot_world):
+    world = dovecot_world
+    world.deliver("one", "two")
+    world.sync()
+    world.configure({"accounts.work.body_max_kb": 0})
+    for options, partial in ((["--dry-run"], 0), ([], 2)):
+        assert "2 removed from this device and left on the server" in world.shep("sync", *options).stdout
+        assert len(world.search("is:partial")) == partial
+    assert "removed" not in world.shep("sync", "--dry-run").stdout
+
+
+def test_a_spent_budget_says_how_long_the_rest_takes_and_a_small_one_that_it_never_will(dovecot_world):
+    world = dovecot_world
+    world.mailbox.fill("INBOX", [heavy(f"m{number}", 400) for number in range(10)])
+    world.configure({"accounts.work.body_max_kb": 0, "accounts.work.daily_download_mb": 1})
+    world.sync()
+    traffic.add(world.store.db, world.store.only("work").id, 10**6)
+    world.configure({"accounts.work.body_max_kb": None})
+    assert "for about 5 days" in world.sync(expect=75).left_out["budget"].text
+    world.configure({"accounts.work.daily_download_mb": "unlimited"})
+    world.sync()
+    world.configure({"accounts.work.daily_download_mb": 1})
+    world.server.append("INBOX", heavy("huge", 1100))
+    assert "No day has room" in world.sync(expect=1).left_out["budget"].text
+
+
 def test_the_limits_list_all_mail_and_keep_only_some_bodies(dovecot_world, later):
     world = dovecot_world
     world.server.append("INBOX", make_message("old", body="Swordfish.\n"), date=datetime(2001, 1, 1, tzinfo=UTC))
@@ -194,14 +241,44 @@ def test_the_limits_list_all_mail_and_keep_only_some_bodies(dovecot_world, later
 
 def test_a_body_is_let_go_only_if_the_server_is_seen_to_have_it(dovecot_world):
     world = dovecot_world
-    world.deliver("vanished", "unsynced", "kept", folder="archive")
+    world.deliver("vanished", "unsynced", "excluded", folder="archive")
+    world.deliver("synced")
     world.sync()
     world.server.expunge("Archive", world.server_message("vanished", "archive").uid)
     world.sync()
     world.server.expunge("Archive", world.server_message("unsynced", "archive").uid)
     world.configure({"accounts.work.body_max_kb": 0, "accounts.work.exclude_folders": ["Archive"]})
     world.sync()
-    assert [world.entry(subject).is_partial for subject in ("vanished", "unsynced", "kept")] == [False, False, True]
+    assert world.search("is:partial") == ["synced"]  # No download would bring back what is in an excluded folder.
+
+
+@pytest.mark.parametrize("kind", ["dovecot", "pymap", "gmail", "microsoft", "real-cyrus", "real-courier", "real-gluon"])
+def test_the_end_of_a_body_is_enough_to_let_it_go(make_world, kind):
+    world = make_world(kind)
+    world.deliver("one", "two", body="Some words.\n" * 100)
+    world.sync()
+    world.configure({"accounts.work.body_max_kb": 0})
+    world.relay.answer(r"BODY\.PEEK\[\]\)", b"NO Not needed", times=None)
+    world.sync()
+    assert world.search("is:partial") == ["two", "one"]
+
+
+@pytest.mark.parametrize("is_damaged", [False, True])
+def test_a_body_whose_end_does_not_come_as_stored_is_compared_whole(dovecot_world, intercept, is_damaged):
+    world = dovecot_world
+    world.deliver("one", body="Some words.\n" * 100)
+    world.sync()
+    world.configure({"accounts.work.body_max_kb": 0})
+
+    def answer(run, command):
+        if "]<" in command.line and not is_damaged:
+            return Reply(b"NO Parts are not supported")
+        reply, word = run(command), b"birds" if is_damaged else b"words"
+        return Reply(reply.status, tuple(each.replace(b"words", word) for each in reply.untagged))
+
+    intercept(world.mailbox, "UID FETCH", answer)
+    world.sync()
+    assert world.entry("one").is_partial != is_damaged
 
 
 def test_the_budget_leaves_room_for_new_mail_and_what_is_opened_and_goes_on_the_next_day(dovecot_world, later):
@@ -359,3 +436,37 @@ def test_files_from_before_the_index_was_lost_become_the_bodies_of_listed_mail(d
     world.relay.clear_rules()
     world.sync()
     world.assert_agrees()
+
+
+def test_a_jump_of_the_clock_leaves_no_mail_partial(make_world, pass_time):
+    world = make_world("dovecot", settings="body_days = 90")
+    world.deliver("one")
+    world.sync()
+    assert not world.entry("one").is_partial
+    pass_time(365 * 86_400)
+    world.sync()
+    pass_time(-365 * 86_400)
+    for _ in range(2):
+        world.sync()
+        pass_time(2 * 86_400)
+    assert not world.entry("one").is_partial
+
+
+def test_the_budget_counts_only_what_it_holds_back(make_world):
+    world = make_world("dovecot", settings="body_max_kb = 700\ndaily_download_mb = 1")
+    line = "x" * 69 + "\n"
+    world.deliver("huge1", "huge2", "huge3", body=line * 11_000)
+    world.deliver("a", "b", body=line * 8_000)
+    assert "leaves 1 message " in world.sync(expect=75).left_out["budget"].text
+
+
+def test_one_lost_message_does_not_block_the_rest_of_gone_mail(make_world):
+    world = make_world("dovecot", settings="body_max_kb = 0")
+    world.deliver("one", "two")
+    world.sync()
+    world.open("one")
+    for subject in ("one", "two"):
+        world.server.expunge("INBOX", world.server_message(subject).uid)
+    world.sync()
+    result = world.shep("export", "--query", "is:gone", expect=1)
+    assert "Subject: one" in result.stdout and "Left out 1 message" in result.stderr

@@ -9,7 +9,7 @@ from store.accounts.settings import Account, Secret
 from store.actions.action import Row
 from store.backends.base import Listener
 from store.backends.handler import Handler, Outcome
-from store.backends.imap import bodies, copies, download, listing, pull, sent_already, tree
+from store.backends.imap import bodies, copies, download, listing, pull, replaceable, sent_already, tree
 from store.backends.imap.listener import Idler
 from store.backends.imap.server import ImapServer, logged_in
 from store.backends.imap.survey import survey
@@ -75,6 +75,9 @@ class ImapBackend(ImapServer):
     def holds(self, sought: Mapping[Key, Sought], folder: FolderId | None) -> set[Key]:
         folders = [each for each in self.folders() if folder in (None, each.id)]
         return set(copies.find(self, sought, folders, one_will_do=True))
+
+    def can_give(self, wanted: Collection[MessageId]) -> dict[MessageId, int]:
+        return replaceable.among(self, wanted)
 
     def listener(self, on_change: Callable[[], None]) -> Listener:
         return Idler(self.session, on_change)

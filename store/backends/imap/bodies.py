@@ -91,7 +91,8 @@ def take_in(server: ImapServer, sources: Sequence[Source], parsed: Sequence[tupl
             placed, created = intake.take_in(db, account, number, folder.role, batch)
             server.note_new(folder, created, whole=True)
             pairs = list(zip(placed, batch, strict=True))
-            arrivals.forget_first(db, (m for m, each in pairs if not each.fresh and m in were_partial))
+            if had_original := [m for m, each in pairs if not each.fresh and m in were_partial]:
+                arrivals.forget_first(db, intake.had_files(db, account, had_original))
             report.downloaded += len(batch)
             report.again += len(batch) - len(created) - len(were_partial.intersection(placed))
     intake.drop_unused(db, account, unused)
@@ -131,6 +132,14 @@ def _fetch(server: ImapServer, sources: Sequence[Source], keep: Callable[[Bodies
     with closing(receive(server, requests, pace)) as received:
         for bodies in filter(None, received):
             keep(bodies)
+
+
+def presumed_alike(server: ImapServer, wanted: Iterable[MessageId | None]) -> set[MessageId]:
+    """The partial messages among them that are in several folders, where only headers say that all hold the same."""
+    if server.client.provider.exact_ids:
+        return set()
+    placed = placements.of_messages(server.db, partial.among(server.db, wanted))
+    return {message for message, held in placed.items() if message and len(held) > 1}
 
 
 def check_for(server: ImapServer, rows: Sequence[Row], relying: Iterable[Row] = ()) -> Outcomes:

@@ -336,6 +336,15 @@ class Imap:
             raise refusal
         return found
 
+    def parts(self, starts: Mapping[Uid, int], length: int) -> dict[Uid, Fetched]:
+        """Of each message, its size and up to `length` bytes from where its part starts, as far as they are given."""
+        fetches = Fetches(part=True)
+        for some in chunks(list(starts.items()), _PIPELINE):
+            asked = (self._fetches([uid], f"RFC822.SIZE {WHOLE}<{start}.{length}>") for uid, start in some)
+            for tag in self._send(*chain(*asked)):
+                self.wire.receive(tag, fetches.take)
+        return fetches.of(starts)
+
     def flags(self, uids: Collection[Uid]) -> dict[Uid, str]:
         return {uid: each.flags for uid, each in self.fetch(uids, "FLAGS").items() if each.flags is not None}
 

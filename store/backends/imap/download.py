@@ -1,6 +1,5 @@
 """The second stage of a download: the bodies. New mail first, then small before large, inbox first, newest first."""
 
-import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from functools import partial as bound
@@ -10,6 +9,7 @@ from store.backends.budget import Budget
 from store.backends.imap import bodies
 from store.backends.imap.pipeline import MOST_MESSAGES, Pace, Request, compress_for
 from store.backends.imap.server import ImapServer
+from store.backends.imap.wire import SPOOLED_PIECE_BYTES
 from store.backends.turns import Turns
 from store.disk import accounts, journal, opened, partial
 from store.disk.content import Content
@@ -93,6 +93,7 @@ class _Download:
             self._note_progress()
         self._show_progress()
         self._has_asked = True
+        self._pace.resume()
         while self._has_asked and not self._turns.is_paused:
             server.note_traffic()
             self.budget, self._has_asked = Budget(self._db, server.account, server.daily_bytes), False
@@ -103,6 +104,7 @@ class _Download:
                     store = bound(self._store, [source for source, _ in together])
                     here = not all(isinstance(raw, bytes) for _, raw in together)
                     self._parsing.submit(write_unsynced, bodies.originals_task(server, together), store, here=here)
+        self._pace.pause()
 
     def _requests(self) -> Iterator[Request[Source]]:
         for folder, sources in _Sources(self._server, self.budget).in_order():
@@ -114,6 +116,7 @@ class _Download:
         if self._server.session.stop.is_set():
             self._turns.is_paused = True
             raise _Stopped
+        self._pace.underway += SPOOLED_PIECE_BYTES
         if self._turns.is_second_over():
             self._parsing.finish()
             with self._db.write(durable=False):
@@ -131,17 +134,17 @@ class _Download:
             bodies.take_in(self._server, sources, parsed)
             self._note_progress()
         journal.flush(db, account.id)
-        opened.take_in(db, account)
+        self._server.report.downloaded += opened.take_in(db, account)
         self._show_progress()
 
     def _note_progress(self) -> None:
         server, done = self._server, self._server.report.downloaded
         total = self._total = max(self._total, done)
-        seconds = self._bytes_left / self._pace.rate if self._pace.received else None
+        pace, left = self._pace, max(0, self._bytes_left - self._pace.underway)
+        seconds = left / pace.rate if pace.received or pace.underway else None
         if seconds is not None and server.daily_bytes:
-            seconds = max(seconds, self.budget.days_for(self._bytes_left) * 86_400)
-        accounts.note(self._db, server.account.id, downloaded=done, to_download=total, bytes_left=self._bytes_left)
-        accounts.note(self._db, server.account.id, seconds_left=seconds, estimated_at=time.time())
+            seconds = max(seconds, self.budget.days_for(left) * 86_400)
+        accounts.note_progress(self._db, server.account.id, downloaded=done, to_download=total, seconds_left=seconds)
 
     def _show_progress(self) -> None:
         self._server.session.show_progress("download", self._server.report.downloaded, self._total)

@@ -104,14 +104,7 @@ class _Listing:
                 server.note_new(folder, created, whole=False)
                 server.listed += len(batch)
             seconds = (self._total - server.listed) * _HEAD_BYTES / self._pace.rate
-            accounts.note(
-                db,
-                account.id,
-                listed=server.listed,
-                to_list=self._total,
-                seconds_left=seconds,
-                estimated_at=time.time(),
-            )
+            accounts.note_progress(db, account.id, listed=server.listed, to_list=self._total, seconds_left=seconds)
             server.note_traffic()
         journal.flush(db, account.id)
         server.session.show_progress("list", server.listed, self._total)

@@ -38,14 +38,23 @@ class Pace:
 
     def __init__(self, server: ImapServer) -> None:
         self._started, self.received = time.monotonic(), 0
+        self.underway = 0  # What has come of a large message.
+        self._paused_at: float | None = None
         self._round_trip = min(server.client.wire.seconds_to_open / 2, 1)  # At most.
         self._seconds_ahead = _SECONDS_AHEAD + 2 * self._round_trip
+
+    def pause(self) -> None:
+        self._paused_at = time.monotonic()
+
+    def resume(self) -> None:
+        if self._paused_at is not None:
+            self._started, self._paused_at = self._started + time.monotonic() - self._paused_at, None
 
     @property
     def rate(self) -> float:
         """Bytes a second."""
-        elapsed = time.monotonic() - self._started
-        return self.received / max(elapsed - self._round_trip, elapsed / 2) if self.received else _FIRST_RATE
+        elapsed, size = time.monotonic() - self._started, self.received + self.underway
+        return size / max(elapsed - self._round_trip, elapsed / 2) if size else _FIRST_RATE
 
     @property
     def window(self) -> int:
@@ -80,6 +89,7 @@ class Pipeline(Generic[T]):
             while self._flight:
                 answers = self._land()
                 self._pace.received += sum(request.size for request, _ in answers)
+                self._pace.underway = 0
                 self._top_up(requests)
                 yield from answers
         finally:

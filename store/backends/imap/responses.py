@@ -71,13 +71,13 @@ class Fetched(msgspec.Struct, gc=False):
 class Fetches:
     """Gathers the responses to FETCH commands. A server may split a message's items up, and add some unasked."""
 
-    def __init__(self, whole: bool = False) -> None:
-        """The body that it takes is the `whole` message, or else header fields. One is never taken for the other."""
+    def __init__(self, whole: bool = False, part: bool = False) -> None:
+        """The body that it takes is the `whole` message, a `part` of it or header fields. None is taken for another."""
         self.flags: dict[Uid, str] = {}
         self.vanished: list[range] = []
         self.unreadable: Refusal | None = None  # Set by a malformed response, so that its message is not thought gone.
         self._details: dict[Uid, Fetched] = {}
-        self._section = b"BODY[]" if whole else b"BODY[HEADER"
+        self._section = b"BODY[]" if whole else b"BODY[]<" if part else b"BODY[HEADER"
 
     def of(self, uids: Iterable[Uid]) -> dict[Uid, Fetched]:
         """Those of these messages that the server spoke of."""
@@ -110,7 +110,7 @@ class Fetches:
             self.vanished += uid_ranges(_bytes(values[-1]))
 
     def _is_wanted(self, item: bytes) -> bool:
-        return item.startswith(self._section) and b"<" not in item  # BODY[]<100> is only a part.
+        return item.startswith(self._section) and b"<" not in item[len(self._section) :]  # BODY[]<100> is only a part.
 
     def _note(self, items: Iterable[bytes | None], body: Raw | None) -> None:
         """Takes the values of `_FETCH_ITEMS`, and the body."""

@@ -145,8 +145,10 @@ class ImapServer(Backend):
         settings = self.session.config.sync
         self.report.new += len(created)
         is_wanted = settings.new_mail_hook or (settings.notify and folder.filled)
-        if is_wanted and folder.role not in (Role.SENT, Role.DRAFTS):
-            arrivals.add(self.db, self.account.id, created, first_download=not folder.filled, whole=whole)
+        if created and is_wanted and folder.role not in (Role.SENT, Role.DRAFTS):
+            # A message that is whole already had been listed as a copy of another, which may be some time ago.
+            is_first = not folder.filled or (whole and arrivals.awaits_first(self.db, self.account.id))
+            arrivals.add(self.db, self.account.id, created, first_download=is_first, whole=whole)
 
     def folders(self, role: Role | None = None) -> list[ServerFolder]:
         """All, or the one with a role if there is one."""

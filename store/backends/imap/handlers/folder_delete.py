@@ -23,7 +23,9 @@ class DeleteHandler(FolderHandler[FolderDelete]):
             return Stale("The folder is no longer there on the server")
         if any(wire.startswith(present[folder.wire]) for wire in present):
             return Refused(f"{folder.path} has a subfolder on the server")
-        bodies.check(server, {each.message for each in partial.sources_of(server.db, action.reviewed) if each.is_whole})
+        presumed = {each.message for each in partial.sources_of(server.db, action.reviewed) if each.is_whole}
+        if bodies.check(server, presumed | bodies.presumed_alike(server, action.reviewed)):
+            return Stale("Some of its mail has to be downloaded first, and the server does not give it")
         known = [uid for uid, message, _, _ in placements.in_folder(server.db, folder.id) if message]
         opened = uids.open_folder(server, folder, known, write=False, sure=True)
         scan = server.client.scan(folder.wire)

@@ -137,9 +137,8 @@ def _counting_on_a_copy(server: ImapServer, rows: Sequence[Row]) -> list[Row]:
     rows = [row for row in rows if row.message in of_partial]
     if not rows or not rows[0].action.is_purge:
         return rows
-    placed, refiled = server.placements(rows), _filed_afterwards(server, rows)
-    may_differ = not server.client.provider.exact_ids
-    return [row for row in rows if row.id in refiled or (may_differ and len(placed[row.message]) > 1)]
+    refiled, may_differ = _filed_afterwards(server, rows), bodies.presumed_alike(server, of_partial)
+    return [row for row in rows if row.id in refiled or row.message in may_differ]
 
 
 def _filed_afterwards(server: ImapServer, purges: Sequence[Row]) -> set[RowId]:
