@@ -72,7 +72,7 @@ def test_a_query_searches_all_but_trash_and_junk_and_may_start_with_a_dash(cli):
     assert list(cli.listed("plan", "-is:read", "-has:attachment")) == ["plan Archive"]
     assert list(cli.listed("plan", "--folder", "trash")) == ["plan Trash"]
     page = cli.json("list", "--limit", 2)
-    assert (len(page["messages"]), page["total"], cli.json("count")) == (2, 3, {"count": 3})
+    assert (len(page["messages"]), page["total"], cli.json("count")) == (2, 3, {"count": 3, "unsearched": 0})
     assert "--limit 0" in cli("list", "--limit", 2).err
     assert len(cli("list", "--format", "ids").out.split()) == 3
     assert "--limit" in cli("list", "--limt", 2, code=2).err
