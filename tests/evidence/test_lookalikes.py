@@ -221,3 +221,14 @@ def test_mail_that_vanishes_beside_an_unchecked_lookalike_in_the_trash_does_not_
         pass_time(3 * 86_400)
         world.sync()
     assert (world.search("is:gone"), CHEAP in here(world)) == (["bill"], True)
+
+
+def test_an_upload_is_one_message_with_its_partial_copy_and_so_is_not_copied_onto_it(make_world):
+    world = make_world("dovecot", settings=NONE)
+    world.server.append("Archive", CHEAP)
+    world.sync()
+    world.producer.save(CHEAP, world.folder("inbox").id)
+    world.sync()
+    world.producer.copy([Target(world.entries("inbox")[0].id, world.folder("inbox").id)], "Archive")
+    world.sync()
+    assert (world.on_server(), world.on_server("Archive")) == (["bill"], ["bill"])

@@ -30,7 +30,10 @@ def move(sim, random, install):
 
 
 def move_across(sim, random, install):
-    _transfer(sim, random, install, install.world.producer.move, across=True)
+    group = _transfer(sim, random, install, install.world.producer.move, across=True)
+    rewritten = {subject for account in ACCOUNTS for subject, _, path in install.files(account) if not is_sheps(path)}
+    for subject in rewritten & {row.subject for row in install.rows() if row.group == group}:
+        sim.mail.allow_copy(subject)  # neomutt has moved it too, and each move is made.
 
 
 def copy(sim, random, install):

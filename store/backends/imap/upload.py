@@ -4,6 +4,7 @@ The methods without an underscore, but for the four steps, are where the kinds d
 """
 
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 
 from store.actions.action import Row
@@ -14,11 +15,12 @@ from store.backends.imap import bodies, copies, evidence, fetching, tree, uids, 
 from store.backends.imap.copies import Copy
 from store.backends.imap.server import ImapServer
 from store.backends.imap.uploaded import Dispatch, Receipt
-from store.backends.sought import Matcher, Sought, in_hand, of_bytes
+from store.backends.sought import Matcher, Sought, in_hand, named_like, of_bytes
 from store.disk import find_rows, messages, queue
 from store.disk.content import Content
 from store.disk.intake import write_originals
 from store.errors import Refusal, ShepError
+from store.mail.sameness import fingerprint
 from store.raw import Raw
 from store.terms import FolderId, MessageId, RowId, ServerFolder, Uid
 
@@ -125,6 +127,7 @@ class UploadHandler(handler.Handler[ImapServer]):
             else:
                 sought[row.id] = own
         rows = [row for row in rows if row.id in sought]
+        bodies.check(server, _listed_alike(server, sought))
         findings, was_in = self.look(server, rows, folder, sought), self.held_before(server, sought)
         former = [held[folder.id].uid for held in server.placements(rows).values() if folder.id in held]
         opened = uids.open_folder(server, folder, former, write=True)
@@ -260,3 +263,13 @@ class UploadHandler(handler.Handler[ImapServer]):
             done.append((row, Receipt(uid, *described_as, None, folder.id, changed)))
         self.after_append(server, folder, done)
         return outcomes | {row.id: Done(receipt) for row, receipt in done}
+
+
+def _listed_alike(server: ImapServer, sought: Wanted) -> list[MessageId]:
+    """The partial mail that may be what is uploaded. Unless it is downloaded first, the index has it twice."""
+    alike = [each for each in named_like(server.db, server.account.id, sought.values()) if each.is_partial]
+    marks: set[int] = set()
+    for each in sought.values() if alike else ():
+        with suppress(ShepError):
+            marks.update([fingerprint(each.read())] if each.read else ())
+    return [each.id for each in alike if each.fingerprint in marks]
