@@ -61,8 +61,9 @@ class Parser:
         assert self._child.stdin is not None
         with suppress(OSError):
             while (task := self._tasks.get()) is not None:
-                self._child.stdin.write(pickle.dumps(task))
+                pickle.dump(task, self._child.stdin)
                 self._child.stdin.flush()
+                del task  # Or its mail stays in memory until the next one comes.
 
 
 def _serve() -> None:
@@ -77,8 +78,9 @@ def _serve() -> None:
                     make_durable(paths)
                 except OSError as error:
                     result = error
-                sys.stdout.buffer.write(pickle.dumps(result))
+                pickle.dump(result, sys.stdout.buffer)
                 sys.stdout.buffer.flush()
+                del result
 
     gc.set_threshold(100_000)
     threading.Thread(target=reply, daemon=True).start()
@@ -89,6 +91,7 @@ def _serve() -> None:
                 written.put(work(*arguments))
             except OSError as error:
                 written.put((error, []))
+            del arguments
     os._exit(0)
 
 

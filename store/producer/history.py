@@ -106,6 +106,10 @@ class History(Stager):
         removals = {row.after for row in uploads.values()}
         moved = removals | {row.after for row in rows if row.id in removals}
         returns = [row for row in theirs if row.id in uploads or row.after in uploads]
+        # Such a redo would be a bare removal, and an undo of that would leave the message in both accounts.
+        unknown = {row.id for row in uploads.values() if row.state in states.IN_FLIGHT}
+        if any(row.action.is_second_half and row.after in unknown for row in returns):
+            raise ShepError(f"It is not known yet whether g{undo} has moved the mail back. Sync first.")
         return [row for row in rows if row.id not in moved], Undoing(self._store, returns, redoing=True)
 
     def _reinstate(self, returns: list[Row]) -> int:

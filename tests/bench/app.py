@@ -111,8 +111,9 @@ def keys_in_first_sync(rig, table):
     with Screen(*shep.command) as screen:
         first = screen.wait_for(LANDMARK) - screen.started
         scope = shep.reader.scope(threads=True)
-        rows = eventually(lambda: len(rows := shep.reader.page(scope, 6 * PAGE)) == 6 * PAGE and rows)
         for number in range(ROUNDS):
+            # Older mail may join two threads into one row.
+            rows = eventually(lambda: len(rows := shep.reader.page(scope, 6 * PAGE)) == 6 * PAGE and rows)
             for work, seconds in _round(screen, shep, rows, number, at_the_end):
                 if downloading():
                     samples[work].append(seconds)
@@ -132,6 +133,8 @@ def _round(screen, shep, rows, number, at_the_end):
         index += step
         yield work, screen.latency(key, CursorOn(rows[index].subject))
     row = rows[index]
+    if shep.reader.lacks_any(entry.id for entry in shep.reader.thread(row.id)):
+        shep.run("show", "--thread", row.id)  # `real_link` times the opening of partial mail.
     openings = [_opening(shep.reader.raw(entry.id)) for entry in shep.reader.thread(row.id)]
     yield "Open", screen.latency("enter", lambda text: "q Back" in text and any(each in text for each in openings))
     screen.latency("q", CursorOn(row.subject))

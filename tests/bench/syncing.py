@@ -30,9 +30,8 @@ def first_large(rig, table):
     table.add("The same, as a stretch", ours.seconds, "mbsync alone", mbsync.seconds, faster(1))
     table.add("Processor time", ours.cpu, "mbsync + mu", mbsync.cpu + mu.cpu)
     peak = max(mu.peak, mbsync.peak)
-    table.add("Peak memory, largest process", ours.peak, "mbsync or mu", peak, under(200e6, "bytes"), "bytes")
-    if ours.child_peak:
-        table.add("Peak memory, parser child", ours.child_peak, target=under(200e6, "bytes"), unit="bytes")
+    both = ours.peak + ours.child_peak
+    table.add("Peak memory, with the parser", both, "mbsync or mu", peak, under(200e6, "bytes"), "bytes")
     table.add("Index size", pair.shep.first_index_bytes, "mu", mu_bytes, part(3), "bytes")
     table.note("One run a side. The child's peak is sampled five times a second.")
 

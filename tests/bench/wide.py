@@ -185,7 +185,7 @@ class Column:
     def _export_many(self):
         shep = self._shep
         oldest = shep.reader.page(shep.reader.scope(), EXPORTED)[-1]
-        query = f"after:{datetime.fromtimestamp(oldest.date, UTC) - timedelta(days=1):%Y-%m-%d}"
+        query = f"folder:inbox after:{datetime.fromtimestamp(oldest.date, UTC) - timedelta(days=1):%Y-%m-%d}"
         wanted = len(shep.reader.ids(shep.reader.scope(query)))
         result = shep.run("export", "--query", query)
         expect(len(re.findall("(?m)^From ", result.output)), wanted, "Messages exported")

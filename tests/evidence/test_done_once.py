@@ -469,6 +469,20 @@ def test_a_move_that_is_redone_while_its_undo_is_half_done_can_be_undone_again(w
     assert (everywhere(world.server, "one"), everywhere(home.server, "one")) == (["INBOX"], [])
 
 
+def test_a_move_is_redone_only_once_the_result_of_its_undo_is_known(world, home):
+    world.producer.move(world.targets("one"), home.archive)
+    world.sync()
+    world.history.undo()
+    world.relay.drop_reply("^APPEND")
+    world.sync(account="work", expect=75)
+    with pytest.raises(ShepError, match="Sync first"):
+        world.history.redo()
+    world.sync()
+    assert (world.history.redo().count, world.history.undo().count) == (1, 1)
+    world.sync()
+    assert (everywhere(world.server, "one"), everywhere(home.server, "one")) == (["INBOX"], [])
+
+
 def test_undo_leaves_a_move_whole_once_its_copy_has_been_filed_elsewhere(world, home):
     moved = world.producer.move(world.targets("one"), home.archive)
     world.producer.move(world.targets("one"), "Junk")

@@ -19,7 +19,7 @@ from store.disk.placements import Body
 from store.terms import MessageId, ServerFolder
 
 _SMALL, _LARGE = range(1 << 20), range(1 << 20, 1 << 62)
-_STORED_AT_ONCE = 8 << 20  # Bytes.
+_STORED_AT_ONCE = 4 << 20  # Bytes.
 
 
 class _Stopped(Exception):
