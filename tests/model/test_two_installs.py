@@ -67,11 +67,7 @@ def test_no_mail_is_lost_or_doubled_and_no_send_repeats(simulate, seed):
     simulate(seed)
 
 
-def test_a_seed_replays(simulate, monkeypatch):
-    # Which of two accounts is quicker is not the seed's to decide, and can change what a sync has pulled.
-    real = sync.side_by_side
-    monkeypatch.setattr(sync, "side_by_side", lambda owners, work: [real([owner], work)[0] for owner in owners])
-
+def test_a_seed_replays(simulate):
     def steps():
         return [line for line in simulate(FIRST_SEED) if line[:3].strip()]
 
