@@ -110,9 +110,9 @@ def had_files(db: Database, account: KnownAccount, wanted: Iterable[MessageId]) 
     found = messages.by_id(db, wanted)
 
     def had(message: MessageId, file: messages.File) -> bool:
-        has_twin = len(messages.with_digest(db, account.id, found[message].digest)) > 1
         if file.path and os.path.exists(db.data_dir / file.path):
             return True
+        has_twin = len(messages.with_digest(db, account.id, found[message].digest)) > 1
         return not has_twin and os.stat(db.data_dir / file.original).st_nlink > 1  # Its flags may have changed.
 
     return [m for m, placed in messages.files_of(db, account, found).items() if any(had(m, f) for f in placed.values())]

@@ -42,12 +42,9 @@ Expunge Both
 SyncState *
 """
 
-NEOMUTT_CONFIG = """\
-set folder = "{mail}"
+_NEOMUTT_ANYWHERE = """\
 set spool_file = "+INBOX"
-set mbox_type = Maildir
 set header_cache = "{cache}/"
-set maildir_header_cache_verify = no
 set read_inc = 0
 set sleep_time = 0
 set mark_old = no
@@ -56,21 +53,19 @@ set sort_aux = reverse-last-date-sent
 push <first-entry>
 """
 
-NEOMUTT_OVER_IMAP = """\
-set folder = "imap://{mailbox.host}:{port}"
-set spool_file = "+INBOX"
-set imap_user = "{mailbox.user}"
-set imap_pass = "{mailbox.password}"
+NEOMUTT_CONFIG = f"""\
+set folder = "{{mail}}"
+set mbox_type = Maildir
+set maildir_header_cache_verify = no
+{_NEOMUTT_ANYWHERE}"""
+
+NEOMUTT_OVER_IMAP = f"""\
+set folder = "imap://{{mailbox.host}}:{{port}}"
+set imap_user = "{{mailbox.user}}"
+set imap_pass = "{{mailbox.password}}"
 set ssl_starttls = no
 set ssl_force_tls = no
-set read_inc = 0
-set sleep_time = 0
-set mark_old = no
-set sort = threads
-set sort_aux = reverse-last-date-sent
-set header_cache = "{cache}/"
-push <first-entry>
-"""
+{_NEOMUTT_ANYWHERE}"""
 
 
 def neomutt_over_imap(root, mailbox, port):

@@ -29,6 +29,18 @@ def here(world):
     return found
 
 
+@pytest.fixture
+def with_gone_bill(make_world):
+    """A world in which CHEAP has vanished from the inbox."""
+    world = make_world("dovecot")
+    world.deliver("a", "b", "c")
+    world.server.append("INBOX", CHEAP)
+    world.sync()
+    world.server.expunge("INBOX", world.server_message("bill").uid)
+    world.sync()
+    return world
+
+
 def test_deleting_a_folder_compares_a_presumed_copy(make_world):
     world = make_world("dovecot", settings=NONE)
     world.server.create("Copies")
@@ -40,13 +52,8 @@ def test_deleting_a_folder_compares_a_presumed_copy(make_world):
     assert DEAR in everywhere(world) + here(world) and CHEAP in everywhere(world)
 
 
-def test_gone_mail_does_not_start_to_expire_because_a_lookalike_is_in_the_trash(make_world, pass_time):
-    world = make_world("dovecot")
-    world.deliver("a", "b", "c")
-    world.server.append("INBOX", CHEAP)
-    world.sync()
-    world.server.expunge("INBOX", world.server_message("bill").uid)
-    world.sync()
+def test_gone_mail_does_not_start_to_expire_because_a_lookalike_is_in_the_trash(with_gone_bill, pass_time):
+    world = with_gone_bill
     world.server.append(
         world.roles["trash"], make_message("bill", message_id="bill@example.org", body="Removed text.\n")
     )
@@ -57,13 +64,8 @@ def test_gone_mail_does_not_start_to_expire_because_a_lookalike_is_in_the_trash(
     assert CHEAP in here(world)
 
 
-def test_emptying_the_trash_does_not_destroy_gone_mail_that_was_presumed_there(make_world):
-    world = make_world("dovecot")
-    world.deliver("a", "b", "c")
-    world.server.append("INBOX", CHEAP)
-    world.sync()
-    world.server.expunge("INBOX", world.server_message("bill").uid)
-    world.sync()
+def test_emptying_the_trash_does_not_destroy_gone_mail_that_was_presumed_there(with_gone_bill):
+    world = with_gone_bill
     world.server.append(world.roles["trash"], DEAR)
     world.relay.drop_request(BODY)
     world.sync(expect=None)

@@ -41,12 +41,6 @@ def at_first(stage, action):
     return progress
 
 
-@pytest.fixture
-def later(monkeypatch):
-    real = time.time
-    return lambda days: monkeypatch.setattr(time, "time", lambda: real() + days * DAY)
-
-
 def test_all_mail_is_listed_threaded_and_searched_by_its_fields_before_any_body(dovecot_world):
     world = dovecot_world
     world.deliver("Plans", message_id="a@example.org", body="Swordfish.\n", headers={"List-Id": "<fish.example.org>"})
@@ -74,7 +68,7 @@ def test_all_mail_is_listed_threaded_and_searched_by_its_fields_before_any_body(
     world.assert_agrees()
 
 
-def test_status_shows_each_stage_with_an_estimate_while_it_moves(dovecot_world, monkeypatch, later):
+def test_status_shows_each_stage_with_an_estimate_while_it_moves(dovecot_world, monkeypatch, pass_time):
     world = dovecot_world
     world.mailbox.fill("INBOX", (make_message(f"m{number}") for number in range(20)))
     for module in ("listing", "bodies"):
@@ -84,7 +78,7 @@ def test_status_shows_each_stage_with_an_estimate_while_it_moves(dovecot_world, 
     def progress(account, stage, done, total):
         seen.append(world.activity.accounts()[0].progress)
         if stage == "download" and 0 < done < total:
-            later(1)
+            pass_time(DAY)
             seen.append(world.activity.accounts()[0].progress)
             stop.set()
 
@@ -217,7 +211,7 @@ def test_a_spent_budget_says_how_long_the_rest_takes_and_a_small_one_that_it_nev
     assert "No day has room" in world.sync(expect=1).left_out["budget"].text
 
 
-def test_the_limits_list_all_mail_and_keep_only_some_bodies(dovecot_world, later):
+def test_the_limits_list_all_mail_and_keep_only_some_bodies(dovecot_world, pass_time):
     world = dovecot_world
     world.server.append("INBOX", make_message("old", body="Swordfish.\n"), date=datetime(2001, 1, 1, tzinfo=UTC))
     for folder, raw in (("INBOX", heavy("large", 5)), ("INBOX", make_message("recent")), ("Drafts", heavy("draft", 5))):
@@ -226,10 +220,10 @@ def test_the_limits_list_all_mail_and_keep_only_some_bodies(dovecot_world, later
     assert (world.sync().new, sorted(world.search("is:partial"))) == (4, ["large", "old"])
     ids = world.reader.ids(Scope())
     world.open("old")
-    later(2)
+    pass_time(2 * DAY)
     world.sync()
     assert (world.search("is:partial"), world.search("swordfish")) == (["large"], ["old"])
-    later(40)
+    pass_time(38 * DAY)
     world.sync()
     assert (sorted(world.search("is:partial")), world.search("swordfish")) == (["large", "old", "recent"], [])
     assert len([path for path in world.data_dir.glob("[mo]*/**/*") if path.is_file() and path.name != ".shep"]) == 2
@@ -281,7 +275,7 @@ def test_a_body_whose_end_does_not_come_as_stored_is_compared_whole(dovecot_worl
     assert world.entry("one").is_partial != is_damaged
 
 
-def test_the_budget_leaves_room_for_new_mail_and_what_is_opened_and_goes_on_the_next_day(dovecot_world, later):
+def test_the_budget_leaves_room_for_new_mail_and_what_is_opened_and_goes_on_the_next_day(dovecot_world, pass_time):
     world = dovecot_world
     world.mailbox.fill("INBOX", [heavy(f"m{number:02}", 100) for number in range(14)])
     world.configure({"accounts.work.daily_download_mb": 1})
@@ -292,7 +286,7 @@ def test_the_budget_leaves_room_for_new_mail_and_what_is_opened_and_goes_on_the_
     world.sync(expect=75)
     assert not world.entry("new").is_partial and not world.entry("m13").is_partial
     assert b"Subject: m00" in world.open("m00")
-    later(1.1)
+    pass_time(1.1 * DAY)
     world.sync()
     world.assert_agrees()
 
