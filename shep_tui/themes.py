@@ -31,8 +31,10 @@ _PLAIN = {
     **dict.fromkeys(("muted", "dim", "meta", "quote", "rule", "faint"), "dim"),
     **dict.fromkeys(("heading", "key", "title", "error", "picked", "resting"), "bold"),
     **dict.fromkeys(("link", "match"), "underline"),
-    **dict.fromkeys(("cursor", "button"), "reverse"),
+    **dict.fromkeys(("cursor", "button", "found"), "reverse"),
     "notice": "italic",
+    "current-find": "bold underline reverse",
+    "tree": "dim",
 }
 _TERMINAL = {
     **dict.fromkeys(("accent", "hunk"), "blue"),
@@ -104,4 +106,7 @@ def _coloured(theme: Theme) -> dict[str, str]:
         "notice": f"italic {warning.hex6}",
         "button": f"bold {paper.hex6} on {primary.hex6}",
         "danger": f"on {error.hex6}",
+        "found": f"{ink.hex6} on {paper.blend(warning, 0.3).hex6}",
+        "current-find": f"bold {paper.hex6} on {warning.hex6}",
+        "tree": paper.blend(ink, 0.45).hex6,
     }

@@ -99,8 +99,14 @@ SECTIONS = {
         Command("html", "Prefer the HTML part", "h"),
         Command("links", "Open or copy a link", "L"),
         Command("attachments", "Open or save an attachment", "@"),
+        Command("pictures", "Show the pictures", "I"),
+        Command("web-browser", "Open the HTML in a web browser", "W"),
         Command("pipe", "Pipe the mail to a command", "|", "COMMAND"),
         Command("shell", "Run a command on the mail's ids", "", "COMMAND"),
+    ),
+    "Patches": (
+        Command("patches", "Apply or save this patch series", "B"),
+        Command("pipe-patches", "Pipe this patch series to a command", "", "COMMAND"),
     ),
     "Writing": (
         Command("compose", "Write a message", "c"),

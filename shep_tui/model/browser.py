@@ -9,6 +9,7 @@ from shep_tui.model.listing import Listing
 from shep_tui.model.originals import Originals
 from shep_tui.model.status import Status
 from shep_tui.model.views import ListedView, View, full_name, listed_views
+from store.accounts.settings import App
 from store.actions.folders import Folder, Folders
 from store.disk.store import Store
 from store.errors import ShepError
@@ -52,6 +53,12 @@ class Browser:
         self._listed: tuple[Folders | None, int, list[ListedView]] | None = None
         if store.accounts:
             self.listing.show(self.listing.view)
+
+    def follow_settings(self, before: App) -> None:
+        """Applies those of the store's `[app]` settings that differ from `before`. The rest stay as keys left them."""
+        settings = self._store.config.app
+        if settings.threads != before.threads:
+            self.show(self.listing.view._replace(threads=settings.threads))
 
     def resize(self, width: int, height: int) -> None:
         self.width = width

@@ -84,6 +84,7 @@ class App(Section, frozen=True, kw_only=True):
     threads: bool = True
     mark_read_on_open: bool = True
     keymap: Literal["default", "mutt", "gmail"] = "default"
+    colours: dict[str, str] = {}  # Laid over the theme: a style's name, to the style.
 
 
 class Config(Section, frozen=True, kw_only=True):

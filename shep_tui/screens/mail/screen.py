@@ -9,17 +9,16 @@ from shep_tui import themes
 from shep_tui.keys.keymap import Bindings
 from shep_tui.keys.router import Typed
 from shep_tui.screens.base import FullScreen
-from shep_tui.screens.mail import acting, filing, finding, moving, reading, writing
+from shep_tui.screens.mail import acting, filing, finding, moving, opening, piping, reading, writing
 from shep_tui.screens.mail.finding import SearchBar
-from shep_tui.widgets.cells import Piece, Row, fit, target
 from shep_tui.widgets.dialog import Question
-from shep_tui.widgets.key_bar import Hint, ToastLine
+from shep_tui.widgets.key_bar import Hint
 from shep_tui.widgets.message_list import MessageList
 from shep_tui.widgets.pane import Pane
 from shep_tui.widgets.picker import Choice, Menu, Picker
 from shep_tui.widgets.reader import Pager, Reader
 from shep_tui.widgets.sidebar import Sidebar
-from store.mail.text import counted
+from shep_tui.widgets.status_line import StatusLine
 
 _HINTS = {
     "list": "open:Open archive:Archive trash:Trash select:Select search:Search compose:Write go:Folder reply:Reply "
@@ -33,39 +32,7 @@ _HINTS = {
     "snoozed": "open:Open unsnooze:Unsnooze snooze:Snooze select:Select search:Search go:Folder",
 }
 
-_COMMAND_MODULES = (acting, filing, finding, moving, reading, writing)
-
-
-class StatusLine(ToastLine):
-    """While there is no toast, it says whether the mail is synced, and counts what is waiting or has failed."""
-
-    UNDOES = True
-
-    def draw_quiet(self, width: int) -> Row:
-        status, key = self.app.session.status, self.app.keymap.key_for
-        left: list[Piece] = []
-        if notice := status.notice():
-            left += target("command", notice.command or "activity"), (f" ● {notice.brief}", notice.tone)
-            if notice.command:
-                advice = {"reconnect": "Reconnect", "sync": "Try now", "activity": "Details"}[notice.command]
-                left += (f"  {key(notice.command)}", "key"), (f" {advice}  ", ""), (notice.detail, "muted")
-        elif when := status.last_sync():
-            left += target("command", "sync"), (" ● ", "success"), (f"Synced {when}", "muted")
-
-        see, drafts = f"({key('activity')})", len(self.app.session.aside)
-        alerts = sum(len(account.alerts) + len(account.left_out) for account in status.accounts)
-        notes = [
-            (drafts, "resume-draft", f"{counted(drafts, 'draft')} open ({key('resume-draft')})", "accent"),
-            (count := status.total("outbox"), "outbox", f"{count:,} in outbox", "accent"),
-            (count := status.total("pending"), "activity", f"↑ {count:,} to sync", "muted"),
-            (count := status.total("held"), "activity", f"{count:,} held", "warning"),
-            (count := status.total("failed"), "activity", f"{count:,} failed {see}", "error"),
-            (count := status.total("needs_review"), "activity", f"{count:,} to review {see}", "error"),
-            (alerts, "activity", f"{counted(alerts, 'alert')} {see}", "warning"),
-            (count := self.app.toasts.unseen_errors, "activity", f"{counted(count, 'error')} {see}", "error"),
-        ]
-        right = [(target("command", name), (f" {text} ", tone)) for count, name, text, tone in notes if count]
-        return fit(tuple(left), width, "surface", sum(right, ()))
+_COMMAND_MODULES = (acting, filing, finding, moving, opening, piping, reading, writing)
 
 
 class MailScreen(FullScreen):

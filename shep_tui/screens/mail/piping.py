@@ -1,0 +1,84 @@
+"""Commands that run a shell command on mail. Mail reaches it on standard input only, never in the command line."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from subprocess import PIPE, STDOUT
+
+from shep_tui.app import ShepApp
+from shep_tui.screens.mail.staging import meant
+from shep_tui.widgets.picker import ask
+from store.errors import ShepError
+from store.mail.text import clean_line, counted
+from store.raw import pieces
+from store.reader.reader import Reader
+from store.terms import MessageId
+
+
+def _messages(app: ShepApp) -> list[MessageId]:
+    """Those that an action would apply to, oldest first."""
+    about = meant(app)
+    return [each.message for each in sorted(about.chosen.members.values(), key=lambda m: m.key)] if about else []
+
+
+def do_pipe(app: ShepApp, line: str = "") -> None:
+    if ids := _messages(app):
+
+        def run(command: str) -> None:
+            app.fetch(lambda: app.session.originals.download(ids), lambda _: _pipe(app, ids, command))
+
+        run(line) if line else ask(app, f"Pipe {counted(len(ids))} to", "Run", run, example="less, git am…")
+
+
+def do_shell(app: ShepApp, line: str = "") -> None:
+    run = partial(_run_quietly, app, _messages(app))
+    run(line) if line else ask(app, "Run, with the ids on its input", "Run", run)
+
+
+def _pipe(app: ShepApp, ids: list[MessageId], line: str) -> None:
+    """Runs the line on the terminal, so that pagers and prompts work."""
+
+    def run() -> None:
+        with subprocess.Popen(line, shell=True, stdin=subprocess.PIPE, env=_environment(app)) as process:
+            assert process.stdin
+            with suppress(BrokenPipeError), process.stdin:
+                process.stdin.writelines(_mail(app.session.reader, ids))
+        outcome = f"The command ended with status {process.returncode}" if process.returncode else "Done"
+        print(f"\n{outcome}. Press Enter to return to Shep.", end="", file=sys.__stdout__, flush=True)
+        os.read(0, 4096)
+
+    try:
+        app.on_terminal(run)
+    except (OSError, ShepError) as error:
+        raise ShepError(f"Could not pipe to {line}: {error}") from None
+
+
+def _mail(reader: Reader, ids: list[MessageId]) -> Iterator[bytes]:
+    """One message as it is, or several as an mbox."""
+    from store.mail.export import mbox_entry  # It loads the mail parser, which would slow the launch.
+
+    for message in ids:
+        raw = reader.raw(message)
+        yield from pieces(raw) if len(ids) == 1 else mbox_entry(raw, reader.arrived(message))
+
+
+def _run_quietly(app: ShepApp, ids: list[MessageId], line: str) -> None:
+    def run() -> str:
+        given, environment = "".join(f"{message}\n" for message in ids).encode(), _environment(app)
+        # In a session of its own it has no terminal, and so cannot draw over the app.
+        done = subprocess.run(
+            line, shell=True, input=given, stdout=PIPE, stderr=STDOUT, env=environment, start_new_session=True
+        )
+        said = clean_line(done.stdout[-2000:].decode(errors="replace").strip().rpartition("\n")[2])
+        if done.returncode:
+            raise ShepError(f"{line} ended with status {done.returncode}. {said}".strip())
+        return said or f"Ran {line}"
+
+    app.session.lanes.run("shell", run, app.tell, app.toasts.fail)
+
+
+def _environment(app: ShepApp) -> dict[str, str]:
+    return {**os.environ, "SHEP_CONFIG": str(app.store.config.path)}
