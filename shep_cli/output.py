@@ -19,6 +19,7 @@ from store.mail.text import cell_width, clean, clean_line
 
 BOLD, DIM, RED, GREEN, CYAN = "1", "2", "31", "32", "36"
 _GAP = "  "
+_ON_ONE_LINE = str.maketrans("\n\t", "  ")
 _ERASE_LINE = "\r\x1b[K"
 _status_shown = False
 
@@ -140,7 +141,7 @@ def table(
 ) -> None:
     """Prints rows in columns, without those that are empty. With `fit`, rows are cut at the terminal's edge.
 
-    `layout` has a word for each column: < or >, then its greatest width if it has one.
+    `layout` has a word for each column: < or >, then its greatest width if it has one. = keeps indentation.
     With no rows, it notes `empty` instead.
     """
     if empty and not rows:
@@ -149,11 +150,11 @@ def table(
     columns = []
     specs = layout.split()
     for index, (spec, cells) in enumerate(zip(specs, zip(*rows, strict=True), strict=False)):
-        texts = [clean_line(cell) for cell in cells]
+        texts = [clean(cell).translate(_ON_ONE_LINE) if spec == "=" else clean_line(cell) for cell in cells]
         if spec[1:]:
             texts = [clip(text, int(spec[1:])) for text in texts]
         if any(texts):
-            columns.append(texts if index == len(specs) - 1 and spec[0] == "<" else _padded(texts, spec[0] == ">"))
+            columns.append(texts if index == len(specs) - 1 and spec[0] != ">" else _padded(texts, spec[0] == ">"))
     shown = [_GAP.join(cells).rstrip() for cells in zip(*columns, strict=True)]
     if fit and sys.stdout.isatty():
         edge = shutil.get_terminal_size().columns

@@ -10,6 +10,7 @@ from store.actions import flags
 if TYPE_CHECKING:
     from store.mail.parse import Attachment
     from store.reader.activity import Group, QueueRow
+    from store.reader.conversations import Relations
     from store.reader.listing import Entry
 
 Json = dict[str, object]
@@ -33,16 +34,21 @@ def people(addresses: Iterable[tuple[str, str]]) -> list[Json]:
     return [person(*address) for address in addresses]
 
 
-def message(entry: "Entry") -> Json:
+def message(entry: "Entry", relations: "Relations") -> Json:
     return {
         "id": entry.id,
         "account": entry.folder.account,
         "folder": entry.folder.path,
         "date": timestamp(entry.date),
         "from": person(entry.from_name, entry.from_address),
+        "to": people(relations.addressed.to),
+        "cc": people(relations.addressed.cc),
+        "list": relations.addressed.list_id or None,
         "subject": entry.subject,
         "message_id": entry.message_id,
         "thread": entry.thread,
+        "parent": relations.parent,
+        "copies": relations.copies,
         "tags": flags.tags(entry.flags),
         "pending": entry.pending,
         "flags": flags.names(entry.flags),
@@ -50,6 +56,17 @@ def message(entry: "Entry") -> Json:
         "size": entry.size,
         "downloaded": not entry.is_partial,
         "snoozed_until": timestamp(entry.snoozed_until),
+    }
+
+
+def thread(entry: "Entry") -> Json:
+    """What a thread's newest message gains in a list of threads."""
+    return {
+        "thread_size": entry.thread_size,
+        "thread_subject": entry.title,
+        "participants": people(entry.participants or [(entry.from_name, entry.from_address)]),
+        "unread": entry.unread_count,
+        "matched": [member.message for member in entry.members],
     }
 
 

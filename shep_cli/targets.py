@@ -129,14 +129,19 @@ class Staging(Bundle):
     def options(self) -> Options:
         return Options(self.key, self.hold, self.dry_run)
 
+    def options_for(self, named: Anywhere) -> Options:
+        """A typed id stands for the message with its copies, as a list shows it. A query or stdin is exact."""
+        return self.options._replace(with_copies="-" not in (named.ids or "-"))
+
     def choose(self, store: Store, named: Named, inbox_only: bool = True) -> Targets:
         inbox_only = inbox_only and isinstance(named, Filed) and not named.all_folders
         return choose(store, named, inbox_only=inbox_only, repeatable=self.key is not None)
 
-    def stage(self, store: Store, intent: Intent, chosen: Targets = ()) -> None:
-        staged = Producer(store, terminal.origin()).stage(intent, chosen, self.options)
+    def stage(self, store: Store, intent: Intent, chosen: Targets = (), named: Anywhere | None = None) -> None:
+        options = self.options if named is None else self.options_for(named)
+        staged = Producer(store, terminal.origin()).stage(intent, chosen, options)
         views.staged(store, staged, self.options, permanent=intent.permanent)
 
     def stage_on(self, named: Named, intent: Intent, inbox_only: bool = True) -> None:
         store = session.open_store()
-        self.stage(store, intent, self.choose(store, named, inbox_only))
+        self.stage(store, intent, self.choose(store, named, inbox_only), named)

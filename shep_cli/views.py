@@ -7,12 +7,13 @@ from store.actions import flags
 from store.disk.store import Store
 from store.mail.text import counted
 from store.producer.staging import Options, Staged
-from store.reader.listing import Entry
+from store.reader.listing import Entry, correspondents
 from store.reader.reader import Reader
 from store.terms import Mark, Role
 
 _MARKS = {Mark.PENDING: "~", Mark.KEPT: "=", Mark.REVIEW: "?"}
 _PREVIEWED = 20
+_TREE_LEVELS = 10
 
 
 def message_table(entries: Sequence[Entry]) -> None:
@@ -20,13 +21,13 @@ def message_table(entries: Sequence[Entry]) -> None:
     rows = []
     for entry in entries:
         folder = entry.folder
-        outgoing = folder.role in (Role.SENT, Role.DRAFTS) and entry.to_names
         where = f"{folder.account}:{folder.path}" if several_accounts else folder.path
-        who = f"To {entry.to_names}" if outgoing else entry.from_name or entry.from_address
+        who = correspondents(entry)
         rows.append((str(entry.id), _marks(entry), output.local_time(entry.date), where, who, _subject(entry)))
     if len({entry.folder.id for entry in entries}) == 1 and entries[0].folder.role == Role.INBOX:
         rows = [(*row[:3], "", *row[4:]) for row in rows]
-    output.table(rows, "> < < <24 <24 <", [output.BOLD if entry.unread else "" for entry in entries], fit=True)
+    layout = f"> < < <24 <{16 if any(entry.branch for entry in entries) else 24} ="
+    output.table(rows, layout, [output.BOLD if entry.unread else "" for entry in entries], fit=True)
 
 
 def _marks(entry: Entry) -> str:
@@ -42,9 +43,12 @@ def _marks(entry: Entry) -> str:
 
 
 def _subject(entry: Entry) -> str:
-    parts = [entry.subject or "(no subject)", *(f"+{tag}" for tag in flags.tags(entry.flags))]
+    text = (entry.title or "(no subject)") if entry.first_words is None else f"“{output.clip(entry.first_words, 60)}”"
+    branch = entry.branch.drawn(_TREE_LEVELS) if entry.branch else ""
+    parts = [branch + text, *(f"+{tag}" for tag in flags.tags(entry.flags))]
     if entry.thread_size > 1:
-        parts.insert(0, f"({entry.thread_size})")
+        unread = entry.unread_count
+        parts.insert(0, f"({unread}/{entry.thread_size})" if unread else f"({entry.thread_size})")
     if entry.snoozed_until:
         parts.append(f"(until {output.local_time(entry.snoozed_until)})")
     return " ".join(parts)

@@ -90,6 +90,20 @@ class Scope(NamedTuple):
     threads: bool = False
 
 
+class Layout(NamedTuple):
+    """How a list arranges the messages of a scope."""
+
+    sort: settings.Sort = "date"
+    reverse: bool = False
+    once: bool = False  # Whether the copies of a message share a line. In a thread they always do.
+    unfold: bool = False  # Whether a thread has a line for each message, as a tree.
+    toggled: frozenset[int] = frozenset()  # The threads for which the opposite holds.
+
+
+TOP = 1 << 640
+"""Above the place of every line. A place is a number that orders a list, which runs from the highest down to 0."""
+
+
 class Status(NamedTuple):
     """A folder's figures on the server. If they are as before, nothing in it has changed."""
 

@@ -37,7 +37,7 @@ class To(Bundle):
 def move(destination: To, named: Filed, staging: Staging) -> None:
     """Move messages to a folder."""
     store = session.open_store()
-    staging.stage(store, MoveTo(destination.find(store)), staging.choose(store, named))
+    staging.stage(store, MoveTo(destination.find(store)), staging.choose(store, named), named)
 
 
 def copy(destination: To, named: Filed, staging: Staging) -> None:
@@ -65,7 +65,7 @@ def place(wanted: In, named: Filed, staging: Staging) -> None:
 def snooze(until: Until, named: Filed, staging: Staging) -> None:
     """Move messages away until a time. The first sync after it brings them back."""
     intent, store = Snooze(parse_when(until), until), session.open_store()
-    staged = Producer(store, terminal.origin()).stage(intent, staging.choose(store, named), staging.options)
+    staged = Producer(store, terminal.origin()).stage(intent, staging.choose(store, named), staging.options_for(named))
     if not staged.repeated:
         staged.label += f" until {output.local_time(intent.until)}"
     views.staged(store, staged, staging.options)

@@ -15,7 +15,7 @@ from store.mail.parse import Mail, parse, raw_text
 from store.mail.render import render
 from store.mail.text import counted, file_size
 from store.raw import pieces
-from store.reader.listing import Entry
+from store.reader.listing import Entry, once
 from store.reader.reader import Reader
 
 Html = Annotated[bool, Option("--html", help="Read the HTML version where there is also a plain one.")]
@@ -36,17 +36,18 @@ def show(
     store = session.open_store()
     reader = Reader(store)
     opened = targets.one(store, named)
-    entries = targets.downloaded(store, reader.thread(opened.id) if thread else [opened])
+    entries = targets.downloaded(store, once(reader.thread(opened.id)) if thread else [opened])
     if raw and not output.wants_json():
         output.raw(pieces(reader.raw(opened.id)))
         return
-    shown = []
+    shown, relations = [], reader.relations(entries) if output.wants_json() else {}
     for index, entry in enumerate(entries):
         source = reader.raw(entry.id)
         mail = parse(source, reader.arrived(entry.id))
         document = render(mail, prefer_html=html)
         if output.wants_json():
-            shown.append(_shape(entry, mail, document, headers) | ({"raw": raw_text(source)} if raw else {}))
+            shape = shapes.message(entry, relations[entry.id]) | _contents(mail, document, headers)
+            shown.append(shape | ({"raw": raw_text(source)} if raw else {}))
             continue
         if index:
             output.line("\n" + "-" * 72, output.DIM)
@@ -74,8 +75,8 @@ def links(
         output.result({"opened": found[number - 1]}, f"Opened {found[number - 1]}")
 
 
-def _shape(entry: Entry, mail: Mail, document: Document, headers: bool) -> shapes.Json:
-    shape = shapes.message(entry) | {
+def _contents(mail: Mail, document: Document, headers: bool) -> shapes.Json:
+    shape: shapes.Json = {
         "to": shapes.people(mail.to),
         "cc": shapes.people(mail.cc),
         "text": document.text(),

@@ -162,7 +162,7 @@ def load(reader: Reader, request: Request) -> Snapshot:
 
 def _around(reader: Reader, scope: Scope, key: int, reach: int) -> tuple[list[Entry], Stretch]:
     older = reader.page(scope, reach, key) if key > 0 else []
-    newer = reader.page(scope, reach, key + 1, newest_first=False) if key < LAST_KEY else []
+    newer = reader.page(scope, reach, key + 1, downwards=False) if key < LAST_KEY else []
     low = older[-1].key if len(older) == reach else 0
     high = newer[-1].key if len(newer) == reach else LAST_KEY
     return newer + older, Stretch(low, high)

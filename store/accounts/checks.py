@@ -115,6 +115,10 @@ def check_config(config: Config, table: dict[str, Any]) -> None:
     if isinstance(config.sync.keep_gone_days, int):
         _check_range(config.sync.keep_gone_days, 0, _CENTURY_DAYS, ("sync", "keep_gone_days"))
     _check_range(config.compose.undo_seconds, 0, _DAY_SECONDS, ("compose", "undo_seconds"))
+    if "subject" not in config.app.columns or len(set(config.app.columns)) < len(config.app.columns):
+        raise Mistake(("app", "columns"), 'must have "subject", and no column twice.')
+    if config.app.date_format != "auto" and not re.fullmatch(r"(?=.*%)(?!.*%\D?\d\d).{2,60}", config.app.date_format):
+        raise Mistake(("app", "date_format"), 'must be "auto", or a short pattern such as "%Y-%m-%d %H:%M".')
 
 
 def check_name(name: str) -> None:

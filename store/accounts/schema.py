@@ -106,6 +106,8 @@ def _unknown(key: Key, known: list[str]) -> Mistake:
 def _describe(choice: inspect.Type) -> str:
     if isinstance(choice, inspect.StructType) and (required := [each.name for each in choice.fields if each.required]):
         return f"a table with {' and '.join(required)}"
+    if isinstance(choice, inspect.CollectionType) and isinstance(choice.item_type, inspect.LiteralType):
+        return f"a list, each item of which is {_describe(choice.item_type)}"
     if isinstance(choice, inspect.CollectionType):
         return 'a list such as ["one", "two"]'
     if isinstance(choice, inspect.LiteralType):

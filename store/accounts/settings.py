@@ -9,6 +9,8 @@ Security = Literal["tls", "starttls", "none"]
 SecretStore = Literal["keyring", "file"]
 OAuthProvider = Literal["google", "microsoft", "custom"]
 RoleName = Literal["inbox", "archive", "sent", "drafts", "trash", "junk", "snoozed", "all"]
+Sort = Literal["date", "from", "subject", "size"]
+Column = Literal["from", "to", "subject", "attachment", "folder", "size", "date"]
 
 SECRET_SOURCES = ("password_command", "token_command", "oauth")  # An account has at most one of these settings.
 
@@ -82,6 +84,13 @@ class Compose(Section, frozen=True, kw_only=True):
 class App(Section, frozen=True, kw_only=True):
     theme: str = "dark"
     threads: bool = True
+    unfold: bool = False
+    sort: Sort = "date"
+    reverse: bool = False
+    columns: tuple[Column, ...] = ("from", "subject", "attachment", "folder", "date")
+    date_format: str = "auto"  # Or a pattern for strftime.
+    sidebar: bool | Literal["auto"] = "auto"
+    preview: bool | Literal["auto"] = "auto"
     mark_read_on_open: bool = True
     keymap: Literal["default", "mutt", "gmail"] = "default"
     colours: dict[str, str] = {}  # Laid over the theme: a style's name, to the style.

@@ -21,6 +21,7 @@ _WRONG = {
     "HAVING count(*) > 1)",
     "messages are in no folder": "message WHERE id NOT IN (SELECT message FROM placement WHERE message)",
     "bodies are not on the download's list": _UNAWAITED,
+    "messages cannot be sorted": "message WHERE key NOT IN (SELECT key FROM detail)",
     "messages cannot be searched": "message WHERE key NOT IN (SELECT key FROM facet JOIN words_docsize ON id = key)",
 }
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from store.chunks import chunks
-from store.disk import files, find_rows, hidden_keys, names, queue, segments, threads, unscrubbed
+from store.disk import details, files, find_rows, hidden_keys, names, queue, segments, threads, unscrubbed
 from store.disk.database import Database
 from store.disk.projection import withdraw
 from store.disk.sql import EACH, each
@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 
 _TEXT = f"? || ' {EVERY_MESSAGE}'"
 _COLUMNS = "key, thread, server_id, twin, digest, arrived, date, subject, from_name, from_address, to_names, "
-_COLUMNS += "message_id, words_checksum, fingerprint"  # From the digest on, they are the first fields of `Content`.
+_COLUMNS += "message_id, words_checksum, own_hash, parent_hash, essence, fingerprint"
+_STORED = 13  # From the digest on, those columns are the first fields of `Content`.
+KEYED_TABLES = ("facet", "initials", "detail")  # Those that `put_facets` writes.
 _LISTED_RECIPIENTS = 3
 _WRITTEN_TO_WEIGHT = 25
 
@@ -38,10 +40,14 @@ class Content(NamedTuple):
     to_names: str
     message_id: str
     words_checksum: int
+    own_hash: int
+    parent_hash: int
+    essence: int
     fingerprint: int  # Only of the headers alone.
     words: str
     initials: bytes
     facets: tuple[int, bool, str, str, str, str, str]
+    detail: details.Detail
     references: list[int]
     recipients: tuple[tuple[str, str], ...]
 
@@ -52,7 +58,7 @@ class Content(NamedTuple):
 
 # Raise this in any release whose `read_content` gives something else for the same bytes, be the change here, in
 # `store.mail`, in folding or in initials. Syncs then redo the mail that is stored already: see `reindex`.
-VERSION = 1
+VERSION = 2
 
 
 def read_content(account: AccountId, raw: Raw, arrived: int) -> Content:
@@ -76,6 +82,8 @@ def _content(account: AccountId, summary: "Summary", digest: bytes, size: int, a
         words = as_words(f"{summary.subject}\n{sender}\n{to}\n{cc}\n{summary.text}")
     else:
         words = head_words(sender, subject, to, cc)
+    own = [threads.reference_hash(account, summary.message_id)] if summary.message_id else []
+    ancestors = [threads.reference_hash(account, name) for name in summary.references if name != summary.message_id]
     return Content(
         digest,
         arrived,
@@ -86,11 +94,15 @@ def _content(account: AccountId, summary: "Summary", digest: bytes, size: int, a
         ", ".join([name or address for name, address in (summary.to + summary.cc)[:_LISTED_RECIPIENTS]]),
         summary.message_id,
         checksum_of(words),
+        own[0] if own else 0,
+        ancestors[-1] if ancestors else 0,
+        summary.essence,
         mark,
         words,
         initials_of(words),
         (size, summary.has_attachment, sender, subject, to, cc, fold(summary.list_id)),
-        [threads.reference_hash(account, each_) for each_ in (summary.message_id, *summary.references) if each_],
+        details.detail_of(summary, ancestors),
+        own + ancestors,
         summary.to + summary.cc,
     )
 
@@ -113,6 +125,7 @@ def without_body(whole: Content, mark: int, size: int) -> Content:
     """`mark` is the message's fingerprint, and `size` what the server gives for it."""
     words = head_words(*whole.facets[2:6])
     searched = {"words": words, "words_checksum": checksum_of(words), "initials": initials_of(words)}
+    whole = whole._replace(detail=whole.detail._replace(first_words=""))
     return whole._replace(digest=b"", fingerprint=mark, facets=(size, *whole.facets[1:]), **searched)  # type: ignore[arg-type]
 
 
@@ -131,7 +144,7 @@ def add_messages(
     keys = index(db, [content for content, _, _ in contents])
     joined = threads.assign(db, [(number, new[0].references) for number, new in zip(ids, contents, strict=True)])
     new = zip(ids, keys, joined, contents, strict=True)
-    rows = [(*numbers, server_id, twin, *content[:10], account) for *numbers, (content, server_id, twin) in new]
+    rows = [(*numbers, server_id, twin, *content[:_STORED], account) for *numbers, (content, server_id, twin) in new]
     db.insert(f"INSERT INTO message (id, {_COLUMNS}, account)", rows)
     return ids
 
@@ -144,8 +157,9 @@ def replace_content(
     db.run("UPDATE store_info SET reindexed_to = min(reindexed_to, ?)", message - 1)
     (key,), (thread,) = index(db, [content]), threads.assign(db, [(message, content.references)])
     twins = "SELECT coalesce(max(twin) + 1, 0) FROM message WHERE digest = ? AND id != ?"
-    values = key, thread, server_id, db.value(twins, content.digest, message) if content.digest else 0, *content[:10]
-    db.run(f"UPDATE message SET ({_COLUMNS}) = ({'?, ' * 13}?) WHERE id = ?", *values, message)
+    twin = db.value(twins, content.digest, message) if content.digest else 0
+    values = key, thread, server_id, twin, *content[:_STORED]
+    db.run(f"UPDATE message SET ({_COLUMNS}) = ({', '.join('?' * len(values))}) WHERE id = ?", *values, message)
 
 
 def add_bodies(db: Database, account: KnownAccount, contents: Mapping[MessageId, Content]) -> list[MessageId]:
@@ -173,12 +187,14 @@ def add_bodies(db: Database, account: KnownAccount, contents: Mapping[MessageId,
         else:
             replace_content(db, account, message, content, server_id)
             replaced.append(message)
-        changed.append((content.digest, twin, content.words_checksum, message))
-    db.run_many("UPDATE message SET (digest, twin, words_checksum) = (?, ?, ?) WHERE id = ?", changed)
+        changed.append((content.digest, twin, content.words_checksum, content.essence, message))
+    db.run_many("UPDATE message SET (digest, twin, words_checksum, essence) = (?, ?, ?, ?) WHERE id = ?", changed)
     db.run_many(f"INSERT INTO words (words, rowid, text) VALUES (?, ?, {_TEXT})", texts)
     put_initials(db, keyed)
     sql = "UPDATE facet SET (size, attachment) = (?1, ?2) WHERE key = ?3 AND (size != ?1 OR attachment != ?2)"
     db.run_many(sql, [(*content.facets[:2], key) for key, content in keyed])
+    replies = [(content.detail.first_words, key) for key, content in keyed if content.detail.first_words]
+    db.run_many("UPDATE detail SET first_words = ? WHERE key = ?", replies)
     return replaced
 
 
@@ -216,8 +232,8 @@ def _forget(db: Database, account: KnownAccount, messages: Sequence[MessageId]) 
     sql = f"SELECT id, key, digest, arrived, words_checksum FROM message WHERE id IN {EACH} ORDER BY key"
     for message, key, digest, arrived, checksum in db.rows(sql, each(messages)):
         listed_by = "" if digest else stored_head_words(db, key)
-        db.run("DELETE FROM facet WHERE key = ?", key)
-        db.run("DELETE FROM initials WHERE key = ?", key)
+        for table in KEYED_TABLES:
+            db.run(f"DELETE FROM {table} WHERE key = ?", key)
         checksums = {"words": checksum}
         if reindexing and (redone := db.column("DELETE FROM redone WHERE message = ? RETURNING checksum", message)):
             checksums = {segments.NEXT: checksum, "words": redone[0]}  # A key is freed in `words` last.
@@ -255,12 +271,13 @@ def put_words(db: Database, table: str, texts: Sequence[tuple[int, str]]) -> Non
 
 
 def put_facets(db: Database, contents: Sequence[tuple[int, Content]]) -> None:
-    """Writes the facets and the initials of each (key, content)."""
+    """Writes the facets, the initials and the detail of each (key, content)."""
     facets = [(key, *content.facets) for key, content in contents]
     db.insert(
         "INSERT OR REPLACE INTO facet (key, size, attachment, sender, subject, recipients, copied, list_id)", facets
     )
     put_initials(db, contents)
+    details.put(db, [(key, content.detail) for key, content in contents])
     names.add(db, [(sender, to, cc, list_id) for _, _, _, sender, _, to, cc, list_id in facets])
 
 

@@ -114,6 +114,19 @@ _TO_FORMAT_2 = (
     "SELECT bit, uses, trim(substr(rest, 1, instr(rest, ',') - 1)), substr(rest, instr(rest, ',') + 1) FROM part "
     "WHERE rest != '') INSERT INTO name SELECT text, sum(DISTINCT bit), sum(uses) FROM part WHERE text != '' "
     "GROUP BY text",
+    # Trees, copies and sorting. The reindex that the next sync starts fills them in.
+    *(
+        f"ALTER TABLE message ADD COLUMN {column} INTEGER NOT NULL DEFAULT 0"
+        for column in ("own_hash", "parent_hash", "essence")
+    ),
+    "DROP INDEX message_thread",
+    "CREATE INDEX message_thread ON message (thread, key, own_hash, parent_hash, essence)",
+    "CREATE TABLE detail (key INTEGER NOT NULL PRIMARY KEY, by_sender BLOB NOT NULL, by_subject BLOB NOT NULL, "
+    "first_words TEXT NOT NULL, ancestors BLOB NOT NULL, addressed TEXT NOT NULL) STRICT",
+    "INSERT INTO detail SELECT key, x'ff', x'ff', '', x'', '[]' FROM facet",
+    "CREATE INDEX detail_sender ON detail (by_sender)",
+    "CREATE INDEX detail_subject ON detail (by_subject)",
+    "CREATE INDEX facet_size ON facet (size)",
 )
 
 

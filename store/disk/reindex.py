@@ -131,7 +131,7 @@ def _rekey(db: Database, batch: dict[_Message, Content]) -> dict[_Message, int]:
     """Indexes messages under new keys, which it returns. Their former words become strays."""
     ids = [message.id for message in batch]
     projection.withdraw(db, ids)
-    for table in ("facet", "initials"):
+    for table in content.KEYED_TABLES:
         db.run(f"DELETE FROM {table} WHERE key IN {EACH}", each(message.key for message in batch))
     keys = dict(zip(batch, content.index(db, list(batch.values())), strict=True))
     sql = "UPDATE message SET key = ?, words_checksum = ? WHERE id = ?"
@@ -143,9 +143,9 @@ def _rekey(db: Database, batch: dict[_Message, Content]) -> dict[_Message, int]:
 def _rewrite(db: Database, batch: dict[_Message, Content]) -> None:
     """Updates the listed headers, and joins threads by the new references."""
     db.run_many(
-        "UPDATE message SET (date, subject, from_name, from_address, to_names, message_id, words_checksum) = "
-        "(?, ?, ?, ?, ?, ?, ?) WHERE id = ?",
-        [(*found[2:9], message.id) for message, found in batch.items()],
+        "UPDATE message SET (date, subject, from_name, from_address, to_names, message_id, words_checksum, "
+        "own_hash, parent_hash, essence) = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?",
+        [(*found[2:12], message.id) for message, found in batch.items()],
     )
     # One of its old references keeps each in its thread, which is how the split comes to delete them.
     old = "SELECT hash FROM message m CROSS JOIN reference r ON r.thread = m.thread WHERE id = ? LIMIT 1"

@@ -27,11 +27,18 @@ CREATE TABLE message (
     gone_as TEXT,  -- A `gone.GoneAs`.
     gone_clock REAL,  -- What the account's clock read when it went. NULL while it is announced.
     fingerprint INTEGER NOT NULL DEFAULT 0,  -- What a partial message is recognised by. See `mail.sameness`.
-    maybe_gone_at REAL  -- Stands in for `gone_at` while only unchecked UIDs say that the server has it.
+    maybe_gone_at REAL,  -- Stands in for `gone_at` while only unchecked UIDs say that the server has it.
+    -- The `threads.reference_hash` of its Message-ID, and of the one that it answers. 0 if there is none.
+    own_hash INTEGER NOT NULL DEFAULT 0, parent_hash INTEGER NOT NULL DEFAULT 0,
+    essence INTEGER NOT NULL DEFAULT 0  -- See `mail.essence`. 0 if it is not known.
 ) STRICT;
 CREATE TABLE facet (  -- What the field terms of a query test, folded, and kept narrow because a rare term scans it.
     key INTEGER NOT NULL PRIMARY KEY, size INTEGER NOT NULL, attachment INTEGER NOT NULL, sender TEXT NOT NULL,
     subject TEXT NOT NULL, recipients TEXT NOT NULL, copied TEXT NOT NULL, list_id TEXT NOT NULL
+) STRICT;
+CREATE TABLE detail (  -- What only some lists need of a message. See `details`.
+    key INTEGER NOT NULL PRIMARY KEY, by_sender BLOB NOT NULL, by_subject BLOB NOT NULL, first_words TEXT NOT NULL,
+    ancestors BLOB NOT NULL, addressed TEXT NOT NULL
 ) STRICT;
 CREATE TABLE name (  -- See `names`.
     text TEXT NOT NULL PRIMARY KEY, facets INTEGER NOT NULL, uses INTEGER NOT NULL
@@ -115,8 +122,8 @@ _INDEXES = (
     "CREATE INDEX message_nameless ON message (account, subject) WHERE message_id = ''",
     # What has newly gone, and what is due to expire, however much gone mail is kept.
     "CREATE INDEX message_gone ON message (account, gone_as, gone_clock) WHERE gone_at IS NOT NULL",
-    # A thread's members, and merging two threads.
-    "CREATE INDEX message_thread ON message (thread, key)",
+    # A thread's members, with all that its tree is made from, and merging two threads.
+    "CREATE INDEX message_thread ON message (thread, key, own_hash, parent_hash, essence)",
     "CREATE INDEX reference_thread ON reference (thread)",
     "CREATE INDEX placement_message ON placement (message, folder, flags) WHERE message IS NOT NULL",
     # What is left to list, and what was passed over, without reading the whole folder.
@@ -126,6 +133,10 @@ _INDEXES = (
     # Any number of bodies may stay on the server, or have been taken in.
     "CREATE INDEX arrival_due ON arrival (account) WHERE whole OR NOT notified",
     "CREATE INDEX opened_waiting ON opened (account) WHERE digest IS NOT NULL",
+    # A page of a large folder that is sorted by something other than date.
+    "CREATE INDEX detail_sender ON detail (by_sender)",
+    "CREATE INDEX detail_subject ON detail (by_subject)",
+    "CREATE INDEX facet_size ON facet (size)",
     # A folder's page.
     "CREATE INDEX visible_folder ON visible (folder, key, flags, mark, message)",
     # Outstanding work, however long the history.

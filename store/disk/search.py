@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
+import msgspec
+
 from store.actions import flags
 from store.actions.folders import Folder, Folders
 from store.actions.roles import DISCARDED
@@ -163,6 +165,11 @@ class Search:
         bounds = max(low, self._low), min(high, self._high)
         return self._select("v.key, v.message, v.folder", *bounds, tail="ORDER BY {key} DESC")
 
+    def all_keys(self) -> list[int]:
+        """Every matching message, in no order, and once for each folder that it is in."""
+        keys: list[int] = msgspec.json.decode(self._select("json_group_array(v.key)")[0][0])
+        return keys
+
     def _select(
         self, columns: str, low: int = -1, high: int = -1, *tests: str, tail: str = "", narrow: bool = False
     ) -> list[Any]:
@@ -310,7 +317,7 @@ class Search:
         low = min(low, LAST_KEY >> 8)
         if node.name == "size":
             self._uses_facets = True
-            return f"(f.size >= {low} AND f.size < {high})"
+            return f"(+f.size >= {low} AND +f.size < {high})"
         date = "(SELECT date FROM message WHERE id = v.message)"
         first, last = low * KEYS_PER_SECOND, high * KEYS_PER_SECOND
         return (

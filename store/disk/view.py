@@ -14,7 +14,7 @@ from store.terms import FolderId, MessageId
 
 class Headers(msgspec.Struct):
     id: MessageId
-    key: int  # Its position: lists run from the highest key down.
+    key: int  # Unique, and in date order.
     thread: int
     date: int
     subject: str
@@ -26,6 +26,7 @@ class Headers(msgspec.Struct):
     size: int
     snoozed_until: float | None
     is_partial: bool  # Only its headers have been downloaded.
+    essence: int  # See `mail.essence`.
 
 
 def shown(db: Database, keys: Iterable[int]) -> Iterable[tuple[int, FolderId, MessageId, str, int]]:
@@ -36,7 +37,7 @@ def shown(db: Database, keys: Iterable[int]) -> Iterable[tuple[int, FolderId, Me
 def headers(db: Database, messages: Iterable[MessageId]) -> dict[MessageId, Headers]:
     found = db.run(
         "SELECT id, m.key, thread, date, m.subject, from_name, from_address, to_names, message_id, attachment, size, "
-        f"(SELECT until FROM snooze WHERE message = id), {IS_PARTIAL} "
+        f"(SELECT until FROM snooze WHERE message = id), {IS_PARTIAL}, essence "
         f"FROM message m CROSS JOIN facet f ON f.key = m.key WHERE id IN {EACH}",
         each(messages),
     )
@@ -60,22 +61,6 @@ def away(db: Database, messages: Iterable[MessageId]) -> dict[MessageId, Away]:
 
 def keys_of(db: Database, messages: Iterable[MessageId]) -> dict[MessageId, int]:
     return dict(db.rows(f"SELECT id, key FROM message WHERE id IN {EACH}", each(messages)))
-
-
-def thread_keys(db: Database, thread: int) -> list[int]:
-    return db.column("SELECT key FROM message WHERE thread = ? ORDER BY key", thread)
-
-
-def relatives(db: Database, keys: Iterable[int]) -> list[list[int]]:
-    """For the thread of each key, the keys of all its messages in the view."""
-    found: dict[int, list[int]] = {}
-    for thread, key in db.run(
-        "SELECT thread, key FROM message r WHERE thread IN (SELECT m.thread FROM visible v CROSS JOIN message m "
-        f"ON m.id = v.message WHERE v.key IN {EACH}) AND EXISTS (SELECT 1 FROM visible WHERE key = r.key)",
-        each(keys),
-    ):
-        found.setdefault(thread, []).append(key)
-    return list(found.values())
 
 
 def unlisted_uploads(db: Database) -> list[FolderId | None]:

@@ -113,7 +113,9 @@ def references(references_value: str, in_reply_to: str) -> tuple[str, ...]:
     if not references_value and not in_reply_to:
         return ()
     # Old mailers write "In-Reply-To: <id>; from <address>", so only its first id is certain to be one.
-    ids = list(dict.fromkeys(message_ids(references_value) + message_ids(in_reply_to)[:1]))
+    parent = message_ids(in_reply_to)[:1]
+    # It comes last even where References has it earlier, as in those that MH writes backwards.
+    ids = [each for each in dict.fromkeys(message_ids(references_value)) if each not in parent] + parent
     return tuple(ids[:1] + ids[1:][-20:])
 
 

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from store.mail.addresses import Address, parse_addresses
 from store.mail.contents import CALENDAR_TYPES, Contents, contents
+from store.mail.essence import essence
+from store.mail.first_words import first_words
 from store.mail.flowed import is_flowed, join_flowed
 from store.mail.headers import decode_header, message_date, message_id, references
 from store.mail.limits import MAX_INDEXED_BYTES, MAX_INDEXED_CHARACTERS
@@ -25,6 +27,8 @@ class Summary(NamedTuple):
     list_id: str
     has_attachment: bool
     text: str
+    first_words: str = ""  # Only of a reply.
+    essence: int = 0
 
 
 def summarize(raw: Raw, arrived: int) -> Summary:
@@ -32,7 +36,13 @@ def summarize(raw: Raw, arrived: int) -> Summary:
     try:
         root, _ = read_message(raw)
         found = contents(root)
-        return summarize_headers(root, arrived, bool(found.attached), searchable_text(found))
+        summary = summarize_headers(root, arrived, bool(found.attached), searchable_text(found))
+        body = summary.text.split("\n", sum(bool(part.filename) for part in found.attached))[-1]
+        sender = summary.from_name, summary.from_address
+        return summary._replace(
+            first_words=first_words(body) if summary.references and found.shown else "",
+            essence=essence(root, summary.message_id, summary.date, sender, summary.subject),
+        )
     except Exception:
         text = clean(raw[:MAX_INDEXED_CHARACTERS].decode(errors="replace"))
         return Summary(arrived, "", "", "", (), (), "", (), "", False, text)

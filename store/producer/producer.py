@@ -7,14 +7,15 @@ from typing import NamedTuple
 from store.actions.folders import Folders
 from store.actions.intents.base import Intent, Mail, Plan
 from store.actions.intents.filing import Unsnooze
+from store.actions.intents.flagging import ChangeFlags
 from store.disk import folders as stored_folders
-from store.disk import moved, snoozes, view
+from store.disk import kin, moved, snoozes, view
 from store.disk.messages import NoSuchMessage
 from store.disk.projection import viewed_placements
 from store.disk.search import Search
 from store.disk.store import Store
 from store.producer.staging import PLAIN, Options, Staged, Stager, refuse_onward
-from store.terms import AccountId, FolderId, MessageId, Origin, Scope
+from store.terms import AccountId, FolderId, MessageId, Origin, Role, Scope
 
 
 class Target(NamedTuple):
@@ -33,6 +34,8 @@ class Producer(Stager):
             folders = stored_folders.in_view(self._store)
             folders.next_id = FolderId(self._db.next_id("folder"))
             mail = self._locate(folders, targets)
+            if options.with_copies and not intent.permanent:
+                mail += self._copies(folders, mail, anywhere=isinstance(intent, ChangeFlags))
             if intent.brings_back:
                 away = view.away(self._db, (each.id for each in mail))
                 for each in mail:
@@ -67,6 +70,24 @@ class Producer(Stager):
             if message not in placed or next(iter(placed[message])) not in folders.by_id:
                 raise NoSuchMessage(message)
         return [Mail(message, placed[message], named) for message, named in given.items()]
+
+    def _copies(self, folders: Folders, named: Sequence[Mail], anywhere: bool) -> list[Mail]:
+        """Their other copies: those in the same folder or, with `anywhere`, all that are not gone."""
+        by_id = {each.id: each for each in named}
+        sets = kin.copies_of(self._db, view.keys_of(self._db, by_id).values()).values()
+        ids = {key: message for key, _, message, _, _ in view.shown(self._db, [key for keys in sets for key in keys])}
+        placed, found = viewed_placements(self._db, ids.values()), []
+        live = {folder.id for folder in folders.by_id.values() if folder.role != Role.GONE}
+        virtual = {folder.id for folder in folders.by_id.values() if folder.virtual}
+        for keys in sets:
+            own = [by_id[ids[key]] for key in keys if ids[key] in by_id]
+            shared = {folder for each in own for folder in each.given or each.placements}
+            # Every message is in All Mail, so that is no sign of being filed together.
+            wanted = live if anywhere else (shared - virtual or shared)
+            for copy in [ids[key] for key in keys if ids[key] not in by_id]:
+                held = [folder for folder in placed[copy] if folder in wanted]
+                found += [Mail(copy, placed[copy], held)] if held else []
+        return found
 
 
 def return_due(store: Store, account: AccountId) -> None:

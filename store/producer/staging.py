@@ -27,6 +27,7 @@ class Options(NamedTuple):
     dry_run: bool = False
     undo_stop: bool = True  # False for what a plain undo should pass over, such as marking read on opening.
     typed_time: str | None = None  # Of a send. It stands for the time under a key, since "in 2h" differs on each run.
+    with_copies: bool = False  # Whether a message that is named takes its copies along.
 
 
 PLAIN = Options()

@@ -1,7 +1,6 @@
-"""Turns the keys that a search finds into the entries of a list."""
+"""Fills in the lines of a list with what they show of their messages."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterable, Sequence
 
 import msgspec
 from msgspec.structs import astuple
@@ -10,12 +9,15 @@ from store.actions.action import Placements
 from store.actions.flags import FLAGGED, SEEN
 from store.actions.folders import Folder, Folders
 from store.actions.intents.base import Away, Mail
-from store.disk import view
+from store.disk import details, kin, view
 from store.disk.database import Database
-from store.disk.search import Search
+from store.mail.subjects import topic
+from store.mail.tree import Branch
+from store.reader.lines import Line
 from store.terms import FolderId, Mark, MessageId, Role
 
 _MARKS = tuple(Mark)
+MOST_CREDITED = 200  # Messages of a thread whose senders count as its participants.
 
 
 class Member(msgspec.Struct, gc=False):
@@ -27,22 +29,42 @@ class Member(msgspec.Struct, gc=False):
     placements: Placements
     mark: Mark
     away: Away | None = None
+    essence: int = 0  # Shared by copies that are listed together.
+
+    @property
+    def unread(self) -> bool:
+        return SEEN not in self.placements[self.folder]
 
     def as_mail(self) -> Mail:
         return Mail(self.message, self.placements, (self.folder,), self.away)
 
 
 class Entry(view.Headers):
-    """A line of a list: a message or, in a threaded list, the newest matching message of a thread."""
+    """A line of a list: a message or, for a folded thread, its newest matching message."""
 
     folder: Folder
     flags: str
-    members: list[Member]  # The matching messages that it stands for, newest first.
-    thread_size: int = 1  # In a threaded list, counting other folders too.
+    members: list[Member]  # The matching messages that it stands for: the one that it shows, and then newest first.
+    place: int = 0  # See `TOP`.
+    # For a folded thread:
+    thread_size: int = 1  # Counting other folders too, and copies once.
+    thread_subject: str | None = None  # That of its root.
+    participants: Sequence[tuple[str, str]] = ()  # The name and address of each who wrote a member, oldest first.
+    # For a message in a tree:
+    branch: Branch | None = None
+    first_words: str | None = None  # None if it has a subject of its own.
+
+    @property
+    def title(self) -> str:
+        return self.subject if self.thread_subject is None else self.thread_subject
 
     @property
     def unread(self) -> bool:
-        return any(SEEN not in member.placements[member.folder] for member in self.members)
+        return any(member.unread for member in self.members)
+
+    @property
+    def unread_count(self) -> int:
+        return distinct([member for member in self.members if SEEN not in member.placements[member.folder]])
 
     @property
     def flagged(self) -> bool:
@@ -55,6 +77,22 @@ class Entry(view.Headers):
     @property
     def pending(self) -> bool:
         return self.mark in (Mark.PENDING, Mark.REVIEW)
+
+
+def correspondents(entry: Entry) -> str:
+    """Whom a list names: the sender, a thread's participants by first name or, in Sent and Drafts, the recipients."""
+    if entry.folder.role in (Role.SENT, Role.DRAFTS) and entry.to_names:
+        return f"To {entry.to_names}"
+    if len(entry.participants) < 2:
+        return entry.from_name or entry.from_address
+    # Such as "Roux, Ana" and "Ana Roux".
+    names = [name.rpartition(", ")[2].split() or [address.partition("@")[0]] for name, address in entry.participants]
+    return ", ".join(" ".join(words[:2]) if words[0].endswith(".") else words[0] for words in names)
+
+
+def distinct(some: Iterable[Member]) -> int:
+    """How many messages they are, counting copies once."""
+    return len({member.essence or member.message for member in some})
 
 
 def members(db: Database, folders: Folders, keys: Sequence[int], preferred: Iterable[FolderId] = ()) -> list[Member]:
@@ -80,42 +118,54 @@ def members(db: Database, folders: Folders, keys: Sequence[int], preferred: Iter
     return [found[key] for key in keys if key in found]
 
 
-def entries(db: Database, folders: Folders, lines: Sequence[list[Member]]) -> list[Entry]:
-    headers = view.headers(db, (line[0].message for line in lines))
+def entries(db: Database, folders: Folders, lines: Sequence[Line], preferred: Iterable[FolderId] = ()) -> list[Entry]:
+    """Without the lines whose messages are not in the view."""
+    by_key = {each.key: each for each in members(db, folders, [key for line in lines for key in line.keys], preferred)}
+    filled = [(line, held) for line in lines if (held := [by_key[key] for key in line.keys if key in by_key])]
+    headers = view.headers(db, [held[0].message for _, held in filled] + [line.parent for line in lines if line.parent])
     found = []
-    for line in lines:
-        head, folder = line[0], folders.by_id[line[0].folder]
-        entry = Entry(*astuple(headers[head.message]), folder=folder, flags=head.placements[folder.id], members=line)  # type: ignore[misc]
+    for line, held in filled:
+        head, folder = held[0], folders.by_id[held[0].folder]
+        entry = Entry(*astuple(headers[head.message]), folder, head.placements[folder.id], held, line.place)  # type: ignore[call-arg]
         entry.has_attachment, entry.is_partial = bool(entry.has_attachment), bool(entry.is_partial)
         if folder.role != Role.SNOOZED:
             entry.snoozed_until = None
+        for member in held if len(held) > 1 else ():
+            member.essence = line.group.essences[member.key] if line.group else entry.essence
+        entry.branch = line.branch
+        if line.parent and topic(headers[line.parent].subject) == topic(entry.subject):
+            entry.first_words = ""
         found.append(entry)
+    if replies := {entry.key: entry for entry in found if entry.first_words is not None}:
+        for key, words in details.first_words(db, replies).items():
+            replies[key].first_words = words
     return found
 
 
-def flat(db: Database, folders: Folders, keys: Sequence[int], preferred: Iterable[FolderId] = ()) -> list[Entry]:
-    return entries(db, folders, [[member] for member in members(db, folders, keys, preferred)])
+def flat(db: Database, folders: Folders, keys: Sequence[int]) -> list[Entry]:
+    return entries(db, folders, [Line(0, (key,)) for key in keys])
 
 
-def threaded(db: Database, folders: Folders, search: Search, keys: Iterator[int], limit: int | None) -> list[Entry]:
-    """A thread stands where its newest matching message does."""
-    heads: list[tuple[list[int], int]] = []
-    known: dict[int, tuple[list[int], int] | None] = {}  # Key to (matching keys, size) if it heads its thread.
-    while (limit is None or len(heads) < limit) and (batch := list(islice(keys, 2 * (limit or 2500)))):
-        for matching, size in families(db, search, [key for key in batch if key not in known], set(batch)):
-            known.update(dict.fromkeys(matching))
-            known[matching[0]] = matching, size
-        heads += [head for key in batch if (head := known.get(key))]
-    heads = heads[:limit]
-    by_key = {m.key: m for m in members(db, folders, [key for keys_, _ in heads for key in keys_], search.folders)}
-    found = entries(db, folders, [[by_key[key] for key in matching] for matching, _ in heads])
-    for entry, (_, size) in zip(found, heads, strict=True):
-        entry.thread_size = size
-    return found
+def describe_threads(db: Database, found: Sequence[Entry], lines: Sequence[Line]) -> None:
+    """Gives each folded thread its size, its subject and its participants."""
+    groups = {line.place: line.group for line in lines if line.group and not line.branch}
+    several = [entry for entry in found if entry.place in groups and len(groups[entry.place].essences) > 1]
+    subjects = kin.root_subjects(db, [entry.thread for entry in several]) if several else {}
+    senders = kin.senders(db, [each.message for entry in several for each in entry.members[-MOST_CREDITED:]])
+    for entry in several:
+        entry.thread_size = len({essence or key for key, essence in groups[entry.place].essences.items()})
+        entry.thread_subject = subjects[entry.thread]
+        people: dict[str, tuple[str, str]] = {}
+        for member in reversed(entry.members[-MOST_CREDITED:]):
+            name, address = senders[member.message]
+            people.setdefault((name or address).lower(), (name, address))
+        entry.participants = list(people.values())
 
 
-def families(db: Database, search: Search, keys: Sequence[int], matched: set[int]) -> list[tuple[list[int], int]]:
-    """For the thread of each key: its matching keys, newest first, and how many messages it shows in all."""
-    relatives = view.relatives(db, keys)
-    matching = matched | search.among([key for family in relatives for key in family if key not in matched])
-    return [(sorted(matching.intersection(family), reverse=True), len(family)) for family in relatives]
+def once(found: Iterable[Entry]) -> list[Entry]:
+    """Of each message's copies, only the smallest: the one that no list has added to."""
+    kept: dict[int, Entry] = {}
+    for entry in found:
+        name = entry.essence or entry.id
+        kept[name] = min(kept.get(name, entry), entry, key=lambda each: each.size)
+    return list(kept.values())

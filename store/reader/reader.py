@@ -1,18 +1,17 @@
 """Messages and folders as a person sees them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 
 from store.actions import flags, states
 from store.actions.action import Placements
 from store.actions.folders import Folder, Folders
 from store.actions.kinds.upload import Upload
-from store.actions.roles import DISCARDED
 from store.chunks import chunks
-from store.disk import find_rows, messages, moved, view
+from store.disk import find_rows, kin, messages, moved, view
 from store.disk.folders import in_view
 from store.disk.projection import viewed_placements
 from store.disk.search import Search
@@ -20,9 +19,14 @@ from store.disk.store import Store
 from store.errors import ShepError, UsageError
 from store.query.folding import fold
 from store.raw import Raw
-from store.reader import listing
+from store.reader import conversations, listing
+from store.reader.conversations import Relations
+from store.reader.lines import Lines
 from store.reader.listing import Entry, Member
-from store.terms import LAST_KEY, FolderId, MessageId, Role, RowId, Scope, State
+from store.reader.threads import Thread
+from store.terms import TOP, FolderId, Layout, MessageId, Role, RowId, Scope, State
+
+BY_DATE = Layout()
 
 
 class Reader:
@@ -75,16 +79,31 @@ class Reader:
         with self._db.read():
             return moved.replaced_by(self._db, ids)
 
-    def page(self, scope: Scope, limit: int | None, start: int | None = None, newest_first: bool = True) -> list[Entry]:
-        """Up to `limit` entries from the key `start` (inclusive) towards older mail, or else towards newer mail."""
+    def page(
+        self,
+        scope: Scope,
+        limit: int | None,
+        start: int | None = None,
+        downwards: bool = True,
+        layout: Layout = BY_DATE,
+    ) -> list[Entry]:
+        """Up to `limit` entries, from the place `start` (inclusive) or else from the top or the bottom."""
         with self._db.read():
             folders = in_view(self._store)
             search = Search(self._store, folders, scope)
-            expected = (limit or 10_000) * (2 if scope.threads else 1)
-            keys = search.keys(start, newest_first=newest_first, expected=expected)
+            start = (TOP if downwards else 0) if start is None else start
+            every = Lines(self._db, search, scope.threads, layout).read(start, downwards, limit or 10_000)
+            lines = list(islice(every, limit))
+            found = listing.entries(self._db, folders, lines, search.folders)
             if scope.threads:
-                return listing.threaded(self._db, folders, search, keys, limit)
-            return listing.flat(self._db, folders, list(islice(keys, limit)), search.folders)
+                listing.describe_threads(self._db, found, lines)
+            return found
+
+    def place_of(self, scope: Scope, message: MessageId, layout: Layout = BY_DATE) -> int | None:
+        """Where a list has the message or, failing that, its thread."""
+        with self._db.read():
+            key = view.keys_of(self._db, [message]).get(message)
+            return key and Lines(self._db, self._search(scope), scope.threads, layout).place_of(key, message)
 
     def ids(self, scope: Scope, limit: int | None = None) -> list[MessageId]:
         """The ids of the matching messages, newest first; in a threaded scope `limit` counts threads."""
@@ -103,16 +122,29 @@ class Reader:
         with self._db.read():
             return self._search(scope).unsearched()
 
-    def select(self, scope: Scope, low: int = 0, high: int = LAST_KEY) -> list[Member]:
-        """Every message that the entries with keys from `low` to `high` stand for, from one snapshot."""
+    def select(self, scope: Scope, low: int = 0, high: int = TOP, layout: Layout = BY_DATE) -> list[Member]:
+        """Every message that the entries with places from `low` to `high` stand for, from one snapshot."""
         with self._db.read():
-            folders = in_view(self._store)
-            search = Search(self._store, folders, scope)
-            keys = list({key: None for key, _, _ in search.placements(low, high)})
-            if scope.threads and (low, high) != (0, LAST_KEY):
-                families = listing.families(self._db, search, keys, set(keys))
-                keys = [key for matching, _ in families if matching[0] <= high for key in matching]
-            return [m for part in chunks(keys, 5000) for m in listing.members(self._db, folders, part, search.folders)]
+            search = self._search(scope)
+            if (low, high) == (0, TOP):
+                keys = list({key: None for key, _, _ in search.placements()})
+            else:
+                lines = Lines(self._db, search, scope.threads, layout).read(high, True, 1000)
+                keys = [key for line in takewhile(lambda line: line.place >= low, lines) for key in line.keys]
+            return self._members(search, keys)
+
+    def subthread(self, scope: Scope, message: MessageId) -> list[Member]:
+        """The messages in the scope that are this one, or answer it however indirectly."""
+        with self._db.read():
+            thread, search = self.conversation(message), self._search(scope)
+            keys = [key for rank in thread.tree.subthread(thread.ranks[message]) for key in thread.keys[rank]]
+            return self._members(search, sorted(search.among(keys), reverse=True))
+
+    def _members(self, search: Search, keys: Sequence[int]) -> list[Member]:
+        folders = in_view(self._store)
+        return [
+            each for part in chunks(keys, 5000) for each in listing.members(self._db, folders, part, search.folders)
+        ]
 
     def messages(self, ids: list[MessageId]) -> list[Entry]:
         """Those of the ids that are in the view, in the order given."""
@@ -128,11 +160,28 @@ class Reader:
     def thread(self, message: MessageId) -> list[Entry]:
         """The message's conversation across folders, oldest first. Trash and junk show only from inside them."""
         with self._db.read():
-            opened = self.message(message)
-            keys = view.thread_keys(self._db, opened.thread)
-            hidden = {*DISCARDED, Role.GONE} - {opened.folder.role}
-            found = listing.flat(self._db, in_view(self._store), keys)
-            return [entry for entry in found if entry.folder.role not in hidden]
+            opened, folders = self.message(message), in_view(self._store)
+            hidden = conversations.hidden_from(folders, opened)
+            found = listing.flat(self._db, folders, kin.thread_keys(self._db, opened.thread))
+            return [entry for entry in found if entry.folder.id not in hidden]
+
+    def conversation(self, message: MessageId, kept: Iterable[MessageId] = ()) -> Thread:
+        """The same messages as a tree. `kept` are in it wherever they are."""
+        with self._db.read():
+            return conversations.around(self._db, in_view(self._store), self.message(message), kept)
+
+    def in_tree(self, thread: Thread, ranks: Iterable[int], preferred: Iterable[FolderId] = ()) -> dict[int, Entry]:
+        """Some of a tree's messages, by rank. One that is in several folders is shown in a `preferred` one."""
+        with self._db.read():
+            return conversations.entries(self._db, in_view(self._store), thread, ranks, preferred)
+
+    def unread_in(self, thread: int) -> set[MessageId]:
+        with self._db.read():
+            return kin.unread(self._db, thread)
+
+    def relations(self, listed: Sequence[Entry]) -> dict[MessageId, Relations]:
+        with self._db.read():
+            return conversations.relations(self._db, in_view(self._store), listed)
 
     def lacks_any(self, ids: Iterable[MessageId]) -> bool:
         """Whether `raw` needs any of them downloaded first."""

@@ -83,7 +83,7 @@ def keys(rig, table):
         presses = [("j", row) for row in range(1, 31)] + [("k", row) for row in reversed(range(30))]
         bare = p95([screen.latency(key, f">Row {row:06}") for key, row in presses])
     scope = shep.reader.scope(threads=True)
-    rows, last = shep.reader.page(scope, 6 * PAGE), shep.reader.page(scope, 1, newest_first=False)[0]
+    rows, last = shep.reader.page(scope, 6 * PAGE), shep.reader.page(scope, 1, downwards=False)[0]
     samples = defaultdict(list)
     with opened(shep) as screen:
         for number in range(ROUNDS):

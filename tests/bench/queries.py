@@ -48,7 +48,7 @@ def _time(reader, scope):
 
 def _queries(reader, words):
     """Rare terms come from the oldest mail, so that a search from the newest cannot stop early."""
-    oldest = reader.page(Scope(), 300, newest_first=False)
+    oldest = reader.page(Scope(), 300, downwards=False)
     senders = [address for address, _ in Counter(entry.from_address for entry in oldest).most_common()]
     rank = {word: index for index, word in enumerate(words)}
     rare = max((word for entry in oldest for word in entry.subject.split() if word in rank), key=rank.get)

@@ -94,7 +94,7 @@ def _opening(rig, table, mailbox):
         while not (shep.data_dir / "index.sqlite").exists() or not shep.reader.count(shep.reader.scope("-is:partial")):
             time.sleep(0.05)
         waits, round_trips, transfers = [], [], []
-        for entry in shep.reader.page(shep.reader.scope("is:partial smaller:100k"), OPENINGS, newest_first=False):
+        for entry in shep.reader.page(shep.reader.scope("is:partial smaller:100k"), OPENINGS, downwards=False):
             time.sleep(1)
             started = time.perf_counter()
             probe.noop()

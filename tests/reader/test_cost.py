@@ -30,7 +30,7 @@ def steps_of(world):
 
     work = {
         "page": lambda: reader.page(inbox, 20),
-        "last page": lambda: reader.page(inbox, 20, newest_first=False),
+        "last page": lambda: reader.page(inbox, 20, downwards=False),
         "threads": lambda: reader.page(inbox._replace(threads=True), 20),
         "count": lambda: reader.count(inbox),
         "thread": lambda: reader.thread(first.id),

@@ -153,5 +153,5 @@ def test_pages_in_both_directions_agree_with_a_plain_evaluation(world, monkeypat
                 seen, start = [], None
                 while page := world.reader.page(scope, 7, start, newest_first):
                     seen += [entry.subject for entry in page]
-                    start = page[-1].key + (-1 if newest_first else 1)
+                    start = page[-1].place + (-1 if newest_first else 1)
                 assert seen == (expected if newest_first else expected[::-1]), query

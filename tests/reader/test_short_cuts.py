@@ -172,7 +172,7 @@ def test_totals_and_pages_are_those_of_a_plain_evaluation(mail, seed, monkeypatc
                 expected = mail.plainly(scope, holds)
                 assert mail.reader.count(scope) == len(expected), scope
                 newest_first, size = random.random() < 0.7, random.choice((2, 200))
-                page = mail.reader.page(scope, size, newest_first=newest_first)
+                page = mail.reader.page(scope, size, downwards=newest_first)
                 found = [[member.message for member in entry.members] for entry in page]
                 assert found == (expected if newest_first else expected[::-1])[:size], scope
         if step % 3 == 0:

@@ -24,11 +24,11 @@ from store.mail.incoming import loaded
 from store.mail.mime import MESSAGE_TYPES, Part
 from store.mail.parse import Mail, parse
 from store.mail.render import render
+from store.mail.subjects import without_replies
 from store.mail.text import clean
 from store.raw import Raw
 
 # English, German, Nordic, Dutch, Polish and Chinese, with an optional count as in "Re[2]:".
-_REPLY_PREFIXES = re.compile(r"(?:(?:re|aw|sv|antw|odp|回复|回覆)(?:\[\d+\])? ?[:：]\s*)*", re.IGNORECASE)
 _FORWARD_PREFIX = re.compile(r"fwd?:", re.IGNORECASE)
 _SIGNATURE_TYPES = ("application/pgp-signature", "application/pkcs7-signature", "application/x-pkcs7-signature")
 _LONGEST_SIGNATURE = 10  # Lines. More after a "-- " is likely to be text that someone wrote.
@@ -44,7 +44,7 @@ def reply(raw: Raw, account: Account, mode: Literal["sender", "all", "list"] = "
     to, cc = _reply_recipients(mail, account, mode)
     author = mail.sender[0] or mail.sender[1] or "Someone"
     opening = f"On {_when(mail)}, {author} wrote:" if mail.date else f"{author} wrote:"
-    subject = _REPLY_PREFIXES.sub("", mail.subject, count=1)
+    subject = without_replies(mail.subject)
     return Letter(
         sender=_written_to(mail, account),
         to=address_text(to),

@@ -1,0 +1,72 @@
+"""A message's essence: a hash of what its author sent, which is the same for the copy that came through a list.
+
+Two messages with one essence are shown as one, so whatever a list does not usually add counts, to the byte.
+"""
+
+import hashlib
+import re
+
+from store.mail.addresses import Address, parse_addresses
+from store.mail.mime import Part
+from store.mail.subjects import topic
+
+_LONGEST_TEXT = 2_000_000  # A larger part is compared as it was encoded.
+_LONGEST_FOOTER = 1500
+_PIECE = 1 << 20
+_FOOTER = re.compile(
+    r"""(?:\A|\n)(?:
+      (?:--\ ?\n|-\n)?To\ unsubscribe(?:\ from\ this\ list:|,)\ send\ (?:the\ line\ )?["']unsubscribe\ .*+  # Majordomo
+        (?:\n(?:the\ body|body\ of|More\ majordomo|Please\ read\ the\ FAQ|see:\ http|Don't\ email:).*+){1,4}
+    | (?:--\ ?\n)?_{20,}+\n.{1,80}\ mailing\ list(?:\ --\ \S++)?  # Mailman
+        (?:\n(?:\S++@\S++|https?://\S++|To\ unsubscribe\ send\ an\ email\ to\ \S++)){1,3}
+    | --\ ?\n.{1,80}\ mailing\ list\n\S++@\S++\nhttps?://\S++
+    | --\ ?\nYou\ received\ this\ message\ because\ you\ are\ subscribed\ to\ the\ Google\ Groups\ .*+
+        (?:\n(?:To\ (?:unsubscribe|view|post)|For\ more\ options|Visit\ this\ group)\b.*+){1,4}
+    | -{70,}+\n(?:.{0,100}+\n){0,8}?http://p\.sf\.net/\S++  # SourceForge's advertisements
+    )\s*+\Z""",
+    re.VERBOSE,
+)
+_FOOTER_SIGNS = ("unsubscribe", "mailing list", "p.sf.net")
+
+
+def essence(root: Part, message_id: str, date: int, sender: Address, subject: str) -> int:
+    """0 for a message with no Message-ID, which is a copy of nothing."""
+    if not message_id:
+        return 0
+    so_far = hashlib.sha256(ascii((message_id, date, _author(root, sender), topic(subject))).encode())
+    for part in root.walk():
+        if part.children:
+            if part is not root and part.type.startswith("message/"):
+                so_far.update(hashlib.sha256(part.raw[part.children[0].head : part.children[0].start]).digest())
+        elif said := _hash_of(part):
+            so_far.update(said + ascii((part.type, part.is_attached and part.filename)).encode())
+    return int.from_bytes(so_far.digest()[:8], signed=True) or 1
+
+
+def _author(root: Part, sender: Address) -> tuple[str, str]:
+    """To pass DMARC, a list sends as "Ana via Users <users@…>", and names the author in another field."""
+    name, via, _ = sender[0].partition(" via ")
+    original = via and parse_addresses(root.values.get("x-original-from") or root.values.get("reply-to", ""), "")
+    return name.strip("'"), (original[0] if original else sender)[1].lower()
+
+
+def _hash_of(part: Part) -> bytes:
+    """Empty for a part that holds only a list's footer."""
+    if part.type == "text/plain" and part.end - part.start <= _LONGEST_TEXT:
+        text = _without_footers("\n".join(part.text(_LONGEST_TEXT)).replace("\r\n", "\n"))
+        return hashlib.sha256(text.encode(errors="surrogatepass")).digest() if text else b""
+    so_far = hashlib.sha256(f"{part.encoding} {part.charset}\n".lower().encode())
+    for start in range(part.start, part.end, _PIECE):
+        so_far.update(part.raw[start : min(start + _PIECE, part.end)])
+    return so_far.digest()
+
+
+def _without_footers(text: str) -> str:
+    text = text.rstrip()
+    for _ in range(4):  # Mail to several lists may gather a footer from each.
+        start = max(len(text) - _LONGEST_FOOTER, 0)
+        found = any(text.find(sign, start) >= 0 for sign in _FOOTER_SIGNS) and _FOOTER.search(text, start)
+        if not found:
+            break
+        text = text[: found.start()].rstrip()
+    return text

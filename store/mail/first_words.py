@@ -1,0 +1,22 @@
+"""The first words that a reply adds, which stand for it in a tree of messages that all have one subject."""
+
+import re
+
+LENGTH = 110
+_SEARCHED = 40_000
+_LEAD_IN = r"(?:(?:On|At|From:) .*+\n)?(?:.*+(?<=:)|Date: .*+|.*(?:wrote|writes|said): *+)\n\s*+"
+_QUOTE_AND_LEAD_IN = re.compile(f"^(?:{_LEAD_IN})?(?: {{0,4}}>.*+\n?)++", re.MULTILINE)
+_GREETING = r"(?:hi|hello|hey|dear|hallo|bonjour|hola)\b(?: ++[^\s,]++){0,2} *+[,!:.]?|[^\s,]++,"
+_FILLER = re.compile(rf"{_GREETING}|[\[<(]?(?:\.\.\.++|…|snip\w*+)[\]>)]?", re.IGNORECASE)
+_END = re.compile(r"-- ?|---|-{3,} ?Original Message.*|[_-]{20,}|diff --git .*", re.IGNORECASE)
+
+
+def first_words(text: str) -> str:
+    """Passes over quotes, the line that introduces each, and a greeting. Stops at a signature or a patch."""
+    words = ""
+    for line in map(str.strip, _QUOTE_AND_LEAD_IN.sub("", text[:_SEARCHED]).split("\n", 200)[:200]):
+        if len(words) > LENGTH or _END.fullmatch(line):
+            break
+        if line and (words or not _FILLER.fullmatch(line)):
+            words += f"{' '.join(line[: 2 * LENGTH].split())} "
+    return words[:LENGTH].rstrip()
