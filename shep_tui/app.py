@@ -47,8 +47,6 @@ class ShepApp(App[None], inherit_bindings=False):  # Textual's key for quitting 
         self._mailto, self._sync = mailto, sync
         self._woken = False
         self._stopped = threading.Event()
-        for theme in themes.OWN:
-            self.register_theme(theme)
         self.use_session(session)
         self.use_theme(self.store.config.app.theme)
 
@@ -135,8 +133,13 @@ class ShepApp(App[None], inherit_bindings=False):  # Textual's key for quitting 
         self.session, self.store, self.keymap, self.browser = session, session.store, session.keymap, session.browser
 
     def use_theme(self, name: str) -> None:
-        self.theme = "terminal" if self.no_color else themes.check_theme(name)
-        self.palette = themes.Palette(self.current_theme, self.no_color)
+        """Draws in this theme, with the config's colours laid over it."""
+        colours = self.store.config.app.colours
+        theme = themes.tinted("terminal" if self.no_color else name, colours)
+        self.register_theme(theme)
+        self.set_reactive(App.theme, theme.name)
+        self.mutate_reactive(App.theme)  # Its colours may have changed under the same name.
+        self.palette = themes.Palette(theme, self.no_color, colours)
 
     def open(self, name: str, *arguments: object) -> None:
         """Opens one of the registry's screens, importing it if this is its first use."""

@@ -1,5 +1,6 @@
 """Shep's themes, and the style that each name in a row stands for under any Textual theme."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -23,18 +24,20 @@ _COLOURS = {  # Dark, then light.
 }
 _DARK, _LIGHT = (dict[str, Any](zip(_COLOURS, column, strict=True)) for column in zip(*_COLOURS.values(), strict=True))
 _TERMINALS_OWN = replace(BUILTIN_THEMES["ansi-dark"], name="terminal")
-OWN = Theme("dark", **_DARK), Theme("light", dark=False, **_LIGHT), _TERMINALS_OWN
-NAMES = [*(theme.name for theme in OWN), *BUILTIN_THEMES]
+_OWN = Theme("dark", **_DARK), Theme("light", dark=False, **_LIGHT), _TERMINALS_OWN
+_THEMES = {theme.name: theme for theme in _OWN} | BUILTIN_THEMES
+NAMES = list(_THEMES)
 
 _PLAIN = {
     **{name: name for name in ("bold", "italic", "underline", "strike")},
-    **dict.fromkeys(("muted", "dim", "meta", "quote", "rule", "faint"), "dim"),
+    **dict.fromkeys(("muted", "dim", "meta", "quote", "quote2", "quote3", "rule", "faint", "date", "count"), "dim"),
     **dict.fromkeys(("heading", "key", "title", "error", "picked", "resting"), "bold"),
     **dict.fromkeys(("link", "match"), "underline"),
     **dict.fromkeys(("cursor", "button", "found"), "reverse"),
     "notice": "italic",
     "current-find": "bold underline reverse",
     "tree": "dim",
+    "unread": "bold not dim",
 }
 _TERMINAL = {
     **dict.fromkeys(("accent", "hunk"), "blue"),
@@ -47,6 +50,10 @@ _TERMINAL = {
     "picked": "bold yellow",
     "link": "underline blue",
     "quote": "cyan",
+    "quote2": "magenta",
+    "quote3": "yellow",
+    "found": "black on yellow",
+    "current-find": "bold underline black on bright_yellow",
     "notice": "italic yellow",
 }
 
@@ -57,16 +64,36 @@ def check_theme(name: str) -> str:
     return name
 
 
+def tinted(name: str, colours: Mapping[str, str]) -> Theme:
+    """The theme with the `text` and `surface` of `[app.colours]`, which Textual's own widgets are drawn in too."""
+    theme = _THEMES[check_theme(name)]
+    text, surface = (Style.parse(colours.get(each, "none").lower()) for each in ("text", "surface"))
+    given = {"foreground": text.color, "background": text.bgcolor, "surface": surface.bgcolor}
+    exact: dict[str, Any] = {
+        key: each.get_truecolor().hex for key, each in given.items() if each and not each.is_default
+    }
+    return theme if theme.ansi else replace(theme, **exact)
+
+
 class Palette(dict[str, Style]):
     """From space-separated style names to a style. Later names win."""
 
-    def __init__(self, theme: Theme, colourless: bool) -> None:
-        self._plain = colourless or theme.ansi
-        self._named = _PLAIN if colourless else _PLAIN | _TERMINAL if theme.ansi else _coloured(theme)
+    def __init__(self, theme: Theme, colourless: bool, colours: Mapping[str, str]) -> None:
+        """`colours` are laid over the theme's styles."""
+        self._named = dict(_PLAIN if colourless else _PLAIN | _TERMINAL if theme.ansi else _coloured(theme))
+        for name, written in colours.items():
+            own, usual = Style.parse(written.lower()), Style.parse(self._named.get(name, "none"))
+            if colourless or (name in ("text", "surface") and not theme.ansi):  # `tinted` has taken their colours.
+                own = own.without_color
+            elif own.bgcolor and usual.reverse:  # Reverse video stood in for a background.
+                usual += Style(reverse=False)
+            self._named[name] = str(usual + own)
+        self._cursor_is_reversed = Style.parse(self._named["cursor"]).reverse
 
     def __missing__(self, names: str) -> Style:
         listed = names.split()
-        if self._plain and "cursor" in listed:  # In reverse video each colour would be a patch of background.
+        if self._cursor_is_reversed and "cursor" in listed:  # Each colour would be a patch of background.
+            listed = ["bold" if name == "unread" else name for name in listed]
             listed = [name for name in listed if name in ("cursor", "bold", "match")]
         self[names] = Style.combine([Style.parse(self._named.get(name, "none")) for name in ("text", *listed)])
         return self[names]
@@ -90,8 +117,9 @@ def _coloured(theme: Theme) -> dict[str, str]:
         "cursor": f"on {paper.blend(primary, 0.27 if theme.dark else 0.18).hex6}",
         "resting": f"on {panel.hex6}",
         "picked": f"on {paper.blend(accent, 0.14).hex6}",
-        **dict.fromkeys(("muted", "dim", "meta"), muted),
-        "soft": paper.blend(ink, 0.82).hex6,
+        **dict.fromkeys(("muted", "dim", "meta", "date", "count"), muted),
+        **dict.fromkeys(("soft", "sender", "subject"), paper.blend(ink, 0.82).hex6),
+        "unread": f"bold {ink.hex6}",
         "rule": paper.blend(ink, 0.16).hex6,
         "faint": paper.blend(ink, 0.3).hex6,
         **dict.fromkeys(("accent", "hunk"), primary.hex6),
@@ -103,6 +131,8 @@ def _coloured(theme: Theme) -> dict[str, str]:
         "flag": accent.hex6,
         "link": f"underline {primary.hex6}",
         "quote": Color.parse(muted).blend(success, 0.3).hex6,
+        "quote2": Color.parse(muted).blend(second, 0.45).hex6,
+        "quote3": Color.parse(muted).blend(warning, 0.35).hex6,
         "notice": f"italic {warning.hex6}",
         "button": f"bold {paper.hex6} on {primary.hex6}",
         "danger": f"on {error.hex6}",

@@ -1,11 +1,13 @@
 """What a config must satisfy beyond the types in `settings`."""
 
+import difflib
 import ipaddress
 import re
 import unicodedata
 from typing import Any
 from urllib.parse import urlsplit
 
+from store.accounts.colours import STYLE_ADVICE, STYLE_NAMES, is_style
 from store.accounts.settings import SECRET_SOURCES, Account, Config, OAuth, Server
 from store.errors import UsageError
 
@@ -115,6 +117,18 @@ def check_config(config: Config, table: dict[str, Any]) -> None:
     if isinstance(config.sync.keep_gone_days, int):
         _check_range(config.sync.keep_gone_days, 0, _CENTURY_DAYS, ("sync", "keep_gone_days"))
     _check_range(config.compose.undo_seconds, 0, _DAY_SECONDS, ("compose", "undo_seconds"))
+    for name, style in config.app.colours.items():
+        _check_colour(name, style)
+
+
+def _check_colour(name: str, style: str) -> None:
+    key = ("app", "colours", name)
+    if name not in STYLE_NAMES:
+        close = difflib.get_close_matches(name.lower(), STYLE_NAMES, n=1)
+        advice = f"Did you mean {close[0]}?" if close else f"The names are: {', '.join(STYLE_NAMES)}."
+        raise Mistake(key, f"is not one of the app's colours. {advice}")
+    if not is_style(style):
+        raise Mistake(key, f"cannot be {style!r}. {STYLE_ADVICE}")
 
 
 def check_name(name: str) -> None:
