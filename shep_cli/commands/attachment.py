@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from shep_cli import output, session, shapes, targets
+from shep_cli import output, session, shapes, targets, viewing
 from shep_cli.targets import One
-from store.attachments import open_attachment, save_attachment
+from store.attachments import NoViewer, attachment_viewer, save_attachment
 from store.errors import ShepError, UsageError
 from store.mail.parse import Attachment, parse
 from store.mail.text import file_size
@@ -44,9 +44,17 @@ def open_one(
     named: One,
     which: Annotated[str | None, Argument(metavar="[WHICH]", help="Its number or name, if there are several.")] = None,
 ) -> None:
-    """Open a copy of an attachment with the desktop's viewer."""
-    path = open_attachment(_single(_pick(_attachments(named), [which] if which else [], named.message)))
-    output.result({"opened": str(path)}, f"Opened {path}")
+    """Open a copy of an attachment with its viewer, from mailcap or the desktop."""
+    store = session.open_store()
+    message = targets.one_whole(store, named).id
+    mail = parse(Reader(store).raw(message))
+    chosen = _single(_pick(mail.attachments, [which] if which else [], named.message))
+    try:
+        viewing.view(attachment_viewer(store, message, mail, chosen, viewing.has_terminal()))
+    except NoViewer:
+        if not (chosen.is_picture and viewing.has_terminal()):
+            raise
+        viewing.draw_picture(chosen)
 
 
 def _attachments(named: One) -> list[Attachment]:

@@ -4,10 +4,10 @@ from typing import Annotated
 
 from typer import Option
 
-from shep_cli import output, session, shapes, targets
+from shep_cli import output, session, shapes, targets, viewing
 from shep_cli.targets import One
 from store.actions import flags
-from store.attachments import open_link
+from store.attachments import link_viewer, page_viewer
 from store.errors import UsageError
 from store.mail.addresses import people
 from store.mail.document import Document
@@ -29,14 +29,20 @@ def show(
     headers: Annotated[bool, Option("--headers", help="Every header, not just the main ones.")] = False,
     thread: Annotated[bool, Option("--thread", help="The whole conversation, oldest first.")] = False,
     html: Html = False,
+    browser: Annotated[bool, Option("--browser", help="Open its HTML in a browser, with nothing remote.")] = False,
 ) -> None:
     """Print a message. It is not marked as read."""
+    if browser and (raw or headers or thread):
+        raise UsageError("--browser opens one message's HTML, so it cannot be used with --raw, --headers or --thread.")
     if raw and thread:
         raise UsageError("--raw prints one message. For a conversation's source, use `shep export --thread`.")
     store = session.open_store()
     reader = Reader(store)
     opened = targets.one(store, named)
     entries = targets.downloaded(store, reader.thread(opened.id) if thread else [opened])
+    if browser:
+        viewing.view(page_viewer(store, opened.id, parse(reader.raw(opened.id)), viewing.has_terminal()))
+        return
     if raw and not output.wants_json():
         output.raw(pieces(reader.raw(opened.id)))
         return
@@ -70,8 +76,7 @@ def links(
     elif number > len(found):
         raise UsageError(f"Message {entry.id} has {counted(len(found), 'link')}.")
     else:
-        open_link(found[number - 1])
-        output.result({"opened": found[number - 1]}, f"Opened {found[number - 1]}")
+        viewing.view(link_viewer(found[number - 1], viewing.has_terminal()))
 
 
 def _shape(entry: Entry, mail: Mail, document: Document, headers: bool) -> shapes.Json:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from mimetypes import guess_type
 
 from store.mail.addresses import Address
 from store.mail.charsets import decode_text
@@ -14,10 +15,12 @@ from store.mail.summary import recipients, summarize_headers
 from store.mail.text import clean, clean_line
 from store.raw import Raw
 
+_VAGUE_TYPES = ("application/octet-stream", "application/x-download", "application/unknown", "binary/octet-stream")
+
 
 class Attachment:
     def __init__(self, part: Part) -> None:
-        self._part = part
+        self.part = part
         self.name = attachment_name(part)
         self.type = part.type
 
@@ -25,8 +28,20 @@ class Attachment:
     def size(self) -> int:
         return sum(map(len, self.pieces()))
 
+    @property
+    def likely_type(self) -> str:
+        """Its type or, if the sender named none in particular, the one that its name suggests."""
+        if self.type not in _VAGUE_TYPES:
+            return self.type
+        guessed, compression = guess_type(self.name, strict=False)
+        return guessed if guessed and not compression else self.type
+
+    @property
+    def is_picture(self) -> bool:
+        return self.likely_type.startswith("image/")
+
     def pieces(self) -> Iterator[bytes]:
-        return self._part.pieces()
+        return self.part.pieces()
 
 
 class Mail:

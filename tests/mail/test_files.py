@@ -2,11 +2,10 @@ import mailbox
 import os
 import shutil
 import subprocess
-import time
 
 import pytest
 
-from store.attachments import open_attachment, open_link, save_attachment
+from store.attachments import open_link, save_attachment
 from store.errors import ShepError, UsageError
 from store.mail import incoming
 from store.mail.export import mbox_entry
@@ -103,25 +102,6 @@ def test_saving_never_overwrites_follows_a_link_or_leaves_the_folder(tmp_path):
     assert list(tmp_path.iterdir()) == [folder]
     with pytest.raises(ShepError, match="Cannot save"):
         save_attachment(attachment("a"), first)
-
-
-def test_the_opener_gets_the_path_as_one_argument(tmp_path, monkeypatch):
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(ShepError, match="Cannot run"):
-        open_link("http://127.0.0.1/")
-    for name in ("open", "xdg-open"):
-        (tmp_path / name).write_text(f'#!/bin/sh\nprintf "%s\\n" "$@" > "{tmp_path}/arguments"\n')
-        (tmp_path / name).chmod(0o700)
-    record = tmp_path / "arguments"
-    record.touch()
-    path = open_attachment(attachment("$(a); b.pdf"))
-    for _ in range(1000):
-        if record.read_text():
-            break
-        time.sleep(0.01)
-    assert record.read_text() == f"{path}\n"
-    assert (path.name, path.parent.stat().st_mode & 0o777) == ("$(a); b.pdf", 0o700)
 
 
 @pytest.mark.parametrize("url", ["file:///a", "javascript:a", "--help", "http://a b", "http://a\x1b", "mailto:a@x.org"])

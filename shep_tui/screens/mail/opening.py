@@ -1,7 +1,12 @@
-"""Commands that hand a message's links and files to other programs."""
+"""Commands that open or save a message's links, files, pictures and HTML.
 
+The mail parser and the viewers would slow the launch, so each command imports them.
+"""
+
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import platformdirs
 
@@ -13,6 +18,9 @@ from shep_tui.widgets.picker import Choice, Menu, ask
 from store.mail.text import file_size
 from store.reader.listing import Entry
 
+if TYPE_CHECKING:
+    from store.mail.parse import Attachment, Mail
+
 MAX_LINKS = 2000
 
 
@@ -22,22 +30,21 @@ def _body(app: ShepApp, entry: Entry) -> Body:
     raise NotYet
 
 
+def _mail(app: ShepApp, entry: Entry) -> "Mail":
+    """It may download the message, so it runs on a lane."""
+    from store.mail.parse import parse  # Not at launch.
+
+    return parse(app.session.originals.raw(entry.id))
+
+
 def do_links(app: ShepApp) -> None:
-    from store.attachments import open_link  # It loads the mail parser, which would slow the launch.
-
-    def open_(url: str) -> None:
-        if url.lower().startswith("mailto:"):
-            app.open("composer", Start("mailto", url=url))
-        else:
-            app.session.read(lambda: open_link(url), lambda _: app.tell(f"Opened {url}"))
-
     def copy(url: str) -> None:
         app.copy_to_clipboard(url)
         app.tell(f"Copied {url}")
 
     if entry := app.browser.message():
         choices = [
-            Choice(f"[{number}] {url}", partial(open_, url), "", str(number), partial(copy, url), detail=url)
+            Choice(f"[{number}] {url}", partial(_open_link, app, url), "", str(number), partial(copy, url), detail=url)
             for number, url in enumerate(_body(app, entry).links[:MAX_LINKS], 1)
         ]
         menu = Menu("Links", choices, "Open", "Copy", hint="Type a number or a part of it", width=100)
@@ -45,32 +52,90 @@ def do_links(app: ShepApp) -> None:
 
 
 def do_attachments(app: ShepApp) -> None:
-    from store.attachments import open_attachment, save_attachment  # As in `do_links`.
-    from store.mail.parse import Attachment, parse
-
-    entry, session = app.browser.message(), app.session
+    entry = app.browser.message()
     if entry is None:
         return
 
-    def parts(which: slice) -> list[Attachment]:
-        return parse(session.originals.raw(entry.id)).attachments[which]
-
-    def open_(which: slice) -> None:
-        session.read(lambda: open_attachment(parts(which)[0]), lambda path: app.tell(f"Opened {path.name}"))
-
-    def saved(paths: list[Path]) -> None:
-        app.tell(f"Saved {paths[0]}" if len(paths) == 1 else f"Saved {len(paths)} files in {paths[0].parent}")
-
-    def save_in(which: slice, folder: str) -> None:
-        session.read(lambda: [save_attachment(part, Path(folder).expanduser()) for part in parts(which)], saved)
-
     def save(which: slice) -> None:
-        ask(app, "Save in which folder?", "Save in", partial(save_in, which), platformdirs.user_downloads_dir())
+        _save(app, lambda: _mail(app, entry).attachments[which])
 
     choices = []
     for index, file in enumerate(_body(app, entry).files):
         one, note = slice(index, index + 1), f"{file.type[:24]}  {file_size(file.size)}"
-        choices.append(Choice(file.name, partial(save, one), note, on_tab=partial(open_, one)))
+        choices.append(Choice(file.name, partial(save, one), note, on_tab=partial(_open_file, app, entry, index)))
     if len(choices) > 1:
         choices.append(Choice(f"All {len(choices):,} files", partial(save, slice(None))))
     Menu("Attachments", choices, "Save", "Open").open(app) if choices else app.tell("This message has no attachments.")
+
+
+def do_pictures(app: ShepApp) -> None:
+    if entry := app.browser.message():
+        app.fetch(partial(_mail, app, entry), partial(_show_pictures, app))
+
+
+def do_web_browser(app: ShepApp) -> None:
+    from shep_tui.screens.mail.viewing import view  # Not at launch.
+    from store.attachments import page_viewer
+
+    if entry := app.browser.message():
+        app.fetch(
+            lambda: page_viewer(app.store, entry.id, _mail(app, entry), not app.is_headless),
+            lambda viewer: view(app, viewer, "the HTML, without its remote content"),
+        )
+
+
+def _open_link(app: ShepApp, url: str) -> None:
+    from shep_tui.screens.mail.viewing import view  # Not at launch.
+    from store.attachments import NoViewer, link_viewer
+
+    def failed(error: Exception) -> None:
+        if isinstance(error, NoViewer):  # Over SSH, the clipboard is that of the person's own machine.
+            app.copy_to_clipboard(url)
+            app.tell(f"No browser can run here, so the link was copied: {url}", seconds=15)
+        else:
+            app.toasts.fail(error)
+
+    if url.lower().startswith("mailto:"):
+        app.open("composer", Start("mailto", url=url))
+    else:
+        app.fetch(partial(link_viewer, url, not app.is_headless), lambda viewer: view(app, viewer, url), failed)
+
+
+def _open_file(app: ShepApp, entry: Entry, index: int) -> None:
+    from shep_tui.screens.mail.viewing import view  # Not at launch.
+    from store.attachments import NoViewer, attachment_viewer
+
+    def open_in(mail: "Mail") -> None:
+        file = mail.attachments[index]
+
+        def failed(error: Exception) -> None:
+            if isinstance(error, NoViewer) and file.is_picture:
+                _show_pictures(app, mail, file)
+            else:
+                app.toasts.fail(error)
+
+        find = partial(attachment_viewer, app.store, entry.id, mail, file, not app.is_headless)
+        app.fetch(find, lambda viewer: view(app, viewer, file.name), failed)
+
+    app.fetch(partial(_mail, app, entry), open_in)
+
+
+def _show_pictures(app: ShepApp, mail: "Mail", first: "Attachment | None" = None) -> None:
+    from shep_tui.screens.mail.viewing import show_pictures  # Not at launch.
+
+    if pictures := [each for each in mail.attachments if each.is_picture]:
+        show_pictures(app, pictures, pictures.index(first) if first else 0, lambda file: _save(app, lambda: [file]))
+    else:
+        app.tell("This message holds no pictures. Remote ones are never loaded.")
+
+
+def _save(app: ShepApp, files: Callable[[], Sequence["Attachment"]]) -> None:
+    from store.attachments import save_attachment  # Not at launch.
+
+    def saved(paths: list[Path]) -> None:
+        app.tell(f"Saved {paths[0]}" if len(paths) == 1 else f"Saved {len(paths)} files in {paths[0].parent}")
+
+    def save_in(folder: str) -> None:
+        app.session.read(lambda: [save_attachment(file, Path(folder).expanduser()) for file in files()], saved)
+
+    ask(app, "Save in which folder?", "Save in", save_in, platformdirs.user_downloads_dir())
