@@ -29,7 +29,10 @@ def find_graphics() -> Graphics:
         from textual_image import renderable, widget  # noqa: F401  # The second asks for the size of a cell.
     if renderable.Image is renderable.SixelImage or _HAS_SIXEL.search(late):
         return "sixel"
-    return "kitty" if renderable.Image is renderable.TGPImage or _HAS_KITTY.search(late) else "blocks"
+    # kitty reads a picture's number from the exact colour of its cells. SSH does not pass COLORTERM on.
+    has_exact_colours = os.environ.get("COLORTERM") in ("truecolor", "24bit") and "NO_COLOR" not in os.environ
+    has_kitty = renderable.Image is renderable.TGPImage or _HAS_KITTY.search(late)
+    return "kitty" if has_kitty and has_exact_colours else "blocks"
 
 
 def is_known() -> bool:

@@ -11,7 +11,7 @@ from shep_tui.graphics import Graphics, fitted
 from shep_tui.widgets.cells import paragraph
 from shep_tui.widgets.file_dialog import FileDialog
 from shep_tui.widgets.key_bar import Hint, fixed
-from shep_tui.widgets.pane import Pane, Text
+from shep_tui.widgets.pane import Text
 from store.mail.parse import Attachment
 from store.viewers.pictures import Picture, read_picture
 
@@ -67,15 +67,12 @@ class PicturesDialog(FileDialog):
         elif command in ("first", "last"):
             self._go_to(0 if command == "first" else len(self._pictures) - 1)
 
-    def wheel(self, pane: Pane, rows: int) -> None:
-        self._step(1 if rows > 0 else -1)
-
     def _step(self, step: int) -> None:
         if len(self._pictures) > 1:
             self._go_to((self._index + step) % len(self._pictures))
 
     def _switch_graphics(self) -> None:
-        """tmux may claim sixel graphics that the terminal around it lacks."""
+        """A terminal may claim graphics that it cannot draw, as tmux and kitty before 0.28 do."""
         self._graphics = "blocks" if self._graphics == self._best else self._best
         self._draw()
 

@@ -93,6 +93,8 @@ class _Page:
         for style in tree.css("style"):
             media, sheet = style.attributes.get("media"), style.text()
             self._sheets.append(local_css(clean(f"@media {media} {{{sheet}}}" if media else sheet), self.embed))
+        for image in tree.css('img[src^="cid:"]:not([alt])'):
+            image.attrs["alt"] = "[picture]"  # Or a text browser shows the end of its data: URL.
         if not self._body_tag:
             attributes = (tree.root.attributes if tree.root else {}) | (tree.body.attributes if tree.body else {})
             self._doctype, self._body_tag = _doctype(source), self._body_tag_with(attributes)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.driver import Cli
+from tests.cli.driver import Cli, finish
 from tests.mail.messages import part
 from tests.support.terminal import Terminal
 from tests.support.viewers import attached, mail_with, picture
@@ -92,3 +92,12 @@ def test_the_app_lends_its_terminal_and_takes_no_late_answer_for_keys(cli, machi
         terminal.wait_for("▀" * 40)
         terminal.send("\x03")
         assert terminal.wait_for_exit() == 0
+
+
+@pytest.mark.parametrize("colours, drawn", [("truecolor", "\U0010eeee"), ("", "▀")], ids=["kitty", "blocks"])
+def test_the_command_line_draws_a_picture_that_has_no_viewer(cli, machine, colours, drawn):
+    child = cli.terminal("attachment", "open", 1, "red.png", COLORTERM=colours)
+    child.expect_exact("\x1b[5n")
+    child.send("\x1b_Gi=1;OK\x1b\\\x1b[0n")
+    child.expect_exact(drawn)
+    assert finish(child) == 0

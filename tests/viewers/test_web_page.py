@@ -106,7 +106,7 @@ def test_the_messages_own_pictures_are_inside_the_page():
     logo = attached("logo", "application/octet-stream", picture(), "Content-ID: <Logo@x>")
     page = page_of('<img src="cid:logo%40x"><p style="background: url(\'CID:Logo@x\')"><img src="cid:lost">', logo)
     url = f"data:image/png;base64,{b64encode(picture()).decode()}"
-    assert f'<img src="{url}"><p style="background: url({url})"><img>' in page
+    assert f'<img src="{url}" alt="[picture]"><p style="background: url({url})"><img alt="[picture]">' in page
 
 
 def test_svg_is_never_given_as_svg():
