@@ -9,12 +9,24 @@ NO_SUBJECT = "(no subject)"
 
 
 def short_date(moment: float) -> str:
-    """As much of a date as a list needs: the time for today, then the day, and the month once it is long ago."""
+    """As much of a date as a thread needs: the time for today, then the day, and the year once it is long ago."""
     then, today = time.localtime(moment), time.localtime()[:3]
     if then[:3] == today:
         return time.strftime("%H:%M", then)
-    months_ago = (today[0] - then.tm_year) * 12 + today[1] - then.tm_mon
-    return f"{then.tm_mday} {time.strftime('%b', then)}" if abs(months_ago) < 10 else time.strftime("%b %Y", then)
+    return time.strftime(f"{then.tm_mday} %b" if _is_recent(then) else "%Y-%m-%d", then)
+
+
+def exact_date(moment: float, with_year: bool = True) -> str:
+    """The same with the time, which tells the messages of one thread apart."""
+    then = time.localtime(moment)
+    if then[:3] == time.localtime()[:3]:
+        return time.strftime("%H:%M", then)
+    return time.strftime("%Y-%m-%d %H:%M" if with_year and not _is_recent(then) else f"{then.tm_mday} %b %H:%M", then)
+
+
+def _is_recent(then: time.struct_time) -> bool:
+    today = time.localtime()
+    return abs((today.tm_year - then.tm_year) * 12 + today.tm_mon - then.tm_mon) < 10
 
 
 def long_date(moment: float) -> str:

@@ -9,7 +9,7 @@ from typing import Literal
 import msgspec
 
 from store.errors import ShepError
-from store.mail.document import Line, Span, fold_quotes, styled
+from store.mail.document import Line, Span, fold_quotes, labelled, styled
 from store.mail.limits import MAX_SHOWN_LINES
 from store.raw import FileBytes, Raw, as_input
 
@@ -36,7 +36,8 @@ class File(msgspec.Struct):
 
 
 class Body(msgspec.Struct):
-    people: list[tuple[str, str]]  # To, Cc and the like.
+    people: list[tuple[str, str, int]]  # To, Cc and the like: the label, the first names, and how many there are.
+    all_people: Lines
     headers: Lines
     whole: Lines
     folded: Lines | None  # With long quotes shortened, if there are any.
@@ -50,7 +51,7 @@ def _unpacked(block: bytes) -> list[Line]:
 
 
 def notice(text: str) -> Body:
-    return Body([], _packed([]), _packed([styled(text, "notice")]), None, [], [])
+    return Body([], _packed([]), _packed([]), _packed([styled(text, "notice")]), None, [], [])
 
 
 def render_body(raw: Raw, form: Form) -> Body:
@@ -81,7 +82,8 @@ def _render(raw: Raw, form: Form) -> Body:
     folded = fold_quotes(lines)
     recipients = {"To": mail.to, "Cc": mail.cc, "Bcc": mail.bcc, "Reply-To": mail.reply_to}
     return Body(
-        [(label, text[:MAX_LINE_CHARACTERS]) for label, found in recipients.items() if (text := people(found))],
+        [(label, people(found[:20])[:MAX_LINE_CHARACTERS], len(found)) for label, found in recipients.items() if found],
+        _packed(labelled((label, people(found)) for label, found in recipients.items())),
         _packed([Line((Span(f"{name}: ", "meta"), Span(value)), hang=2) for name, value in mail.headers]),
         _packed(lines),
         _packed(folded) if len(folded) < len(lines) else None,

@@ -3,23 +3,28 @@
 from asyncio import TimerHandle
 from typing import Literal, NamedTuple
 
+from msgspec.structs import asdict
+
 from shep_tui.lanes import Failed, Lanes, NotYet
 from shep_tui.model.conversation import Conversation
 from shep_tui.model.listing import Listing
 from shep_tui.model.originals import Originals
+from shep_tui.model.overlay import Effect
+from shep_tui.model.selection import Selection
 from shep_tui.model.status import Status
 from shep_tui.model.views import ListedView, View, full_name, listed_views
 from store.accounts.settings import App
 from store.actions.folders import Folder, Folders
 from store.disk.store import Store
 from store.errors import ShepError
-from store.reader.listing import Entry
+from store.reader.listing import Entry, Member
 from store.reader.reader import Reader
-from store.terms import FolderId, Role
+from store.terms import FolderId, Layout, Role
 
 PREVIEW_DELAY = 0.04  # Longer than a held key's repeat, so that rows which are only passed over are not rendered.
-SIDEBAR_FROM, SIDEBAR_BESIDE_READER_FROM, PREVIEW_FROM = 72, 110, 160
-MIN_PREVIEW = 78  # Mail that is wrapped at 74 columns fits.
+# The widths from which a pane is shown by itself, and from which it is shown if it is asked for.
+SIDEBAR_FROM, SIDEBAR_BESIDE_READER_FROM, PREVIEW_FROM = (100, 60), (110, 101), (160, 120)
+MIN_PREVIEW = 81  # Mail that is wrapped at 78 columns fits.
 HEADING_ROWS = FOOTER_ROWS = 2
 
 
@@ -35,15 +40,17 @@ class Browser:
     """The state of the mail screen, which its commands change and its panes draw."""
 
     def __init__(self, store: Store, lanes: Lanes, status: Status, originals: Originals, failed: Failed) -> None:
-        self.listing = Listing(Reader(store), lanes, View(threads=store.config.app.threads), self._landed, failed)
-        self.conversation = Conversation(Reader(store), originals, lanes)
+        settings = store.config.app
+        layout = Layout(settings.sort, settings.reverse, once=True, unfold=settings.unfold)
+        self.listing = Listing(Reader(store), lanes, View(threads=settings.threads), layout, self._landed, failed)
+        self.conversation = Conversation(Reader(store), originals, lanes, self.listing)
         self.pane: Literal["sidebar", "list", "reader"] = "list"
         self.width = 80
-        self.sidebar_shown = self.preview_shown = True
+        self.sidebar, self.preview = settings.sidebar, settings.preview
         self.selecting_all = False
         self.on_outbox = False  # Whether the sidebar's cursor is on the Outbox, which is a screen and not a view.
         self.searching: Literal["here", "everywhere"] | None = None  # Where the search being typed looks.
-        self.range_start: int | None = None  # The key of the row that was selected last.
+        self.range_start: int | None = None  # The place of the row that was selected last.
         self.revision = 0  # The newest that the store is known to have reached.
         self._store, self._lanes, self._status = store, lanes, status
         self._described: tuple[int, View] | None = None
@@ -57,8 +64,16 @@ class Browser:
     def follow_settings(self, before: App) -> None:
         """Applies those of the store's `[app]` settings that differ from `before`. The rest stay as keys left them."""
         settings = self._store.config.app
-        if settings.threads != before.threads:
+        changed = {name: value for name, value in asdict(settings).items() if value != getattr(before, name)}
+        self.sidebar, self.preview = changed.get("sidebar", self.sidebar), changed.get("preview", self.preview)
+        if "threads" in changed:
             self.show(self.listing.view._replace(threads=settings.threads))
+        if layout := {name: changed[name] for name in Layout._fields if name in changed}:
+            self.arrange(self.listing.layout._replace(**layout, toggled=frozenset()))
+
+    @property
+    def settings(self) -> App:
+        return self._store.config.app
 
     def resize(self, width: int, height: int) -> None:
         self.width = width
@@ -67,13 +82,18 @@ class Browser:
     def widths(self) -> Widths:
         width, reading = self.width, self.pane == "reader"
         side = min(28, max(20, width // 7))
-        wanted = self.sidebar_shown and width >= (SIDEBAR_BESIDE_READER_FROM if reading else SIDEBAR_FROM)
+        has_preview = self._has_room(self.preview, PREVIEW_FROM)
+        least = (PREVIEW_FROM[0],) * 2 if has_preview else SIDEBAR_BESIDE_READER_FROM if reading else SIDEBAR_FROM
+        wanted = self._has_room(self.sidebar, least)
         side = side if wanted or (self.pane == "sidebar" and width > 2 * side) else 0
         rest = width - side
-        if width >= PREVIEW_FROM and self.preview_shown:
+        if has_preview:
             preview = max(MIN_PREVIEW, rest // 2)
             return Widths(side, rest - preview, preview)
         return Widths(side, 0, rest) if reading else Widths(side, rest, 0)
+
+    def _has_room(self, setting: bool | Literal["auto"], least: tuple[int, ...]) -> bool:
+        return bool(setting) and self.width >= least[setting is True]
 
     def folders(self) -> Folders:
         """Every folder, with the unsaved changes. Raises NotYet until they are read."""
@@ -144,6 +164,11 @@ class Browser:
         self.range_start, self.on_outbox = None, False
         self.listing.show(view)
 
+    def arrange(self, layout: Layout) -> None:
+        self.close_reader()
+        self.range_start = None
+        self.listing.arrange(layout)
+
     def open_reader(self, row: Entry) -> None:
         self.conversation.show(row)
         self.pane, self.listing.pinned = "reader", True
@@ -153,15 +178,49 @@ class Browser:
             self.move_to("list")
 
     def move_to(self, pane: Literal["sidebar", "list"]) -> None:
+        if self.pane == "reader":
+            self.conversation.leave()
         self.pane, self.listing.pinned = pane, False
 
     def message(self) -> Entry | None:
         """The message in focus in the reader, else the one that the row under the cursor shows."""
         if self.pane != "reader":
             return self.listing.require()
-        if not self.conversation.loaded:
+        self.conversation.keep_up()
+        if self.conversation.focused is None:
             raise NotYet
         return self.conversation.focused
+
+    def copies_here(self, entry: Entry) -> list[Member]:
+        """Those of a message's copies that are in the folders of the view or, if none is, all of them."""
+        covered = self.listing.snapshot.covered if self.listing.snapshot else ()
+        return [member for member in entry.members if member.folder in covered] or entry.members
+
+    @property
+    def selection(self) -> Selection:
+        """The reader has one of its own."""
+        return self.conversation.selection if self.pane == "reader" else self.listing.selection
+
+    def clear_selection(self) -> None:
+        if self.pane == "reader":
+            self.conversation.selection = Selection()
+        else:
+            self.listing.selection = Selection()
+
+    def pass_on(self, effect: Effect) -> None:
+        """If the effect takes the message in focus out of its folder, goes on to the nearest that is still listed."""
+        conversation, focused, snapshot = self.conversation, self.conversation.focused, self.listing.snapshot
+        own = [member for member in focused.members if member.message in effect.members] if focused else []
+        if not snapshot or all(member.folder in effect.applied_to(member).placements for member in own):
+            return
+
+        def stays(member: Member) -> bool:
+            return member.folder in snapshot.covered and member.message not in effect.members
+
+        listed = [each.branch.rank for each in conversation.entries if each.branch and any(map(stays, each.members))]
+        if listed and self.listing.view.threads:
+            conversation.set_expanded(conversation.focus, False)
+            conversation.go_to(min((rank for rank in listed if rank > conversation.focus), default=max(listed)))
 
     def catch_up(self, revision: int) -> None:
         """Reads the rows again, if this revision of the store is news."""
@@ -171,14 +230,16 @@ class Browser:
 
     def reconcile(self) -> None:
         """Keeps the reader on the row under the cursor, and never swaps the message that is being read."""
-        row, shown = self.listing.current if self.listing.loaded else None, self.conversation.row
+        conversation = self.conversation
+        conversation.keep_up()
+        if self.pane == "reader" and conversation.focused:
+            self.listing.point_at_message(conversation.focused.id)
+        row, shown = self.listing.current if self.listing.loaded else None, conversation.row
         if self.pane == "reader":
-            if row and shown and row.id == shown.id:
-                self.conversation.show(row)
-            elif row and shown and {m.message for m in row.members} & {m.message for m in shown.members}:
-                self.conversation.follow(row)
+            if row and shown and self._goes_on(shown, row):
+                conversation.row = row
             elif row and shown and self.listing.has_become(shown, row):
-                self.conversation.replace(shown, row)
+                conversation.replace(shown, row)
             else:
                 self.close_reader()
         if self.pane != "reader" and self.listing.loaded:
@@ -189,6 +250,12 @@ class Browser:
                 if self._preview_timer:
                     self._preview_timer.cancel()
                 self._previewing, self._preview_timer = wanted, self._lanes.after(PREVIEW_DELAY, self._preview)
+
+    def _goes_on(self, before: Entry, row: Entry) -> bool:
+        """Whether the row is of the conversation that was opened."""
+        if row.id == before.id or (self.listing.view.threads and row.thread == before.thread):
+            return True
+        return not {each.message for each in row.members}.isdisjoint(each.message for each in before.members)
 
     def _preview(self) -> None:
         self._preview_timer = None
@@ -204,7 +271,7 @@ class Browser:
             self.visit(next((each.id for each in known if (each.account_id, each.path) == self._visited), None))
         elif self._described != (snapshot.revision, view):
             if self._described and self._described[0] != snapshot.revision:
-                self.conversation.forget_failures()
+                self.conversation.rendering.forget_failures()
                 self.conversation.reload()
             self._described = snapshot.revision, view
             self.revision = max(self.revision, snapshot.revision)

@@ -1,125 +1,271 @@
-"""The conversation in the reader. Only the messages that come on screen are rendered."""
+"""The conversation in the reader: a thread's tree, and the messages of it that are near the one in focus."""
 
-from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Hashable, Iterable, Sequence
+from typing import NamedTuple
 
 from shep_tui.lanes import Lanes
 from shep_tui.model import bodies
-from shep_tui.model.bodies import Body, Form
+from shep_tui.model.bodies import Body, Form, Lines
+from shep_tui.model.find import Find, Match
+from shep_tui.model.listing import Listing
 from shep_tui.model.originals import Originals
-from store.actions.flags import SEEN
+from shep_tui.model.overlay import Effect, patch_members, with_members
+from shep_tui.model.rendering import Rendering
+from shep_tui.model.selection import Selection, shape
+from store.query import spotting
 from store.reader.listing import Entry
 from store.reader.reader import Reader
-from store.terms import MessageId
+from store.reader.threads import Thread
+from store.terms import FolderId, MessageId
 
-MAX_BODIES = 60
-MAX_CACHED_BYTES = 40_000_000
-CONTEXT = 3  # Earlier messages listed above the one that a conversation opens on.
+SHORT = 6  # Messages in an exchange that reads as one page.
+CONTEXT = 3  # Earlier messages listed above the one that such a page opens on.
+REACH = 130  # Messages that are read on each side of the focus.
 
 Position = tuple[int, int, int]
-"""A message, one of its lines, and one of the rows that the line wraps to."""
+"""A message's rank, one of its lines, and one of the rows that the line wraps to."""
+
+
+class _Read(NamedTuple):
+    """A conversation at one revision of the store."""
+
+    revision: int
+    thread: Thread
+    subject: str  # Of its root.
+    unread: set[MessageId]
+    centre: int
+    entries: dict[int, Entry]  # By rank, around the centre.
 
 
 class Conversation:
-    def __init__(self, reader: Reader, originals: Originals, lanes: Lanes) -> None:
-        self.row: Entry | None = None
-        self.entries: list[Entry] = []
-        self.focus = 0
-        self.expanded: set[MessageId] = set()
+    def __init__(self, reader: Reader, originals: Originals, lanes: Lanes, listing: Listing) -> None:
+        self.rendering = Rendering(originals, lanes)
+        self._reader, self._lanes, self._listing = reader, lanes, listing
+        self._start(None)
+
+    def _start(self, row: Entry | None) -> None:
+        self.row = row  # Of the list.
+        self.focus = 0  # The rank of the message that keys act on.
         self.position: Position = (0, 0, 0)
         self.form: Form = "text"
-        self.all_headers = self.all_quotes = False
-        self.loaded = False
-        self._awaited: dict[int, Callable[[], None]] = {}
-        self._reader, self._originals, self._lanes = reader, originals, lanes
-        self._bodies: OrderedDict[tuple[int, Form], tuple[Body, int]] = OrderedDict()
+        self.all_headers = self.all_people = self.all_quotes = False
+        self.is_one_page = True  # Else it shows one message at a time, below the tree.
+        self.shows_tree = True
+        self.expanded: set[MessageId] = set()  # On one page, the messages that show their text.
+        self.all_expanded = False
+        self.selection = Selection()
+        self.seen: set[MessageId] = set()  # Those that were on the screen, and so are not marked read again.
+        self.unread: set[int] = set()  # Ranks.
+        self.find: Find | None = None
+        self._read: _Read | None = None
+        self._entries: dict[int, Entry] = {}
+        self._effects: tuple[Effect, ...] = ()
+        self._moved: set[MessageId] = set()  # They stay in the tree while it is open, even from the trash.
+        self._source = self._source_of(row)
+        self._opening = object()
+
+    @property
+    def loaded(self) -> bool:
+        return self._read is not None
+
+    def __len__(self) -> int:
+        return len(self._read.thread) if self._read else int(self.row is not None)
+
+    def entry(self, rank: int) -> Entry | None:
+        """With the unsaved changes. None for one that is far from the focus, until it has been read."""
+        return self._entries.get(rank)
 
     @property
     def focused(self) -> Entry | None:
-        return self.entries[self.focus] if self.entries else None
+        return self.entry(self.focus)
+
+    @property
+    def title(self) -> str:
+        """The subject of the thread's root, unless one message of it was opened from a list of messages."""
+        if self.row and self.row.branch and self._read:
+            return self._read.subject
+        return self.row.title if self.row else ""
+
+    @property
+    def entries(self) -> Iterable[Entry]:
+        """Those that have been read."""
+        return self._entries.values()
+
+    def rank_of(self, message: MessageId) -> int | None:
+        return self._read.thread.ranks.get(message) if self._read else None
+
+    def is_expanded(self, rank: int) -> bool:
+        if not self.is_one_page or not self._read or len(self) == 1:
+            return rank == self.focus
+        return self.all_expanded == self.expanded.isdisjoint(self._read.thread.ids[rank])
+
+    def set_expanded(self, rank: int, wanted: bool) -> None:
+        if self._read:
+            ids = set(self._read.thread.ids[rank])
+            self.expanded = self.expanded - ids if wanted == self.all_expanded else self.expanded | ids
+
+    def go_to(self, rank: int) -> None:
+        self.focus, self.position = rank, (rank, 0, 0)
+        self.set_expanded(rank, True)
+        self.keep_up()
+
+    # Reading it
 
     def show(self, row: Entry | None) -> None:
-        if row and self.row and row.id == self.row.id:
+        if row and self.row and self._source_of(row) == self._source:
             self.row = row
             return
-        self.row, self.loaded, self._awaited = row, False, {}
-        self.entries, self.expanded = ([row], {row.id}) if row else ([], set())
-        self.focus, self.position = 0, (0, 0, 0)
-        self.form, self.all_headers, self.all_quotes = "text", False, False
+        self._start(row)
         if row:
-            self.expanded |= {member.message for member in row.members if SEEN not in member.placements[member.folder]}
             self.reload()
-            if row.size <= bodies.CHILD_ABOVE_BYTES and not row.is_partial:
+            if row.size <= bodies.CHILD_ABOVE_BYTES and not row.is_partial and row.thread_size <= SHORT:
                 self.body(row)
 
-    def follow(self, row: Entry) -> None:
-        """Adds a reply that has arrived in the open thread. The reader stays where it is."""
-        self.row = row
-        self.expanded.add(row.id)
-        self.reload()
+    def _source_of(self, row: Entry | None) -> Hashable:
+        """The same for two rows that open in the same way."""
+        snapshot = self._listing.snapshot
+        return row and snapshot and (row.id, bool(row.branch), snapshot.scope)
+
+    def leave(self) -> None:
+        """Forgets what holds only while it is being read."""
+        self.selection, self.seen = Selection(), set()
+        self.find = None if self.find and self.find.typed else self.find
 
     def replace(self, old: Entry, new: Entry) -> None:
-        """Gives the open message its new id. The reader stays where it is."""
-        self.entries = [new if entry.id == old.id else entry for entry in self.entries]
-        self.follow(new)
+        """Follows the open message to its id in another account. The reader stays where it is."""
+        self.row = new
+        self.seen |= {new.id} if old.id in self.seen else set()
+        self.reload()
 
     def reload(self) -> None:
-        if row := self.row:
-            self._lanes.run_newest(
-                "thread",
-                lambda: self._reader.thread(row.id),
-                lambda entries: self._land(row, entries),
-                lambda _: self._land(row, self.entries),  # It has gone, which the list is about to show.
-            )
+        if not (row := self.row) or not (snapshot := self._listing.snapshot):
+            return
+        opening, moved, is_search = self._opening, set(self._moved), bool(snapshot.scope.query)
+        focus = self._read and (self._read.thread.ids[self.focus][0], self.focus)
+        self._lanes.run_newest(
+            "thread",
+            lambda: _load(self._reader, row, focus, moved, snapshot.covered, is_search),
+            lambda read: self._land(read) if opening is self._opening else None,
+            lambda _: self._lost() if opening is self._opening else None,
+        )
 
-    def _land(self, row: Entry, entries: list[Entry]) -> None:
-        if self.row and self.row.id == row.id:
-            index = {entry.id: number for number, entry in enumerate(entries)}
-            if row.id in index and self.loaded:
-                top, line, part = self.position
-                self.focus = index.get(self.entries[self.focus].id, index[row.id])
-                kept = index.get(self.entries[top].id)
-                self.position = (self.focus, 0, 0) if kept is None else (kept, line, part)
-                self.entries = entries
-            elif row.id in index:
-                self.entries = entries
-                self.focus = min(index[message] for message in self.expanded | {row.id} if message in index)
-                self.position = (max(0, self.focus - CONTEXT), 0, 0)
-            self.loaded = True
+    def _lost(self) -> None:
+        """The row's message has gone, which the list is about to show."""
+        if self.row and not self._read:
+            thread = Thread.of_one(self.row.key, self.row.id)
+            self._land(_Read(0, thread, self.row.subject, set(), 0, {0: self.row}))
+
+    def _land(self, read: _Read) -> None:
+        before, self._read, ranks = self._read, read, read.thread.ranks
+        if before is None:
+            self._open_at(read)
+        elif before.thread is not read.thread:
+            top, line, part = self.position
+            nearest = min(self.focus, len(self) - 1)
+            self.focus = ranks.get(before.thread.ids[self.focus][0], nearest)
+            kept = ranks.get(before.thread.ids[top][0], self.focus if top == nearest == read.centre else None)
+            self.position = (self.focus, 0, 0) if kept is None else (kept, line, part)
+            for message in ranks.keys() - before.thread.ranks.keys() if len(self) <= 2 * REACH else ():
+                self.set_expanded(ranks[message], True)  # A reply that has just arrived.
+        self._patch()
+
+    def _open_at(self, read: _Read) -> None:
+        assert self.row and self._listing.snapshot
+        self.focus, self.is_one_page = read.centre, len(self) <= SHORT
+        self.position = (max(0, self.focus - CONTEXT * self.is_one_page), 0, 0)
+        self.expanded = {self.row.id} if self.is_one_page else set()
+        self.expanded |= {member.message for member in self.row.members[: 4 * SHORT] if member.unread}
+        self.set_expanded(self.focus, True)
+        if spotter := spotting.of_query(self._listing.snapshot.query):
+            self.find = Find(self._lanes, spotter)
+
+    def keep_up(self) -> None:
+        """Takes over the list's unsaved changes, reads ahead of the focus, and goes to a match that has been found."""
+        listing, read = self._listing, self._read
+        if read is None or listing.snapshot is None:
+            return
+        # The list lets go of an effect once its own rows have it, which these may not yet.
+        saved = [each for each in self._effects if each.within(listing.snapshot.revision)]
+        effects = tuple(each for each in dict.fromkeys((*saved, *listing.effects)) if not each.within(read.revision))
+        if effects != self._effects:
+            self._effects = effects
+            self._patch()
+        edges = max(self.focus - REACH // 2, 0), min(self.focus + REACH // 2, len(self) - 1)
+        is_far = abs(self.focus - read.centre) > REACH // 2 and not all(rank in read.entries for rank in edges)
+        if is_far and not self._lanes.outstanding("thread"):
+            self.reload()
+        if self.find and self.find.goes_to_first:
+            self._go_to_first_match(self.find)
+
+    def _patch(self) -> None:
+        read, folders = self._read, self._listing.folders
+        assert read and folders
+        self._effects = effects = tuple(each for each in self._effects if not each.within(read.revision))
+        ranks, unread, touched = read.thread.ranks, set(read.unread), set()
+        for effect in effects:
+            ends_unread: dict[Hashable, bool] = {}
+            for message in effect.members.keys() & ranks.keys():
+                if (key := shape(effect.members[message])) not in ends_unread:
+                    ends_unread[key] = any(
+                        each.unread for each in patch_members([effect.before(message)], [effect], None)
+                    )
+                unread.add(message) if ends_unread[key] else unread.discard(message)
+                touched.add(ranks[message])
+                self._moved.update([message] * effect.moves)
+        self.unread = {ranks[message] for message in unread & ranks.keys()}
+        self._entries = dict(read.entries)
+        for rank in touched & read.entries.keys():
+            if members := patch_members(read.entries[rank].members, effects, None):
+                self._entries[rank] = with_members(read.entries[rank], members, folders)
+
+    # Its text
 
     def body(self, entry: Entry, *, may_download: bool = True) -> Body | None:
-        """The rendered message, or None until it is. Callers ask again, so only what is still wanted is made."""
-        key = entry.id, self.form
-        if key in self._bodies:
-            self._bodies.move_to_end(key)
-            return self._bodies[key][0]
-        lane = "big bodies" if entry.size > bodies.CHILD_ABOVE_BYTES else "bodies"
-        lane = f"{lane} to download" if entry.is_partial else lane
-        if not self._lanes.outstanding(lane) and (may_download or not entry.is_partial):
-            self._lanes.run(
-                lane,
-                lambda: bodies.render_body(self._originals.raw(entry.id), key[1]),
-                lambda body: self._keep(key, body),
-                lambda error: self._keep(key, bodies.notice(str(error)), failed=True),
-            )
-        return None
+        return self.rendering.body(entry, self.form, may_download)
 
-    def when_shown(self, entry: Entry, callback: Callable[[], None]) -> None:
-        """Calls back once the message has been rendered, unless another conversation is shown first."""
-        if self._bodies.get((entry.id, self.form), (None, 0))[1]:
-            callback()
+    def text_of(self, body: Body) -> Lines:
+        return body.whole if self.all_quotes or body.folded is None or self.form == "source" else body.folded
+
+    def matches(self) -> Sequence[Match] | None:
+        """In the text of the message in focus, as it is shown. None until they are known."""
+        body = self.focused and self.body(self.focused, may_download=False)
+        found = body and self.find and self.find.matches(body)
+        return (found.whole if self.text_of(body) is body.whole else found.folded) if body and found else None
+
+    def _go_to_first_match(self, find: Find) -> None:
+        """A search goes to the author's own words if it can. Text that was typed is found in every quote."""
+        body = self.focused and self.body(self.focused, may_download=False)
+        if not body or not (found := find.matches(body)):
+            return
+        find.goes_to_first = False
+        self.all_quotes |= len(found.folded) < len(found.whole) and (bool(find.typed) or not found.folded)
+        if matches := self.matches():
+            own = (index for index, match in enumerate(matches) if not match.is_quoted)
+            find.current, find.is_off_screen = 0 if find.typed else next(own, 0), True
+            self.set_expanded(self.focus, True)
+
+
+def _load(
+    reader: Reader,
+    row: Entry,
+    focus: tuple[MessageId, int] | None,
+    kept: Iterable[MessageId],
+    covered: frozenset[FolderId],
+    is_search: bool,
+) -> _Read:
+    with reader.snapshot() as revision:
+        thread, unread = reader.conversation(row.id, kept), reader.unread_in(row.thread)
+        if focus:
+            centre = thread.ranks.get(focus[0], min(focus[1], len(thread) - 1))
         else:
-            self._awaited = {entry.id: callback}
+            centre = _first_to_read(thread, row, is_search)
+        ranks = range(max(centre - REACH, 0), min(centre + REACH + 1, len(thread)))
+        entries = reader.in_tree(thread, {0, *ranks}, covered)
+        return _Read(revision, thread, entries[0].subject, unread, centre, entries)
 
-    def forget_failures(self) -> None:
-        """Lets messages that could not be read be tried again, since a missing file may have been downloaded."""
-        for key in [key for key, (_, size) in self._bodies.items() if size == 0]:
-            del self._bodies[key]
 
-    def _keep(self, key: tuple[int, Form], body: Body, failed: bool = False) -> None:
-        self._bodies[key] = body, 0 if failed else 1 + sum(map(len, body.whole.blocks))
-        if not failed and (callback := self._awaited.pop(key[0], None)):
-            callback()
-        kept = self._bodies.values()
-        while len(kept) > MAX_BODIES or (len(kept) > 8 and sum(size for _, size in kept) > MAX_CACHED_BYTES):
-            self._bodies.popitem(last=False)
+def _first_to_read(thread: Thread, row: Entry, is_search: bool) -> int:
+    """A row's first unread message. With none, the newest of a short exchange, and else its first."""
+    listed = [each for each in row.members if each.message in thread.ranks]
+    wanted = [each for each in listed if each.unread] or (listed if is_search or len(thread) > SHORT else listed[:1])
+    return min([thread.ranks[each.message] for each in wanted], default=0)

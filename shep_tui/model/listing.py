@@ -13,7 +13,7 @@ from shep_tui.model.views import Request, Snapshot, Stretch, View, load
 from store.actions.folders import Folders
 from store.reader.listing import Entry
 from store.reader.reader import Reader
-from store.terms import LAST_KEY, MessageId
+from store.terms import TOP, Layout, MessageId
 
 MIN_REACH = 80
 MAX_HIDDEN = 1500  # Rows read past those that the overlay hides. Beyond it the list waits for the writer.
@@ -25,8 +25,10 @@ PREFETCH_DELAY = 0.012  # So that the read does not compete for the GIL with pai
 class Listing:
     """The rows of one view. Only those near the cursor and at both ends are loaded."""
 
-    def __init__(self, reader: Reader, lanes: Lanes, view: View, landed: Callable[[], None], failed: Failed) -> None:
-        self.view = view
+    def __init__(
+        self, reader: Reader, lanes: Lanes, view: View, layout: Layout, landed: Callable[[], None], failed: Failed
+    ) -> None:
+        self.view, self.layout = view, layout
         self.snapshot: Snapshot | None = None
         self.error: Exception | None = None  # Why the view cannot be loaded, such as a mistake in its query.
         self.effects: tuple[Effect, ...] = ()  # Those that no read has included yet.
@@ -41,7 +43,7 @@ class Listing:
         self._reader, self._lanes, self._landed, self._failed = reader, lanes, landed, failed
         self._patched: list[Entry] = []
         self._stretch: Stretch | None = None
-        self._key = LAST_KEY
+        self._place = TOP
         self._message: MessageId | None = None
         self._positions: dict[View, tuple[int, MessageId | None]] = {}
         self._stale = self._loading = self._prefetching = False
@@ -54,13 +56,16 @@ class Listing:
 
     @property
     def loaded(self) -> bool:
-        """Whether the rows are those of `view`. Until then the previous view's rows stay on screen."""
-        return self.snapshot is not None and self.snapshot.request.view == self.view
+        """Whether the rows are those of `view` and `layout`. Until then the previous rows stay on screen."""
+        return self.snapshot is not None and self._is_wanted(self.snapshot.request)
+
+    def _is_wanted(self, request: Request) -> bool:
+        return (request.view, request.layout) == (self.view, self.layout)
 
     @property
     def complete(self) -> bool:
         """Whether every row of the view is loaded."""
-        return self._stretch == (0, LAST_KEY)
+        return self._stretch == (0, TOP)
 
     @property
     def idle(self) -> bool:
@@ -82,17 +87,29 @@ class Listing:
     def show(self, view: View) -> None:
         if view != self.view:
             if self.loaded and not self.view.query:
-                self._positions[self.view] = self._key, self._message
+                self._positions[self.view] = self._place, self._message
             if view._replace(threads=self.view.threads) != self.view:
-                self._key, self._message = self._positions.get(view, (LAST_KEY, None))
+                self._place, self._message = self._positions.get(view, (TOP, None))
             self.view, self.error, self.selection = view, None, Selection()
+        self._load()
+
+    def arrange(self, layout: Layout) -> None:
+        """Sorts, folds or unfolds. The cursor stays at the top, on its message, or on the thread that it unfolds."""
+        row = self.current
+        if layout[:2] != self.layout[:2]:
+            self._positions.clear()
+            is_first = not self.index and (self._stretch is None or self._stretch.high == TOP)
+            self._place, self._message = TOP, None if is_first else self._message
+        elif row and row.branch is None:
+            self._message = None
+        self.layout = layout
         self._load()
 
     def move(self, rows: int) -> None:
         if self.require() is None or self.index is None or self._stretch is None:
             return
         target = self.index + rows
-        past_known = self._stretch.high < LAST_KEY if target < 0 else target >= len(self.rows) and self._stretch.low > 0
+        past_known = self._stretch.high < TOP if target < 0 else target >= len(self.rows) and self._stretch.low > 0
         if past_known and self._load_more():
             raise NotYet
         if abs(rows) > 1:
@@ -101,13 +118,21 @@ class Listing:
 
     def point_at(self, index: int) -> None:
         self.index = index
-        self._key, self._message = self.rows[index].key, self.rows[index].id
+        self._place, self._message = self.rows[index].place, self.rows[index].members[0].message
         self._scroll()
         self._prefetch()
 
-    def seek(self, key: int, message: MessageId | None = None) -> None:
-        self._key, self._message = key, message
+    def seek(self, place: int, message: MessageId | None = None) -> None:
+        self._place, self._message = place, message
         self._find_cursor()
+
+    def point_at_message(self, message: MessageId) -> None:
+        """Moves the cursor to a message's own row in a tree, if that is loaded."""
+        if self.loaded and not (self.current and self.current.id == message):
+            for index, row in enumerate(self.rows):
+                if row.branch and any(member.message == message for member in row.members):
+                    return self.point_at(index)
+        return None
 
     def resize(self, height: int) -> None:
         if height != self.height:
@@ -132,13 +157,13 @@ class Listing:
         reach = max(MIN_REACH, 3 * self.height) + min(hidden, MAX_HIDDEN)
         watched = tuple(self.selection.members) if len(self.selection) <= MAX_WATCHED else ()
         pinned = self.current if self.pinned and self.loaded else None
-        return Request(self.view, self._key, self._message, reach, pinned, watched)
+        return Request(self.view, self.layout, self._place, self._message, reach, pinned, watched)
 
     def _load_more(self) -> bool:
         """False if reading again would bring no further row: the overlay hides all that are within reach."""
         if not self._loading and self.snapshot:
             last, wanted = self.snapshot.request, self._request()
-            if self.error or (last.key == wanted.key and last.reach >= wanted.reach):
+            if self.error or (last.place == wanted.place and last.reach >= wanted.reach):
                 return False
         self._load()
         return True
@@ -148,7 +173,7 @@ class Listing:
             return not self.complete
         margin = self.height * 3 // 2
         (low, high), below = self._stretch, len(self.rows) - self.index
-        return (high < LAST_KEY and self.index < margin) or (low > 0 and below < margin)
+        return (high < TOP and self.index < margin) or (low > 0 and below < margin)
 
     def _prefetch(self) -> None:
         near_edge = self._near_edge()
@@ -175,7 +200,7 @@ class Listing:
 
     def _refuse(self, request: Request, error: Exception) -> None:
         self._loading = False
-        if request.view != self.view:
+        if not self._is_wanted(request):
             self._load()
             return
         if self.error is None and not self.view.query:
@@ -186,13 +211,13 @@ class Listing:
         self._loading = False
         self._rested = time.monotonic() + self.pause
         request = snapshot.request
-        has_cursor = any(low <= self._key <= high for low, high in snapshot.stretches)
-        outrun = not has_cursor and (request.key, request.message) != (self._key, self._message)
+        has_cursor = any(low <= self._place <= high for low, high in snapshot.stretches)
+        outrun = not has_cursor and (request.place, request.message) != (self._place, self._message)
         unpinned = self.pinned and self.loaded and snapshot.scope.query and request.pinned is None
-        if request.view != self.view or outrun or (unpinned and self.current):
+        if not self._is_wanted(request) or outrun or (unpinned and self.current):
             self._load()
             return
-        if not self.loaded:
+        if self.snapshot is None or self.snapshot.request.view != self.view:
             self.index, self.top = None, 0
         self.snapshot, self.error = snapshot, None
         self._message = self._message and snapshot.new_ids.get(self._message, self._message)
@@ -216,20 +241,24 @@ class Listing:
             return
         holders = (row for row in self._patched for member in row.members if member.message == self._message)
         if holder := next((row for row in self._patched if row.id == self._message), None) or next(holders, None):
-            self._key = holder.key
-        at_top = self.top == 0 and self._stretch is not None and self._stretch.high == LAST_KEY
+            self._place = holder.place
+        at_top = self.top == 0 and self._stretch is not None and self._stretch.high == TOP
         offset = self.height // 2 if self.index is None else self.index - self.top
-        self._stretch = next((each for each in self.snapshot.stretches if each.low <= self._key <= each.high), None)
+        self._stretch = next((each for each in self.snapshot.stretches if each.low <= self._place <= each.high), None)
         low, high = self._stretch or (1, 0)
-        self.rows = [row for row in self._patched if low <= row.key <= high]
-        index = next((index for index, row in enumerate(self.rows) if row.key <= self._key), None)
+        self.rows = [row for row in self._patched if low <= row.place <= high]
+        # Under the overlay, two rows of a tree may have one place.
+        found = (
+            index for index, row in enumerate(self.rows) if (row is holder if holder else row.place <= self._place)
+        )
+        index = next(found, None)
         if index is None and self.rows and low == 0:
             index = len(self.rows) - 1
         if index is None:
             self.index, self.top = None, max(0, len(self.rows) - offset)
             self._prefetch()
         else:
-            self.top = 0 if at_top and high == LAST_KEY else index - offset
+            self.top = 0 if at_top and high == TOP else index - offset
             self.point_at(index)
 
     def _scroll(self) -> None:

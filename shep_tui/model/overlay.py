@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence, Set
+from collections.abc import Callable, Hashable, Iterable, Sequence, Set
 
 from msgspec.structs import replace
 
@@ -14,7 +14,8 @@ from store.actions.fold import fold, unfold
 from store.actions.folders import Folders
 from store.actions.intents.base import Away, Intent, MailIntent
 from store.reader.listing import Entry, Member
-from store.terms import FolderId, Mark, MessageId, Scope
+from store.reader.reader import Reader
+from store.terms import FolderId, Layout, Mark, MessageId, Scope
 
 Counts = Counter[tuple[FolderId, bool]]
 """How many messages each folder gains, read and unread."""
@@ -28,7 +29,8 @@ class Effect:
         self.members = chosen.members if chosen else {}
         self.folder_plan = None if isinstance(intent, MailIntent) else intent.plan(folders)
         self.rows: list[Entry] = []  # The loaded rows that it touched, for a list that no longer or not yet has them.
-        self.scope: Scope | None = None  # Where those rows were listed.
+        self.scope: Scope | None = None  # Where those rows were listed, and how.
+        self.layout: Layout | None = None
         self.revision: int | None = None  # Set by the writer before it commits, so no read can run ahead of it.
         self.changed = 0  # How many of the messages need a change.
         self.moves = self.undoes = False
@@ -94,9 +96,10 @@ def patch_rows(snapshot: Snapshot, folders: Folders, effects: Sequence[Effect]) 
     threads = {row.thread for row in rows} if scope.threads else set()
     touched: set[MessageId] = set()
     for effect in effects:
-        if effect.scope and effect.scope.threads == scope.threads and effect.may_bring_into(scope):
+        fits = effect.scope and (effect.scope.threads, effect.layout) == (scope.threads, snapshot.request.layout)
+        if fits and effect.may_bring_into(scope):
             for row in effect.rows:
-                if row.id not in members and row.thread not in threads:
+                if row.id not in members and (row.branch or row.thread not in threads):
                     rows.append(row)
                     members.update((member.message, member) for member in row.members)
                     touched.update(member.message for member in row.members)
@@ -110,10 +113,15 @@ def patch_rows(snapshot: Snapshot, folders: Folders, effects: Sequence[Effect]) 
     for row in rows:
         if touched.isdisjoint([member.message for member in row.members]):
             patched.append(row)
-        elif left := list(_inside([members[member.message] for member in row.members], snapshot.covered)):
-            folder = folders.by_id.get(left[0].folder, row.folder)
-            patched.append(replace(row, members=left, folder=folder, flags=left[0].placements[left[0].folder]))
-    return sorted(patched, key=lambda row: -row.key)
+        elif left := _inside([members[member.message] for member in row.members], snapshot.covered):
+            patched.append(with_members(row, left, folders))
+    return sorted(patched, key=lambda row: -row.place)
+
+
+def with_members(row: Entry, members: list[Member], folders: Folders) -> Entry:
+    head = members[0]
+    folder = folders.by_id.get(head.folder, row.folder)
+    return replace(row, members=members, folder=folder, flags=head.placements[head.folder])
 
 
 def patch_members(members: list[Member], effects: Sequence[Effect], covered: Set[FolderId] | None) -> list[Member]:
@@ -124,10 +132,23 @@ def patch_members(members: list[Member], effects: Sequence[Effect], covered: Set
     for effect in effects:
         for message in effect.members.keys() & found.keys():
             found[message] = effect.applied_to(found[message])
-    return list(_inside(found.values(), covered))
+    return _inside(found.values(), covered)
 
 
-def arrivals(members: list[Member], effects: Sequence[Effect], scope: Scope) -> list[Member]:
+def frozen(
+    reader: Reader, scope: Scope, unsaved: Sequence[Effect], read: Callable[[], list[Member]], whole: bool = False
+) -> list[Member]:
+    """The scope's messages that `read` gives, as one snapshot has them under the overlay.
+
+    If they are the `whole` scope, those that an effect brings into it are added.
+    """
+    with reader.snapshot() as revision:
+        members, covered = read(), reader.covered(scope)
+    effects = [each for each in unsaved if not each.within(revision)]
+    return patch_members(members + (_arrivals(members, effects, scope) if whole else []), effects, covered)
+
+
+def _arrivals(members: list[Member], effects: Sequence[Effect], scope: Scope) -> list[Member]:
     """Messages that are not among `members` yet, but that an effect may bring into the scope."""
     absent: dict[MessageId, Member] = {}
     present = {member.message for member in members} if effects else set()
@@ -137,11 +158,14 @@ def arrivals(members: list[Member], effects: Sequence[Effect], scope: Scope) -> 
     return list(absent.values())
 
 
-def _inside(members: Iterable[Member], covered: Set[FolderId] | None) -> Iterable[Member]:
+def _inside(members: Iterable[Member], covered: Set[FolderId] | None) -> list[Member]:
+    found = []
     for member in members:
-        held = [folder for folder in member.placements if covered is None or folder in covered]
-        if held:
-            yield member if member.folder in held else replace(member, folder=held[0])
+        if member.folder in member.placements and (covered is None or member.folder in covered):
+            found.append(member)
+        elif held := [folder for folder in member.placements if covered is None or folder in covered]:
+            found.append(replace(member, folder=held[0]))
+    return found
 
 
 def patch_folders(folders: Folders, effects: Sequence[Effect]) -> Folders:

@@ -3,8 +3,11 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 
-from store.reader.listing import Entry, Member
+from store.mail.text import counted
+from store.reader.listing import Entry, Member, distinct
 from store.terms import FolderId, MessageId
+
+_MOST_TOLD_APART = 20_000
 
 
 def shape(member: Member) -> Hashable:
@@ -21,6 +24,12 @@ class Selection:
 
     def __len__(self) -> int:
         return len(self.members)
+
+    @property
+    def amount(self) -> str:
+        """Such as "3 messages", and "1 message (2 copies)"."""
+        different = distinct(self.members.values()) if len(self) <= _MOST_TOLD_APART else len(self)
+        return counted(different) + (f" ({len(self):,} copies)" if different < len(self) else "")
 
     def add(self, members: Iterable[Member]) -> None:
         for member in members:

@@ -8,6 +8,7 @@ from shep_tui.lanes import Failed, Lanes, T, Then
 from shep_tui.model.browser import Browser
 from shep_tui.model.overlay import Effect
 from shep_tui.model.status import Toasts
+from store.actions.intents.flagging import ChangeFlags
 from store.disk.store import Store
 from store.errors import ShepError
 from store.mail.text import counted
@@ -15,7 +16,7 @@ from store.producer.history import History, Reversal
 from store.producer.producer import Producer, Target
 from store.producer.staging import Options
 from store.reader.reader import Reader
-from store.terms import DraftId, GroupId, Origin
+from store.terms import TOP, DraftId, GroupId, Origin
 
 WRITER = "writer"
 MAX_WAITING = 1000
@@ -73,7 +74,7 @@ class Staging:
         self.check_room()
         listing, group = self._listing, _Group(label, effect)
         if listing.snapshot:
-            effect.scope = listing.snapshot.scope
+            effect.scope, effect.layout = listing.snapshot.scope, listing.snapshot.request.layout
             effect.rows = [row for row in listing.rows if any(m.message in effect.members for m in row.members)]
 
         def admitted(skipped: int) -> None:
@@ -90,7 +91,9 @@ class Staging:
             self._done.append(group)
             while self._done[MAX_GROUPS:] or sum(len(each.effect.members) for each in self._done[:-1]) > MAX_MESSAGES:
                 del self._done[0]
-        self.write(lambda: self._produce(group, Options(undo_stop=undoable)), admitted, refused, effect)
+        # A row stands for the copies in its view. A flag is for those in other folders too.
+        options = Options(undo_stop=undoable, with_copies=isinstance(effect.intent, ChangeFlags))
+        self.write(lambda: self._produce(group, options), admitted, refused, effect)
 
     def _produce(self, group: _Group, options: Options) -> int:
         """Stages the group, without the messages that have left their folder since. Returns how many those are."""
@@ -147,7 +150,8 @@ class Staging:
         self.write(job, *((done, failed) if group else router.expect(done, failed)), effect)
         listing = self._listing
         if effect and effect.undoes and effect.rows and listing.snapshot and effect.scope == listing.snapshot.scope:
-            listing.seek(effect.rows[0].key, effect.rows[0].id)
+            row = effect.rows[0]
+            listing.seek(row.place if effect.layout == listing.layout else TOP, row.id)
 
     def announce(self, reversal: Reversal) -> None:
         """Says what an undo or a redo did."""

@@ -1,6 +1,7 @@
 """Views, which are what the message list can show: those that the sidebar lists, and reading the rows of one."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -9,9 +10,10 @@ from store.actions.action import Placements
 from store.actions.folders import Folder, Folders
 from store.disk.store import Store
 from store.query.parser import quote
+from store.query.syntax import Node
 from store.reader.listing import Entry
 from store.reader.reader import Reader
-from store.terms import LAST_KEY, FolderId, MessageId, Role, Scope
+from store.terms import TOP, FolderId, Layout, MessageId, Role, Scope
 
 
 class View(NamedTuple):
@@ -107,7 +109,8 @@ class Request(NamedTuple):
     """Which rows to read."""
 
     view: View
-    key: int
+    layout: Layout
+    place: int
     message: MessageId | None  # Under the cursor.
     reach: int  # Rows to read on each side of it.
     pinned: Entry | None = None  # Being read, so it stays listed when it stops matching `is:unread`.
@@ -115,7 +118,7 @@ class Request(NamedTuple):
 
 
 class Stretch(NamedTuple):
-    """Every row with a key from `low` to `high` is loaded."""
+    """Every row with a place from `low` to `high` is loaded."""
 
     low: int
     high: int
@@ -128,8 +131,9 @@ class Snapshot(NamedTuple):
     revision: int
     folders: Folders
     scope: Scope
+    query: Node | None  # The scope's, parsed.
     covered: frozenset[FolderId]  # The folders that the scope looks in.
-    rows: list[Entry]  # Newest first.
+    rows: list[Entry]  # From the top down.
     stretches: list[Stretch]
     watched: dict[MessageId, Placements]
     new_ids: dict[MessageId, MessageId]  # By old id, of the rows that have come from another account.
@@ -142,53 +146,60 @@ def load(reader: Reader, request: Request) -> Snapshot:
     with reader.snapshot() as revision:
         scope = request.view.scope(reader)
         covered = reader.covered(scope)
-        rows, stretch = _around(reader, scope, request.key, request.reach)
-        if (moved := _moved_cursor(reader, scope, request.message, rows)) is not None:
-            rows, stretch = _around(reader, scope, moved, request.reach)
-        if request.pinned and scope.query:
-            rows += _pinned(reader, request.pinned, covered, rows)
+        around = partial(_around, reader, scope, request.layout)
+        rows, stretch = around(request.place, request.reach)
+        # A reply moves its thread to the top of the list, as sorting moves any row, and the cursor goes along.
+        is_lost = not any(member.message == request.message for row in rows for member in row.members)
+        if request.message and is_lost and (moved := reader.place_of(scope, request.message, request.layout)):
+            rows, stretch = around(moved, request.reach)
         stretches = [stretch]
         # Both ends are kept, so that jumping there waits for nothing. A search's far end can be costly to find.
-        for end, missing in ((LAST_KEY, stretch.high < LAST_KEY), (0, stretch.low > 0 and not scope.query)):
+        for end, missing in ((TOP, stretch.high < TOP), (0, stretch.low > 0 and not scope.query)):
             if missing:
-                more, stretch = _around(reader, scope, end, END_ROWS)
+                more, stretch = around(end, END_ROWS)
                 rows += more
                 stretches.append(stretch)
-        rows = sorted({row.key: row for row in rows}.values(), key=lambda row: -row.key)
+        rows = list({row.place: row for row in rows}.values())
+        if request.pinned and scope.query:
+            rows = _with_pinned(reader, request.pinned, covered, rows)
+        rows.sort(key=lambda row: -row.place)
         watched = reader.placements(request.watched) if request.watched else {}
         new_ids = reader.replaced_by(member.message for row in rows for member in row.members)
-        return Snapshot(request, revision, reader.folders(), scope, covered, rows, _merged(stretches), watched, new_ids)
+        folders, query = reader.folders(), reader.parsed(scope.query)
+        return Snapshot(request, revision, folders, scope, query, covered, rows, _merged(stretches), watched, new_ids)
 
 
-def _around(reader: Reader, scope: Scope, key: int, reach: int) -> tuple[list[Entry], Stretch]:
-    older = reader.page(scope, reach, key) if key > 0 else []
-    newer = reader.page(scope, reach, key + 1, downwards=False) if key < LAST_KEY else []
-    low = older[-1].key if len(older) == reach else 0
-    high = newer[-1].key if len(newer) == reach else LAST_KEY
-    return newer + older, Stretch(low, high)
+def _around(reader: Reader, scope: Scope, layout: Layout, place: int, reach: int) -> tuple[list[Entry], Stretch]:
+    below = reader.page(scope, reach, place, True, layout) if place > 0 else []
+    above = reader.page(scope, reach, place + 1, False, layout) if place < TOP else []
+    low = below[-1].place if len(below) == reach else 0
+    high = above[-1].place if len(above) == reach else TOP
+    return above + below, Stretch(low, high)
 
 
-def _moved_cursor(reader: Reader, scope: Scope, message: MessageId | None, rows: list[Entry]) -> int | None:
-    """A reply moves its thread to the top of the list, and the cursor goes along."""
-    if message is None or not scope.threads or any(m.message == message for row in rows for m in row.members):
-        return None
-    for entry in reader.messages([message]):
-        for row in reader.page(narrowed(scope, f"thread:{entry.thread}"), 1):
-            return row.key
-    return None
-
-
-def _pinned(reader: Reader, pinned: Entry, covered: frozenset[FolderId], rows: list[Entry]) -> list[Entry]:
+def _with_pinned(reader: Reader, pinned: Entry, covered: frozenset[FolderId], rows: list[Entry]) -> list[Entry]:
+    """The row that is being read keeps the messages that have stopped matching, and gains any new ones."""
     ids = {member.message for member in pinned.members}
-    if any(member.message in ids for row in rows for member in row.members):
-        return []
+    is_folded = pinned.thread_subject is not None and pinned.branch is None
+    own = [
+        row
+        for row in rows
+        if (is_folded and row.thread == pinned.thread) or any(member.message in ids for member in row.members)
+    ]
+    matching = [member for row in own for member in row.members]
+    if ids <= {member.message for member in matching}:
+        return rows
     placements = reader.placements(list(ids))
     members = [
         replace(member, placements=placements[member.message])
         for member in pinned.members
         if member.folder in covered and member.folder in placements.get(member.message, ())
     ]
-    return [replace(pinned, members=members, flags=members[0].placements[members[0].folder])] if members else []
+    if not members:
+        return rows
+    members += [member for member in matching if member.message not in ids]
+    kept = replace(pinned, members=members, flags=members[0].placements[members[0].folder])
+    return [kept, *(row for row in rows if row not in own)]
 
 
 def _merged(stretches: list[Stretch]) -> list[Stretch]:

@@ -3,15 +3,20 @@
 from shep_tui.model.browser import Browser
 from shep_tui.model.session import Session
 from shep_tui.model.views import folder_name
-from shep_tui.widgets.cells import Piece, Row, fit, paragraph, rule, target, width_of
+from shep_tui.widgets import list_row
+from shep_tui.widgets.cells import Row, fit, paragraph, rule, target, width_of
+from shep_tui.widgets.list_row import Columns, Listed
 from shep_tui.widgets.pane import Pane
-from shep_tui.words import NO_SUBJECT, short_date
-from store.actions import flags
 from store.mail.text import counted
-from store.reader.listing import Entry
-from store.terms import Mark, Role
+from store.terms import Role
 
-MARKS = {Mark.PENDING: ("↑", "muted"), Mark.KEPT: ("≠", "warning"), Mark.REVIEW: ("?", "error")}
+ORDERS = {
+    "date": ("Newest first", "Oldest first"),
+    "from": ("By sender", "By sender, Z to A"),
+    "subject": ("By subject", "By subject, Z to A"),
+    "size": ("Largest first", "Smallest first"),
+}
+"""How each way of sorting is put, and its reverse."""
 
 
 class MessageList(Pane):
@@ -19,7 +24,8 @@ class MessageList(Pane):
 
     def __init__(self) -> None:
         super().__init__()
-        self._known: dict[int, tuple[Entry, object, Row]] = {}  # The rows on screen, and what each was made from.
+        self.columns: Columns = ()
+        self._known: dict[int, tuple[Listed, Columns, Row]] = {}  # The rows on screen, and what each was made from.
 
     def draw(self, width: int, height: int) -> list[Row]:
         session, browser = self.app.session, self.app.browser
@@ -28,48 +34,30 @@ class MessageList(Pane):
             return rows + _empty(session, width, height - len(rows))
         spread = listing.snapshot is not None and not listing.snapshot.scope.folders
         unified = not spread and listing.view.folder is None and len(session.store.accounts) > 1
-        before, self._known = self._known, {}
+        is_thread = listing.snapshot is not None and listing.snapshot.scope.threads
+        shown = []
         for index, entry in enumerate(listing.rows[listing.top : listing.top + listing.height], listing.top):
             picked = browser.selecting_all or listing.selection.touches(entry)
             base = "picked" if picked else ""
             if index == listing.index:
                 base = "cursor" if browser.pane == "list" else "resting"
             where = folder_name(entry.folder).rpartition("/")[2] if spread else entry.folder.account if unified else ""
-            look = where, picked, base, width
-            known = before.get(entry.id)
-            row = known[2] if known and known[:2] == (entry, look) else _row(entry, *look)
-            self._known[entry.id] = entry, look, row
-            rows.append(row)
+            shown.append(
+                Listed(entry, list_row.date_of(entry, browser.settings, is_thread, width), where, base, picked)
+            )
+        self.columns = columns = list_row.columns_for(shown, browser.settings.columns, width) if shown else ()
+        before, self._known = self._known, {}
+        for each in shown:
+            known = before.get(message := each.entry.id)
+            if not known or known[:2] != (each, columns) or len(columns) < 2:
+                known = (
+                    each,
+                    columns,
+                    list_row.draw(each, columns, width, target("row", message), target("tick", message)),
+                )
+            self._known[message] = known
+            rows.append(known[2])
         return rows
-
-
-def _row(entry: Entry, where: str, picked: bool, base: str, width: int) -> Row:
-    outgoing = entry.folder.role in (Role.SENT, Role.DRAFTS) and entry.to_names
-    who = (f"To {entry.to_names}" if outgoing else entry.from_name or entry.from_address)[:200]
-    when = f"→ {short_date(entry.snoozed_until)}" if entry.snoozed_until else short_date(entry.date)
-    subject, size, unread = entry.subject[:400], entry.thread_size, entry.unread
-    weight = "bold" if unread else "soft"
-    gutter: Row = (
-        target("tick", entry.id),
-        ("✓", "flag bold") if picked else ("▎" if base in ("cursor", "resting") else " ", "accent"),
-        ("●" if unread else " ", "accent"),
-        target("row", entry.id),
-        ("★", "flag") if entry.flagged else ("↩" if flags.ANSWERED in entry.flags else " ", "muted"),
-        (" ", ""),
-    )
-    names = min(24, width // 4 + 2)
-    labels: list[Piece] = [(f" #{tag}", "tag") for tag in flags.tags(entry.flags) if not tag.startswith("$")][:3]
-    labels += (
-        (" ⊕" * entry.has_attachment + " ○" * entry.is_partial, "muted"),
-        (f" {where[: width // 6]}" if where else "", "muted"),
-    )
-    symbol, tone = MARKS.get(entry.mark, (" ", ""))
-    right = (*labels, (f" {when:>6}", "accent" if unread else "muted"), (symbol, tone))
-    return (
-        *fit(gutter, 4, base),
-        *fit(((who, weight),), names, base, ((f" {size}" if size > 1 else "", "muted"), ("  ", ""))),
-        *fit(((subject, weight) if subject else (NO_SUBJECT, "muted"),), width - 4 - names, base, right),
-    )
 
 
 def search_label(browser: Browser) -> str:
@@ -83,7 +71,7 @@ def _heading(session: Session, width: int) -> list[Row]:
     listing, view, folders = browser.listing, browser.listing.view, browser.viewed_folders()
     tally, below = "", rule(width)
     if browser.selecting_all or listing.selection:
-        tally = "Selecting…" if browser.selecting_all else f"{counted(len(listing.selection))} selected"
+        tally = "Selecting…" if browser.selecting_all else f"{listing.selection.amount} selected"
     elif browser.searching or view.query or view.saved is not None:
         found = session.status.counted
         if found and listing.loaded and listing.snapshot and found.search == listing.snapshot.scope:
@@ -94,6 +82,8 @@ def _heading(session: Session, width: int) -> list[Row]:
     elif total := sum(folder.total for folder in folders):
         unread = sum(folder.unread for folder in folders)
         tally = counted(total) + (f" · {unread:,} unread" if unread else "")
+    if (order := listing.layout[:2]) != ("date", False):
+        tally = " · ".join(filter(None, (ORDERS[order[0]][order[1]], tally)))
     right = ((f" {tally} ", "flag bold" if listing.selection else "muted"),)
     if not (browser.searching or view.query):
         return [fit(((f" {browser.title()}", "title"),), width, "", right), below]

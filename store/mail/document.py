@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 LINK_NUMBER = "link dim"  # The style of the "[3]" after a link in HTML mail.
+_FOLD = "dim fold"
 _LONG_QUOTE = 8
 _QUOTE_CONTEXT = 3
 
@@ -20,6 +21,11 @@ class Line(NamedTuple):
     wrap: bool = True
     hang: int = 0  # Cells by which to indent the rows after the first, in a wrapped list item.
     source: str | None = None  # The text with its tabs, where the spans have them expanded.
+
+    @property
+    def is_fold(self) -> bool:
+        """Whether it stands for the quoted lines that `fold_quotes` left out."""
+        return bool(self.spans) and self.spans[0].style == _FOLD
 
     def text(self, links: bool = True) -> str:
         if self.source is not None:
@@ -63,5 +69,5 @@ def fold_quotes(lines: list[Line]) -> list[Line]:
         following = runs[index + 1][1] if index + 1 < len(runs) else []
         answer = next((text for line in following if (text := line.text().strip())), "--")
         hidden = len(run) - (0 if answer == "--" else _QUOTE_CONTEXT)
-        folded += Line((Span(f"… {hidden:,} quoted lines", "dim"),), quote=1), *run[hidden:]
+        folded += Line((Span(f"… {hidden:,} quoted lines", _FOLD),), quote=1), *run[hidden:]
     return folded

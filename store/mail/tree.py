@@ -1,6 +1,7 @@
 """A thread as a tree of replies, and the lines that draw it."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -16,6 +17,9 @@ class Branch(NamedTuple):
     level: int  # How far it is indented.
     rails: int  # A bit for each level at which a later answer is still to come.
     is_chained: bool  # It answers the line above, and is drawn straight below it.
+    parent: int  # Its rank, or -1.
+    before: int  # The rank of the previous answer to the same message, else of that message, else -1.
+    after: int  # The first rank past its subthread, which is that of its next sibling if it has one.
 
     def drawn(self, most_levels: int) -> str:
         """Two cells for each level. Past `most_levels` it starts again from the left, after the number left out."""
@@ -103,14 +107,18 @@ class Tree:
         return len(self.order)
 
     def branch(self, rank: int) -> Branch:
-        return Branch(rank, *self._branches[rank])
+        before, after = self._neighbours
+        return Branch(rank, *self._branches[rank], self.parents[rank], before[rank], after[rank])
 
     def subthread(self, rank: int) -> range:
         """A message and all that answer it, however indirectly."""
-        beyond = (later for later in range(rank + 1, len(self)) if self.parents[later] < rank)
-        return range(rank, next(beyond, len(self)))
+        return range(rank, self._neighbours[1][rank])
 
-    def sibling(self, rank: int, direction: int) -> int | None:
-        """The next or previous answer to the same message."""
-        others = range(rank + 1, len(self)) if direction > 0 else range(rank - 1, -1, -1)
-        return next((other for other in others if self.parents[other] == self.parents[rank]), None)
+    @cached_property
+    def _neighbours(self) -> tuple[list[int], list[int]]:
+        before, after = self.parents.copy(), [len(self)] * len(self)
+        for rank, parent in enumerate(self.parents):
+            ended = rank - 1
+            while ended != parent:
+                before[rank], after[ended], ended = ended, rank, self.parents[ended]
+        return before, after

@@ -18,6 +18,8 @@ from store.disk.search import Search
 from store.disk.store import Store
 from store.errors import ShepError, UsageError
 from store.query.folding import fold
+from store.query.parser import parse
+from store.query.syntax import Node
 from store.raw import Raw
 from store.reader import conversations, listing
 from store.reader.conversations import Relations
@@ -63,6 +65,9 @@ class Reader:
     def names_folders(self, query: str, account: str | None = None) -> bool:
         with self._db.read():
             return self._search(Scope(query, account=account)).names_folders
+
+    def parsed(self, query: str) -> Node | None:
+        return parse(query, self._store.config.searches) if query.strip() else None
 
     def covered(self, scope: Scope) -> frozenset[FolderId]:
         """The folders that a scope looks in."""

@@ -1,7 +1,7 @@
 """A thread's messages as a tree, in which the copies of a message are one."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
@@ -18,22 +18,19 @@ _WORTH_KEEPING = 200  # Messages in a thread whose tree is remembered, since eve
 class Thread:
     """`keys` and `ids` have, for each rank in the tree, those of its copies. The one to show comes first."""
 
-    def __init__(self, db: Database, nodes: Sequence[Node]) -> None:
-        copies = _copies(db, nodes)
-        firsts = _in_order(db, [node for node in nodes if node[0] not in copies or copies[node[0]][0] is node])
-        own, answered = [node[2] for node in firsts], [node[3] for node in firsts]
-        here = {0, *own}
-        orphans = {node[0]: index for index, node in enumerate(firsts) if node[3] not in here}
-        ancestors = {orphans[key]: names for key, names in details.ancestors(db, orphans).items()} if orphans else {}
-        self.tree = Tree(find_parents(own, answered, ancestors))
-        ranked = [firsts[index] for index in self.tree.order]
+    def __init__(self, tree: Tree, ranked: Sequence[Node], copies: Iterable[list[Node]] = ()) -> None:
+        self.tree = tree
         self.keys: list[Sequence[int]] = [(node[0],) for node in ranked]
         self.ids: list[Sequence[MessageId]] = [(node[1],) for node in ranked]
         self.ranks = {node[1]: rank for rank, node in enumerate(ranked)}
-        for group in copies.values():
+        for group in copies:
             rank = self.ranks[group[0][1]]
             self.keys[rank], self.ids[rank] = [node[0] for node in group], [node[1] for node in group]
             self.ranks.update(dict.fromkeys(self.ids[rank], rank))
+
+    @classmethod
+    def of_one(cls, key: int, message: MessageId) -> "Thread":
+        return cls(Tree([-1]), [(key, message, 0, 0, 0)])
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -43,10 +40,21 @@ class Thread:
 
 
 def thread_of(db: Database, nodes: Sequence[Node]) -> Thread:
-    return Thread(db, nodes) if len(nodes) < _WORTH_KEEPING else _remembered(db, tuple(nodes))
+    return _grow(db, nodes) if len(nodes) < _WORTH_KEEPING else _remembered(db, tuple(nodes))
 
 
-_remembered = lru_cache(maxsize=4)(Thread)
+def _grow(db: Database, nodes: Sequence[Node]) -> Thread:
+    copies = _copies(db, nodes)
+    firsts = _in_order(db, [node for node in nodes if node[0] not in copies or copies[node[0]][0] is node])
+    own, answered = [node[2] for node in firsts], [node[3] for node in firsts]
+    here = {0, *own}
+    orphans = {node[0]: index for index, node in enumerate(firsts) if node[3] not in here}
+    ancestors = {orphans[key]: names for key, names in details.ancestors(db, orphans).items()} if orphans else {}
+    tree = Tree(find_parents(own, answered, ancestors))
+    return Thread(tree, [firsts[index] for index in tree.order], copies.values())
+
+
+_remembered = lru_cache(maxsize=4)(_grow)
 
 
 def matching(db: Database, thread: int, keys: Collection[int]) -> Thread:

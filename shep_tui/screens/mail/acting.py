@@ -4,8 +4,9 @@ from collections import Counter
 from functools import partial
 
 from shep_tui.app import ShepApp
-from shep_tui.model.overlay import Effect, patch_members
+from shep_tui.model.overlay import patch_members
 from shep_tui.model.selection import Selection
+from shep_tui.screens.mail.seeing import take_as_read
 from shep_tui.screens.mail.staging import Meant, Wording, carry_out, meaning, meant
 from shep_tui.widgets.picker import Choice, Menu
 from store.actions import flags
@@ -13,13 +14,14 @@ from store.actions.intents import flagging, words
 from store.actions.intents.base import MailIntent
 from store.actions.intents.filing import Purge
 from store.reader.listing import Entry
-from store.terms import Role
 
 _WORDINGS = {how: Wording(f"Mark {{}} {how}", f"Marked {{}} {how}") for how in ("read", "unread")}
 _WORDINGS |= {"flagged": Wording("Flag {}", "Flagged {}"), "unflagged": Wording("Unflag {}", "Unflagged {}")}
 
 
 def _mark(app: ShepApp, about: Meant | None, how: str) -> None:
+    if about and how == "unread" and app.browser.pane == "reader":
+        app.browser.conversation.seen.update(about.chosen.members)
     carry_out(app, about, flagging.mark(how), _WORDINGS[how])
 
 
@@ -29,6 +31,8 @@ def _having(about: Meant, flag: str) -> set[bool]:
 
 
 def do_toggle_read(app: ShepApp) -> None:
+    if app.browser.pane == "reader" and (entry := app.browser.message()) and not entry.is_partial:
+        take_as_read(app, [entry])  # So that the key does the same whether or not the message has been painted yet.
     if about := meant(app):
         _mark(app, about, "read" if False in _having(about, flags.SEEN) else "unread")
 
@@ -54,31 +58,17 @@ def do_read_thread(app: ShepApp) -> None:
         app.fetch(lambda: app.session.reader.thread(row.id), found)
 
 
-def start_reading(app: ShepApp, row: Entry) -> None:
-    """Opens the row in the reader and marks it read, with no toast, in a group that undo passes over."""
-    app.browser.open_reader(row)
-    unread = Selection(member for member in row.members if flags.SEEN not in member.placements[member.folder])
-
-    def mark_read() -> None:
-        app.session.staging.stage("", Effect(flagging.mark("read"), app.browser.folders(), unread), undoable=False)
-
-    if not (unread and app.store.config.app.mark_read_on_open) or row.folder.role == Role.GONE:
-        return
-    if row.is_partial:  # It has been read only once it can be shown. If it cannot, the reader says why.
-        app.browser.conversation.when_shown(row, mark_read)
-    else:
-        mark_read()
-
-
 def do_flag(app: ShepApp) -> None:
     if about := meant(app):
         having = _having(about, flags.FLAGGED)
         if having == {True} or (True in having and not about.selected):
             _mark(app, about, "unflagged")
-        elif about.selected:
+        elif about.selected or app.browser.pane == "reader":
             _mark(app, about, "flagged")
         else:  # A thread is flagged by its newest message.
-            _mark(app, meaning(app, Selection(list(about.chosen.members.values())[:1])), "flagged")
+            newest, *others = about.chosen.members.values()
+            copies = [member for member in others if member.essence == newest.essence != 0]
+            _mark(app, meaning(app, Selection([newest, *copies])), "flagged")
 
 
 def do_tag(app: ShepApp, changes: str = "") -> None:

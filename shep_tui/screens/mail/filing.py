@@ -6,7 +6,7 @@ from functools import partial
 from shep_tui.app import ShepApp
 from shep_tui.model.overlay import Effect
 from shep_tui.model.views import folder_name, full_name
-from shep_tui.screens.mail.staging import Meant, Wording, carry_out, meant, review
+from shep_tui.screens.mail.staging import Meant, Wording, carry_out, meant, review, with_thread
 from shep_tui.widgets.picker import Choice, Menu, ask, ask_when, ask_which
 from shep_tui.words import long_date
 from store.actions.folders import Folder, comparable
@@ -40,12 +40,16 @@ def _file_as(app: ShepApp, about: Meant | None, role: Role, intent: MailIntent, 
     review(app, f"Create the folder {path}?", f"The account {account.name} has no folder for this yet.", create)
 
 
-def _put_away(app: ShepApp, role: Role, asked: str, done: str) -> None:
-    _file_as(app, meant(app), role, MoveTo(role), asked, done)
+def _put_away(app: ShepApp, role: Role, asked: str, done: str, whole_thread: bool = False) -> None:
+    def put_away(about: Meant | None) -> None:
+        _file_as(app, about, role, MoveTo(role), asked, done)
+
+    with_thread(app, put_away) if whole_thread else put_away(meant(app))
 
 
 do_archive = partial(_put_away, role=Role.ARCHIVE, asked="Archive {}", done="Archived {}")
 do_trash = partial(_put_away, role=Role.TRASH, asked="Trash {}", done="Trashed {}")
+do_archive_thread, do_trash_thread = partial(do_archive, whole_thread=True), partial(do_trash, whole_thread=True)
 do_junk = partial(_put_away, role=Role.JUNK, asked="Move {} to junk", done="Moved {} to junk")
 
 

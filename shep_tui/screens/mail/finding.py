@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from typing import cast, get_args
 
 from rich.cells import cell_len
 from textual import getters
@@ -13,11 +14,11 @@ from shep_tui.model.overlay import patch_members
 from shep_tui.model.views import ListedView, View, folder_name, narrowed
 from shep_tui.widgets.fields import Field
 from shep_tui.widgets.key_bar import Hint, fixed
-from shep_tui.widgets.message_list import search_label
+from shep_tui.widgets.message_list import ORDERS, search_label
 from shep_tui.widgets.picker import MAX_CHARACTERS, Choice, Menu
-from store.actions.flags import SEEN
-from store.reader.listing import Member
-from store.terms import LAST_KEY, MessageId
+from store.accounts.settings import Sort
+from store.errors import ShepError
+from store.terms import TOP, MessageId
 
 _UNFINISHED_WORD = re.compile(r"(?:^|[ (])(?!OR$|AND$|NOT$)[^\W_]{2,}$")
 
@@ -27,42 +28,50 @@ def do_next_unread(app: ShepApp) -> None:
     row, snapshot, effects = listing.require(), listing.snapshot, listing.effects
     if snapshot is None:
         return
-    last_loaded = listing.rows[-1].key if listing.rows else LAST_KEY
+    if browser.pane == "reader" and browser.message() and listing.view.threads:
+        conversation = browser.conversation
+        if others := conversation.unread - {conversation.focus}:
+            return conversation.go_to(min([rank for rank in others if rank > conversation.focus] or others))
+    last_loaded, layout = listing.rows[-1].place if listing.rows else TOP, listing.layout
+    here = {member.message for member in row.members} if row else set()
 
-    def arrive(key: int, message: MessageId) -> None:
+    def arrive(place: int, message: MessageId) -> None:
         if browser.pane == "reader":
             browser.close_reader()
             app.run_next("open")
-        listing.seek(key, message)
+        listing.seek(place, message)
 
-    def search() -> list[Member]:
+    def search() -> tuple[int, MessageId] | None:
         unread = narrowed(snapshot.scope._replace(threads=False), "is:unread")
-        limit = 50 + min(5000, sum(len(effect.members) for effect in effects) + len(row.members if row else ()))
-        pages = [reader.page(unread, limit, start) for start in (last_loaded - 1, None)]
-        return [member for page in pages for each in page for member in each.members]
+        limit = 50 + min(5000, sum(len(effect.members) for effect in effects) + len(here))
+        with reader.snapshot():
+            pages = [reader.page(unread, limit, start, layout=layout) for start in (last_loaded - 1, None)]
+            members = [member for page in pages for each in page for member in each.members]
+            for member in patch_members(members, effects, snapshot.covered):
+                if member.unread and member.message not in here:
+                    return reader.place_of(snapshot.scope, member.message, layout) or TOP, member.message
+        return None
 
-    def found(members: list[Member]) -> None:
-        here = {member.message for member in row.members} if row else set()
-        for member in patch_members(members, effects, snapshot.covered):
-            if SEEN not in member.placements[member.folder] and member.message not in here:
-                return arrive(member.key, member.message)
+    def found(nearest: tuple[int, MessageId] | None) -> None:
+        if nearest:
+            return arrive(*nearest)
         views, at = browser.views(), browser.view_index()
         for view in views[at + 1 :] + views[:at]:
             if view.tally and view.urgent and view.folder not in (None, *snapshot.scope.folders):
                 browser.visit(view.folder)
-                listing.seek(LAST_KEY)
+                listing.seek(TOP)
                 return app.run_next("first-unread")
         return app.tell("No more unread mail.")
 
     for each in listing.rows[(listing.index or 0) + 1 :]:
         if each.unread:
-            return arrive(each.key, each.id)
+            return arrive(each.place, each.id)
     app.fetch(search, found)
 
 
 def do_first_unread(app: ShepApp) -> None:
     app.browser.close_reader()
-    app.browser.listing.seek(LAST_KEY)
+    app.browser.listing.seek(TOP)
     if (row := app.browser.listing.require()) and not row.unread:
         do_next_unread(app)
 
@@ -103,6 +112,31 @@ def do_threads(app: ShepApp) -> None:
     view = app.browser.listing.view
     app.browser.show(view._replace(threads=not view.threads))
     app.tell("Listing single messages." if view.threads else "Listing threads.")
+
+
+def do_sort(app: ShepApp, order: str = "") -> None:
+    """`order` is such as "size", "size reverse", or "reverse" to turn the list round."""
+    browser, layout = app.browser, app.browser.listing.layout
+
+    def arrange(sort: Sort, reverse: bool) -> None:
+        browser.arrange(browser.listing.layout._replace(sort=sort, reverse=reverse))
+
+    words, sorts = order.lower().split(), get_args(Sort)
+    if words == ["reverse"]:
+        arrange(layout.sort, not layout.reverse)
+    elif words and words[0] in sorts and words[1:] in ([], ["reverse"]):
+        arrange(cast(Sort, words[0]), bool(words[1:]))
+    elif words:
+        raise ShepError(f"The list cannot be sorted by {order!r}. Give {', '.join(sorts)} or reverse.")
+    else:
+        choices = [
+            Choice(
+                ORDERS[sort][reverse], partial(arrange, sort, reverse), "in use" * (layout[:2] == (sort, reverse)), sort
+            )
+            for reverse in (False, True)
+            for sort in sorts
+        ]
+        Menu("Sort", choices, "Sort").open(app)
 
 
 class SearchBar(Field):

@@ -1,20 +1,17 @@
-"""Commands that move the cursor and select with it. Mail that arrives after a selection is made never joins it."""
+"""Commands that move the cursor."""
 
 from functools import partial
+from typing import Literal
 
 from shep_tui.app import ShepApp
 from shep_tui.lanes import NotYet
-from shep_tui.model.overlay import arrivals, patch_members
-from shep_tui.model.selection import Selection
-from shep_tui.model.views import narrowed
-from shep_tui.screens.mail.acting import start_reading
-from shep_tui.widgets.reader import Pager
-from store.terms import LAST_KEY, Role, Scope
+from shep_tui.screens.mail.seeing import start_reading
+from shep_tui.widgets.pager import Pager
+from store.terms import TOP, Role
 
 
 def _pager(app: ShepApp) -> Pager:
-    if not app.browser.conversation.loaded:
-        raise NotYet
+    app.browser.message()
     return Pager(app.browser)
 
 
@@ -28,7 +25,13 @@ def _scroll(app: ShepApp, rows: int) -> None:
 
 
 def do_page_down(app: ShepApp, direction: int = 1) -> None:
-    _scroll(app, direction * max(1, app.browser.listing.height - 1))
+    conversation = app.browser.conversation
+    if app.browser.pane != "reader":
+        return _scroll(app, direction * max(1, app.browser.listing.height - 1))
+    pager, has_next = _pager(app), not conversation.is_one_page and conversation.focus + 1 < len(conversation)
+    if direction > 0 and has_next and pager.is_at_end():
+        return conversation.go_to(conversation.focus + 1)
+    return pager.scroll(direction * max(1, pager.height - 1))
 
 
 do_down, do_up = partial(_scroll, rows=1), partial(_scroll, rows=-1)
@@ -38,12 +41,11 @@ do_page_up = partial(do_page_down, direction=-1)
 def do_first(app: ShepApp) -> None:
     browser = app.browser
     if browser.pane == "reader":
-        browser.conversation.position = (0, 0, 0)
-        _pager(app).scroll(0)
+        _pager(app).to_start()
     elif browser.pane == "sidebar":
         browser.move_in_sidebar(-len(browser.views()))
     else:
-        browser.listing.seek(LAST_KEY)
+        browser.listing.seek(TOP)
 
 
 def do_last(app: ShepApp) -> None:
@@ -69,16 +71,20 @@ def do_open(app: ShepApp) -> None:
 def do_back(app: ShepApp) -> None:
     if app.browser.pane == "list" and not app.browser.listing.view.query:
         app.quit()
+    elif app.browser.pane == "reader":
+        app.browser.close_reader()
     else:
         do_cancel(app)
 
 
 def do_cancel(app: ShepApp) -> None:
     browser, listing = app.browser, app.browser.listing
-    if browser.pane != "list":
+    if browser.pane == "reader" and browser.conversation.find and browser.conversation.find.typed:
+        browser.conversation.find = None
+    elif browser.pane != "sidebar" and browser.selection:
+        browser.clear_selection()
+    elif browser.pane != "list":
         browser.move_to("list")
-    elif listing.selection:
-        listing.selection = Selection()
     elif listing.view.query:
         browser.show(listing.view.unsearched)
     else:
@@ -99,9 +105,8 @@ def _to_message(app: ShepApp, direction: int) -> None:
         listing.move(direction)
     elif not conversation.loaded:
         raise NotYet
-    elif listing.view.threads and 0 <= (index := conversation.focus + direction) < len(conversation.entries):
-        conversation.focus, conversation.position = index, (index, 0, 0)
-        conversation.expanded.add(conversation.entries[index].id)
+    elif listing.view.threads and 0 <= (index := conversation.focus + direction) < len(conversation):
+        conversation.go_to(index)
     else:
         before = listing.require()
         listing.move(direction)
@@ -112,74 +117,25 @@ def _to_message(app: ShepApp, direction: int) -> None:
 do_next_message, do_previous_message = partial(_to_message, direction=1), partial(_to_message, direction=-1)
 
 
-def do_select_here(app: ShepApp) -> None:
-    selection = app.browser.listing.selection
-    if row := app.browser.listing.require():
-        app.browser.close_reader()
-        app.browser.range_start = row.key
-        if selection.touches(row):
-            for member in row.members:
-                selection.discard(member.message)
-        else:
-            selection.add(row.members)
-
-
-def do_select(app: ShepApp) -> None:
-    do_select_here(app)
-    app.run_next("next-message")
-
-
-def do_select_range(app: ShepApp) -> None:
-    browser, listing = app.browser, app.browser.listing
-    row = listing.require()
-    if row is None or listing.snapshot is None:
+def _in_tree(app: ShepApp, way: Literal["parent", "before", "after"]) -> None:
+    """Goes to a relative of the message in focus, in the reader or in a list's tree."""
+    browser, listing, entry = app.browser, app.browser.listing, app.browser.message()
+    if entry is None:
         return
-    if browser.range_start is None or not listing.selection:
-        do_select_here(app)
-        return app.tell(f"Move to the other end of the range and press {app.keymap.key_for('select-range')} again.")
-    low, high = sorted((browser.range_start, row.key))
-    browser.range_start = row.key
-    app.toasts.clear()
-    if listing.rows[-1].key <= low and high <= listing.rows[0].key:
-        listing.selection.add(member for each in listing.rows if low <= each.key <= high for member in each.members)
+    rank = getattr(entry.branch, way) if entry.branch else -1
+    if way == "parent" and rank < 0:
+        is_whole = browser.pane == "reader" or entry.thread_size == 1
+        app.tell("It answers no message here." if entry.branch or is_whole else "Unfold or open the thread first.")
+    elif browser.pane == "reader":
+        if 0 <= rank < len(browser.conversation):
+            browser.conversation.go_to(rank)
+        else:
+            app.tell(f"The thread has nothing {'after this subthread' if way == 'after' else 'before this message'}.")
+    elif entry.branch and rank >= 0:
+        listing.seek(entry.place + entry.branch.rank - rank)
     else:
-        _freeze(app, listing.snapshot.scope, low, high)
+        listing.move(1 if way == "after" else -1)
 
 
-def do_select_thread(app: ShepApp) -> None:
-    listing = app.browser.listing
-    if (row := listing.require()) and listing.snapshot:
-        _freeze(app, narrowed(listing.snapshot.scope, f"thread:{row.thread}"))
-
-
-def do_select_all(app: ShepApp) -> None:
-    listing = app.browser.listing
-    if not (listing.loaded or listing.error):
-        raise NotYet
-    if listing.snapshot and not listing.error:
-        app.browser.selecting_all = True
-        _freeze(app, listing.snapshot.scope)
-
-
-def _freeze(app: ShepApp, scope: Scope, low: int = 0, high: int = LAST_KEY) -> None:
-    """Adds the scope's messages with keys from `low` to `high`, as one snapshot has them under the overlay."""
-    browser, reader = app.browser, app.session.reader
-    unsaved, selection = browser.listing.effects, browser.listing.selection.copy()
-
-    def read() -> Selection:
-        with reader.snapshot() as revision:
-            members, covered = reader.select(scope, low, high), reader.covered(scope)
-        effects = [each for each in unsaved if not each.within(revision)]
-        members += [member for member in arrivals(members, effects, scope) if low <= member.key <= high]
-        selection.add(patch_members(members, effects, covered))
-        return selection
-
-    def keep(selection: Selection) -> None:
-        browser.listing.selection, browser.selecting_all = selection, False
-
-    def failed(error: Exception) -> None:
-        browser.selecting_all = False
-        app.toasts.fail(error)
-
-    browser.close_reader()
-    app.fetch(read, keep, failed)
+do_parent = partial(_in_tree, way="parent")
+do_next_sibling, do_previous_sibling = partial(_in_tree, way="after"), partial(_in_tree, way="before")

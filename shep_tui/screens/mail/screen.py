@@ -9,14 +9,15 @@ from shep_tui import themes
 from shep_tui.keys.keymap import Bindings
 from shep_tui.keys.router import Typed
 from shep_tui.screens.base import FullScreen
-from shep_tui.screens.mail import acting, filing, finding, moving, opening, piping, reading, writing
+from shep_tui.screens.mail import acting, filing, finding, moving, opening, piping, reading, seeing, selecting, writing
 from shep_tui.screens.mail.finding import SearchBar
 from shep_tui.widgets.dialog import Question
-from shep_tui.widgets.key_bar import Hint
+from shep_tui.widgets.key_bar import Hint, fixed
 from shep_tui.widgets.message_list import MessageList
+from shep_tui.widgets.pager import Pager
 from shep_tui.widgets.pane import Pane
 from shep_tui.widgets.picker import Choice, Menu, Picker
-from shep_tui.widgets.reader import Pager, Reader
+from shep_tui.widgets.reader import Reader
 from shep_tui.widgets.sidebar import Sidebar
 from shep_tui.widgets.status_line import StatusLine
 
@@ -27,12 +28,17 @@ _HINTS = {
     "flag:Flag snooze:Snooze select-range:Range purge:Delete",
     "reader": "back:Back reply:Reply archive:Archive trash:Trash next-message:Next links:Links attachments:Files "
     "reply-all:Reply all forward:Forward move:Move snooze:Snooze quotes:Quotes headers:Headers palette:Commands",
+    "thread": "back:Back next-message:Next reply:Reply archive:Archive archive-thread:Archive thread "
+    "next-unread:Unread parent:Parent next-sibling:Sibling select-subthread:Subthread search:Find reply-all:Reply all "
+    "trash:Trash trash-thread:Trash thread quotes:Quotes links:Links attachments:Files patches:Patches",
+    "tree": "open:Open archive:Archive trash:Trash expand:Fold parent:Parent next-sibling:Sibling "
+    "select-subthread:Subthread archive-thread:Archive thread next-unread:Unread reply:Reply patches:Patches",
     "sidebar": "open:Open folder-create:New folder-rename:Rename folder-delete:Delete go:Find palette:Commands",
     "gone": "open:Open restore:Restore purge:Delete select:Select select-all:All go:Folder",
     "snoozed": "open:Open unsnooze:Unsnooze snooze:Snooze select:Select search:Search go:Folder",
 }
 
-_COMMAND_MODULES = (acting, filing, finding, moving, opening, piping, reading, writing)
+_COMMAND_MODULES = (acting, filing, finding, moving, opening, piping, reading, selecting, writing)
 
 
 class MailScreen(FullScreen):
@@ -59,6 +65,9 @@ class MailScreen(FullScreen):
 
     def redraw(self) -> None:
         self._arrange()
+        if self.app.browser.widths().reader:
+            Pager(self.app.browser).show_match()
+        seeing.note_what_shows(self.app)
         super().redraw()
 
     def _arrange(self) -> None:
@@ -79,7 +88,7 @@ class MailScreen(FullScreen):
         return self.app.keymap.bindings["dialog" if self.app.browser.searching else "mail"]
 
     def intercept(self, key: str) -> bool:
-        return bool(self.app.browser.searching) and super().intercept(key)
+        return bool(self.app.browser.searching or self._find_hints()) and super().intercept(key)
 
     async def edit(self, typed: Typed) -> None:
         if self.app.browser.searching and typed.key in ("up", "down"):
@@ -94,10 +103,27 @@ class MailScreen(FullScreen):
         browser = self.app.browser
         if browser.searching:
             return self.search_bar.hints()
-        if browser.pane != "list":
-            return self.hints_for(_HINTS[browser.pane])
+        if browser.pane == "sidebar" or browser.selection:
+            return self._find_hints() + self.hints_for(_HINTS["sidebar" if browser.pane == "sidebar" else "selection"])
+        row, by_thread = browser.listing.current, browser.listing.view.threads
+        if browser.pane == "reader":
+            kind = "thread" if by_thread and len(browser.conversation) > 1 else "reader"
+            return self._find_hints() + self.hints_for(_HINTS[kind])
         roles = [folder.role for folder in browser.viewed_folders() if folder.role in _HINTS]
-        return self.hints_for(_HINTS[str(roles[0]) if roles else "selection" if browser.listing.selection else "list"])
+        hints = self.hints_for(_HINTS[str(roles[0]) if roles else "tree" if row and row.branch else "list"])
+        can_unfold = by_thread and row and not row.branch and len(row.members) > 1
+        return hints[:1] + self.hints_for("expand:Unfold" if can_unfold else "") + hints[1:]
+
+    def _find_hints(self) -> list[Hint]:
+        """While text that was typed is being found, n and N work as in a pager."""
+        find, run = self.app.browser.conversation.find, self.app.run_next
+        if self.app.browser.pane != "reader" or not find or not find.typed:
+            return []
+        steps = [
+            fixed("n", "Next match", partial(run, "next-match")),
+            fixed("N", "Previous", partial(run, "previous-match")),
+        ]
+        return [*steps, self.hint("cancel", "Done")]
 
     def help_hint(self) -> Hint | None:
         return None if self.app.browser.searching else super().help_hint()
@@ -111,6 +137,8 @@ class MailScreen(FullScreen):
         return super().handler(name)
 
     def do_search(self, query: str = "") -> None:
+        if self.app.browser.pane == "reader" and not query:
+            return reading.do_find(self.app)
         self.search_bar.open(query, everywhere=self.app.browser.listing.view.everywhere and not query)
 
     def do_search_all(self, query: str = "") -> None:
@@ -120,10 +148,11 @@ class MailScreen(FullScreen):
         self.app.set_up()
 
     def do_sidebar(self) -> None:
-        self.app.browser.sidebar_shown ^= True
+        self.app.browser.sidebar = not self.app.browser.widths().sidebar
 
     def do_preview(self) -> None:
-        self.app.browser.preview_shown ^= True
+        widths = self.app.browser.widths()
+        self.app.browser.preview = not (widths.messages and widths.reader)
 
     def do_theme(self, name: str = "") -> None:
         from store.accounts.editing import patch  # It loads tomlkit, which would slow the launch.
@@ -162,12 +191,15 @@ class MailScreen(FullScreen):
         browser, row = self.app.browser, self.app.browser.listing.current
         if row and browser.conversation.row == row:
             if browser.pane != "reader":
-                acting.start_reading(self.app, row)
-            if click.target != "text":
+                seeing.start_reading(self.app, row)
+            if click.target == "branch":
+                browser.conversation.go_to(int(click.value))
+            elif click.target != "text" and (click.target != "message" or browser.conversation.is_one_page):
                 browser.conversation.focus = int(click.value)
-                self.app.run_next("attachments" if click.target == "files" else "expand")
+                self.app.run_next({"files": "attachments", "people": "recipients", "message": "expand"}[click.target])
 
-    click_tick, click_files, click_text = click_row, click_message, click_message
+    click_tick = click_row
+    click_branch = click_files = click_people = click_text = click_message
 
     def wheel(self, pane: Pane, rows: int) -> None:
         browser = self.app.browser

@@ -1,13 +1,14 @@
 """What every action on mail goes through: fixing which messages are meant, the review, and staging."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from shep_tui.app import ShepApp
 from shep_tui.keys.router import Task
-from shep_tui.model.overlay import Effect
+from shep_tui.model.overlay import Effect, frozen
 from shep_tui.model.selection import Selection
-from shep_tui.model.views import full_name
+from shep_tui.model.views import full_name, narrowed
 from shep_tui.widgets.cells import Row, fit, lines_of, width_of
 from shep_tui.widgets.dialog import Question
 from store.actions.folders import Folder
@@ -32,7 +33,7 @@ class Meant(NamedTuple):
 
     @property
     def amount(self) -> str:
-        return counted(len(self.chosen))
+        return self.chosen.amount
 
 
 def meaning(app: ShepApp, chosen: Selection, selected: bool = False) -> Meant:
@@ -43,13 +44,38 @@ def meaning(app: ShepApp, chosen: Selection, selected: bool = False) -> Meant:
 
 
 def meant(app: ShepApp) -> Meant | None:
-    """The selection, unless a message is open; else the row under the cursor."""
-    listing = app.browser.listing
-    if listing.selection and app.browser.pane != "reader":
+    """The selection, else what has the cursor: a row of the list, or the message in focus in the reader."""
+    browser, listing = app.browser, app.browser.listing
+    if browser.pane == "reader":
+        return _meant_in_reader(app)
+    if listing.selection:
         listing.selection.freshen(listing.rows)
         return meaning(app, listing.selection.copy(), selected=True)
     row = listing.require()
     return meaning(app, Selection(row.members)) if row else None
+
+
+def _meant_in_reader(app: ShepApp) -> Meant | None:
+    conversation, entry = app.browser.conversation, app.browser.message()
+    if conversation.selection:
+        conversation.selection.freshen(conversation.entries)
+        return meaning(app, conversation.selection.copy(), selected=True)
+    return meaning(app, Selection(app.browser.copies_here(entry))) if entry else None
+
+
+def with_thread(app: ShepApp, then: Callable[[Meant | None], None]) -> None:
+    """Like `meant`, but takes all of the cursor's thread that is in the view, unfolded or open as it may be."""
+    listing, reader = app.browser.listing, app.session.reader
+    row, snapshot, unsaved = listing.require(), listing.snapshot, listing.effects
+    if app.browser.selection or not (row and snapshot and snapshot.scope.threads):
+        return then(meant(app))
+    if row.branch is None:
+        return then(meaning(app, Selection(row.members)))
+    scope, listed = narrowed(snapshot.scope, f"thread:{row.thread}"), row.members
+    return app.fetch(
+        lambda: Selection([*listed, *frozen(reader, scope, unsaved, partial(reader.select, scope))]),
+        lambda chosen: then(meaning(app, chosen)),
+    )
 
 
 class Wording(NamedTuple):
@@ -64,12 +90,13 @@ def carry_out(app: ShepApp, about: Meant | None, intent: MailIntent, say: Wordin
     """Stages the intent, after a review if it needs one. `first` makes a folder that the intent needs."""
     if about is None:
         return
-    staging, listing, folders = app.session.staging, app.browser.listing, app.browser.folders()
+    staging, browser, folders = app.session.staging, app.browser, app.browser.folders()
     new_folder = first.folder_plan if first else None
     effect = Effect(intent, new_folder.folders_after(folders) if new_folder else folders, about.chosen)
     if not effect.changed:
         return app.tell(say.needless)
-    asked, done = (text.replace("{}", counted(effect.changed), 1) for text in say[:2])
+    amount = about.amount if effect.changed == len(about.chosen) else counted(effect.changed)
+    asked, done = (text.replace("{}", amount, 1) for text in say[:2])
 
     def stage() -> None:
         staging.check_room()
@@ -78,7 +105,9 @@ def carry_out(app: ShepApp, about: Meant | None, intent: MailIntent, say: Wordin
         staging.stage(asked, effect)
         app.tell(done, undoable=not intent.permanent)
         if about.selected and (effect.moves or not app.router.tasks):  # The rest of a sequence acts on it too.
-            listing.selection = Selection()
+            browser.clear_selection()
+        if browser.pane == "reader":
+            browser.pass_on(effect)
 
     if not (about.selected or intent.permanent):
         return stage()
