@@ -1,14 +1,10 @@
 """The order in which messages are exported."""
 
-import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
+from store.mail.patches.subjects import read_subject
 from store.reader.listing import Entry
-
-# As in "[PATCH v2 3/7]", perhaps after a list's own tag. A reply does not match, since it starts with "Re:".
-_PATCH_TAG = re.compile(r"(?:\[[^\]]*+\]\s*+){0,3}?\[([^\]]{0,80}\b(?:PATCH|RFC)[^\]]{0,80})\]", re.IGNORECASE)
-_POSITION = re.compile(r"(?<!\d)(\d{1,6})/(\d{1,6})")
 
 
 def in_thread_order(entries: Sequence[Entry]) -> list[Entry]:
@@ -19,7 +15,7 @@ def in_thread_order(entries: Sequence[Entry]) -> list[Entry]:
     ordered = [entry for thread in threads.values() for entry in thread]
     patches = {slot: found for slot, entry in enumerate(ordered) if (found := _position_in_series(entry))}
     per_thread = Counter(ordered[slot].thread for slot in patches)
-    series: dict[tuple[int | None, str, str], list[int]] = {}
+    series: dict[tuple[int | None, str, Hashable], list[int]] = {}
     for slot, (name, _) in patches.items():
         entry = ordered[slot]
         thread = entry.thread if per_thread[entry.thread] > 1 else None  # A series may be sent unthreaded.
@@ -32,15 +28,9 @@ def in_thread_order(entries: Sequence[Entry]) -> list[Entry]:
     return ordered
 
 
-def is_patch(entry: Entry) -> bool:
-    """Cover letters and replies are not."""
-    found = _position_in_series(entry)
-    return found is not None and found[1] > 0
-
-
-def _position_in_series(entry: Entry) -> tuple[str, int] | None:
-    tag = _PATCH_TAG.match(entry.subject)
-    if tag is None:
+def _position_in_series(entry: Entry) -> tuple[Hashable, int] | None:
+    """What the patches of one series have in common, and this one's number."""
+    subject = read_subject(entry.subject)
+    if not subject.is_tagged:
         return None
-    position = _POSITION.search(tag[1])
-    return _POSITION.sub(r"/\2", tag[1]), int(position[1]) if position else 1
+    return (subject.is_rfc, subject.version, subject.total), 1 if subject.number is None else subject.number

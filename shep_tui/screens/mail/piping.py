@@ -3,51 +3,56 @@
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from subprocess import PIPE, STDOUT
 
 from shep_tui.app import ShepApp
 from shep_tui.screens.mail.staging import meant
 from shep_tui.widgets.picker import ask
 from store.errors import ShepError
-from store.mail.text import clean_line, counted
+from store.mail.text import clean, clean_line, counted
 from store.raw import pieces
 from store.reader.reader import Reader
 from store.terms import MessageId
 
 
-def _messages(app: ShepApp) -> list[MessageId]:
+def messages_meant(app: ShepApp) -> list[MessageId]:
     """Those that an action would apply to, oldest first."""
     about = meant(app)
     return [each.message for each in sorted(about.chosen.members.values(), key=lambda m: m.key)] if about else []
 
 
 def do_pipe(app: ShepApp, line: str = "") -> None:
-    if ids := _messages(app):
+    if ids := messages_meant(app):
 
         def run(command: str) -> None:
-            app.fetch(lambda: app.session.originals.download(ids), lambda _: _pipe(app, ids, command))
+            mail = _mail(app.session.reader, ids)
+            app.fetch(lambda: app.session.originals.download(ids), lambda _: pipe_on_terminal(app, mail, command))
 
-        run(line) if line else ask(app, f"Pipe {counted(len(ids))} to", "Run", run, example="less, git am…")
+        run(line) if line else ask(app, f"Pipe {counted(len(ids))} to", "Run", run, example="less, wc -l…")
 
 
 def do_shell(app: ShepApp, line: str = "") -> None:
-    run = partial(_run_quietly, app, _messages(app))
+    run = partial(_run_quietly, app, messages_meant(app))
     run(line) if line else ask(app, "Run, with the ids on its input", "Run", run)
 
 
-def _pipe(app: ShepApp, ids: list[MessageId], line: str) -> None:
-    """Runs the line on the terminal, so that pagers and prompts work."""
+def pipe_on_terminal(
+    app: ShepApp, mail: Iterable[bytes], line: str, folder: Path | None = None, note: str = ""
+) -> None:
+    """Runs the line on the terminal, so that pagers and prompts work. `note` is printed after its output."""
 
     def run() -> None:
-        with subprocess.Popen(line, shell=True, stdin=subprocess.PIPE, env=_environment(app)) as process:
+        with subprocess.Popen(line, shell=True, stdin=PIPE, cwd=folder, env=_environment(app)) as process:
             assert process.stdin
             with suppress(BrokenPipeError), process.stdin:
-                process.stdin.writelines(_mail(app.session.reader, ids))
+                process.stdin.writelines(mail)
         outcome = f"The command ended with status {process.returncode}" if process.returncode else "Done"
-        print(f"\n{outcome}. Press Enter to return to Shep.", end="", file=sys.__stdout__, flush=True)
+        said = f"{clean(note)}\n{outcome}".lstrip()
+        print(f"\n{said}. Press Enter to return to Shep.", end="", file=sys.__stdout__, flush=True)
         os.read(0, 4096)
 
     try:

@@ -9,7 +9,7 @@ from shep_tui import themes
 from shep_tui.keys.keymap import Bindings
 from shep_tui.keys.router import Typed
 from shep_tui.screens.base import FullScreen
-from shep_tui.screens.mail import acting, filing, finding, moving, opening, piping, reading, writing
+from shep_tui.screens.mail import acting, filing, finding, moving, opening, patches, piping, reading, writing
 from shep_tui.screens.mail.finding import SearchBar
 from shep_tui.widgets.dialog import Question
 from shep_tui.widgets.key_bar import Hint
@@ -32,7 +32,7 @@ _HINTS = {
     "snoozed": "open:Open unsnooze:Unsnooze snooze:Snooze select:Select search:Search go:Folder",
 }
 
-_COMMAND_MODULES = (acting, filing, finding, moving, opening, piping, reading, writing)
+_COMMAND_MODULES = (acting, filing, finding, moving, opening, patches, piping, reading, writing)
 
 
 class MailScreen(FullScreen):
