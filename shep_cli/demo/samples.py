@@ -1,33 +1,24 @@
-"""Turns conversations.toml and notices.toml into the demo's mail. Only the dates differ from run to run."""
+"""Turns the TOML files beside it into the demo's mail. Only the dates differ from run to run."""
 
 import tomllib
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from email.utils import format_datetime, parseaddr
+from email.utils import parseaddr
 from importlib.resources import files
 from random import Random
 from string import Template
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import msgspec
 
-from shep_cli.demo import ADDRESS, NAME
 from shep_cli.demo.attachments import attachment
+from shep_cli.demo.common import LIST, LIST_FIELDS, ME, Sample, head_fields, quoted
+from shep_cli.demo.review import Review, review_mail
 from store.mail.compose import encode
-from store.mail.compose.addresses import Mailbox
 
 FOLDERS = ("Archive", "Drafts", "Sent", "Junk", "Trash", "Lists", "Lists/tidepool", "Newsletters", "Receipts", "Travel")
-ME = f"{NAME} <{ADDRESS}>"
-LIST = "tidepool-dev <dev@lists.example.org>"
 
 _Content = TypeVar("_Content")
-
-
-class Sample(NamedTuple):
-    date: datetime
-    folder: str
-    raw: bytes
-    flags: list[str]
 
 
 class Post(msgspec.Struct, forbid_unknown_fields=True):
@@ -76,6 +67,7 @@ def sample_mail(now: datetime) -> list[Sample]:
     samples = [sample for thread in conversations.threads for sample in _thread(thread, people, now, random)]
     for series in _read("notices.toml", dict[str, Series]).values():
         samples += _series(series, now, random)
+    samples += review_mail(_read("review.toml", Review), people, now, random)
     return sorted(samples)
 
 
@@ -94,15 +86,13 @@ def _thread(thread: Thread, people: dict[str, str], now: datetime, random: Rando
         body = encode.text_part(post.text if post.subject else post.text + quote, "text/plain")
         subject = post.subject or ("Re: " if index else "") + thread.subject
         recipients = [people[member] for member in members if member != post.by]
-        message_id, head = _head(people[post.by], recipients, subject, date, random)
+        message_id, head = head_fields(people[post.by], recipients, subject, date, random)
         head += encode.ids_field("In-Reply-To", references[-1:]) + encode.ids_field("References", references)
         if "list" in thread.to:
-            head += encode.field("List-Id", "tidepool development <dev.lists.example.org>")
-            head += encode.field("List-Post", "<mailto:dev@lists.example.org>")
+            head += LIST_FIELDS
         if not post.subject:
             references.append(message_id)
-            quoted = "".join(f"> {line}".rstrip() + "\n" for line in post.text.splitlines())
-            quote = f"\nOn {date:%a, %d %b %Y}, {parseaddr(people[post.by])[0]} wrote:\n{quoted}"
+            quote = "\n" + quoted(post.text, people[post.by], date)
         folder = "Sent" if post.by == "me" and thread.folder != "Drafts" else thread.folder
         flags = {
             "\\Seen": not post.unread,
@@ -125,7 +115,7 @@ def _series(series: Series, now: datetime, random: Random) -> Iterator[Sample]:
         bodies = {"text/plain": series.text, "text/html": series.html}
         parts = [encode.text_part(Template(text).substitute(values), kind) for kind, text in bodies.items() if text]
         body = encode.multipart("alternative", parts) if len(parts) > 1 else parts[0]
-        _, head = _head(series.sender, [ME], Template(series.subject).substitute(values), date, random)
+        _, head = head_fields(series.sender, [ME], Template(series.subject).substitute(values), date, random)
         if series.folder == "Newsletters":
             domain = parseaddr(series.sender)[1].partition("@")[2]
             head += encode.field("List-Id", f"<news.{domain}>")
@@ -138,12 +128,3 @@ def _series(series: Series, now: datetime, random: Random) -> Iterator[Sample]:
 def _with_attachments(body: bytes, names: list[str], now: datetime) -> bytes:
     parts = [encode.enclosure_part(attachment(name, now)) for name in names]
     return encode.multipart("mixed", [body, *parts]) if parts else body
-
-
-def _head(sender: str, to: list[str], subject: str, date: datetime, random: Random) -> tuple[str, bytes]:
-    """A new Message-ID, and the usual header fields."""
-    author, *recipients = (Mailbox(*parseaddr(each)) for each in (sender, *to))
-    message_id = f"{random.getrandbits(64):016x}@{author.address.partition('@')[2]}"
-    head = encode.address_field("From", [author]) + encode.address_field("To", recipients)
-    head += encode.text_field("Subject", subject) + encode.field("Date", format_datetime(date))
-    return message_id, head + encode.ids_field("Message-ID", [message_id]) + encode.field("MIME-Version", "1.0")

@@ -43,6 +43,9 @@ class Batch:
             return post.has_sender_of(self.first) and follows and len(self.patches) == len(self._numbers)
         if self.total not in (None, subject.total) or self._numbers:
             return False
+        opening = self.patches.get(1) if subject.number == 1 else None
+        if opening and opening.title != post.title and opening.message_id not in post.references:
+            return False  # It starts another series of the same length.
         # Some tools put each patch's own author in From. A reviewer's rival 2/3 is told by there being a real one.
         is_vacant = (self.first.sender, subject.total, subject.number) not in sent
         return post.has_sender_of(self.first) or (is_vacant and subject.number <= (subject.total or 0))

@@ -129,7 +129,7 @@ def find_series(posts: Sequence[Post]) -> list[Series]:
         answered = ancestry.nearest(batch.first)
         namesakes = ((earlier, post) for post in batch.posts for earlier in reversed(by_title.get(post.title, [])))
         series = next((holding[old] for old, new in namesakes if _is_new_edition(old, new, batch)), None)
-        if series is None and answered in holding and _continues(holding[answered], batch):
+        if series is None and answered and answered in holding and _continues(holding[answered], batch, answered):
             series = holding[answered]
         if series is None:
             found.append(series := Series(batch.first))
@@ -149,11 +149,12 @@ def _is_new_edition(old: Post, new: Post, batch: Batch) -> bool:
     return old.has_sender_of(new) and (is_later_version or is_same)
 
 
-def _continues(series: Series, batch: Batch) -> bool:
+def _continues(series: Series, batch: Batch, answered: Post) -> bool:
     """For a batch that was sent in answer to a series, and shares no title with it."""
     newest = series.versions[-1]
     has_matured = newest.is_rfc and not batch.first.subject.is_rfc and batch.size > 1
-    return batch.first.has_sender_of(series.first) and (batch.version > newest.number or has_matured)
+    is_one_more = batch.total == newest.size and batch.version == newest.number > (answered.subject.version or 1)
+    return batch.first.has_sender_of(series.first) and (batch.version > newest.number or has_matured or is_one_more)
 
 
 def without_copies(posts: Iterable[Post]) -> list[Post]:
