@@ -15,6 +15,7 @@ from store.errors import ShepError
 from store.mail.export import mbox_entry
 from store.mail.parse import parse
 from store.mail.patches.series import Series, Version
+from store.mail.patches.subjects import read_subject
 from store.mail.render import render
 from store.mail.text import counted
 from store.raw import Raw, as_input
@@ -121,7 +122,7 @@ def _patches(store: Store, named: InOrder, given: list[Entry], entries: list[Ent
     return _Chosen(
         {patch.post.id: partial(patches.raw, patch, named.trailers) for patch in each},
         (piece for _, version in versions for piece in patches.mbox(version, named.trailers)),
-        list(filter(is_lost, entries)),
+        [entry for entry in entries if is_lost(entry) and read_subject(entry.subject).is_tagged],
         {"series": [_described(series, version) for series, version in versions]},
     )
 
@@ -130,13 +131,13 @@ def _one_for_each_thread(patches: Patches, given: list[Entry]) -> list[Series]:
     """The series that the oldest of the given messages stands for. A series sent unthreaded spans several."""
     oldest = {entry.thread: entry for entry in sorted(given, key=lambda entry: entry.key, reverse=True)}
     threads = dict.fromkeys(series.first.thread for series in patches.series)
-    found = list(dict.fromkeys(patches.meant_by(oldest[thread]) for thread in threads))
+    found = dict.fromkeys(patches.meant_by(oldest[thread]) for thread in threads)
     for series in patches.series:
         if series not in found:
             output.note(
                 f"Left out “{series.first.subject.title}” (message {series.first.id}), which is another series."
             )
-    return found
+    return list(found)
 
 
 def _described(series: Series, version: Version) -> dict[str, object]:

@@ -20,24 +20,29 @@ Download = Callable[[list[MessageId]], object]
 
 
 class Patches:
-    """The series among some messages. Replies are neither read nor downloaded until trailers are asked for."""
+    """The series among some messages. Replies are read and downloaded only if the answer depends on them."""
 
     def __init__(self, reader: Reader, download: Download, entries: Sequence[Entry]) -> None:
-        self._reader, self._download, self._entries = reader, download, entries
+        self._reader, self._download = reader, download
         self._posts: dict[MessageId, Post] = {}
         self._reviews: Reviews | None = None
         self._read([entry for entry in entries if not read_subject(entry.subject).is_answer])
         self.series = find_series(list(self._posts.values()))
+        self._in_thread: dict[int, list[Series]] = {}
+        for series in self.series:
+            for thread in {post.thread for post in series.posts}:
+                self._in_thread.setdefault(thread, []).append(series)
 
     def meant_by(self, named: Entry) -> Series:
         """The series of its thread that a message stands for."""
-        found = [series for series in self.series if any(post.thread == named.thread for post in series.posts)]
-        if not found:
+        if not (found := self._in_thread.get(named.thread)):
             raise ShepError(f"There is no patch in the thread of “{named.subject}”.")
-        if len(found) > 1:
-            self._read([entry for entry in self._entries if entry.thread == named.thread] + [named])
-        post = self._posts.get(named.id, found[0].first)
-        return series_meant(found, list(self._posts.values()), post)
+        if len(found) == 1:
+            return found[0]
+        thread = [*self._reader.thread(named.id), named]
+        self._read(thread)
+        posts = [self._posts[entry.id] for entry in thread if entry.id in self._posts]
+        return series_meant(found, posts, self._posts.get(named.id, found[0].first))
 
     def collect_trailers(self) -> Reviews:
         """From the whole threads, although the series may have been found among fewer messages."""

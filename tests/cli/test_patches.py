@@ -71,3 +71,12 @@ def test_both_versions_of_the_demos_series_apply(cli, repository):
         log = git(repository, "log", "--reverse", "--format=%(trailers)%x00").split("\0")[:-1]
         added = [commit.partition("lukas@uni.example>\n")[2].splitlines() for commit in log]
         assert [[line.partition("-by")[0] for line in lines] for lines in added] == trailers
+
+
+def test_replies_are_downloaded_only_for_their_trailers(cli):
+    cli.world.configure({"accounts.work.body_max_kb": 0})
+    Thread().series("a").say("review", "Re: [PATCH 0/3] The work", "a", f"Acked-by: {BO}\n", BO).deliver(cli.world)
+    review = ids(cli)["review"]
+    assert cli("export", review, "--thread", "--patches").out.count("diff --git") == 3
+    assert cli.json("list", "is:partial", "--format", "ids")["ids"] == [review]
+    assert cli("export", review, "--thread", "--trailers").out.count("Acked-by") == 3

@@ -199,6 +199,11 @@ def test_a_review_outlives_its_version_only_if_the_patch_is_unchanged():
     assert reviews(thread.patch("b2", "[PATCH v2 2/2] Add two", "b")) == [[f"Acked-by: {BO}"], []]
 
 
+def test_a_reply_to_the_cover_letter_also_counts_for_a_replaced_patch():
+    thread = Thread().series("a").patch("again", "[PATCH v2 2/3] Add two", "a2")
+    assert reviews(thread.say("all", "Re: x", "a", f"Acked-by: {BO}\n", BO)) == [[f"Acked-by: {BO}"]] * 3
+
+
 def encoded(encoding, body, charset="utf-8"):
     body = {"base64": base64.encodebytes, "quoted-printable": quopri.encodestring}.get(encoding, bytes)(body)
     return f"Content-Type: text/plain; charset={charset}\nContent-Transfer-Encoding: {encoding}\n\n".encode() + body

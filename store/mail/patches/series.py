@@ -12,7 +12,7 @@ from store.mail.patches.posts import Ancestry, Post
 class Patch(NamedTuple):
     post: Post
     version: int  # That it was sent in, which is an earlier one if only other patches were sent again.
-    cover: Post | None  # That it was sent under.
+    cover: Post | None  # That it was sent under or, if it replaces a patch, that of the others.
 
 
 class Version(NamedTuple):
@@ -87,7 +87,9 @@ class Series:
         version = Version(batch.version, batch.first.subject.is_rfc, batch.first.subject.title, batch.size, patches)
         earlier = [each for each in self.versions if each.number <= batch.version]
         if earlier and (places := self._replaced(batch, earlier[-1], answered)):
-            base, patches = earlier[-1], dict(zip(places, patches.values(), strict=True))
+            base = earlier[-1]
+            cover = batch.cover or next((patch.cover for patch in base.patches.values()), None)
+            patches = {n: patch._replace(cover=cover) for n, patch in zip(places, patches.values(), strict=True)}
             is_rfc = base.is_rfc if base.number == version.number else version.is_rfc
             version = Version(version.number, is_rfc, base.title, base.size, base.patches | patches)
         self._versions[version.is_rfc, version.number] = version._replace(patches=dict(sorted(version.patches.items())))

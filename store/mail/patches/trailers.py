@@ -71,10 +71,12 @@ class Reviews:
     def __init__(self, found: Sequence[Series], posts: Sequence[Post], offers: Mapping[Post, list[Trailer]]) -> None:
         sent = {post.message_id: post for series in found for post in series.posts}
         ancestry = Ancestry(posts, sent)
-        self._offers: dict[object, list[tuple[Post, Trailer]]] = {}
+        self._offers: dict[object, dict[object, tuple[Post, Trailer]]] = {}
         for reply, trailers in offers.items():
             if reply.message_id not in sent and (answered := ancestry.nearest(reply)):
-                self._offers.setdefault(_reviewed(answered), []).extend((reply, each) for each in trailers)
+                offered = self._offers.setdefault(_reviewed(answered), {})
+                for trailer in trailers:
+                    offered.setdefault((trailer.key, trailer.is_by(reply)), (reply, trailer))
 
     def given(self, patch: Patch) -> list[Trailer]:
         """Each once: first those for the patch itself, then those for its cover letter."""
@@ -91,7 +93,7 @@ class Reviews:
 
     def _offered(self, patch: Patch) -> list[tuple[Post, Trailer]]:
         reviewed = [post for post in (patch.post, patch.cover) if post]
-        return [offer for post in reviewed for offer in self._offers.get(_reviewed(post), [])]
+        return [offer for post in reviewed for offer in self._offers.get(_reviewed(post), {}).values()]
 
 
 def _reviewed(post: Post) -> object:
