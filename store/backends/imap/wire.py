@@ -20,6 +20,7 @@ from store.accounts.settings import Server
 from store.backends.imap import providers
 from store.backends.imap.connecting import connect
 from store.backends.imap.deflate import Deflating, Inflating
+from store.backends.wording import without_noise
 from store.disk.database import DiskError
 from store.errors import Refusal, TryLater
 from store.mail.text import clean_line
@@ -192,7 +193,8 @@ class Wire:
     def _note_completion(self, line: bytes) -> bytes:
         tag, status, text = [*line.split(b" ", 2), b"", b""][:3]
         if tag != b"*":
-            self._early[tag] = (status.strip().upper() == b"OK", clean_line(text.decode(errors="replace")))
+            ok, said = status.strip().upper() == b"OK", text.decode(errors="replace")
+            self._early[tag] = (ok, clean_line(said) if ok else without_noise(said))
         return tag
 
     def write(self, data: bytes) -> None:
@@ -218,7 +220,7 @@ class Wire:
         if not part.endswith(b"\n"):
             raise ConnectionLost(f"{self._host} closed the connection")
         if line.startswith(b"* BYE"):
-            text = clean_line(line[5:].decode(errors="replace"))
+            text = without_noise(line[5:].decode(errors="replace"))
             lost = FetchFailed if providers.is_failed_fetch(text) else ConnectionLost
             raise lost(f"{self._host} closed the connection: {text}", providers.suggested_delay(text))
         return Response(line, literals)

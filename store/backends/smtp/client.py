@@ -4,6 +4,7 @@ Nothing is delivered until `data` is called, so the caller records its dispatch 
 """
 
 import asyncio
+import re
 import threading
 from collections.abc import Coroutine, Sequence
 from contextlib import suppress
@@ -14,6 +15,7 @@ from aiosmtplib import SMTPException, SMTPResponseException
 
 from store.accounts import tls
 from store.accounts.settings import Secret, Server
+from store.backends.wording import without_noise
 from store.errors import BadConfig, LoginRefused, ShepError, TryLater
 from store.mail.compose.addresses import read_mailbox
 from store.mail.text import clean
@@ -226,4 +228,6 @@ def _checked(address: str) -> str:
 
 def _told(reply: SMTPResponseException) -> str:
     text = reply.message.encode(errors="replace").decode()
-    return clean(f"{reply.code} {' '.join(text.split())}")
+    if status := re.match(r"\d\.\d+\.\d+ ", text):  # Each line of a long reply repeats it (RFC 2034 §4).
+        text = text.replace(f"\n{status[0]}", " ")
+    return f"{reply.code} {without_noise(text)}".strip()
