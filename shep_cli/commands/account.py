@@ -121,6 +121,6 @@ def _unsent_work(store: Store, name: str) -> str:
     counts = {
         "unsent message": status.outbox,
         "unsynced draft": sum(not draft.synced for draft in DraftReader(store).list(name)),
-        "open queue row": status.pending + status.held + status.failed + status.needs_review,
+        "queued change": status.pending + status.held + status.failed + status.needs_review,
     }
     return ", ".join(counted(count, noun) for noun, count in counts.items() if count)

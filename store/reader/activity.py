@@ -2,12 +2,13 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import msgspec
 
 from store.actions import registry, states
-from store.actions.action import Action
+from store.actions.action import Action, Row
 from store.actions.kinds.send import OUTBOX, Send
 from store.disk import accounts, activity, alerts, find_rows, folders, groups, partial, reindex
 from store.disk.store import Store
@@ -36,6 +37,10 @@ class QueueRow(msgspec.Struct):
     error: str | None  # Why it failed, needs review or waits.
     action: Action
     dispatched: bool  # It has been sent to a server at least once.
+
+    @property
+    def is_scheduled(self) -> bool:
+        return _is_scheduled(self)
 
     @property
     def recipients(self) -> tuple[str, ...]:
@@ -103,7 +108,7 @@ class AccountStatus(msgspec.Struct):
     partial: int  # Messages whose bodies are not here.
     unread: int
     outbox: int
-    pending: int
+    pending: int  # In this and the next three a send counts once, and as pending only when it is due.
     held: int
     failed: int
     needs_review: int
@@ -242,7 +247,8 @@ class Activity:
 
     def _status(self, number: AccountId) -> AccountStatus:
         db, account = self._db, self._store.accounts[number]
-        record, counts = accounts.record(db, number), activity.account_counts(db, number)
+        record, sends = accounts.record(db, number), find_rows.on_subject(db, OUTBOX, states.OPEN)
+        counts = self._open_work(number, sends)
         is_moving = 0 <= time.time() - (record.estimated_at or 0) < _STALLED_SECONDS
         return AccountStatus(
             number,
@@ -260,7 +266,7 @@ class Activity:
             seconds_left=math.ceil(record.seconds_left) if is_moving and record.seconds_left is not None else None,
             partial=partial.count(db, number),
             unread=activity.unread_in_inbox(db, number),
-            outbox=sum(row.account == number for row in find_rows.on_subject(db, OUTBOX, states.OPEN)),
+            outbox=sum(row.account == number for row in sends),
             pending=sum(counts.get(state, 0) for state in (State.QUEUED, State.RUNNING, State.ACKNOWLEDGED)),
             held=counts.get(State.HELD, 0),
             failed=counts.get(State.FAILED, 0),
@@ -269,8 +275,19 @@ class Activity:
             alerts=alerts.texts(db, number, news=True),
         )
 
+    def _open_work(self, account: AccountId, sends: list[Row]) -> Counter[State]:
+        """The open rows by state. A send stands for those that follow it, and is left out until its time has come."""
+        left_out = [*filter(_is_scheduled, sends), *find_rows.behind(self._db, sends, states.OPEN)]
+        counts = Counter(activity.account_counts(self._db, account))
+        return counts - Counter(row.state for row in left_out if row.account == account)
+
     def _ids(self, account: str | None) -> list[AccountId]:
         return [found.id for found in self._store.named(account)]
+
+
+def _is_scheduled(row: Row | QueueRow) -> bool:
+    """Whether it waits for the time that it was given, and not because a server has put it off."""
+    return row.state == State.QUEUED and not row.error and (row.not_before or 0) > time.time()
 
 
 def _sum_up(group: Group, tallies: list[activity.Tally]) -> None:

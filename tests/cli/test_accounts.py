@@ -133,7 +133,7 @@ def test_removing_an_account_warns_of_unsent_work_and_leaves_the_server_alone(ne
     before = newcomer.server.snapshot()
     file = Path(newcomer("list", "--format", "paths").out.strip())
     newcomer("trash", "--query", "Welcome")
-    assert "1 open queue row" in newcomer("account", "remove", "home", code=2).err
+    assert "1 queued change" in newcomer("account", "remove", "home", code=2).err
     assert len(secrets(newcomer)) == 1
     newcomer("account", "remove", "home", "--yes", *["--purge"] * purge)
     assert (newcomer.json("account", "list"), secrets(newcomer)) == ({"accounts": []}, [])
