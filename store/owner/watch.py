@@ -1,14 +1,15 @@
 """Keeps accounts in sync: at once for staged rows and for new mail, and by polling for the rest."""
 
-import os
 import threading
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 
-from store.accounts.config import load
-from store.accounts.settings import Secret
+from msgspec.structs import replace
+
+from store.accounts.following import ConfigFollower
+from store.accounts.settings import Config, Secret
 from store.backends.report import Progress, Report, log
 from store.backends.session import Reach
 from store.disk.store import Store
@@ -36,13 +37,14 @@ class Watcher:
         self._on_report = on_report
         self._progress = progress
         self._workers: list[_Worker] = []
+        self._follower = ConfigFollower(store.config)
 
     def sync_now(self) -> None:
         for worker in self._workers:
             worker.ask(Reach.EVERYTHING, at_once=True)
 
     def run(self, stop: threading.Event) -> None:
-        """Starts afresh whenever the config file changes."""
+        """Starts afresh whenever a setting changes that a sync goes by."""
         while not stop.is_set():
             accounts, staged = enabled_accounts(self.store, self._account), self.store.db.staged()
             self._workers = [_Worker(self, account, self._on_report, self._progress) for account in accounts]
@@ -57,8 +59,7 @@ class Watcher:
                     worker.join()
 
     def _tick_until_change(self, stop: threading.Event, staged: int) -> None:
-        db, path = self.store.db, self.store.config.path
-        written, before = _written(path), time.time()
+        db, before = self.store.db, time.time()
         while not stop.wait(TICK_SECONDS):
             now = time.time()
             slept, before = abs(now - before) > _CLOCK_JUMP, now
@@ -68,22 +69,20 @@ class Watcher:
                     worker.wake_from_sleep()
                 elif staged != last:
                     worker.ask(Reach.QUEUE)
-            if written != (written := _written(path)):
-                try:
-                    store = Store(load(path))
+            try:
+                if (config := self._follower.changed()) and _syncs_differently(self.store.config, config):
+                    store = Store(config)
                     enabled_accounts(store, self._account)
-                except ShepError as error:
-                    self._on_report(Report("settings", error=error))
-                else:
                     db.close()
                     self.store = store
                     return
+            except ShepError as error:
+                self._on_report(Report("settings", error=error))
 
 
-def _written(path: os.PathLike[str]) -> int | None:
-    with suppress(OSError):
-        return os.stat(path).st_mtime_ns
-    return None
+def _syncs_differently(old: Config, new: Config) -> bool:
+    """A new colour or key is no reason to break off a download, or to run a password command again."""
+    return replace(new, app=old.app, keys=old.keys, searches=old.searches) != old
 
 
 class _Worker(threading.Thread):

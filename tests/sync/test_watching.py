@@ -60,6 +60,17 @@ def test_new_mail_and_staged_rows_need_no_poll_and_cancel_works_meanwhile(make_w
         assert len(cancel(world.store, [f"g{held.group}"])) == 1
 
 
+def test_the_watcher_starts_afresh_for_an_account_but_not_for_a_theme(world, monkeypatch):
+    monkeypatch.setattr(watching, "TICK_SECONDS", 0.02)
+    compared, compare = [], watching._syncs_differently
+    monkeypatch.setattr(watching, "_syncs_differently", lambda *both: compared.append(compare(*both)) or compared[-1])
+    with watched(world) as reports:
+        world.configure({"app.theme": "light", "keys.y": "archive"})
+        assert eventually(lambda: compared) == [False]
+        world.add_account("home", world.new_mailbox())
+        eventually(lambda: [report for report in reports if report.account == "home" and not report.error])
+
+
 def test_a_server_without_idle_is_polled(make_world):
     world = make_world("netease")
     world.configure({"sync.poll_seconds": 1})
