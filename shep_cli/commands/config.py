@@ -8,7 +8,8 @@ from typer import Argument
 
 from shep_cli import output, session
 from store.accounts import editing
-from store.errors import ShepError
+from store.accounts.settings import Config
+from store.errors import BadConfig, ShepError
 
 KeyName = Annotated[str, Argument(metavar="KEY", help="Such as sync.poll_seconds or accounts.work.imap.host.")]
 Value = Annotated[str, Argument(metavar="VALUE", help="The new value. Empty text removes the key.")]
@@ -30,8 +31,25 @@ def get(key: KeyName) -> None:
 def set_value(key: KeyName, value: Value) -> None:
     """Change one setting. It is checked first, and the file keeps its comments."""
     parsed = editing.parse_value(key, value)
-    editing.patch(session.config_path(), {key: parsed})
+    parts = editing.split_key(key)
+    if parts == ("app", "theme") and parsed:
+        from shep_tui.themes import check_theme  # It loads Textual, which no other setting needs.
+
+        check_theme(str(parsed))
+    config = editing.patch(session.config_path(), {key: parsed})
     tell_changed(key, parsed)
+    if parts[0] == "keys" or parts == ("app", "keymap"):
+        _warn_of_bad_keys(config)
+
+
+def _warn_of_bad_keys(config: Config) -> None:
+    """It refuses nothing, since a clash may be gone after the next `config set`."""
+    from shep_tui.keys.keymap import Keymap  # Only a change of keys needs the app's commands.
+
+    try:
+        Keymap(config)
+    except BadConfig as error:
+        output.note(f"The app will not take these settings yet. {error}")
 
 
 def path() -> None:

@@ -63,6 +63,15 @@ def test_config_is_taken_before_or_after_the_command(bare):
     assert bare.json("config", "path") == {"path": str(bare.config)}
 
 
+def test_config_set_checks_the_apps_settings(bare):
+    bare("config", "set", "app.colours.current-find", "bold on yellow")
+    assert bare("config", "get", "app.colours.current-find").out == "bold on yellow\n"
+    assert "Did you mean unread?" in bare("config", "set", "app.colours.unraed", "red", code=78).err
+    assert "no theme 'lihgt'" in bare("config", "set", "app.theme", "lihgt", code=78).err
+    assert "clashes" in bare("config", "set", 'keys."g i"', "go inbox").err
+    assert bare("config", "set", "keys.g", "none").err == ""
+
+
 def test_usage_mistakes_exit_2_and_say_what_to_do(bare):
     assert "Did you mean 'list'" in bare("lst", code=2).err
     assert "cancel" in bare("queue", code=2).err
