@@ -18,14 +18,14 @@ from textual.app import App, SuspendNotSupported
 from textual.screen import Screen
 
 from shep_tui import themes
-from shep_tui.keys.keymap import Keymap
 from shep_tui.keys.registry import SCREENS
 from shep_tui.keys.router import KeyTarget, Router, Task, Typed
 from shep_tui.lanes import Failed, T
 from shep_tui.model.session import Session, Start
+from shep_tui.model.settings import Settings
 from shep_tui.model.staging import WRITER
+from store.accounts.following import ConfigFollower
 from store.accounts.settings import Config
-from store.disk.store import Store
 from store.errors import ShepError
 
 POLL_SECONDS = 0.2
@@ -46,6 +46,8 @@ class ShepApp(App[None], inherit_bindings=False):  # Textual's key for quitting 
         self.router = Router(self._front, lambda: self.browser.reconcile(), self.toasts.fail)
         self._mailto, self._sync = mailto, sync
         self._woken = False
+        self._next_settings: Settings | None = None
+        self._settings_problem = ""
         self._stopped = threading.Event()
         self.use_session(session)
         self.use_theme(self.store.config.app.theme)
@@ -87,28 +89,61 @@ class ShepApp(App[None], inherit_bindings=False):  # Textual's key for quitting 
     def set_up(self) -> None:
         """Opens the screen that adds an account, and then the store with that account."""
 
-        def adopt(store: Store) -> None:
-            self._stop_syncing()
-            session = Session(store, Keymap(store.config), self.session.lanes, self.toasts)
-            session.aside = self.session.aside
-            self.use_session(session)
-            self._start()
-
         def done(config: Config | None) -> None:
             if config:
-                self.fetch(lambda: Store(config), adopt)
+                self.fetch(partial(Settings.of, config), self._offer_settings)
             elif not self.store.accounts:
                 self.quit()
 
         self.open("set-up", self.store.config.path, done)
 
     def _poll(self) -> None:
-        """Notices what a sync, the command line or a second app has changed."""
+        """Notices what a sync, the command line, an editor or a second app has changed."""
+        follower = ConfigFollower(self.store.config)
         while not self._stopped.wait(POLL_SECONDS):
             session = self.session
+            try:
+                if config := follower.changed():
+                    session.lanes.post(partial(self._offer_settings, Settings.of(config)))
+            except ShepError as error:
+                session.lanes.post(partial(self._refuse_settings, str(error)))
             with suppress(ShepError), session.store.db.explained():
                 if (revision := session.reader.revision()) > session.browser.revision:
                     session.lanes.post(partial(session.browser.catch_up, revision))
+
+    def _refuse_settings(self, problem: str) -> None:
+        if problem != self._settings_problem:
+            self.tell(f"The old settings stay in force. {problem}", error=True, seconds=NOTICE_SECONDS)
+        self._settings_problem = problem
+
+    def _offer_settings(self, settings: Settings) -> None:
+        if self._settings_problem:
+            self.tell("The config file is in order again.")
+        self._next_settings, self._settings_problem = settings, ""
+        self._take_settings()
+
+    def _take_settings(self) -> None:
+        """Puts changed settings in force. Those that replace the session wait until no screen depends on it."""
+        settings, old, before = self._next_settings, self.session, self.store.config.app
+        if settings is None or (settings.start_afresh(old.store) and old.store.accounts and self.screen_stack[1:]):
+            return
+        self._next_settings = None
+        if settings.start_afresh(old.store):
+            self._stop_syncing()
+            self.use_session(Session(settings.store, settings.keymap, old.lanes, self.toasts))
+            self.session.aside = old.aside
+            if self.store.accounts:
+                self._start()
+            elif old.store.accounts:
+                self.set_up()
+        else:
+            old.follow_settings(settings.store, settings.keymap)
+            self.use_session(old)
+            if self._sync and self.store.accounts:
+                old.background.start()  # If it was started while the file was broken, it has stopped.
+        now = self.store.config.app
+        if (now.theme, now.colours) != (before.theme, before.colours):
+            self.use_theme(now.theme)
 
     def _stop_syncing(self) -> None:
         if self._sync and self.store.accounts:
@@ -213,6 +248,7 @@ class ShepApp(App[None], inherit_bindings=False):  # Textual's key for quitting 
         if self.is_running and not self._stopped.is_set():
             self.session.lanes.deliver()
             await self.router.run()
+            self._take_settings()
             if screen := self._front():
                 screen.redraw()
 

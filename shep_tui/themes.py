@@ -64,6 +64,11 @@ def check_theme(name: str) -> str:
     return name
 
 
+def quote_style(depth: int) -> str:
+    """The name of the style for text that is quoted this deep. Past the third level they go round again."""
+    return ("quote3", "quote", "quote2")[depth % 3] if depth else ""
+
+
 def tinted(name: str, colours: Mapping[str, str]) -> Theme:
     """The theme with the `text` and `surface` of `[app.colours]`, which Textual's own widgets are drawn in too."""
     theme = _THEMES[check_theme(name)]
@@ -130,7 +135,7 @@ def _coloured(theme: Theme) -> dict[str, str]:
         "warning": warning.hex6,
         "flag": accent.hex6,
         "link": f"underline {primary.hex6}",
-        "quote": Color.parse(muted).blend(success, 0.3).hex6,
+        "quote": Color.parse(muted).blend(success, 0.45).hex6,
         "quote2": Color.parse(muted).blend(second, 0.45).hex6,
         "quote3": Color.parse(muted).blend(warning, 0.35).hex6,
         "notice": f"italic {warning.hex6}",

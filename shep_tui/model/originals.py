@@ -16,14 +16,19 @@ class Originals:
         self._lane = threading.local()  # Each has its own connection, so that a large message holds up no other.
         self.secrets: dict[str, Secret] = {}  # By account: what a person typed.
 
+    def reconnect(self) -> None:
+        """Has later downloads use new connections, made with the settings that are in force by then."""
+        self._lane = threading.local()
+
     def download(self, messages: Sequence[MessageId]) -> None:
         if not self._reader.lacks_any(messages):
             return
         from store.owner.opening import Opener  # It loads the backends, which would slow the launch.
 
-        if not hasattr(self._lane, "opener"):
-            self._lane.opener = Opener(self._store, self.secrets)
-        self._lane.opener.download(messages)
+        lane = self._lane
+        if not hasattr(lane, "opener"):
+            lane.opener = Opener(self._store, self.secrets)
+        lane.opener.download(messages)
 
     def raw(self, message: MessageId) -> Raw:
         self.download([message])

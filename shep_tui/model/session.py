@@ -67,6 +67,19 @@ class Session:
         self.staging.forget()  # The job may add to the history, as a send does.
         self.staging.write(job, then, failed or self.toasts.fail)
 
+    def follow_settings(self, changed: Store, keymap: Keymap) -> None:
+        """Takes over the config and the accounts of `changed`, which is the same store opened anew."""
+        store, before = self.store, self.store.config
+        store.config, store.accounts, self.keymap = changed.config, changed.accounts, keymap
+        if not store.accounts:
+            return
+        self.status.activity_key = keymap.key_for("activity")
+        self.status.refresh(self.status.counted.search if self.status.counted else None)
+        if (before.accounts, before.sync) != (store.config.accounts, store.config.sync):
+            self.originals.reconnect()
+        self.browser.listing.refresh()
+        self.browser.follow_settings(before.app)
+
     def provide_secret(self, account: str, secret: Secret) -> None:
         self.originals.secrets[account] = secret
         self.background.provide_secret(account, secret)

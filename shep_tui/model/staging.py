@@ -11,7 +11,7 @@ from shep_tui.model.status import Toasts
 from store.disk.store import Store
 from store.errors import ShepError
 from store.mail.text import counted
-from store.producer.history import History, Reversal
+from store.producer.history import History, NothingToReverse, Reversal
 from store.producer.producer import Producer, Target
 from store.producer.staging import Options
 from store.reader.reader import Reader
@@ -134,8 +134,11 @@ class Staging:
                 self.announce(reversal)
 
         def failed(error: Exception) -> None:
-            self.forget()
-            self._toasts.fail(error)
+            if isinstance(error, NothingToReverse):
+                self._toasts.tell(f"Nothing to {'redo' if redo else 'undo'}.")
+            else:
+                self.forget()
+                self._toasts.fail(error)
 
         if group is None:
             target.clear()

@@ -41,6 +41,11 @@ class Toasts:
             self._timer.cancel()
         self._timer = self._lanes.after(seconds or (10 if error or undoable else 5), self.clear)
 
+    def report_stuck(self, text: str) -> None:
+        """Tells of work that failed or needs review. The status line counts it as such, so not as an error too."""
+        self.tell(text, error=True)
+        self.unseen_errors -= 1
+
     def fail(self, error: Exception) -> None:
         if isinstance(error, ShepError):
             self.tell(str(error), error=True)
@@ -73,7 +78,7 @@ class Status:
     def __init__(self, store: Store, lanes: Lanes, toasts: Toasts, activity_key: str) -> None:
         self.accounts: list[AccountStatus] = []
         self.counted: Counted | None = None
-        self._store, self._lanes, self._toasts, self._activity_key = store, lanes, toasts, activity_key
+        self._store, self._lanes, self._toasts, self.activity_key = store, lanes, toasts, activity_key
         self._told: set[int] = set()
         self._broken = False
 
@@ -107,7 +112,8 @@ class Status:
         for group in [group for group in parked if group.id not in self._told][-MOST_TOLD:]:
             what = "failed" if group.state == State.FAILED else "needs review"
             why = f": {group.error[:200].rstrip('.')}" if group.error else ""
-            self._toasts.tell(f"{group.label} {what}{why}. Press {self._activity_key} to see what to do.", error=True)
+            subject = f"{group.label}: it was sent, but what follows" if group.is_sent_but_parked else group.label
+            self._toasts.report_stuck(f"{subject} {what}{why}. Press {self.activity_key} to see what to do.")
         self._told = {group.id for group in parked}
 
     def _refuse(self, error: Exception) -> None:

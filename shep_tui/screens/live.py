@@ -23,6 +23,7 @@ _STATES = {
     "paused": ("‖ Paused", "warning"),
     **dict.fromkeys(("queued", "waiting"), ("· Waiting", "accent")),
     **dict.fromkeys(("running", "acknowledged"), ("▸ Running", "accent")),
+    "scheduled": ("◷ Scheduled", "accent"),
     "kept": ("◆ Kept here", "flag"),
     "complete": ("✓ Done", "success"),
     "cancelled": ("– Cancelled", "muted"),
@@ -53,7 +54,7 @@ class LiveScreen(FullScreen, Generic[S]):
         super().__init__()
         self.cursor = cursor  # The list that keys move in.
         self.shown: S | None = None
-        self._revision = -1
+        self._read_at: object = None  # The store's revision and the settings.
 
     def read(self, store: Store) -> S:
         """What to show. It runs on a reader thread."""
@@ -75,8 +76,8 @@ class LiveScreen(FullScreen, Generic[S]):
         self.set_interval(1, self.app.wake)  # For the ages and the countdowns.
 
     def redraw(self) -> None:
-        if self._revision != self.app.browser.revision:
-            self._revision, read = self.app.browser.revision, partial(self.read, self.app.store)
+        if self._read_at != (now := (self.app.browser.revision, self.app.store.config)):
+            self._read_at, read = now, partial(self.read, self.app.store)
             self.app.session.lanes.run_newest("live", read, self._arrived, self._unreadable)
         if self.shown is not None:
             self.fill(self.shown)

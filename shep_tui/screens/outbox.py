@@ -14,6 +14,7 @@ from shep_tui.widgets.row_list import Cell, Line, RowList, remark
 from shep_tui.words import NO_SUBJECT, ago, long_date, span
 from store.actions.states import IN_FLIGHT
 from store.disk.store import Store
+from store.mail.text import counted
 from store.producer.drafts import Drafts
 from store.reader.activity import Activity, QueueRow
 from store.reader.drafts import DraftInfo, DraftReader
@@ -36,7 +37,7 @@ def _standing(row: QueueRow | DraftInfo) -> tuple[Cell, str, str]:
     age, reason, left = ago(row.created_at), row.error or "", (row.not_before or 0) - time.time()
     if row.state == State.QUEUED and row.not_before and left > 0:
         story = f"It leaves with the first sync after {long_date(row.not_before)}." if left > 60 else "It leaves soon."
-        state = state_cell(row.state, "◷ Scheduled" if left > 60 else "· Queued")
+        state = state_cell("scheduled") if left > 60 else state_cell(row.state, "· Queued")
         return state, f"in {span(left)}", f"{story} {reason}"
     if row.state == State.FAILED:
         return state_cell(row.state, "✗ Refused"), age, f"Not sent. {reason}"
@@ -58,10 +59,15 @@ class OutboxScreen(LiveScreen[Unsent]):
         super().__init__(RowList())
 
     def compose(self) -> ComposeResult:
-        yield Heading(lambda: ("Outbox", ""))
+        yield Heading(self._heading)
         yield self.cursor
         yield Text(self._story, id="story")
         yield from self.footer()
+
+    def _heading(self) -> tuple[str, str]:
+        drafts = sum(isinstance(each, DraftInfo) for each in (self.shown or {}).values())
+        sends = len(self.shown or {}) - drafts
+        return "Outbox", " · ".join([f"{sends:,} unsent"] * bool(sends) + [counted(drafts, "draft")] * bool(drafts))
 
     def read(self, store: Store) -> Unsent:
         with store.db.read():

@@ -22,6 +22,7 @@ from shep_tui.widgets.key_bar import Hint, KeyBar, fixed
 from shep_tui.widgets.pane import Text
 from shep_tui.widgets.screen import KeyScreen
 
+BOX_COLUMNS = 6  # What the box's border and padding take of its width.
 BOX_ROWS = 6  # What the box's border and padding and the two last lines take of the screen's height.
 
 

@@ -50,19 +50,24 @@ class Field(Input):
 class FormRow(Horizontal):
     """A label and the widgets that it names."""
 
-    def __init__(self, label: str, *widgets: Widget, classes: str = "", base: str = "") -> None:
-        super().__init__(FormLabel(label, widgets, base), *widgets, classes=classes)
+    def __init__(
+        self, label: str, *widgets: Widget, classes: str = "", base: str = "", note: Callable[[], str] = str
+    ) -> None:
+        """`note` gives a few characters to show after the label."""
+        super().__init__(FormLabel(label, widgets, base, note), *widgets, classes=classes)
 
 
 class FormLabel(Pane):
     """It stands out while one of its widgets has the focus, and a click on it gives them the focus."""
 
-    def __init__(self, text: str, widgets: tuple[Widget, ...], base: str) -> None:
+    def __init__(self, text: str, widgets: tuple[Widget, ...], base: str, note: Callable[[], str]) -> None:
         super().__init__(base=base)
-        self._text, self._named = text if base else f" {text}", widgets
+        self._text, self._named, self._note = text if base else f" {text}", widgets, note
 
     def draw(self, width: int, height: int) -> list[Row]:
-        return [fit(((self._text, "title" if self.screen.focused in self._named else "muted"),), width, self.base)]
+        label = (self._text, "title" if self.screen.focused in self._named else "muted")
+        note: Row = ((f"{text} ", "accent"),) if (text := self._note()) else ()
+        return [fit((label,), width, self.base, note)]
 
     def on_click(self, event: events.Click) -> None:
         self.screen.set_focus(self._named[0])

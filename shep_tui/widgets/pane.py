@@ -12,6 +12,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from shep_tui.app import ShepApp
+from shep_tui.themes import Palette
 from shep_tui.widgets.cells import Row, fit, rule, wrap
 
 
@@ -40,7 +41,7 @@ class Pane(Widget):
         self.base = base
         self._rows: list[Row] = []
         self._strips: list[Strip] = []
-        self._drawn_for: tuple[Size, int] | None = None
+        self._drawn_for: tuple[Size, Palette] | None = None
         self._measured: Size | None = None  # Only if its height is `auto`.
 
     def draw(self, width: int, height: int) -> Sequence[Row]:
@@ -55,11 +56,15 @@ class Pane(Widget):
         if changed := self._update_strips():
             self.refresh(*(Region(0, y, self.outer_size.width, 1) for y in changed))
 
+    def _is_outdated(self) -> bool:
+        drawn = self._drawn_for
+        return drawn is None or drawn[0] != self.outer_size or drawn[1] is not self.app.palette
+
     def _update_strips(self) -> list[int]:
         """Returns the lines that changed."""
         size, palette = self.outer_size, self.app.palette
-        if self._drawn_for != (size, id(palette)):
-            self._drawn_for = size, id(palette)
+        if self._is_outdated():
+            self._drawn_for = size, palette
             self._rows, self._strips = [()] * size.height, [Strip.blank(size.width)] * size.height
         if not size:
             return []
@@ -80,7 +85,7 @@ class Pane(Widget):
 
     def render_lines(self, crop: Region) -> list[Strip]:
         """Skips Textual's pass for borders, padding and filters, which no pane has and which would slow each key."""
-        if self._drawn_for != (self.outer_size, id(self.app.palette)):
+        if self._is_outdated():
             self._update_strips()
         return [self.render_line(y).crop(crop.x, crop.right) for y in crop.line_range]
 

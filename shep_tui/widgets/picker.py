@@ -11,7 +11,7 @@ from shep_tui.app import ShepApp
 from shep_tui.keys.router import Task, Typed
 from shep_tui.lanes import Then
 from shep_tui.widgets.cells import Row, fit, paragraph, rule
-from shep_tui.widgets.dialog import BOX_ROWS, Dialog
+from shep_tui.widgets.dialog import BOX_COLUMNS, BOX_ROWS, Dialog
 from shep_tui.widgets.fields import Field, FormRow
 from shep_tui.widgets.key_bar import Hint, fixed
 from shep_tui.widgets.pane import Pane, Text
@@ -118,7 +118,7 @@ class Picker(Dialog):
             self.app.size.height
             - BOX_ROWS
             - (0 if self.has_class("short") else 4)
-            - len(self._notes(self._menu.width - 6))
+            - len(self._notes(self._menu.width - BOX_COLUMNS))
         )
         if (room := max(1, min(MAX_ROWS, free, wanted))) != self._room:
             self._room = self._list.styles.height = room

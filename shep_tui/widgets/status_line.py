@@ -13,6 +13,8 @@ class StatusLine(ToastLine):
     def draw_quiet(self, width: int) -> Row:
         status, key = self.app.session.status, self.app.keymap.key_for
         left: list[Piece] = []
+        if not self.app.browser.widths().sidebar and (folder := self._folder(width // 3)):
+            left += target("command", "go"), *folder
         if notice := status.notice():
             left += target("command", notice.command or "activity"), (f" ● {notice.brief}", notice.tone)
             if notice.command:
@@ -35,3 +37,9 @@ class StatusLine(ToastLine):
         ]
         right = [(target("command", name), (f" {text} ", tone)) for count, name, text, tone in notes if count]
         return fit(tuple(left), width, "surface", sum(right, ()))
+
+    def _folder(self, most: int) -> Row:
+        """The name of what is listed, which the sidebar would show. A long path loses its start."""
+        browser = self.app.browser
+        name = "Everywhere" if browser.listing.view.everywhere else browser.title()
+        return ((f" {name if len(name) <= most else '…' + name[1 - most :]} ", "panel bold"),) if name else ()

@@ -24,7 +24,7 @@ def plain_lines(text: str, parameters: dict[str, str], links: Links, limit: int)
         paragraphs = list(islice(unflow(rows, parameters.get("delsp", "").lower() == "yes"), limit))
     else:
         paragraphs = [unquote(row) if row.startswith(">") else (0, row) for row in rows[:limit]]
-    patch = _Patch()
+    patch = Patch()
     in_signature = False
     for index, (quote, row) in enumerate(paragraphs):
         shown = row.expandtabs() if "\t" in row else row
@@ -40,7 +40,7 @@ def plain_lines(text: str, parameters: dict[str, str], links: Links, limit: int)
         yield Line(spans, quote, not ("|" in row and _DIFFSTAT.match(row)), 0, source)
 
 
-class _Patch:
+class Patch:
     """Follows a unified diff by its line counts, so that a dashed list or a signature after it is not coloured."""
 
     def __init__(self) -> None:

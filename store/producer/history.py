@@ -18,6 +18,10 @@ from store.terms import AccountId, DraftId, GroupId, Role, RowId, State
 _ENDED_BADLY = (State.FAILED, State.CANCELLED)
 
 
+class NothingToReverse(ShepError):
+    """The history has no group left to undo, or to redo."""
+
+
 class Reversal(msgspec.Struct):
     """What an undo or a redo did."""
 
@@ -43,7 +47,7 @@ class History(Stager):
         db = self._db
         with db.write():
             if group is None and (group := groups.next_to_undo(db, self._origin, self._accounts(account))) is None:
-                raise ShepError("There is nothing to undo. `shep history` shows what was done from elsewhere.")
+                raise NothingToReverse("There is nothing to undo. `shep history` shows what was done from elsewhere.")
             found = groups.get(db, group)
             if found.undoes is not None:
                 return self.redo(group)
@@ -81,7 +85,7 @@ class History(Stager):
             elif not (pairs := groups.redoable(db, [group])):
                 raise ShepError(f"g{group} has nothing to redo.")
             if not pairs:
-                raise ShepError("There is nothing to redo.")
+                raise NothingToReverse("There is nothing to redo.")
             undo, original = pairs[0]
             found = groups.get(db, original)
             groups.note(db, [undo], reversed=True)

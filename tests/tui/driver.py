@@ -37,6 +37,11 @@ class Driver:
         """The key bar."""
         return self.lines[-1]
 
+    def style_of(self, text):
+        """The style that the first character of this text is painted in, where it first stands."""
+        y, line = next((y, line) for y, line in enumerate(self.lines) if text in line)
+        return self.app.screen.get_style_at(line.index(text), y)
+
     def _rows(self):
         """The mark at the left edge and the subject, of each row of the message list."""
         lines = self.lines

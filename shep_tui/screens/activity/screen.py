@@ -39,6 +39,7 @@ class Overview(NamedTuple):
     work: list[Group]
     history: list[Group]
     alerts: dict[str, words.Alert]
+    scheduled: set[GroupId]  # Those with a send whose time has not come.
 
 
 class ActivityScreen(LiveScreen[Overview]):
@@ -68,8 +69,9 @@ class ActivityScreen(LiveScreen[Overview]):
         activity = Activity(store)
         with store.db.read():
             accounts, work, history = activity.accounts(), activity.open_groups(), activity.history(MOST_GROUPS // 2)
+            scheduled = {row.group for row in activity.outbox() if row.is_scheduled}
         work.sort(key=lambda group: group.state not in _URGENT)
-        return Overview(accounts, work, history, words.alerts(accounts))
+        return Overview(accounts, work, history, words.alerts(accounts), scheduled)
 
     @property
     def group(self) -> Group | None:
@@ -112,7 +114,7 @@ class ActivityScreen(LiveScreen[Overview]):
             newest = list(enumerate(self.app.toasts.errors))[: -MOST_GROUPS - 1 : -1]
             return [words.error_line(number, *error) for number, error in newest]
         groups = shown.work if self._tab == "Work" else shown.history
-        lines = [words.group_line(group, wide) for group in groups[:MOST_GROUPS]]
+        lines = [words.group_line(group, wide, group.id in shown.scheduled) for group in groups[:MOST_GROUPS]]
         if len(groups) > MOST_GROUPS:
             lines.append(remark(f"And {len(groups) - MOST_GROUPS:,} more, which `shep queue list` shows."))
         return lines

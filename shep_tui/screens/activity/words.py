@@ -62,13 +62,13 @@ def _group_state(group: Group) -> str:
     return "paused" if group.state == State.WAITING else group.state
 
 
-def group_line(group: Group, wide: bool) -> Line:
+def group_line(group: Group, wide: bool, scheduled: bool) -> Line:
     done, total = group.progress
     filled = 8 * done // total if total else 0
     unfinished = group.count > 1 and done < total
     bar = Cell("━" * filled + "─" * (8 - filled) if unfinished else "", 8, "accent")
     cells = [
-        state_cell(_group_state(group)),
+        state_cell("scheduled" if scheduled and group.state == State.QUEUED else _group_state(group)),
         Cell(group.label),
         *([Cell(group.error or "", 0, "muted"), bar] if wide else []),
         Cell(f"{done:,}/{total:,}" if unfinished else "", 15 if total > 999 else 7, right=True),
@@ -78,7 +78,8 @@ def group_line(group: Group, wide: bool) -> Line:
 
 
 def group_summary(group: Group) -> str:
-    counts = ", ".join(f"{count:,} {state.replace('-', ' ')}" for state, count in sorted(group.states.items()))
+    tally = {} if group.sends else group.states  # A send is one thing to a person, whatever rows follow it.
+    counts = ", ".join(f"{count:,} {state.replace('-', ' ')}" for state, count in sorted(tally.items()))
     return " · ".join(filter(None, (f"g{group.id}", f"from {_ORIGINS.get(group.origin, 'a sync')}", counts)))
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from shep_tui.screens.composer.recipients import FINISHED_ENTRY
 from shep_tui.widgets.fields import Field
 from shep_tui.widgets.row_list import Cell, Line, RowList
 from store.accounts.settings import Config
@@ -16,7 +17,7 @@ from store.reader.reader import Reader
 
 MOST_PATHS = 200
 MOST_ROWS = 6
-_FINISHED_ENTRIES = re.compile(r'(?:(?:"(?:[^"\\]|\\.)*+"|[^",;])*+[,;]\s*+)*+')
+_FINISHED_ENTRIES = re.compile(f"(?:{FINISHED_ENTRY})*+")
 
 
 class Suggestion(NamedTuple):
@@ -28,13 +29,6 @@ class Suggestion(NamedTuple):
 class Offer(NamedTuple):
     suggestions: Sequence[Suggestion] = ()
     preselect: bool = False  # Not where the text is whole as typed, or Tab would turn it into something else.
-
-
-class Recipients(Field):
-    """A field of addresses. Each pasted line is one."""
-
-    def one_line(self, text: str) -> str:
-        return re.sub(r"[,;]?\s*\n\s*", ", ", text)
 
 
 def suggest_recipients(store: Store, text: str) -> Offer:

@@ -60,6 +60,18 @@ def _begin(session: Session, start: Start) -> Writing:
     return Writing(store, Origin.APP, account.name, replace(letter, markdown=store.config.compose.markdown), answers)
 
 
+def rehome(session: Session, draft: OpenDraft, sender: str) -> str | None:
+    """Gives a draft whose account is gone to another account, and returns its new From. None if there is no need."""
+    store = session.store
+    if draft.writing.store is store and draft.account in store.config.accounts:
+        return None
+    account = sending_account(store, sender, usual=sending_account(store).name)
+    draft.account, draft.touched = account.name, True
+    draft.letter = replace(draft.letter, sender=letters.new_letter(account.settings).sender)
+    draft.writing = Writing(store, Origin.APP, account.name, draft.letter)
+    return draft.letter.sender
+
+
 def unsubscribe(app: ShepApp, entry: Entry) -> None:
     """Shows what the list asks for, a message or a visit to a page, and does it if the person agrees."""
     session, account = app.session, app.store.accounts[entry.folder.account_id]

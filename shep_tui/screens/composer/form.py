@@ -10,22 +10,22 @@ from textual import getters
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
-from textual.widgets import TextArea
 
 from shep_tui.app import ShepApp
 from shep_tui.screens.composer import completion
-from shep_tui.screens.composer.completion import Completions, Offer, Recipients
+from shep_tui.screens.composer.body import Body
+from shep_tui.screens.composer.completion import Completions, Offer
+from shep_tui.screens.composer.recipients import Recipients
 from shep_tui.widgets.cells import Row, lines_of, rule
 from shep_tui.widgets.fields import Field, FormRow
 from shep_tui.widgets.pane import Text
 from shep_tui.widgets.row_list import Cell, Line, RowList
-from store.accounts.settings import Account
 from store.errors import UsageError
 from store.mail.compose.letter import Enclosure, Letter, attach_file
-from store.mail.compose.start import new_letter
 from store.mail.text import clean, file_size
 
 MOST_ROWS = 4
+OTHER_ROWS = 13  # What an open field of addresses leaves for the rest of the screen.
 
 LABELS = {"sender": "From", "to": "To", "cc": "Cc", "bcc": "Bcc", "subject": "Subject"}
 
@@ -65,27 +65,6 @@ class Attachments(RowList, can_focus=True):
         self.fill(tuple(each for number, each in enumerate(self.enclosures) if number != self.index))
 
 
-class Body(TextArea):
-    """The letter's text."""
-
-    def __init__(self) -> None:
-        super().__init__(id="body", soft_wrap=True, compact=True, highlight_cursor_line=False)
-        self.cursor_blink = False
-
-    def enter(self, text: str) -> None:
-        self.replace(clean(text), *self.selection, maintain_selection_offset=False)
-
-    def swap_signature(self, old: Account, new: Account) -> None:
-        """Gives the text another account's signature. One that was edited or removed is left alone."""
-        before, after, cursor = new_letter(old).body, new_letter(new).body, self.cursor_location
-        if before:
-            head, found, tail = self.text.rpartition(before.lstrip("\n"))
-            self.text = head + after.lstrip("\n") + tail if found else self.text
-        elif after:
-            self.text = self.text.rstrip("\n") + after
-        self.move_cursor(cursor)
-
-
 class LetterForm(Vertical):
     app = getters.app(ShepApp)
 
@@ -102,7 +81,8 @@ class LetterForm(Vertical):
 
     def compose(self) -> ComposeResult:
         for name, label in LABELS.items():
-            yield FormRow(label, self.fields[name])
+            field = self.fields[name]
+            yield FormRow(label, field, note=field.note if isinstance(field, Recipients) else str)
         yield self._attached
         yield self._attaching
         yield Text(lambda width: [rule(width)], id="rule")
@@ -130,6 +110,13 @@ class LetterForm(Vertical):
             self.completions.close(focused if isinstance(focused, Field) else None)
             if focused is self.fields["sender"] and len(known := completion.senders(self.app.store.config)) > 1:
                 self.completions.offer(self.fields["sender"], Offer(known))
+
+    def redraw(self) -> None:
+        self.follow_focus()
+        self.body.redraw()
+        for field in self.fields.values():
+            if isinstance(field, Recipients):
+                field.take_room(self.app.size.height - OTHER_ROWS)
 
     def ask_for_path(self, asking: bool) -> None:
         self.path.value = ""

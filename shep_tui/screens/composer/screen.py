@@ -13,6 +13,7 @@ from shep_tui.model.session import OpenDraft, Start
 from shep_tui.screens.base import FullScreen
 from shep_tui.screens.composer import drafts
 from shep_tui.screens.composer.form import LABELS, LetterForm, read_file
+from shep_tui.screens.composer.recipients import Recipients
 from shep_tui.widgets.dialog import Question, confirm
 from shep_tui.widgets.fields import Field
 from shep_tui.widgets.key_bar import Hint
@@ -28,6 +29,7 @@ from store.producer.editor import EditorFile, Note
 from store.producer.senders import sending_account
 
 SAVE_SECONDS = 0.3
+_ROWS = {"up": -1, "down": 1, "pageup": -10, "pagedown": 10}  # How far each key moves in a field of addresses.
 
 
 class ComposerScreen(FullScreen):
@@ -109,6 +111,8 @@ class ComposerScreen(FullScreen):
             self._read_file() if key == "enter" else form.suggest()
         elif key == "enter" and focused is form.fields["subject"]:
             self.set_focus(form.body)
+        elif key in _ROWS and isinstance(focused, Recipients) and focused.move_by_rows(_ROWS[key]):
+            completions.close(focused)
         elif key in ("enter", "down", "up") and isinstance(focused, Field):
             self.move_focus(-1 if key == "up" else 1)
         else:
@@ -120,8 +124,16 @@ class ComposerScreen(FullScreen):
         self._changed()
 
     def redraw(self) -> None:
-        self.form.follow_focus()
+        self._follow_accounts()
+        self.form.redraw()
         super().redraw()
+
+    def _follow_accounts(self) -> None:
+        """Hands the letter to another account if its own has left the settings, so that it can still be saved."""
+        if self._editing and (sender := drafts.rehome(self._session, self.draft, self.form.fields["sender"].value)):
+            self.form.fields["sender"].fill(sender)
+            self.app.tell(f"Its account is gone, so this is now a draft of {self.draft.account}.", seconds=30)
+            self._save()
 
     def _accepted(self, attach: bool) -> None:
         form = self.form
@@ -156,6 +168,7 @@ class ComposerScreen(FullScreen):
 
     def _take(self) -> bool:
         """Copies the form into the draft. Returns whether that changed it."""
+        self._follow_accounts()
         draft, form, store = self.draft, self.form, self._session.store
         account = sending_account(store, form.fields["sender"].value, usual=draft.account)
         if account.name != draft.account:

@@ -59,6 +59,7 @@ class SetupScreen(FullScreen):
         self._attempt: Event | None = None  # Set to abandon the work in progress.
         self._imported: ImportedAccount | None = None
         self._signed_in: tuple[OAuth | None, Tokens] | None = None
+        self._first_run = not self.app.store.accounts
 
     def compose(self) -> ComposeResult:
         yield Heading(lambda: (((" ◆ ", "flag"), (self._heading, "title")), ""))
@@ -77,6 +78,12 @@ class SetupScreen(FullScreen):
     def on_unmount(self) -> None:
         if self._attempt:
             self._attempt.set()
+
+    def redraw(self) -> None:
+        super().redraw()
+        if self._first_run and self.app.store.accounts and not (self._address.value or self._attempt or self.left):
+            self.leave()  # An account was added from the command line, and nothing has been begun here.
+            self.app.wake()
 
     def hints(self) -> list[Hint]:
         return self.hints_for(_HINTS[self._page]) + [fixed("tab", "Next field")] * (self._page == "servers")

@@ -44,8 +44,19 @@ async def test_a_refusal_is_announced_when_it_comes(world):
     async with running(world.config_path) as app:
         world.sync(expect=1)
         await app.until("Send “Minutes” failed")
+        await app.click("Send “Minutes” failed")
+        await app.until("1 failed")
+        assert "error" not in app.lines[-2]
         await app.do("A", "3", see="Errors (1)")
         assert "nobody@example.org: 550" in app.text
+
+
+async def test_a_scheduled_message_is_not_to_sync(world):
+    world.drafts.send_letter(None, letter("Birthday"), at=time.time() + 86400)
+    async with running(world.config_path) as app:
+        await app.until("1 in outbox")
+        assert "to sync" not in app.text
+        await app.do("A", see="◷ Scheduled")
 
 
 async def test_editing_a_refused_send_delivers_only_the_new_text(world):
