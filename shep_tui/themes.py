@@ -135,7 +135,7 @@ def _coloured(theme: Theme) -> dict[str, str]:
         "warning": warning.hex6,
         "flag": accent.hex6,
         "link": f"underline {primary.hex6}",
-        "quote": Color.parse(muted).blend(success, 0.45).hex6,
+        "quote": Color.parse(muted).blend(success, 0.3).hex6,
         "quote2": Color.parse(muted).blend(second, 0.45).hex6,
         "quote3": Color.parse(muted).blend(warning, 0.35).hex6,
         "notice": f"italic {warning.hex6}",

@@ -1,7 +1,7 @@
 """The help: the keys of the screen beneath, at a glance or in full."""
 
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from textual.geometry import Size
 from textual.widget import Widget
@@ -83,6 +83,7 @@ class Help(Dialog):
         return [
             *[Hint("Keys", f"{self._page + 1}/{pages}"), fixed("space", "Next page", self._next_page)] * (pages > 1),
             *[fixed("tab", "At a glance" if self._in_full else "In full", self._switch)] * self._needs_pages,
+            fixed("/", "Find a command", partial(self.answer, partial(self.app.run_next, "palette"))),
             fixed("escape", "Close", self.leave),
         ]
 

@@ -22,9 +22,9 @@ from store.errors import ShepError
 from store.query.dates import parse_when
 from store.query.folding import fold
 
-MAX_ROWS = 14
+USUAL_ROWS = 14  # A tall terminal gives the list half of its height.
 MAX_CHARACTERS = 2000
-_MOVES = {"down": 1, "ctrl+n": 1, "up": -1, "ctrl+p": -1, "pagedown": MAX_ROWS, "pageup": -MAX_ROWS}
+_MOVES = {"down": 1, "ctrl+n": 1, "up": -1, "ctrl+p": -1, "pagedown": USUAL_ROWS, "pageup": -USUAL_ROWS}
 
 
 class Choice(NamedTuple):
@@ -120,7 +120,7 @@ class Picker(Dialog):
             - (0 if self.has_class("short") else 4)
             - len(self._notes(self._menu.width - BOX_COLUMNS))
         )
-        if (room := max(1, min(MAX_ROWS, free, wanted))) != self._room:
+        if (room := max(1, min(max(USUAL_ROWS, self.app.size.height // 2), free, wanted))) != self._room:
             self._room = self._list.styles.height = room
         super().redraw()
 

@@ -6,7 +6,7 @@ import re
 STYLE_NAMES = (
     "text", "surface", "panel", "cursor", "resting", "picked", "button", "danger",
     "soft", "muted", "faint", "rule", "accent", "title", "key", "success", "warning", "error",
-    "unread", "sender", "subject", "date", "count", "tree", "flag", "tag", "match", "found", "current-find",
+    "unread", "sender", "subject", "date", "count", "tree", "flag", "tag", "found", "current-find",
     "quote", "quote2", "quote3", "added", "removed", "hunk", "meta", "link", "heading", "code", "dim", "notice",
 )
 # fmt: on

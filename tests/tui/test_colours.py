@@ -19,7 +19,7 @@ def palette(theme="dark", colourless=False, **colours):
 
 def test_every_style_of_a_theme_can_be_set():
     drawn = themes._coloured(themes.tinted("dark", {})).keys() | themes._TERMINAL.keys()
-    assert drawn - {"bold", "italic", "underline", "strike"} == set(STYLE_NAMES)
+    assert drawn - {"bold", "italic", "underline", "strike", "match"} == set(STYLE_NAMES)
 
 
 @pytest.mark.parametrize("theme", themes.NAMES)

@@ -34,3 +34,5 @@ async def test_a_small_terminal_has_the_keys_at_a_glance_and_everything_in_full(
             await app.type("space")
         assert [each.name for each in COMMANDS.values() if "mail" in each.screens and each.title not in seen] == []
         assert "Keys 1/" in app.hints
+        await app.press("/", "+archive", "enter")
+    assert world.subjects("archive") == ["Note 000"]

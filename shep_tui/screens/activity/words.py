@@ -66,12 +66,13 @@ def group_line(group: Group, wide: bool, scheduled: bool) -> Line:
     done, total = group.progress
     filled = 8 * done // total if total else 0
     unfinished = group.count > 1 and done < total
-    bar = Cell("━" * filled + "─" * (8 - filled) if unfinished else "", 8, "accent")
+    bar = [Cell("━" * filled + "─" * (8 - filled), 8, "accent")] * wide
+    progress = [*bar, Cell(f"{done:,}/{total:,}", 15 if total > 999 else 7, right=True)]
     cells = [
         state_cell("scheduled" if scheduled and group.state == State.QUEUED else _group_state(group)),
         Cell(group.label),
-        *([Cell(group.error or "", 0, "muted"), bar] if wide else []),
-        Cell(f"{done:,}/{total:,}" if unfinished else "", 15 if total > 999 else 7, right=True),
+        *([Cell(group.error, 0, "muted")] if wide and group.error else []),
+        *(progress if unfinished else []),
         Cell(ago(group.created_at), 10, "muted", right=True),
     ]
     return Line(f"g{group.id}", cells)

@@ -25,7 +25,7 @@ from store.mail.compose.letter import Enclosure, Letter, attach_file
 from store.mail.text import clean, file_size
 
 MOST_ROWS = 4
-OTHER_ROWS = 13  # What an open field of addresses leaves for the rest of the screen.
+OTHER_ROWS = 10  # What the addresses leave for the heading, the other fields, some text and the last two lines.
 
 LABELS = {"sender": "From", "to": "To", "cc": "Cc", "bcc": "Bcc", "subject": "Subject"}
 
@@ -114,9 +114,11 @@ class LetterForm(Vertical):
     def redraw(self) -> None:
         self.follow_focus()
         self.body.redraw()
-        for field in self.fields.values():
-            if isinstance(field, Recipients):
-                field.take_room(self.app.size.height - OTHER_ROWS)
+        height, focused = self.app.size.height, self.screen.focused
+        resting = [each for each in self.fields.values() if isinstance(each, Recipients) and each is not focused]
+        taken = sum(each.take_room(height // 8) for each in resting) + min(len(self.files.enclosures), MOST_ROWS)
+        if isinstance(focused, Recipients):
+            focused.take_room(height - OTHER_ROWS - taken)
 
     def ask_for_path(self, asking: bool) -> None:
         self.path.value = ""

@@ -7,14 +7,14 @@ from itertools import accumulate
 
 from rich.cells import cell_len, chop_cells
 from rich.text import Text
-from textual import events
+from textual import events, getters
 from textual.geometry import Offset
 from textual.strip import Strip
 from textual.widgets.input import Selection
 
+from shep_tui.app import ShepApp
 from shep_tui.widgets.fields import Field
 
-RESTING_ROWS = 2
 FINISHED_ENTRY = r'(?:"(?:[^"\\]|\\.)*+"|[^",;])*+[,;]\s*+'  # A comma in a quoted name ends no entry.
 _ENTRY = re.compile(f"{FINISHED_ENTRY}|.+")
 
@@ -33,6 +33,8 @@ def wrap_entries(text: str, width: int) -> list[str]:
 
 class Recipients(Field):
     """A field of addresses. With the focus it opens out and scrolls; without, it says how many are out of sight."""
+
+    app = getters.app(ShepApp)
 
     def __init__(self, *, id: str) -> None:
         super().__init__(id=id)
@@ -65,15 +67,19 @@ class Recipients(Field):
         self.cursor_position = self._position_at(cell, row + rows)
         return True
 
-    def take_room(self, most: int) -> None:
-        """Takes the rows that it needs, up to `most` with the focus, and keeps the cursor in sight."""
+    def take_room(self, most: int) -> int:
+        """Takes up to `most` rows, and keeps the cursor in sight. Returns how many it took."""
         focused, needed, row = self.screen.focused is self, len(self._rows), self._cursor().y
-        height = max(1, min(needed, most if focused else min(most, RESTING_ROWS)))
+        height = max(1, min(needed, most))
         top = max(0, min(max(self._top, row + 1 - height), row, needed - height)) if focused else 0
         self.styles.height = height
         if top != self._top:
             self._top = top
             self.refresh()
+        return height
+
+    def on_resize(self) -> None:
+        self.app.wake()  # A new width needs other rows, and a new height moves the completions.
 
     def note(self) -> str:
         """How many addresses there are, if they take more than a row, and which way those out of sight are."""
