@@ -64,6 +64,11 @@ def check_theme(name: str) -> str:
     return name
 
 
+def quote_style(depth: int) -> str:
+    """The name of the style for text that is quoted this deep. Past the third level they go round again."""
+    return ("quote3", "quote", "quote2")[depth % 3] if depth else ""
+
+
 def tinted(name: str, colours: Mapping[str, str]) -> Theme:
     """The theme with the `text` and `surface` of `[app.colours]`, which Textual's own widgets are drawn in too."""
     theme = _THEMES[check_theme(name)]
