@@ -19,7 +19,7 @@ from store.mail.patches.subjects import read_subject
 from store.mail.render import render
 from store.mail.text import counted
 from store.raw import Raw, as_input
-from store.reader.listing import Entry
+from store.reader.listing import Entry, once
 from store.reader.ordering import in_thread_order
 from store.reader.patches import Patches, is_lost
 from store.reader.reader import Reader
@@ -99,7 +99,7 @@ def _choose(store: Store, named: InOrder) -> _Chosen:
 
 def _messages(store: Store, entries: list[Entry]) -> _Chosen:
     reader, ordered = Reader(store), in_thread_order(entries)
-    here = targets.downloaded(store, [entry for entry in ordered if not is_lost(entry)])
+    here = once(targets.downloaded(store, [entry for entry in ordered if not is_lost(entry)]))
     mbox = (piece for entry in here for piece in mbox_entry(reader.raw(entry.id), entry.date))
     return _Chosen({each.id: partial(reader.raw, each.id) for each in here}, mbox, list(filter(is_lost, ordered)), {})
 

@@ -107,7 +107,7 @@ def _cell(name: Column, row: Listed, weight: str, room: int) -> tuple[Row, Row]:
 
 def in_tree(entry: Entry, weight: str, room: int) -> Row:
     """Its branch of the tree, and then its subject or, if that says nothing new, its first words."""
-    branch = (entry.branch.drawn(max(room // 6, 5)) if entry.branch else "", "tree")
+    branch = (entry.branch.drawn(max(room // 5, 5)) if entry.branch else "", "tree")
     if entry.first_words is not None:
-        return branch, (entry.first_words or "…", f"{'soft' if weight else 'muted'} italic")
+        return branch, (entry.first_words or "…", "italic" if weight else "soft italic")
     return branch, (entry.title[:400], f"subject{weight}") if entry.title else (NO_SUBJECT, "muted")

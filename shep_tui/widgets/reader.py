@@ -49,7 +49,7 @@ def _notes(conversation: Conversation) -> list[str]:
         notes.append(f"{conversation.selection.amount} selected")
     elif len(conversation) > 1:
         notes.append(f"Message {conversation.focus + 1:,} of {len(conversation):,}")
-        notes += [f"{len(conversation.unread):,} unread"] * bool(conversation.unread)
+        notes += [f"{len(conversation.unread):,} unread"] * bool(conversation.unread and not conversation.find)
     if (find := conversation.find) and (matches := conversation.matches()) is not None and (matches or find.typed):
         total = f"{len(matches):,}{'+' * (len(matches) >= MAX_MATCHES)}"
         notes.append(f"{total} found" if find.current is None else f"match {find.current + 1:,} of {total}")

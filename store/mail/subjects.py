@@ -2,10 +2,10 @@
 
 import re
 
-_REPLY = r"(?:re|aw|sv|antw|odp|回复|回覆)(?:\[\d+\])? ?[:：]\s*+"
+REPLY_MARK = r"(?:re|aw|sv|antw|odp|回复|回覆)(?:\[\d+\])? ?[:：]\s*+"
 _LIST_TAG = r"\[(?!patch|rfc|resend|v?\d)[^\]\s]++\]\s*+"
-_REPLIES = re.compile(f"(?:{_REPLY})*+", re.IGNORECASE)
-_REPLIES_AND_TAGS = re.compile(f"(?:{_REPLY}|{_LIST_TAG})*+", re.IGNORECASE)
+_REPLIES = re.compile(f"(?:{REPLY_MARK})*+", re.IGNORECASE)
+_REPLIES_AND_TAGS = re.compile(f"(?:{REPLY_MARK}|{_LIST_TAG})*+", re.IGNORECASE)
 
 
 def without_replies(subject: str) -> str:

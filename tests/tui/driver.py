@@ -46,8 +46,9 @@ class Driver:
         """The mark at the left edge and the subject, of each row of the message list."""
         lines = self.lines
         left, width = lines[1].index("─"), len(re.search("─+", lines[1])[0])
-        subject = left + 4 + min(24, width // 4 + 2)
-        dated = [line for line in lines[2:-2] if re.search(r"(\d{4}|\d:\d\d|\d \w{3}).$", line[: left + width])]
+        names = dict(self.app.screen_stack[0].messages.columns).get("from", 0)
+        subject = left + 4 + names
+        dated = [line for line in lines[2:-2] if re.search(r"(-\d\d|\d:\d\d|\d \w{3}).$", line[: left + width])]
         return [(line[left], line[subject:].partition("  ")[0]) for line in dated]
 
     @property

@@ -13,8 +13,9 @@ from shep_tui.app import ShepApp
 from shep_tui.screens.mail.staging import meant
 from shep_tui.widgets.picker import ask
 from store.errors import ShepError
-from store.mail.text import clean, clean_line, counted
+from store.mail.text import clean, clean_line
 from store.raw import pieces
+from store.reader.listing import once
 from store.reader.reader import Reader
 from store.terms import MessageId
 
@@ -26,13 +27,18 @@ def messages_meant(app: ShepApp) -> list[MessageId]:
 
 
 def do_pipe(app: ShepApp, line: str = "") -> None:
-    if ids := messages_meant(app):
+    reader, about = app.session.reader, meant(app)
+    if about:
+        ids = messages_meant(app)
+
+        def different() -> list[MessageId]:
+            app.session.originals.download(ids)
+            return [entry.id for entry in once(reader.messages(ids))]
 
         def run(command: str) -> None:
-            mail = _mail(app.session.reader, ids)
-            app.fetch(lambda: app.session.originals.download(ids), lambda _: pipe_on_terminal(app, mail, command))
+            app.fetch(different, lambda found: pipe_on_terminal(app, _mail(reader, found), command))
 
-        run(line) if line else ask(app, f"Pipe {counted(len(ids))} to", "Run", run, example="less, wc -l…")
+        run(line) if line else ask(app, f"Pipe {about.amount} to", "Run", run, example="less, wc -l…")
 
 
 def do_shell(app: ShepApp, line: str = "") -> None:

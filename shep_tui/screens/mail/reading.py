@@ -46,9 +46,8 @@ def do_expand_all(app: ShepApp) -> None:
         app.browser.arrange(layout._replace(unfold=not layout.unfold, toggled=frozenset()))
     elif conversation := _opened(app):
         is_short = len(conversation) <= SHORT
-        is_open = (
-            all(map(conversation.is_expanded, range(len(conversation)))) if is_short else conversation.all_expanded
-        )
+        ranks = range(len(conversation))
+        is_open = all(map(conversation.is_expanded, ranks)) if is_short else conversation.is_one_page
         conversation.all_expanded, conversation.expanded = not is_open, set()
         conversation.is_one_page = is_short or not is_open
         conversation.go_to(conversation.focus)

@@ -9,7 +9,19 @@ from shep_tui import themes
 from shep_tui.keys.keymap import Bindings
 from shep_tui.keys.router import Typed
 from shep_tui.screens.base import FullScreen
-from shep_tui.screens.mail import acting, filing, finding, moving, opening, patches, piping, reading, seeing, selecting, writing
+from shep_tui.screens.mail import (
+    acting,
+    filing,
+    finding,
+    moving,
+    opening,
+    patches,
+    piping,
+    reading,
+    seeing,
+    selecting,
+    writing,
+)
 from shep_tui.screens.mail.finding import SearchBar
 from shep_tui.widgets.dialog import Question
 from shep_tui.widgets.key_bar import Hint, fixed

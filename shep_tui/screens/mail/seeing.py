@@ -27,9 +27,7 @@ def note_what_shows(app: ShepApp) -> None:
         shown = filter(None, map(conversation.entry, Pager(app.browser).being_read()))
         rendered = [entry for entry in shown if conversation.rendering.has_succeeded(entry, conversation.form)]
         with suppress(ShepError):  # Too many changes are waiting. The next paint tries again.
-            take_as_read(
-                app, [entry for entry in shown if conversation.rendering.has_succeeded(entry, conversation.form)]
-            )
+            take_as_read(app, rendered)
 
 
 def take_as_read(app: ShepApp, entries: Iterable[Entry]) -> None:
