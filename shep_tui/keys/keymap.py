@@ -76,6 +76,8 @@ class Keymap:
                 continue
             for screen in self._screens_for(written, chord, lines):
                 added[screen][chord] = lines
+                for length in range(1, len(chord)):  # Or a new default key would stop a config that used to work.
+                    self.bindings[screen].pop(chord[:length], None)
         # The keys laid on last come first, so they are the ones that hints show.
         self.bindings = {screen: added[screen] | bound | added[screen] for screen, bound in self.bindings.items()}
 

@@ -15,7 +15,8 @@ from store.terms import Mark
 GUTTER = 4
 MARKS = {Mark.PENDING: ("↑", "muted"), Mark.KEPT: ("≠", "warning"), Mark.REVIEW: ("?", "error")}
 _NAMED = ("from", "to")
-_LEAST_FOR_NAMES = 10
+_LEAST_FOR_NAMES, _LEAST_IF_NARROW = 10, 16
+_NARROW_BELOW = 80
 _YEARS_IN_TREES_FROM = 110
 
 Columns = tuple[tuple[Column, int], ...]
@@ -43,16 +44,17 @@ def date_of(entry: Entry, settings: App, is_thread: bool, width: int) -> str:
 
 
 def columns_for(rows: Sequence[Listed], names: Sequence[Column], width: int) -> Columns:
-    """The subject gets at least half of the width, for which the names give way and then the folder."""
+    """From 80 cells on the subject gets at least half, for which the names give way and then the folder."""
     widths: dict[Column, int] = {"attachment": 2, "size": 9}
     widths["date"] = 1 + max(6, *(width_of([(row.date, "")]) for row in rows))
     widest = max(width_of([(row.where, "")]) for row in rows)
     widths["folder"] = widest and 1 + min(widest, width // 9)
     named = [name for name in names if name in _NAMED]
     spare = width // 2 - GUTTER - 1 - sum(widths.get(name, 0) for name in names)
-    if spare < _LEAST_FOR_NAMES * len(named) and "folder" in names:
+    if spare < _LEAST_FOR_NAMES * len(named) and "folder" in names and width >= _NARROW_BELOW:
         spare, widths["folder"] = spare + widths["folder"], 0
-    widths |= {name: min(30, width // 4, max(spare // len(named), _LEAST_FOR_NAMES)) for name in named}
+    least = _LEAST_IF_NARROW if width < _NARROW_BELOW else _LEAST_FOR_NAMES
+    widths |= {name: min(30, width // 4 + (width < _NARROW_BELOW), max(spare // len(named), least)) for name in named}
     widths["subject"] = max(width - GUTTER - 1 - sum(widths.get(name, 0) for name in names), 0)
     return tuple((name, widths[name]) for name in names if widths[name])
 

@@ -13,7 +13,8 @@ class StatusLine(ToastLine):
     def draw_quiet(self, width: int) -> Row:
         status, key = self.app.session.status, self.app.keymap.key_for
         left: list[Piece] = []
-        if not self.app.browser.widths().sidebar and (folder := self._folder(width // 3)):
+        widths = self.app.browser.widths()
+        if not (widths.sidebar or widths.messages) and (folder := self._folder(width // 3)):
             left += target("command", "go"), *folder
         if notice := status.notice():
             left += target("command", notice.command or "activity"), (f" ● {notice.brief}", notice.tone)

@@ -13,10 +13,12 @@ _END = re.compile(r"-- ?|---|-{3,} ?Original Message.*|[_-]{20,}|diff --git .*",
 
 def first_words(text: str) -> str:
     """Passes over quotes, the line that introduces each, and a greeting. Stops at a signature or a patch."""
-    words = ""
+    words = filler = ""
     for line in map(str.strip, _QUOTE_AND_LEAD_IN.sub("", text[:_SEARCHED]).split("\n", 200)[:200]):
         if len(words) > LENGTH or _END.fullmatch(line):
             break
-        if line and (words or not _FILLER.fullmatch(line)):
+        if not words and _FILLER.fullmatch(line):
+            filler = filler or line
+        elif line:
             words += f"{' '.join(line[: 2 * LENGTH].split())} "
-    return words[:LENGTH].rstrip()
+    return (words or filler)[:LENGTH].rstrip()

@@ -32,6 +32,11 @@ def test_list_and_show_have_the_promised_json_and_mark_nothing(cli):
     number = cli.receive_raw(raw)
     [listed] = cli.json("list")["messages"]
     assert listed == {
+        "to": [{"name": "Me", "address": "me@example.com"}],
+        "cc": [{"name": "", "address": "cy@example.org"}],
+        "list": None,
+        "parent": None,
+        "copies": [],
         "id": number,
         "account": cli.json("status")["accounts"][0]["name"],
         "folder": "INBOX",

@@ -17,6 +17,7 @@ from tests.support.messages import DATE
 
 SUBJECTS = ["root", "reply", "stranger", "hermit", "late", "ssxqsubject"]
 FIRST = summary.summarize
+NEXT_VERSION = content.VERSION + 1
 
 
 def parser(word):
@@ -47,7 +48,7 @@ def world(make_world, monkeypatch):
     world.server.append("INBOX", SECRET + b"oldword\r\n")
     world.sync()
 
-    def upgrade(version=2, word="newword"):
+    def upgrade(version=NEXT_VERSION, word="newword"):
         monkeypatch.setattr(summary, "summarize", parser(word))
         monkeypatch.setattr(content, "VERSION", version)
         world.reopen()
@@ -88,7 +89,7 @@ def threads(world):
 
 def spoil(world, subject, how):
     if how == "parser":
-        world.upgrade(version=1)
+        world.upgrade(version=content.VERSION)
     elif how == "missing":
         original(world, subject).unlink()
     else:
@@ -172,7 +173,7 @@ def test_search_finds_every_message_once_after_each_transaction(world):
 
 def test_a_reindex_that_is_killed_again_and_again_carries_on(world):
     for boundary in count():
-        world.upgrade(boundary + 2, word := f"newword{boundary}")
+        world.upgrade(NEXT_VERSION + boundary, word := f"newword{boundary}")
         killed = killed_at(world, boundary, lambda: reindexing.carry_on(owner_of(world)))
         assert sorted(world.search("-absent")) == sorted(SUBJECTS)
         done, _ = world.activity.reindexing() or (len(SUBJECTS), 0)
@@ -263,7 +264,7 @@ def test_unreadable_mail_is_found_by_its_headers_and_by_its_text_once_its_file_i
 def test_a_second_upgrade_in_mid_reindex_redoes_everything(world):
     world.upgrade()
     reindex.advance(world.store.db)
-    world.upgrade(3, "newest")
+    world.upgrade(NEXT_VERSION + 1, "newest")
     world.sync()
     assert_redone(world, word="newest")
 

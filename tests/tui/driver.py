@@ -17,6 +17,7 @@ from store.reader.reader import Reader
 from tests.support.messages import make_message
 
 LONG_AGO = datetime(2020, 3, 2, 9, 30, tzinfo=UTC)
+WITH_SIDEBAR = (100, 24)
 
 
 class Driver:

@@ -10,7 +10,7 @@ from shep_tui.model import staging
 from store.actions.intents.filing import MoveTo
 from store.actions.intents.flagging import mark
 from store.reader.activity import Activity
-from tests.tui.driver import fill, letter, listed, notes, running, write_lock
+from tests.tui.driver import WITH_SIDEBAR, fill, letter, listed, notes, running, write_lock
 
 
 def totals(frames):
@@ -226,7 +226,7 @@ async def test_snoozing_offers_to_create_the_folder_and_unsnoozing_brings_it_bac
 
 async def test_unsnoozed_mail_shows_at_once_in_the_folder_that_it_came_from(world):
     fill(world, 2, "Archive")
-    async with running(world.config_path) as app:
+    async with running(world.config_path, size=WITH_SIDEBAR) as app:
         await app.press("g", "+arch", "enter", "z", "enter", "y", "g", "+snoo", "enter")
         with write_lock(world.store):
             await app.type("Z")
@@ -251,7 +251,7 @@ async def test_a_message_can_be_put_in_several_folders_at_once(world):
 
 async def test_folders_are_created_renamed_and_deleted(world):
     fill(world, 1)
-    async with running(world.config_path) as app:
+    async with running(world.config_path, size=WITH_SIDEBAR) as app:
         await app.press("N", "+100%", "enter")
         assert "does not allow" in app.text and "› 100%" in app.text
         with write_lock(world.store):

@@ -12,7 +12,7 @@ from shep_tui.model import bodies
 from store.actions.intents.filing import MoveTo
 from store.reader.reader import Reader
 from store.terms import Role
-from tests.tui.driver import LONG_AGO, configure, fill, letter, listed, notes, running
+from tests.tui.driver import LONG_AGO, WITH_SIDEBAR, configure, fill, letter, listed, notes, running
 
 SEEN = ["\\Seen"]
 
@@ -40,7 +40,7 @@ async def test_outside_changes_appear_and_leave_the_cursor_and_selection_on_thei
         world.producer.stage(MoveTo(Role.ARCHIVE), world.targets("Note 197"))
         await app.until("1 message selected")
         await app.settle()
-        assert app.cursor == "Re: Note 199" and "Fresh" in app.text
+        assert app.cursor == "Note 199" and "Fresh" in app.text
         await app.press("G")
         assert app.selected == ["Note 198"]
 
@@ -160,11 +160,11 @@ async def test_a_long_thread_opens_on_its_first_unread_and_renders_only_what_sho
     read = spy_on(monkeypatch, "raw")
     async with running(world.config_path) as app:
         await app.press("enter")
-        assert "Part 30." in app.text and "80 messages" in app.text
+        assert "\n Part 30." in app.text and "Message 31 of 80 · 49 unread" in app.text
         await app.press("K")
-        assert "Part 29." in app.text
-        await app.press("G")
-        assert "Part 79." in app.text
+        assert "\n Part 29." in app.text
+        await app.press("E", "G")
+        assert "\n Part 79." in app.text
         assert len(read) < 20
 
 
@@ -175,18 +175,18 @@ async def test_hostile_and_wide_text_stays_text_in_its_column(world):
             "INBOX", letter(subject, minutes, sender="山田太郎山田太郎山田 <y@example.org>", body=subject)
         )
     world.sync()
-    async with running(world.config_path, size=(81, 24)) as app:
+    async with running(world.config_path, size=(101, 24)) as app:
         frames = app.record()
         assert "[bold]x[/bold]" in app.text and "[red]日本語" in app.text
         for keys in ([], ["m"], ["escape", "enter"], ["J"], ["J", "\\"]):
             await app.press(*keys)
-            assert set(map(cell_len, app.lines)) == {81}
+            assert set(map(cell_len, app.lines)) == {101}
         assert not any(character in frame for frame in frames for character in "\x1b\x07\u202e")
 
 
 async def test_the_mouse_opens_selects_approves_and_changes_folder(world):
     fill(world, 3)
-    async with running(world.config_path) as app:
+    async with running(world.config_path, size=WITH_SIDEBAR) as app:
         await app.click("Note 001", times=2)
         await app.until("Hello.")
         await app.click("Back")
@@ -254,15 +254,27 @@ async def test_random_keys_break_nothing_and_leave_the_screen_agreeing_with_the_
         references = [f"{number % 7}@x"] if number > 20 else []
         world.server.append("INBOX", letter(f"Note {number}", number, message_id=f"{number}@x", references=references))
     world.sync()
-    keys = [*'jjjkkGxxvX*adD!mCMnstzZuuuUyyyJK][{}g/STNoE"H\\hbP?+', "space", "home", "tab", "left", "ctrl+r"]
+    keys = [
+        *'jjjkkGxxvX*adD!mCMnstzZuuuUyyyJK][{}g/STNoEoEp()V=.,i"H\\hbP?+',
+        "ctrl+d",
+        "space",
+        "home",
+        "tab",
+        "left",
+        "ctrl+r",
+    ]
     keys += ["enter"] * 5 + ["escape"] * 6
     random = Random(size[0])
     async with running(world.config_path, size=size) as app:
         for _ in range(15):
             await app.press(*random.choices(keys, k=20), "escape", "escape")
             await app.press("escape", "escape", "home")
-            title, total = re.search(r" +(\S.*?)  +(\d+)?", app.lines[0].replace("◆ Shep", "")).groups()
-            scopes = [world.reader.scope(folder=title, threads=threads) for threads in (False, True)]
-            flat, threaded = ([row.subject for row in world.reader.page(scope, None)] for scope in scopes)
-            assert app.subjects in (flat[: size[1] - 4], threaded[: size[1] - 4]), app.text
-            assert int(total or 0) == len(flat)
+            heading = app.lines[0].replace("◆ Shep", "")
+            title, total = re.search(r" +(\S.*?)  +(?:[A-Z][\w ,]+ · )?(\d+)?", heading).groups()
+            listing = app.app.browser.listing
+            scope = world.reader.scope(folder=title, threads=listing.view.threads)
+            rows = world.reader.page(scope, None, layout=listing.layout)
+            assert [(row.id, row.branch) for row in listing.rows] == [(row.id, row.branch) for row in rows]
+            for shown, row in zip(app.subjects, rows[: size[1] - 4], strict=True):
+                assert row.branch or shown == row.title, app.text
+            assert int(total or 0) == world.reader.count(scope._replace(threads=False))

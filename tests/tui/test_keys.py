@@ -29,7 +29,12 @@ def test_the_table_in_the_docs_is_the_registry():
 
 def test_the_examples_in_the_docs_are_accepted():
     examples = re.findall(r"```toml\n(.*?)```", key_table.PAGE.read_text("utf-8"), re.DOTALL)
-    assert keymap("".join(examples)).bindings["mail"]["B",] == ("| git am",)
+    assert keymap("".join(examples)).bindings["mail"]["f7",] == ("pipe-patches git am",)
+
+
+def test_a_binding_of_several_keys_takes_its_first_key_from_the_defaults():
+    bound = keymap('[keys]\n", a" = "archive"').bindings["mail"]
+    assert bound[",", "a"] == ("archive",) and (",",) not in bound
 
 
 def test_no_two_commands_have_the_same_default_key():
@@ -42,7 +47,7 @@ def test_no_two_commands_have_the_same_default_key():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ('[keys]\n"g i" = "go inbox"', 'clashes with "g", which runs go'),
+        ('[keys]\n"g i" = "go inbox"\ng = "go"', 'clashes with "g", which runs go'),
         ('[keys]\nE = "archive"\n"shift+e" = "trash"', 'clashes with "E"'),
         ('[keys]\nTab = "archive"\n"ctrl+i" = "trash"', 'clashes with "Tab"'),
         ('[app]\nkeymap = "gmail"\n[keys]\ng = "go"', 'clashes with "g"'),
@@ -52,7 +57,7 @@ def test_no_two_commands_have_the_same_default_key():
         ('[keys]\n"hyper+e" = "archive"', "is not a key"),
         ('[keys]\ny = "send"', "is typed as text in the composer"),
         ('[keys]\nf5 = ["send", "archive"]', "commands of different screens"),
-        ('[keys]\n"p x" = "undo"', 'clashes with "p", which runs pause'),
+        ('[keys]\n"p x" = "undo"\np = "pause"', 'clashes with "p", which runs pause'),
         ('[app]\ntheme = "drak"', "There is no theme 'drak'"),
     ],
 )

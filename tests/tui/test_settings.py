@@ -86,7 +86,7 @@ async def test_another_data_folder_waits_until_the_composer_has_closed(world):
 async def test_nothing_to_undo_is_no_error_and_the_status_line_names_a_hidden_folder(world):
     fill(world, 1, "Archive")
     async with running(world.config_path, size=(60, 24)) as app:
-        await app.do("g", "+archive", "enter", see=lambda: app.lines[-2].startswith(" Archive "))
+        await app.do("g", "+archive", "enter", "enter", see=lambda: app.lines[-2].startswith(" Archive "))
         await app.do("u", see="Nothing to undo.")
         await app.do("U", see="Nothing to redo.")
         assert app.app.toasts.errors == []

@@ -126,6 +126,11 @@ class MailScreen(FullScreen):
         can_unfold = by_thread and row and not row.branch and len(row.members) > 1
         return hints[:1] + self.hints_for("expand:Unfold" if can_unfold else "") + hints[1:]
 
+    def hints_for(self, commands: str) -> list[Hint]:
+        if not self.app.keymap.keys_for("archive"):  # As in the Gmail preset, whose key takes the thread.
+            commands = commands.replace("archive-thread:Archive thread", "").replace("archive:", "archive-thread:")
+        return super().hints_for(" ".join(commands.split()))
+
     def _find_hints(self) -> list[Hint]:
         """While text that was typed is being found, n and N work as in a pager."""
         find, run = self.app.browser.conversation.find, self.app.run_next
