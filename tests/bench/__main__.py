@@ -17,7 +17,7 @@ from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
-from tests.bench import app, commands, queries, real_link, syncing
+from tests.bench import app, commands, queries, real_link, syncing, threads
 from tests.bench.clients import Shep
 from tests.bench.mailboxes import build
 from tests.bench.report import Table
@@ -37,6 +37,8 @@ CASES = {
     "queries": ("First page of a query, in process", queries.first_pages),
     "commands": ("Commands", commands.everyday),
     "keys": ("Key to screen", app.keys),
+    "long-thread": ("A long thread", threads.reading),
+    "arranging": ("Sorting and unfolding", threads.arranging),
     "blocked": ("Key to screen while the server or the database is held up", app.blocked),
     "live": ("With the app open", app.live),
     "stage": ("Staging a whole inbox", commands.stage_all),

@@ -87,7 +87,7 @@ def keys(rig, table):
     samples = defaultdict(list)
     with opened(shep) as screen:
         for number in range(ROUNDS):
-            for work, seconds in _round(screen, shep, rows, number, CursorOn(last.subject)):
+            for work, seconds in _round(screen, shep, rows, number, CursorOn(last.title)):
                 samples[work].append(seconds)
         _expect_groups(shep, ROUNDS)
         _expect_drained(shep, size)
@@ -131,18 +131,18 @@ def _round(screen, shep, rows, number, at_the_end):
     index = 0
     for work, key, step in [("Move", "j", 1)] * (1 + number % 4) + [("Page", "pagedown", PAGE)] * (1 + number % 5):
         index += step
-        yield work, screen.latency(key, CursorOn(rows[index].subject))
+        yield work, screen.latency(key, CursorOn(rows[index].title))
     row = rows[index]
     if shep.reader.lacks_any(entry.id for entry in shep.reader.thread(row.id)):
         shep.run("show", "--thread", row.id)  # `real_link` times the opening of partial mail.
     openings = [_opening(shep.reader.raw(entry.id)) for entry in shep.reader.thread(row.id)]
     yield "Open", screen.latency("enter", lambda text: "q Back" in text and any(each in text for each in openings))
-    screen.latency("q", CursorOn(row.subject))
-    yield "Archive", screen.latency("a", CursorOn(rows[index + 1].subject))
+    screen.latency("q", CursorOn(row.title))
+    yield "Archive", screen.latency("a", CursorOn(rows[index + 1].title))
     time.sleep(number % 2 * 0.25)  # Every other undo finds its move on the way to the server, or done.
-    yield "Undo", screen.latency("u", CursorOn(row.subject))
+    yield "Undo", screen.latency("u", CursorOn(row.title))
     yield "Jump to the end", screen.latency("end", at_the_end)
-    screen.latency("home", CursorOn(rows[0].subject))
+    screen.latency("home", CursorOn(rows[0].title))
 
 
 def _opening(raw):
@@ -196,13 +196,13 @@ def _trash_ten(screen, rows, size, samples, before_undo):
     samples["undo"].append(screen.latency("u", _listing(size, rows[0])))
     screen.send("home")
     for row in rows[1:4]:
-        samples["keep browsing"].append(screen.latency("j", CursorOn(row.subject)))
-    screen.latency("home", CursorOn(rows[0].subject))
+        samples["keep browsing"].append(screen.latency("j", CursorOn(row.title)))
+    screen.latency("home", CursorOn(rows[0].title))
     expect(screen.shows(_listing(size, rows[0])), True, "Whether the count has stayed right")
 
 
 def _listing(size, top):
-    return lambda text: f" {size:,} messages" in text and top.subject[:12] in text.splitlines()[2]
+    return lambda text: f" {size:,} messages" in text and top.title[:12] in text.splitlines()[2]
 
 
 def _expect_reached(hold):
