@@ -5,7 +5,6 @@ import gc
 import os
 import signal
 import subprocess
-import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -269,9 +268,9 @@ def _typed(event: events.Key | events.Paste) -> Typed:
 
 def open_browser(url: str) -> bool:
     """Returns whether there was a browser to try. A text browser would fight the app for the terminal."""
-    if sys.platform != "darwin" and not any(map(os.environ.get, ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY"))):
-        return False
-    command = [sys.executable, "-P", "-m", "webbrowser", "--", url]
-    quiet = subprocess.DEVNULL
-    subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
-    return True
+    from store.viewers.choosing import for_link  # It would slow the launch.
+
+    if viewer := for_link(url, has_terminal=False):
+        quiet = subprocess.DEVNULL
+        subprocess.Popen(viewer.arguments, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
+    return viewer is not None

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
-from store.disk import copies
+from store.disk import viewing
 from store.disk.store import Store
 from store.errors import ShepError
 from store.files import failing_as, make_directory, write_new
@@ -92,7 +92,7 @@ def open_link(url: str) -> None:
 def _copy_folder(store: Store, message: MessageId) -> Iterator[Path]:
     """A folder for a viewer's file, which goes again if the block fails."""
     with failing_as(ShepError, "Cannot write a copy for the viewer"):
-        folder = copies.new_folder(store.db, message)
+        folder = viewing.new_folder(store.db, message)
         try:
             yield folder
         except BaseException:

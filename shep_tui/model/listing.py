@@ -100,7 +100,9 @@ class Listing:
             self._positions.clear()
             is_first = not self.index and (self._stretch is None or self._stretch.high == TOP)
             self._place, self._message = TOP, None if is_first else self._message
-        elif row and row.branch is None:
+        elif row and row.branch:
+            self._place = row.place + row.branch.rank  # Its thread's, in case the message has left meanwhile.
+        elif row:
             self._message = None
         self.layout = layout
         self._load()

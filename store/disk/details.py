@@ -8,7 +8,7 @@ import msgspec
 
 from store.disk.database import Database
 from store.disk.sql import EACH, each
-from store.mail.subjects import without_replies
+from store.mail.subjects import topic
 from store.query.folding import fold
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class Addressed(msgspec.Struct, array_like=True):
 def detail_of(summary: "Summary", ancestors: Sequence[int]) -> Detail:
     return Detail(
         _sortable(summary.from_name or summary.from_address),
-        _sortable(without_replies(summary.subject)),
+        _sortable(topic(summary.subject)),
         summary.first_words,
         struct.pack(f"<{len(ancestors)}q", *ancestors),
         msgspec.json.encode((summary.to, summary.cc, summary.list_id)).decode(),

@@ -6,8 +6,9 @@ Two messages with one essence are shown as one, so whatever a list does not usua
 import hashlib
 import re
 
-from store.mail.addresses import Address, parse_addresses
+from store.mail.addresses import Address
 from store.mail.mime import Part
+from store.mail.people import original_author
 from store.mail.subjects import topic
 
 _LONGEST_TEXT = 2_000_000  # A larger part is compared as it was encoded.
@@ -18,8 +19,8 @@ _FOOTER = re.compile(
       (?:--\ ?\n|-\n)?To\ unsubscribe(?:\ from\ this\ list:|,)\ send\ (?:the\ line\ )?["']unsubscribe\ .*+  # Majordomo
         (?:\n(?:the\ body|body\ of|More\ majordomo|Please\ read\ the\ FAQ|see:\ http|Don't\ email:).*+){1,4}
     | (?:--\ ?\n)?_{20,}+\n.{1,80}\ mailing\ list(?:\ --\ \S++)?  # Mailman
-        (?:\n(?:\S++@\S++|https?://\S++|To\ unsubscribe\ send\ an\ email\ to\ \S++)){1,3}
-    | --\ ?\n.{1,80}\ mailing\ list\n\S++@\S++\nhttps?://\S++
+        (?:\n(?:[^\s@]++@\S++|https?://\S++|To\ unsubscribe\ send\ an\ email\ to\ \S++)){1,3}
+    | --\ ?\n.{1,80}\ mailing\ list\n[^\s@]++@\S++\nhttps?://\S++
     | --\ ?\nYou\ received\ this\ message\ because\ you\ are\ subscribed\ to\ the\ Google\ Groups\ .*+
         (?:\n(?:To\ (?:unsubscribe|view|post)|For\ more\ options|Visit\ this\ group)\b.*+){1,4}
     | -{70,}+\n(?:.{0,100}+\n){0,8}?http://p\.sf\.net/\S++  # SourceForge's advertisements
@@ -33,7 +34,8 @@ def essence(root: Part, message_id: str, date: int, sender: Address, subject: st
     """0 for a message with no Message-ID, which is a copy of nothing."""
     if not message_id:
         return 0
-    so_far = hashlib.sha256(ascii((message_id, date, _author(root, sender), topic(subject))).encode())
+    name, address = original_author(root, sender) or sender
+    so_far = hashlib.sha256(ascii((message_id, date, name, address.lower(), topic(subject))).encode())
     for part in root.walk():
         if part.children:
             if part is not root and part.type.startswith("message/"):
@@ -41,13 +43,6 @@ def essence(root: Part, message_id: str, date: int, sender: Address, subject: st
         elif said := _hash_of(part):
             so_far.update(said + ascii((part.type, part.is_attached and part.filename)).encode())
     return int.from_bytes(so_far.digest()[:8], signed=True) or 1
-
-
-def _author(root: Part, sender: Address) -> tuple[str, str]:
-    """To pass DMARC, a list sends as "Ana via Users <users@…>", and names the author in another field."""
-    name, via, _ = sender[0].partition(" via ")
-    original = via and parse_addresses(root.values.get("x-original-from") or root.values.get("reply-to", ""), "")
-    return name.strip("'"), (original[0] if original else sender)[1].lower()
 
 
 def _hash_of(part: Part) -> bytes:

@@ -11,7 +11,8 @@ from store.mail.filenames import attachment_name
 from store.mail.headers import decode_header
 from store.mail.limits import MAX_SHOWN_BYTES
 from store.mail.mime import Part, read_message
-from store.mail.summary import recipients, summarize_headers
+from store.mail.people import recipients
+from store.mail.summary import summarize_headers
 from store.mail.text import clean, clean_line
 from store.raw import Raw
 

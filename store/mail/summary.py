@@ -11,6 +11,7 @@ from store.mail.headers import decode_header, message_date, message_id, referenc
 from store.mail.limits import MAX_INDEXED_BYTES, MAX_INDEXED_CHARACTERS
 from store.mail.markup import html_words
 from store.mail.mime import Part, read_message
+from store.mail.people import recipients
 from store.mail.text import clean
 from store.raw import Raw
 
@@ -75,14 +76,6 @@ def summarize_headers(message: Part, arrived: int, has_attachment: bool = False,
         has_attachment,
         text,
     )
-
-
-def recipients(message: Part, field: str) -> tuple[Address, ...]:
-    """The addresses in a field, which old mailers may repeat (RFC 5322 4.5.3)."""
-    if field not in message.values:
-        return ()
-    values = [value for name, value in message.fields if len(name) == len(field) and name.lower() == field]
-    return parse_addresses(",".join(values), message.charset)
 
 
 def searchable_text(found: Contents) -> str:

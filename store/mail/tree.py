@@ -36,7 +36,7 @@ def find_parents(own: Sequence[int], answered: Sequence[int], ancestors: Mapping
     """For each of a thread's messages, oldest first, the index of its nearest ancestor among them, or -1.
 
     `own` and `answered` have the hash of each one's Message-ID, and of the one that it answers. `ancestors` has, by
-    index, all the references of those whose parent is not among them. An id that is used twice means the first.
+    index, all the references of those whose parent is not among them.
     """
     index_of = dict(zip(reversed(own), reversed(range(len(own))), strict=True))
     index_of.pop(0, None)

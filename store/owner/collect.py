@@ -2,7 +2,7 @@
 
 import time
 
-from store.disk import copies, drafts, find_rows, queue, snoozes
+from store.disk import drafts, find_rows, queue, snoozes, viewing
 from store.disk.database import DiskError
 from store.errors import ShepError
 from store.owner.owner import Owner
@@ -30,4 +30,4 @@ def next_due(owner: Owner) -> float | None:
 def collect(owner: Owner) -> None:
     for drop_spent in (snoozes.drop_spent, queue.drop_spent_bodies, drafts.drop_spent):
         drop_spent(owner.db, owner.account.id)
-    copies.sweep(owner.db)
+    viewing.sweep(owner.db)

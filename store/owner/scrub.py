@@ -9,7 +9,7 @@ from pathlib import Path
 
 from store.backends.session import Session
 from store.chunks import chunks
-from store.disk import accounts, copies, files, free_space, messages, segments, unscrubbed
+from store.disk import accounts, files, free_space, messages, segments, unscrubbed, viewing
 from store.disk.content import destroy
 from store.disk.store import Store
 from store.disk.traces import Traces
@@ -72,7 +72,7 @@ def _round(store: Store) -> Iterator[None]:
     yield from _finish_purges(store)
     if not (owed := unscrubbed.owed(db)):
         return
-    copies.sweep(db)
+    viewing.sweep(db)
     traces = Traces(db)
     with db.explained():
         redact(store.config, traces.phrases(), traces.addresses())  # First, since only the rows know what to look for.

@@ -50,7 +50,7 @@ class Lines:
 
     def place_of(self, key: int, message: MessageId) -> int | None:
         """That of the line which stands for a message, or for its thread."""
-        groups = self._groups([key], set())
+        groups = self._groups([key], set()) if self._by_thread or self._layout.once else []
         if not (group := groups[0] if groups else Group(0, list(self._search.among([key])), {})).keys:
             return None
         place = self._turned(self._scores([group])[0]) << _RANK_BITS | _FIRST_RANK

@@ -25,6 +25,9 @@ class Patches:
     def __init__(self, reader: Reader, download: Download, entries: Sequence[Entry]) -> None:
         self._reader, self._download = reader, download
         self._posts: dict[MessageId, Post] = {}
+        self._by_message_id: dict[str, list[Entry]] = {}
+        for entry in entries:
+            self._by_message_id.setdefault(entry.message_id, []).append(entry)
         self._reviews: Reviews | None = None
         self._read([entry for entry in entries if not read_subject(entry.subject).is_answer])
         self.series = find_series(list(self._posts.values()))
@@ -74,13 +77,25 @@ class Patches:
     def warnings(self, version: Version, trailers: bool) -> list[str]:
         """What a person should know before applying it."""
         found = [version.warning] if version.missing else []
-        for patch in version.patches.values():
+        for number, patch in version.patches.items():
+            if rivals := self._rivals(patch.post):
+                found.append(
+                    f"Patch {number}/{version.size} is message {patch.post.id}, but message {rivals[0]} has the same "
+                    "Message-ID and another diff. Check which is genuine."
+                )
             if trailers:
                 hearsay = self.collect_trailers().hearsay(patch)
                 found += [f"Left out “{trailer}”, since {reply.author[1]} wrote it." for reply, trailer in hearsay]
             elif patch.post.from_is_rewritten:
                 found.append(f"A list replaced {patch.post.author[1]} in From. Collecting trailers puts it back.")
         return list(dict.fromkeys(found))
+
+    def _rivals(self, post: Post) -> list[MessageId]:
+        """Messages that pass for copies of the patch, and are none."""
+        same_id = [each for each in self._by_message_id.get(post.message_id, ()) if each.id in self._posts]
+        own = {each.essence for each in same_id if each.id == post.id}
+        unlike = [self._posts[each.id] for each in same_id if not (each.essence and each.essence in own)]
+        return [each.id for each in unlike if post.message_id and each.diff not in (b"", post.diff)]
 
     def _read(self, entries: Sequence[Entry]) -> None:
         unread = [entry for entry in entries if entry.id not in self._posts and not is_lost(entry)]

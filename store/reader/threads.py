@@ -48,6 +48,9 @@ def _grow(db: Database, nodes: Sequence[Node]) -> Thread:
     firsts = _in_order(db, [node for node in nodes if node[0] not in copies or copies[node[0]][0] is node])
     own, answered = [node[2] for node in firsts], [node[3] for node in firsts]
     here = {0, *own}
+    if len(here) <= len(own):  # Of two messages with one Message-ID, replies are to the one that was stored first.
+        stored_first = {node[2]: node[4] or node[1] for node in sorted(nodes, key=lambda node: -node[1])}
+        own = [node[2] if stored_first[node[2]] == (node[4] or node[1]) else 0 for node in firsts]
     orphans = {node[0]: index for index, node in enumerate(firsts) if node[3] not in here}
     ancestors = {orphans[key]: names for key, names in details.ancestors(db, orphans).items()} if orphans else {}
     tree = Tree(find_parents(own, answered, ancestors))

@@ -270,12 +270,12 @@ def test_a_second_upgrade_in_mid_reindex_redoes_everything(world):
 
 
 def test_a_process_from_before_the_upgrade_does_not_take_the_index_back(world):
-    world.store.db.run("UPDATE store_info SET indexed_with = 2")
+    world.store.db.run("UPDATE store_info SET indexed_with = ?", NEXT_VERSION)
     world.sync()
-    assert reindex.version(world.store.db) == 2
+    assert reindex.version(world.store.db) == NEXT_VERSION
     world.reopen()  # Whereas a real downgrade does.
     world.sync()
-    assert reindex.version(world.store.db) == 1
+    assert reindex.version(world.store.db) == content.VERSION
 
 
 def test_two_accounts_share_one_reindex_which_needs_no_server(world):

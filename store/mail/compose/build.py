@@ -16,7 +16,7 @@ from store.mail.compose.letter import AS_WRITTEN, Envelope, Letter, Outgoing
 from store.mail.compose.source import Source
 from store.mail.incoming import prepare_message
 from store.mail.mime import Part, read_message
-from store.mail.summary import recipients as listed
+from store.mail.people import recipients as listed
 from store.mail.summary import summarize_headers
 
 _NO_RECIPIENT = "the message has no recipient; give an address in To, Cc or Bcc"

@@ -12,12 +12,15 @@ from store.mail.addresses import Address
 from store.mail.limits import MAX_SHOWN_BYTES
 from store.mail.mime import Part
 from store.mail.patches.subjects import Subject, read_subject
-from store.mail.summary import recipients, summarize_headers
+from store.mail.people import original_author
+from store.mail.summary import summarize_headers
 from store.terms import MessageId
 
 DIFF_START = re.compile(r"^(?:diff --git |--- \S.*+\n\+\+\+ \S.*+\n@@ -\d)", re.MULTILINE)
-_LINE_NUMBERS = re.compile(r"^(?:index |@@ ).*+\n", re.MULTILINE)
-_VIA_LIST = re.compile(r"""['"]?(.+?)['"]? \(?via \S""")
+# Leaves out line numbers, a signature and a list's footer. The last kind is a line of a binary patch.
+_DIFF_LINE = re.compile(
+    r"^(?!-- ?$|-{20})(?:[ +-]|diff |rename |(?:new|old|deleted) |[A-Za-z](?:\S{5})++$).*+", re.MULTILINE
+)
 _MAY_HOLD_A_DIFF = ("text/", "application/octet-stream", "application/mbox", "application/x-")
 _Found = TypeVar("_Found")
 
@@ -88,19 +91,6 @@ def read_post(number: MessageId, thread: int, date: int, root: Part) -> Post:
     )
 
 
-def original_author(root: Part, sender: Address) -> Address | None:
-    """The author, if a list has replaced From with "Ana via list <list@…>" to pass DMARC."""
-    via = _VIA_LIST.match(sender[0])
-    kept = recipients(root, "x-original-from")
-    if via and not kept:
-        named = recipients(root, "reply-to") + recipients(root, "cc")
-        kept = tuple(each for each in named if each[0] == via[1]) or recipients(root, "reply-to")
-    for name, address in kept:
-        if address.lower() != sender[1].lower():
-            return name or (via[1] if via else ""), address
-    return None
-
-
 def text_parts(root: Part) -> list[Part]:
     """The parts in which a commit message or a diff may be. Git does not look inside an encoded container."""
     leaves = (part for part in root.walk() if not part.children and part.raw is root.raw)
@@ -111,8 +101,7 @@ def _diff_digest(root: Part) -> bytes:
     for part in text_parts(root):
         text = part.text(MAX_SHOWN_BYTES)[0].replace("\r\n", "\n")
         if start := DIFF_START.search(text):
-            signature = text.rfind("\n-- \n", start.start())
-            diff = _LINE_NUMBERS.sub("", text[start.start() : signature if signature > 0 else None])
+            diff = "\n".join(_DIFF_LINE.findall(text, start.start()))
             return hashlib.sha256(diff.rstrip().encode(errors="replace")).digest()
     return b""
 

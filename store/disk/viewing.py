@@ -26,7 +26,7 @@ def new_folder(db: Database, message: MessageId) -> Path:
 
 
 def sweep(db: Database) -> None:
-    """Deletes the copies that are old, and those of messages that the store no longer has."""
+    """Deletes the files that are old, and those of messages that the store no longer has."""
     folders = {
         folder: MessageId(int(number))
         for folder in _root(db).glob("*-*")
