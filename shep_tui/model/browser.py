@@ -185,7 +185,10 @@ class Browser:
     def message(self) -> Entry | None:
         """The message in focus in the reader, else the one that the row under the cursor shows."""
         if self.pane != "reader":
-            return self.listing.require()
+            row = self.listing.require()
+            if row and row.id != row.members[0].message and self.listing.effects:
+                raise NotYet  # An unsaved change has taken that message out of its thread's row.
+            return row
         self.conversation.keep_up()
         if self.conversation.focused is None:
             raise NotYet
@@ -206,6 +209,12 @@ class Browser:
             self.conversation.selection = Selection()
         else:
             self.listing.selection = Selection()
+
+    def return_to(self, effect: Effect) -> None:
+        """Puts the focus on what an undo brings back into the open conversation."""
+        ranks = [rank for message in effect.members if (rank := self.conversation.rank_of(message)) is not None]
+        if self.pane == "reader" and effect.moves and ranks:
+            self.conversation.go_to(min(ranks))
 
     def pass_on(self, effect: Effect) -> None:
         """If the effect takes the message in focus out of its folder, goes on to the nearest that is still listed."""
@@ -239,7 +248,7 @@ class Browser:
             if row and shown and self._goes_on(shown, row):
                 conversation.row = row
             elif row and shown and self.listing.has_become(shown, row):
-                conversation.replace(shown, row)
+                conversation.follow_move(shown, row)
             else:
                 self.close_reader()
         if self.pane != "reader" and self.listing.loaded:

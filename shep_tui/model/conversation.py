@@ -1,7 +1,10 @@
 """The conversation in the reader: a thread's tree, and the messages of it that are near the one in focus."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from shep_tui.lanes import Lanes
 from shep_tui.model import bodies
@@ -12,11 +15,12 @@ from shep_tui.model.originals import Originals
 from shep_tui.model.overlay import Effect, patch_members, with_members
 from shep_tui.model.rendering import Rendering
 from shep_tui.model.selection import Selection, shape
+from shep_tui.model.views import Snapshot
 from store.query import spotting
 from store.reader.listing import Entry
 from store.reader.reader import Reader
 from store.reader.threads import Thread
-from store.terms import FolderId, MessageId
+from store.terms import MessageId, Role
 
 SHORT = 6  # Messages in an exchange that reads as one page.
 CONTEXT = 3  # Earlier messages listed above the one that such a page opens on.
@@ -62,6 +66,8 @@ class Conversation:
         self._effects: tuple[Effect, ...] = ()
         self._moved: set[MessageId] = set()  # They stay in the tree while it is open, even from the trash.
         self._source = self._source_of(row)
+        self._role = row.folder.role if row else None
+        self._outdated_at: int | None = None  # The focus, if what has been read is kept only for its sake.
         self._opening = object()
 
     @property
@@ -127,11 +133,10 @@ class Conversation:
         return row and snapshot and (row.id, bool(row.branch), snapshot.scope)
 
     def leave(self) -> None:
-        """Forgets what holds only while it is being read."""
-        self.selection, self.seen = Selection(), set()
-        self.find = None if self.find and self.find.typed else self.find
+        """It will open afresh, on the row's own message."""
+        self._source = None
 
-    def replace(self, old: Entry, new: Entry) -> None:
+    def follow_move(self, old: Entry, new: Entry) -> None:
         """Follows the open message to its id in another account. The reader stays where it is."""
         self.row = new
         self.seen |= {new.id} if old.id in self.seen else set()
@@ -140,41 +145,55 @@ class Conversation:
     def reload(self) -> None:
         if not (row := self.row) or not (snapshot := self._listing.snapshot):
             return
-        opening, moved, is_search = self._opening, set(self._moved), bool(snapshot.scope.query)
-        focus = self._read and (self._read.thread.ids[self.focus][0], self.focus)
+        opening, kept, focus = self._opening, set(self._moved), None
+        if self._read:
+            kept.update(ids := self._read.thread.ids[self.focus])
+            focus = snapshot.new_ids.get(ids[0], ids[0]), self.focus
         self._lanes.run_newest(
             "thread",
-            lambda: _load(self._reader, row, focus, moved, snapshot.covered, is_search),
+            partial(_load, self._reader, row, self._role, focus, kept, snapshot),
             lambda read: self._land(read) if opening is self._opening else None,
             lambda _: self._lost() if opening is self._opening else None,
         )
 
     def _lost(self) -> None:
-        """The row's message has gone, which the list is about to show."""
+        """The row's messages have gone, which the list is about to show."""
+        self._outdated_at = self.focus
         if self.row and not self._read:
             thread = Thread.of_one(self.row.key, self.row.id)
-            self._land(_Read(0, thread, self.row.subject, set(), 0, {0: self.row}))
+            self._land(
+                _Read(0, thread, self.row.subject, set(), 0, {0: replace(self.row, members=self.row.members[:1])})
+            )
 
     def _land(self, read: _Read) -> None:
-        before, self._read, ranks = self._read, read, read.thread.ranks
+        before, ranks = self._read, read.thread.ranks
         if before is None:
+            self._read = read
             self._open_at(read)
         elif before.thread is not read.thread:
-            top, line, part = self.position
-            nearest = min(self.focus, len(self) - 1)
-            self.focus = ranks.get(before.thread.ids[self.focus][0], nearest)
-            kept = ranks.get(before.thread.ids[top][0], self.focus if top == nearest == read.centre else None)
-            self.position = (self.focus, 0, 0) if kept is None else (kept, line, part)
-            for message in ranks.keys() - before.thread.ranks.keys() if len(self) <= 2 * REACH else ():
-                self.set_expanded(ranks[message], True)  # A reply that has just arrived.
+            new_ids = self._listing.snapshot.new_ids if self._listing.snapshot else {}
+
+            def rank_now(rank: int) -> int | None:
+                ids = (each for message in before.thread.ids[rank] for each in (message, new_ids.get(message)))
+                return next((ranks[each] for each in ids if each in ranks), None)
+
+            focus, top = rank_now(self.focus), rank_now(self.position[0])
+            if focus is None and self._moved.isdisjoint(before.thread.ids[self.focus]):
+                self._outdated_at = self.focus  # Or the next key would act on a message that took its place unseen.
+                return
+            self._read, self.focus = read, min(self.focus, len(read.thread) - 1) if focus is None else focus
+            self.position = (self.focus, 0, 0) if top is None else (top, *self.position[1:])
+            for message in ranks.keys() - before.thread.ranks.keys():  # A reply that has just arrived.
+                self.set_expanded(ranks[message], ranks[message] >= self.focus or self.all_expanded)
+        self._read, self._outdated_at = read, None
         self._patch()
 
     def _open_at(self, read: _Read) -> None:
         assert self.row and self._listing.snapshot
         self.focus, self.is_one_page = read.centre, len(self) <= SHORT
         self.position = (max(0, self.focus - CONTEXT * self.is_one_page), 0, 0)
-        self.expanded = {self.row.id} if self.is_one_page else set()
-        self.expanded |= {member.message for member in self.row.members[: 4 * SHORT] if member.unread}
+        unread = [member.message for member in self.row.members[: 4 * SHORT] if member.unread]
+        self.expanded = {each for each in (self.row.id, *unread) if read.thread.ranks.get(each, -1) > self.focus}
         self.set_expanded(self.focus, True)
         if spotter := spotting.of_query(self._listing.snapshot.query):
             self.find = Find(self._lanes, spotter)
@@ -190,12 +209,16 @@ class Conversation:
         if effects != self._effects:
             self._effects = effects
             self._patch()
-        edges = max(self.focus - REACH // 2, 0), min(self.focus + REACH // 2, len(self) - 1)
-        is_far = abs(self.focus - read.centre) > REACH // 2 and not all(rank in read.entries for rank in edges)
-        if is_far and not self._lanes.outstanding("thread"):
+        near = max(self.focus - REACH // 2, 0), min(self.focus + REACH // 2, len(self) - 1)
+        is_far = any(abs(rank - read.centre) > REACH for rank in near)
+        if (is_far or self._outdated_at is not None) and self._outdated_at != self.focus and not self._is_loading:
             self.reload()
         if self.find and self.find.goes_to_first:
             self._go_to_first_match(self.find)
+
+    @property
+    def _is_loading(self) -> bool:
+        return bool(self._lanes.outstanding("thread"))
 
     def _patch(self) -> None:
         read, folders = self._read, self._listing.folders
@@ -248,19 +271,22 @@ class Conversation:
 def _load(
     reader: Reader,
     row: Entry,
+    role: Role | None,
     focus: tuple[MessageId, int] | None,
     kept: Iterable[MessageId],
-    covered: frozenset[FolderId],
-    is_search: bool,
+    listed: Snapshot,
 ) -> _Read:
     with reader.snapshot() as revision:
-        thread, unread = reader.conversation(row.id, kept), reader.unread_in(row.thread)
+        # Threads are renumbered when they join, and any one message may have been purged.
+        known = [*(focus[:1] if focus else ()), *(member.message for member in row.members[:SHORT]), row.id]
+        number = (reader.messages(known) or [reader.message(row.id)])[0].thread
+        thread, unread = reader.conversation(number, role, {*kept, row.members[0].message}), reader.unread_in(number)
         if focus:
             centre = thread.ranks.get(focus[0], min(focus[1], len(thread) - 1))
         else:
-            centre = _first_to_read(thread, row, is_search)
+            centre = _first_to_read(thread, row, is_search=bool(listed.scope.query))
         ranks = range(max(centre - REACH, 0), min(centre + REACH + 1, len(thread)))
-        entries = reader.in_tree(thread, {0, *ranks}, covered)
+        entries = reader.in_tree(thread, {0, *ranks}, listed.covered)
         return _Read(revision, thread, entries[0].subject, unread, centre, entries)
 
 

@@ -152,6 +152,8 @@ class Staging:
                 self._toasts.tell(f"{'Redone' if redo else 'Undone'}: {group.label}")
         self.write(job, *((done, failed) if group else router.expect(done, failed)), effect)
         listing = self._listing
+        if effect and effect.undoes:
+            self._browser.return_to(effect)
         if effect and effect.undoes and effect.rows and listing.snapshot and effect.scope == listing.snapshot.scope:
             row = effect.rows[0]
             listing.seek(row.place if effect.layout == listing.layout else TOP, row.id)

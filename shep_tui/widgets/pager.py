@@ -21,7 +21,7 @@ class Pager:
         self._sheets: dict[int, Sheet] = {}
         in_the_list = bool(widths.messages and conversation.row and conversation.row.branch)
         has_tree = conversation.shows_tree and not conversation.is_one_page and not in_the_list and height >= 12
-        self.tree_rows = min(height // 4, MAX_TREE_ROWS, len(conversation)) * has_tree
+        self.tree_rows = min(height // 5, MAX_TREE_ROWS, len(conversation)) * has_tree
         self.height = height - self.tree_rows - has_tree
 
     @property
@@ -75,15 +75,23 @@ class Pager:
         self._follow()
 
     def to_start(self) -> None:
+        self._conversation.focus = self._ranks.start
         self._conversation.position = (self._ranks.start, 0, 0)
-        self._follow()
 
     def to_end(self) -> None:
+        self._conversation.focus = self._ranks.stop - 1
         self._conversation.position = (self._ranks.stop, 0, 0)
         self.scroll(-self.height)
 
-    def show_match(self) -> None:
-        """Brings the current match on screen, a third of the way down, if it has just become the current one."""
+    def settle(self) -> None:
+        """Before a paint, scrolls to what has to show: the message in focus, and a match that was just gone to."""
+        conversation = self._conversation
+        if conversation.loaded and all(rank != conversation.focus for rank, _, _ in self.on_screen()):
+            conversation.position = (conversation.focus, 0, 0)
+        self._show_match()
+
+    def _show_match(self) -> None:
+        """One that is off the screen comes a third of the way down it."""
         conversation, find = self._conversation, self._conversation.find
         if not (find and find.is_off_screen and find.current is not None and (matches := conversation.matches())):
             return

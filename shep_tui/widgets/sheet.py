@@ -152,15 +152,17 @@ def _shown(line: Line) -> str:
 
 def _highlighted(pieces: Row, spans: list[tuple[int, int]], current: int | None) -> Row:
     found: list[Piece] = []
-    offset = 0
+    offset = number = 0
     for text, style in pieces:
         done = 0
-        for number, (start, end) in enumerate(spans):
-            start, end = max(start - offset, done), min(end - offset, len(text))
-            if start < end:
-                marked = "current-find" if number == current else "found"
-                found += (text[done:start], style), (text[start:end], f"{style} {marked}")
-                done = end
+        while number < len(spans) and spans[number][0] < offset + len(text):
+            start, end = max(spans[number][0] - offset, done), spans[number][1] - offset
+            marked = "current-find" if number == current else "found"
+            found += (text[done:start], style), (text[start:end], f"{style} {marked}")
+            done = end
+            if end > len(text):  # It goes on in the next piece.
+                break
+            number += 1
         found.append((text[done:], style))
         offset += len(text)
     return tuple(found)

@@ -14,20 +14,23 @@ from store.mail.subjects import topic
 _LONGEST_TEXT = 2_000_000  # A larger part is compared as it was encoded.
 _LONGEST_FOOTER = 1500
 _PIECE = 1 << 20
-_FOOTER = re.compile(
-    r"""(?:\A|\n)(?:
-      (?:--\ ?\n|-\n)?To\ unsubscribe(?:\ from\ this\ list:|,)\ send\ (?:the\ line\ )?["']unsubscribe\ .*+  # Majordomo
-        (?:\n(?:the\ body|body\ of|More\ majordomo|Please\ read\ the\ FAQ|see:\ http|Don't\ email:).*+){1,4}
-    | (?:--\ ?\n)?_{20,}+\n.{1,80}\ mailing\ list(?:\ --\ \S++)?  # Mailman
-        (?:\n(?:[^\s@]++@\S++|https?://\S++|To\ unsubscribe\ send\ an\ email\ to\ \S++)){1,3}
-    | --\ ?\n.{1,80}\ mailing\ list\n[^\s@]++@\S++\nhttps?://\S++
-    | --\ ?\nYou\ received\ this\ message\ because\ you\ are\ subscribed\ to\ the\ Google\ Groups\ .*+
-        (?:\n(?:To\ (?:unsubscribe|view|post)|For\ more\ options|Visit\ this\ group)\b.*+){1,4}
-    | -{70,}+\n(?:.{0,100}+\n){0,8}?http://p\.sf\.net/\S++  # SourceForge's advertisements
-    )\s*+\Z""",
-    re.VERBOSE,
+# Each is spelt out, so that nothing but an address or a link can hide in one.
+_MAJORDOMO = (
+    r'(?:-- ?\n|-\n)?To unsubscribe from this list: send the line "unsubscribe \S++ in\nthe body of a message to \S++'
+    r"(?:\n(?:More majordomo info|Please read the FAQ) at ++\S++){0,2}"
 )
-_FOOTER_SIGNS = ("unsubscribe", "mailing list", "p.sf.net")
+_MAILMAN = (
+    r"(?:-- ?|(?:-- ?\n)?_{20,}+)\n\S++ mailing list(?: -- \S++)?"
+    r"(?:\n(?:[^\s@]++@\S++|https?://\S++|To unsubscribe send an email to \S++)){1,3}"
+)
+_GOOGLE_GROUPS = (
+    r'-- ?\nYou received this message because you are subscribed to the Google Groups "[^"\n]{1,60}" group\.'
+    r"(?:\n(?:To unsubscribe from this group and stop receiving emails from it, send an email to"
+    r"|To view this discussion(?: on the web)? visit|For more options, visit|To post to this group, send email to"
+    r"|Visit this group at) \S++){1,4}"
+)
+_FOOTER = re.compile(rf"(?:\A|\n)(?:{_MAJORDOMO}|{_MAILMAN}|{_GOOGLE_GROUPS})\Z")
+_FOOTER_SIGNS = ("unsubscribe", "mailing list")
 
 
 def essence(root: Part, message_id: str, date: int, sender: Address, subject: str) -> int:

@@ -35,14 +35,14 @@ class Summary(NamedTuple):
 def summarize(raw: Raw, arrived: int) -> Summary:
     """The headers and words to index. It never raises, since a message that cannot be read must still sync."""
     try:
-        root, _ = read_message(raw)
+        root, is_cut = read_message(raw)
         found = contents(root)
         summary = summarize_headers(root, arrived, bool(found.attached), searchable_text(found))
         body = summary.text.split("\n", sum(bool(part.filename) for part in found.attached))[-1]
         sender = summary.from_name, summary.from_address
         return summary._replace(
             first_words=first_words(body) if summary.references and found.shown else "",
-            essence=essence(root, summary.message_id, summary.date, sender, summary.subject),
+            essence=0 if is_cut else essence(root, summary.message_id, summary.date, sender, summary.subject),
         )
     except Exception:
         text = clean(raw[:MAX_INDEXED_CHARACTERS].decode(errors="replace"))

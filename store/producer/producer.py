@@ -1,7 +1,7 @@
 """Stages an intent: reads what its plan needs, and stores the rows."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from store.actions.folders import Folders
@@ -79,14 +79,17 @@ class Producer(Stager):
         placed, found = viewed_placements(self._db, ids.values()), []
         live = {folder.id for folder in folders.by_id.values() if folder.role != Role.GONE}
         virtual = {folder.id for folder in folders.by_id.values() if folder.virtual}
+
+        def filed_in(held: Iterable[FolderId]) -> set[FolderId]:
+            """Every message is in All Mail, which so counts only for one that is nowhere else."""
+            return set(held) - virtual or set(held)
+
         for keys in sets:
             own = [by_id[ids[key]] for key in keys if ids[key] in by_id]
-            shared = {folder for each in own for folder in each.given or each.placements}
-            # Every message is in All Mail, so that is no sign of being filed together.
-            wanted = live if anywhere else (shared - virtual or shared)
+            shared = {folder for each in own for folder in filed_in(each.given or each.placements)}
             for copy in [ids[key] for key in keys if ids[key] not in by_id]:
-                held = [folder for folder in placed[copy] if folder in wanted]
-                found += [Mail(copy, placed[copy], held)] if held else []
+                held = filed_in(placed[copy]) & (live if anywhere else shared)
+                found += [Mail(copy, placed[copy], sorted(held))] if held else []
         return found
 
 

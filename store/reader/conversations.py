@@ -22,15 +22,10 @@ class Relations(NamedTuple):
     copies: Sequence[MessageId]  # The others.
 
 
-def hidden_from(folders: Folders, opened: Entry) -> list[FolderId]:
+def hidden_from(folders: Folders, inside: Role | None) -> list[FolderId]:
     """Trash, junk and gone mail are part of a conversation only from inside them."""
-    roles = {*DISCARDED, Role.GONE} - {opened.folder.role}
+    roles = {*DISCARDED, Role.GONE} - {inside}
     return [folder.id for folder in folders.by_id.values() if folder.role in roles]
-
-
-def around(db: Database, folders: Folders, opened: Entry, kept: Iterable[MessageId] = ()) -> Thread:
-    """`kept` are part of it wherever they are."""
-    return thread_of(db, kin.nodes(db, opened.thread, hidden_from(folders, opened), kept))
 
 
 def entries(

@@ -71,7 +71,8 @@ class Lines:
         copies = [key for key in group.keys if group.essences[key] == newest] if newest else []
         if len(copies) < 2:
             return group.keys
-        return threads.largest_first(self._db, copies) + [key for key in group.keys if key not in copies]
+        others = [key for key in group.keys if group.essences[key] != newest]
+        return threads.largest_first(self._db, copies) + others
 
     def _grouped(self, scores: Iterator[int], size: int) -> Iterator[tuple[int, Group | None]]:
         """Each group comes once, at the score that it is sorted by."""

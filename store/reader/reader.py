@@ -25,7 +25,7 @@ from store.reader import conversations, listing
 from store.reader.conversations import Relations
 from store.reader.lines import Lines
 from store.reader.listing import Entry, Member
-from store.reader.threads import Thread
+from store.reader.threads import Thread, thread_of
 from store.terms import TOP, FolderId, Layout, MessageId, Role, RowId, Scope, State
 
 BY_DATE = Layout()
@@ -141,7 +141,8 @@ class Reader:
     def subthread(self, scope: Scope, message: MessageId) -> list[Member]:
         """The messages in the scope that are this one, or answer it however indirectly."""
         with self._db.read():
-            thread, search = self.conversation(message), self._search(scope)
+            top, search = self.message(message), self._search(scope)
+            thread = self.conversation(top.thread, top.folder.role)
             keys = [key for rank in thread.tree.subthread(thread.ranks[message]) for key in thread.keys[rank]]
             return self._members(search, sorted(search.among(keys), reverse=True))
 
@@ -166,14 +167,15 @@ class Reader:
         """The message's conversation across folders, oldest first. Trash and junk show only from inside them."""
         with self._db.read():
             opened, folders = self.message(message), in_view(self._store)
-            hidden = conversations.hidden_from(folders, opened)
+            hidden = conversations.hidden_from(folders, opened.folder.role)
             found = listing.flat(self._db, folders, kin.thread_keys(self._db, opened.thread))
             return [entry for entry in found if entry.folder.id not in hidden]
 
-    def conversation(self, message: MessageId, kept: Iterable[MessageId] = ()) -> Thread:
-        """The same messages as a tree. `kept` are in it wherever they are."""
+    def conversation(self, thread: int, inside: Role | None = None, kept: Iterable[MessageId] = ()) -> Thread:
+        """A thread as a tree, seen from a folder with this role. `kept` are in it wherever they are."""
         with self._db.read():
-            return conversations.around(self._db, in_view(self._store), self.message(message), kept)
+            hidden = conversations.hidden_from(in_view(self._store), inside)
+            return thread_of(self._db, kin.nodes(self._db, thread, hidden, kept))
 
     def in_tree(self, thread: Thread, ranks: Iterable[int], preferred: Iterable[FolderId] = ()) -> dict[int, Entry]:
         """Some of a tree's messages, by rank. One that is in several folders is shown in a `preferred` one."""

@@ -49,7 +49,7 @@ def reading(rig, table):
                 ("long", "short"), shep.reader.page(shep.reader.scope(threads=True), 3)[1:], strict=True
             ):
                 first = launch * (STEPS + 1)
-                posts = shep.reader.in_tree(shep.reader.conversation(row.id), range(first, first + STEPS + 1))
+                posts = shep.reader.in_tree(shep.reader.conversation(row.thread), range(first, first + STEPS + 1))
                 # In one burst with the move, so that no preview has read the thread ahead.
                 samples["Open", name].append(screen.latency("j\r", _showing(posts[first])))
                 for rank in range(first + 1, first + STEPS + 1):

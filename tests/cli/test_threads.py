@@ -67,3 +67,11 @@ def test_another_diff_under_a_patchs_message_id_is_warned_of(cli):
     assert cli("export", 1, "--thread", "--patches").err == ""
     deliver(cli.world, [genuine.replace(b"\n+", b"\n+evil", 2)])
     assert "message 3 has the same Message-ID and another diff" in cli("export", 1, "--thread", "--patches").err
+
+
+def test_on_gmail_being_in_all_mail_does_not_make_two_copies_neighbours(make_world):
+    world = make_world("gmail")
+    deliver(world, [post("a")], world.roles["sent"])
+    deliver(world, [by_list("a")], "[Gmail]/All Mail")
+    world.shep("trash", world.entry("[users] Plan").id)
+    assert (world.subjects("sent"), world.subjects("trash")) == (["Plan"], ["[users] Plan"])

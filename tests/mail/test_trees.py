@@ -102,6 +102,10 @@ def essence(raw):
 
 
 VGER = '--\nTo unsubscribe from this list: send the line "unsubscribe x" in\nthe body of a message to m@example.org\n'
+GOOGLE = (
+    '-- \nYou received this message because you are subscribed to the Google Groups "users" group.\n'
+    "To unsubscribe from this group and stop receiving emails from it, send an email to u@example.org.\n"
+)
 AS_PART = (
     b'Content-Type: multipart/mixed; boundary="b"\r\n\r\n--b\r\nContent-Transfer-Encoding: base64\r\n\r\n'
     b"VGV4dCBvZiBhLgo=\r\n--b\r\n\r\n" + FOOTER.encode() + b"\r\n--b--\r\n"
@@ -113,10 +117,11 @@ AS_PART = (
     [
         by_list("a"),
         post("a", body=f"Text of a.\n{VGER}{FOOTER}"),
+        post("a", body=f"Text of a.\n\n{GOOGLE}"),
         post("a", sender="A Roe via users <users@example.org>", headers={"Reply-To": "A Roe <a@example.org>"}),
         post("a").partition(b"Content-Type")[0] + AS_PART,
     ],
-    ids=["tag and footer", "two lists", "DMARC", "footer as a part"],
+    ids=["tag and footer", "two lists", "Google", "DMARC", "footer as a part"],
 )
 def test_what_a_list_changes_leaves_a_copy(copy):
     assert essence(copy) == essence(post("a")) != 0
@@ -140,6 +145,11 @@ def test_what_a_list_changes_leaves_a_copy(copy):
 )
 def test_a_different_message_with_the_same_id_is_no_copy(other):
     assert essence(other) != essence(post("a"))
+
+
+def test_a_message_that_is_not_read_to_its_end_is_a_copy_of_nothing():
+    head = post("a").partition(b"Content-Type")[0] + b"Content-Type: multipart/mixed; boundary=b\r\n\r\n"
+    assert essence(head + b"--b\r\n\r\nText\r\n" * 2001) == 0
 
 
 def test_text_is_spotted_as_search_would_match_it():

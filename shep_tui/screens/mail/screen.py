@@ -78,7 +78,7 @@ class MailScreen(FullScreen):
     def redraw(self) -> None:
         self._arrange()
         if self.app.browser.widths().reader:
-            Pager(self.app.browser).show_match()
+            Pager(self.app.browser).settle()
         seeing.note_what_shows(self.app)
         super().redraw()
 

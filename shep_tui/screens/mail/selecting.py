@@ -7,21 +7,17 @@ from shep_tui.app import ShepApp
 from shep_tui.lanes import NotYet
 from shep_tui.model.overlay import frozen
 from shep_tui.model.selection import Selection
-from shep_tui.model.views import narrowed
+from shep_tui.screens.mail.staging import thread_reader
 from store.reader.listing import Member
-from store.terms import Role, Scope
 
 
 def _in_reader(app: ShepApp) -> bool:
     """Whether to select among the messages of the open thread. Otherwise the reader closes, and rows are selected."""
     browser = app.browser
-    if (
-        browser.pane == "reader"
-        and browser.message()
-        and len(browser.conversation) > 1
-        and browser.listing.view.threads
-    ):
-        return True
+    if browser.pane == "reader" and (focused := browser.message()) and len(browser.conversation) > 1:
+        is_the_row = Selection(focused.members).touches(browser.listing.require() or focused)
+        if browser.listing.view.threads or browser.selection or not is_the_row:
+            return True
     browser.close_reader()
     return False
 
@@ -29,7 +25,7 @@ def _in_reader(app: ShepApp) -> bool:
 def do_select_here(app: ShepApp) -> None:
     browser = app.browser
     in_reader = _in_reader(app)
-    if row := browser.message():
+    if row := browser.message() if in_reader else browser.listing.require():
         if not in_reader:
             browser.range_start = row.place
         if browser.selection.touches(row):
@@ -42,8 +38,10 @@ def do_select_here(app: ShepApp) -> None:
 def do_select(app: ShepApp) -> None:
     do_select_here(app)
     conversation = app.browser.conversation
-    if app.browser.pane != "reader" or conversation.focus + 1 < len(conversation):
+    if app.browser.pane != "reader":
         app.run_next("next-message")
+    elif conversation.focus + 1 < len(conversation):
+        conversation.go_to(conversation.focus + 1)
 
 
 def do_select_range(app: ShepApp) -> None:
@@ -61,33 +59,23 @@ def do_select_range(app: ShepApp) -> None:
     # The rows on hand include those that only the overlay has brought here.
     listing.selection.add(member for each in listing.rows if low <= each.place <= high for member in each.members)
     if low < listing.rows[-1].place or listing.rows[0].place < high:
-        _add(app, snapshot.scope, partial(app.session.reader.select, snapshot.scope, low, high, listing.layout))
-
-
-def _scope(app: ShepApp, in_reader: bool) -> Scope:
-    """The list's. The reader shows messages that a search does not match, so there it is the list's folders."""
-    snapshot = app.browser.listing.snapshot
-    assert snapshot
-    if not in_reader:
-        return snapshot.scope
-    own = [each for each in snapshot.covered if snapshot.folders.by_id[each].role not in (Role.SENT, Role.DRAFTS)]
-    return Scope(folders=tuple(own or snapshot.covered))
+        reader, scope = app.session.reader, snapshot.scope
+        _add(
+            app,
+            partial(frozen, reader, scope, listing.effects, partial(reader.select, scope, low, high, listing.layout)),
+        )
 
 
 def do_select_thread(app: ShepApp) -> None:
-    in_reader = _in_reader(app)
+    _in_reader(app)
     if row := app.browser.listing.require():
-        scope = narrowed(_scope(app, in_reader), f"thread:{row.thread}")
-        _add(app, scope, partial(app.session.reader.select, scope))
+        _add(app, thread_reader(app, row))
 
 
 def do_select_subthread(app: ShepApp) -> None:
-    in_reader = _in_reader(app)
-    if (row := app.browser.message()) and app.browser.listing.view.threads and row.branch is None:
-        do_select_thread(app)
-    elif row:
-        scope = _scope(app, in_reader)
-        _add(app, scope, partial(app.session.reader.subthread, scope, row.id))
+    if row := app.browser.message() if _in_reader(app) else app.browser.listing.require():
+        is_folded = app.browser.listing.view.threads and row.branch is None
+        _add(app, thread_reader(app, row, None if is_folded else row.id))
 
 
 def do_select_all(app: ShepApp) -> None:
@@ -97,16 +85,16 @@ def do_select_all(app: ShepApp) -> None:
     if listing.snapshot and not listing.error:
         app.browser.close_reader()
         app.browser.selecting_all = True
-        _add(app, listing.snapshot.scope, partial(app.session.reader.select, listing.snapshot.scope), whole=True)
+        reader, scope = app.session.reader, listing.snapshot.scope
+        _add(app, partial(frozen, reader, scope, listing.effects, partial(reader.select, scope), whole=True))
 
 
-def _add(app: ShepApp, scope: Scope, read: Callable[[], list[Member]], whole: bool = False) -> None:
-    browser, reader = app.browser, app.session.reader
-    unsaved, selection = browser.listing.effects, browser.selection.copy()
+def _add(app: ShepApp, read: Callable[[], list[Member]]) -> None:
+    browser, selection = app.browser, app.browser.selection.copy()
     holder = browser.conversation if browser.pane == "reader" else browser.listing
 
     def grown() -> Selection:
-        selection.add(frozen(reader, scope, unsaved, read, whole))
+        selection.add(read())
         return selection
 
     def keep(selection: Selection) -> None:

@@ -15,7 +15,8 @@ from store.actions.folders import Folder
 from store.actions.intents.base import MailIntent
 from store.errors import ShepError
 from store.mail.text import counted
-from store.terms import AccountId
+from store.reader.listing import Entry, Member
+from store.terms import AccountId, MessageId, Role, Scope
 
 MAX_COUNTS = 6
 
@@ -63,19 +64,34 @@ def _meant_in_reader(app: ShepApp) -> Meant | None:
     return meaning(app, Selection(app.browser.copies_here(entry))) if entry else None
 
 
+def thread_reader(app: ShepApp, row: Entry, below: MessageId | None = None) -> Callable[[], list[Member]]:
+    """What reads the messages of the row's thread, or of one subthread, that are in the view.
+
+    The reader also shows those that a search does not match. So there it takes all in the folders that were searched,
+    but for the person's own in Sent and Drafts.
+    """
+    snapshot, unsaved, reader = app.browser.listing.snapshot, app.browser.listing.effects, app.session.reader
+    assert snapshot
+    scope, spared = snapshot.scope, set()
+    if app.browser.pane == "reader" and scope.query:
+        scope, own = Scope(folders=tuple(snapshot.covered)), {Role.SENT, Role.DRAFTS}
+        listed_in = {snapshot.folders.by_id[each].role for each in snapshot.covered}
+        spared = {each for each in snapshot.covered if snapshot.folders.by_id[each].role in own and listed_in - own}
+    scope = narrowed(scope, f"thread:{row.thread}")
+    read = partial(reader.select, scope) if below is None else partial(reader.subthread, scope, below)
+    return lambda: [member for member in frozen(reader, scope, unsaved, read) if member.folder not in spared]
+
+
 def with_thread(app: ShepApp, then: Callable[[Meant | None], None]) -> None:
     """Like `meant`, but takes all of the cursor's thread that is in the view, unfolded or open as it may be."""
-    listing, reader = app.browser.listing, app.session.reader
-    row, snapshot, unsaved = listing.require(), listing.snapshot, listing.effects
-    if app.browser.selection or not (row and snapshot and snapshot.scope.threads):
-        return then(meant(app))
-    if row.branch is None:
-        return then(meaning(app, Selection(row.members)))
-    scope, listed = narrowed(snapshot.scope, f"thread:{row.thread}"), row.members
-    return app.fetch(
-        lambda: Selection([*listed, *frozen(reader, scope, unsaved, partial(reader.select, scope))]),
-        lambda chosen: then(meaning(app, chosen)),
-    )
+    browser, row = app.browser, app.browser.listing.require()
+    if browser.selection or not (row and browser.listing.snapshot and browser.listing.view.threads):
+        then(meant(app))
+    elif row.branch or (browser.pane == "reader" and browser.listing.snapshot.scope.query):
+        read = thread_reader(app, row)
+        app.fetch(lambda: Selection(read()), lambda chosen: then(meaning(app, chosen) if chosen else meant(app)))
+    else:
+        then(meaning(app, Selection(row.members)))
 
 
 class Wording(NamedTuple):
