@@ -13,7 +13,7 @@ from store.terms import Mark, Role
 
 _MARKS = {Mark.PENDING: "~", Mark.KEPT: "=", Mark.REVIEW: "?"}
 _PREVIEWED = 20
-_TREE_LEVELS = 10
+_TREE_CELLS = 24
 
 
 def message_table(entries: Sequence[Entry]) -> None:
@@ -44,7 +44,7 @@ def _marks(entry: Entry) -> str:
 
 def _subject(entry: Entry) -> str:
     text = (entry.title or "(no subject)") if entry.first_words is None else f"“{output.clip(entry.first_words, 60)}”"
-    branch = entry.branch.drawn(_TREE_LEVELS) if entry.branch else ""
+    branch = entry.branch.drawn(_TREE_CELLS) if entry.branch else ""
     parts = [branch + text, *(f"+{tag}" for tag in flags.tags(entry.flags))]
     if entry.thread_size > 1:
         unread = entry.unread_count

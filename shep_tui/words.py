@@ -16,12 +16,12 @@ def short_date(moment: float) -> str:
     return time.strftime(f"{then.tm_mday} %b" if _is_recent(then) else "%Y-%m-%d", then)
 
 
-def exact_date(moment: float, with_year: bool = True) -> str:
+def exact_date(moment: float) -> str:
     """The same with the time, which tells the messages of one thread apart."""
     then = time.localtime(moment)
     if then[:3] == time.localtime()[:3]:
         return time.strftime("%H:%M", then)
-    return time.strftime("%Y-%m-%d %H:%M" if with_year and not _is_recent(then) else f"{then.tm_mday} %b %H:%M", then)
+    return time.strftime("%Y-%m-%d %H:%M" if not _is_recent(then) else f"{then.tm_mday} %b %H:%M", then)
 
 
 def _is_recent(then: time.struct_time) -> bool:

@@ -88,6 +88,11 @@ class Scope(NamedTuple):
     folders: tuple[FolderId, ...] = ()
     account: str | None = None
     threads: bool = False
+    just_read: frozenset[MessageId] = frozenset()  # These still match `is:unread`, so that reading hides nothing.
+
+    def is_like(self, other: "Scope | None") -> bool:
+        """Whether it is the same, whatever has been read meanwhile."""
+        return other is not None and self == other._replace(just_read=self.just_read)
 
 
 class Layout(NamedTuple):

@@ -130,7 +130,7 @@ class Conversation:
     def _source_of(self, row: Entry | None) -> Hashable:
         """The same for two rows that open in the same way."""
         snapshot = self._listing.snapshot
-        return row and snapshot and (row.id, bool(row.branch), snapshot.scope)
+        return row and snapshot and (row.id, bool(row.branch), snapshot.request.view)
 
     def leave(self) -> None:
         """It will open afresh, on the row's own message."""

@@ -39,6 +39,7 @@ class Listing:
         self.top = 0
         self.height = 20
         self.pinned = False  # Whether the row under the cursor stays listed when it stops matching.
+        self.just_read = frozenset[MessageId]()  # What was unread until the reader showed it in this view.
         self.pause = 0.1  # Between refreshes that no key waits for.
         self._reader, self._lanes, self._landed, self._failed = reader, lanes, landed, failed
         self._patched: list[Entry] = []
@@ -90,7 +91,7 @@ class Listing:
                 self._positions[self.view] = self._place, self._message
             if view._replace(threads=self.view.threads) != self.view:
                 self._place, self._message = self._positions.get(view, (TOP, None))
-            self.view, self.error, self.selection = view, None, Selection()
+            self.view, self.error, self.selection, self.just_read = view, None, Selection(), frozenset()
         self._load()
 
     def arrange(self, layout: Layout) -> None:
@@ -159,7 +160,7 @@ class Listing:
         reach = max(MIN_REACH, 3 * self.height) + min(hidden, MAX_HIDDEN)
         watched = tuple(self.selection.members) if len(self.selection) <= MAX_WATCHED else ()
         pinned = self.current if self.pinned and self.loaded else None
-        return Request(self.view, self.layout, self._place, self._message, reach, pinned, watched)
+        return Request(self.view, self.layout, self._place, self._message, reach, pinned, watched, self.just_read)
 
     def _load_more(self) -> bool:
         """False if reading again would bring no further row: the overlay hides all that are within reach."""

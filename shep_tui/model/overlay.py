@@ -78,7 +78,7 @@ class Effect:
 
     def may_bring_into(self, scope: Scope) -> bool:
         """Whether it can add rows to this list. Only the store knows if a message matches another list's query."""
-        return (self.undoes or self.moves) and (not scope.query or self.scope == scope)
+        return (self.undoes or self.moves) and (not scope.query or scope.is_like(self.scope))
 
 
 def _count(counts: Counts, before: Placements, after: Placements, messages: int) -> None:

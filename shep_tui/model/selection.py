@@ -4,10 +4,8 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 
 from store.mail.text import counted
-from store.reader.listing import Entry, Member, distinct
+from store.reader.listing import MOST_TOLD_APART, Entry, Member, distinct
 from store.terms import FolderId, MessageId
-
-_MOST_TOLD_APART = 20_000
 
 
 def shape(member: Member) -> Hashable:
@@ -27,9 +25,10 @@ class Selection:
 
     @property
     def amount(self) -> str:
-        """Such as "3 messages", and "1 message (2 copies)"."""
-        different = distinct(self.members.values()) if len(self) <= _MOST_TOLD_APART else len(self)
-        return counted(different) + (f" ({len(self):,} copies)" if different < len(self) else "")
+        """Such as "3 messages", and "1 message and 1 copy"."""
+        different = distinct(self.members.values()) if len(self) <= MOST_TOLD_APART else len(self)
+        copies = len(self) - different
+        return counted(different) + (f" and {copies:,} {'copy' if copies == 1 else 'copies'}" if copies else "")
 
     def add(self, members: Iterable[Member]) -> None:
         for member in members:

@@ -154,7 +154,13 @@ class Staging:
         listing = self._listing
         if effect and effect.undoes:
             self._browser.return_to(effect)
-        if effect and effect.undoes and effect.rows and listing.snapshot and effect.scope == listing.snapshot.scope:
+        if (
+            effect
+            and effect.undoes
+            and effect.rows
+            and listing.snapshot
+            and listing.snapshot.scope.is_like(effect.scope)
+        ):
             row = effect.rows[0]
             listing.seek(row.place if effect.layout == listing.layout else TOP, row.id)
 

@@ -113,8 +113,9 @@ class Request(NamedTuple):
     place: int
     message: MessageId | None  # Under the cursor.
     reach: int  # Rows to read on each side of it.
-    pinned: Entry | None = None  # Being read, so it stays listed when it stops matching `is:unread`.
+    pinned: Entry | None = None  # Being read, so it stays listed when it stops matching.
     watched: tuple[MessageId, ...] = ()  # Selected messages.
+    just_read: frozenset[MessageId] = frozenset()  # See `Scope`.
 
 
 class Stretch(NamedTuple):
@@ -145,6 +146,7 @@ END_ROWS = 70
 def load(reader: Reader, request: Request) -> Snapshot:
     with reader.snapshot() as revision:
         scope = request.view.scope(reader)
+        scope = scope._replace(just_read=request.just_read) if scope.query else scope
         covered = reader.covered(scope)
         around = partial(_around, reader, scope, request.layout)
         rows, stretch = around(request.place, request.reach)

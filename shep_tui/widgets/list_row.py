@@ -9,7 +9,7 @@ from shep_tui.words import NO_SUBJECT, exact_date, short_date
 from store.accounts.settings import App, Column
 from store.actions import flags
 from store.mail.text import file_size
-from store.reader.listing import Entry, correspondents
+from store.reader.listing import Entry, correspondents, distinct
 from store.terms import Mark
 
 GUTTER = 4
@@ -17,7 +17,6 @@ MARKS = {Mark.PENDING: ("↑", "muted"), Mark.KEPT: ("≠", "warning"), Mark.REV
 _NAMED = ("from", "to")
 _LEAST_FOR_NAMES, _LEAST_IF_NARROW = 10, 16
 _NARROW_BELOW = 80
-_YEARS_IN_TREES_FROM = 110
 
 Columns = tuple[tuple[Column, int], ...]
 """Each column with its width, which includes the gap beside it."""
@@ -31,16 +30,15 @@ class Listed(NamedTuple):
     where: str = ""  # Its folder or account, where that is not the same for the whole list.
     base: str = ""  # The style of its background.
     is_picked: bool = False
+    is_hit: bool = False  # Whether it stands for the matches of a search.
 
 
-def date_of(entry: Entry, settings: App, is_thread: bool, width: int) -> str:
+def date_of(entry: Entry, settings: App, is_thread: bool) -> str:
     if entry.snoozed_until:
         return f"→ {short_date(entry.snoozed_until)}"
     if settings.date_format != "auto":
         return time.strftime(settings.date_format, time.localtime(entry.date))
-    if entry.branch:
-        return exact_date(entry.date, with_year=width >= _YEARS_IN_TREES_FROM)
-    return short_date(entry.date) if is_thread else exact_date(entry.date)
+    return short_date(entry.date) if is_thread and not entry.branch else exact_date(entry.date)
 
 
 def columns_for(rows: Sequence[Listed], names: Sequence[Column], width: int) -> Columns:
@@ -71,6 +69,8 @@ def draw(row: Listed, columns: Columns, width: int, click: Piece, tick: Piece) -
         (" ", ""),
     )
     size = f"{f'{unread:,}/' if unread else ''}{entry.thread_size:,}" if entry.thread_size > 1 else ""
+    if row.is_hit and size and (matches := distinct(entry.members)) < entry.thread_size:
+        size = f"{matches:,} of {entry.thread_size:,}"
     counted_in = "from" if any(name == "from" for name, _ in columns) else "subject"
     pieces = list(fit(gutter, GUTTER, base))
     for index, (name, room) in enumerate(columns):
@@ -79,11 +79,20 @@ def draw(row: Listed, columns: Columns, width: int, click: Piece, tick: Piece) -
             right += ((f" {size}", "count"),)
         if name in _NAMED or (name == "subject" and index + 1 < len(columns) and columns[index + 1][0] in _NAMED):
             right += ((" " * (1 + (room > 20)), ""),)
+        if name == "from" and len(entry.participants) > 1:
+            left = ((_whole_names(left[0][0], room - width_of(right)), left[0][1]),)
         if index and name in (*_NAMED, "subject") and columns[index - 1][0] not in (*_NAMED, "subject"):
             left = ((" ", ""), *left)
         pieces += fit(left, room, base, right)
     pieces += fit((MARKS.get(entry.mark, (" ", "")),), 1, base)
     return tuple(pieces) if GUTTER + 1 + sum(room for _, room in columns) == width else fit(tuple(pieces), width, base)
+
+
+def _whole_names(names: str, room: int) -> str:
+    """As many as fit, but at least the first."""
+    while ", " in names and width_of([(names, "")]) > room:
+        names = names.rpartition(", ")[0] + "…"
+    return names
 
 
 def _cell(name: Column, row: Listed, weight: str, room: int) -> tuple[Row, Row]:
@@ -109,7 +118,7 @@ def _cell(name: Column, row: Listed, weight: str, room: int) -> tuple[Row, Row]:
 
 def in_tree(entry: Entry, weight: str, room: int) -> Row:
     """Its branch of the tree, and then its subject or, if that says nothing new, its first words."""
-    branch = (entry.branch.drawn(max(room // 5, 5)) if entry.branch else "", "tree")
+    branch = (entry.branch.drawn(max(room * 9 // 20, 10)) if entry.branch else "", "tree")
     if entry.first_words is not None:
         return branch, (entry.first_words or "…", "italic" if weight else "soft italic")
     return branch, (entry.title[:400], f"subject{weight}") if entry.title else (NO_SUBJECT, "muted")

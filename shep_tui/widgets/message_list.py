@@ -35,16 +35,15 @@ class MessageList(Pane):
         spread = listing.snapshot is not None and not listing.snapshot.scope.folders
         unified = not spread and listing.view.folder is None and len(session.store.accounts) > 1
         is_thread = listing.snapshot is not None and listing.snapshot.scope.threads
-        shown = []
+        is_search, shown = listing.snapshot is not None and bool(listing.snapshot.scope.query), []
         for index, entry in enumerate(listing.rows[listing.top : listing.top + listing.height], listing.top):
             picked = browser.selecting_all or listing.selection.touches(entry)
             base = "picked" if picked else ""
             if index == listing.index:
                 base = "cursor" if browser.pane == "list" else "resting"
             where = folder_name(entry.folder).rpartition("/")[2] if spread else entry.folder.account if unified else ""
-            shown.append(
-                Listed(entry, list_row.date_of(entry, browser.settings, is_thread, width), where, base, picked)
-            )
+            date = list_row.date_of(entry, browser.settings, is_thread)
+            shown.append(Listed(entry, date, where, base, picked, is_search))
         self.columns = columns = list_row.columns_for(shown, browser.settings.columns, width) if shown else ()
         before, self._known = self._known, {}
         for each in shown:

@@ -66,7 +66,7 @@ def _tree(browser: Browser, height: int, width: int) -> list[Row]:
             base = "picked" if picked else ""
             if rank == conversation.focus:
                 base = "cursor" if browser.pane == "reader" else "resting"
-            date = list_row.date_of(entry, settings, False, width)
+            date = list_row.date_of(entry, settings, False)
             shown[rank] = Listed(entry, date, elsewhere(browser, entry), base, picked)
     columns = list_row.columns_for(list(shown.values()), settings.columns, width) if shown else ()
     return [

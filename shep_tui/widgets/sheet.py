@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from shep_tui.model.bodies import Body, Lines
 from shep_tui.model.browser import Browser
 from shep_tui.model.find import Match
@@ -92,15 +94,21 @@ class Sheet:
         return (flag, "flag"), (copies + f" {where[-20:]} ·" * bool(where), "muted")
 
     def _folded(self, entry: Entry, lead: Row, base: str) -> Row:
+        conversation = self._browser.conversation
         weight, names = " unread" if entry.unread else "", min(24, self._width // 4 + 2)
         sender = ("●" if weight else "▸", "accent" if weight else "muted"), (f" {_name(entry)}", f"sender{weight}")
-        right = (*self._notes(entry), (f" {exact_date(entry.date, with_year=False):>12} ", "date"))
+        right = (*self._notes(entry), (f" {exact_date(entry.date):>12} ", "date"))
         room = self._width - len(self._margin) - names
-        text = list_row.in_tree(entry, weight, room)
+        is_linear = all(each.branch and each.branch.rank == each.branch.depth for each in conversation.entries)
+        text = list_row.in_tree(replace(entry, branch=None) if is_linear else entry, weight, room)
         return *fit((*lead, *sender), len(self._margin) + names, base, ((" ", ""),)), *fit(text, room, base, right)
 
     def _about(self, entry: Entry, body: Body, lead: Row) -> Iterator[Lines | Row]:
         conversation, width, rank = self._browser.conversation, self._width, self._rank
+        above = entry.branch.parent if entry.branch else -1
+        if conversation.is_one_page and above != rank - 1 and (parent := conversation.entry(above)):
+            answers = ("In reply to ", "muted"), (f"{_name(parent)}, {exact_date(parent.date)}", "soft")
+            yield fit((*lead, *answers), width, "surface")
         if conversation.all_people and not conversation.all_headers:
             yield body.all_people
         for label, people, count in [] if conversation.all_headers or conversation.all_people else body.people:

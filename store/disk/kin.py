@@ -71,6 +71,10 @@ def root_subjects(db: Database, threads: Iterable[int]) -> dict[int, str]:
     return dict(db.rows(sql, each(threads)))
 
 
+def essences(db: Database, messages: Iterable[MessageId]) -> dict[MessageId, int]:
+    return dict(db.rows(f"SELECT id, essence FROM message WHERE id IN {EACH}", each(messages)))
+
+
 def dates_and_subjects(db: Database, messages: Iterable[MessageId]) -> dict[MessageId, tuple[int, str]]:
     sql = f"SELECT id, date, subject FROM message WHERE id IN {EACH}"
     return {message: (date, subject) for message, date, subject in db.run(sql, each(messages))}

@@ -55,7 +55,7 @@ class Search:
         self._mentioned: set[FolderId] = set()
         self._uses_facets = self._has_subquery = self._is_narrow = False
         self._has_prefix = False
-        self._threads = scope.threads
+        self._threads, self._just_read = scope.threads, scope.just_read
         self._tested: list[Node] = []  # What each of the conditions stands for.
         self._leads = Leads(store.db, _FACETS)
         self._prefixes: dict[str, str | None] = {}
@@ -328,6 +328,9 @@ class Search:
     def _field(self, node: Field) -> str:
         value = node.value
         match node.name:
+            case "is" if value in ("unread", "read") and self._just_read:
+                kept = f"+v.message IN (SELECT value FROM json_each({self._bind(each(self._just_read))}))"
+                return f"{'NOT ' * (value == 'read')}({_STATES['unread']} OR {kept})"
             case "is":
                 return _STATES[value]
             case "has":

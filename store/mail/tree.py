@@ -1,12 +1,12 @@
 """A thread as a tree of replies, and the lines that draw it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 _CHAINED_FROM = 3  # The level from which a run of single answers stops moving to the right.
-_LABEL_LEVELS = 2
+_LABEL_CELLS = 5
 
 
 class Branch(NamedTuple):
@@ -17,19 +17,25 @@ class Branch(NamedTuple):
     level: int  # How far it is indented.
     rails: int  # A bit for each level at which a later answer is still to come.
     is_chained: bool  # It answers the line above, and is drawn straight below it.
+    skips: bool  # What it answers is left out of this tree, so it hangs from an earlier ancestor.
+    deepest: int  # The highest level in the tree.
     parent: int  # Its rank, or -1.
     before: int  # The rank of the previous answer to the same message, else of that message, else -1.
     after: int  # The first rank past its subthread, which is that of its next sibling if it has one.
 
-    def drawn(self, most_levels: int) -> str:
-        """Two cells for each level. Past `most_levels` it starts again from the left, after the number left out."""
+    def drawn(self, cells: int) -> str:
+        """Two cells for each level or, if the tree needs more than `cells` for that, one.
+
+        A line that is too deep even so starts again from the left, after the number of levels that it leaves out.
+        """
         if not self.level:
             return "┄ " if self.rank else ""
-        step = max(most_levels // 2, 1)
-        hidden = 0 if self.level <= most_levels else _LABEL_LEVELS - (most_levels - self.level) // step * step
-        rails = "".join("│ " if self.rails >> level & 1 else "  " for level in range(hidden + 1, self.level))
-        own = "↳ " if self.is_chained else "├─" if self.rails >> self.level & 1 else "└─"
-        return (f"+{hidden}".ljust(2 * _LABEL_LEVELS) if hidden else "") + rails + own
+        gap, step = " " * (2 * self.deepest <= cells), max(cells // 2, 1)
+        hidden = 0 if gap or self.level < cells else _LABEL_CELLS - (cells - 1 - self.level) // step * step
+        hidden = min(hidden, self.level - 1)
+        rails = "".join(("│" if self.rails >> level & 1 else " ") + gap for level in range(hidden + 1, self.level))
+        own = "↳ " if self.is_chained else ("├" if self.rails >> self.level & 1 else "└") + ("┄" if self.skips else "─")
+        return (f"+{hidden}".ljust(_LABEL_CELLS) if hidden else "") + rails + own
 
 
 def find_parents(own: Sequence[int], answered: Sequence[int], ancestors: Mapping[int, Sequence[int]]) -> list[int]:
@@ -79,8 +85,8 @@ def _break_circles(parents: list[int]) -> None:
 class Tree:
     """Messages in reading order: each is followed by its answers, oldest first. A message is known by its rank."""
 
-    def __init__(self, parents: Sequence[int]) -> None:
-        """`parents` is from `find_parents`, for messages that are oldest first."""
+    def __init__(self, parents: Sequence[int], skipping: Set[int] = frozenset()) -> None:
+        """`parents` is from `find_parents`, for messages that are oldest first. See `Branch.skips`."""
         answers: dict[int, list[int]] = {}
         for index, parent in enumerate(parents):
             answers.setdefault(parent, []).append(index)
@@ -96,19 +102,21 @@ class Tree:
             self._branches.append(branch)
             if own := answers.get(index):
                 depth, level, rails, _ = branch
-                is_chained = is_alone and len(own) == 1 and level >= _CHAINED_FROM
+                is_chained = is_alone and len(own) == 1 and level >= _CHAINED_FROM and own[0] not in skipping
                 level += not is_chained
                 waiting.append((own[-1], rank, len(own) == 1, (depth + 1, level, rails, is_chained)))
                 if len(own) > 1:
                     branch = depth + 1, level, rails | 1 << level, False
                     waiting += [(earlier, rank, False, branch) for earlier in own[-2::-1]]
+        self._skipping, self._deepest = skipping, max([branch[1] for branch in self._branches], default=0)
 
     def __len__(self) -> int:
         return len(self.order)
 
     def branch(self, rank: int) -> Branch:
         before, after = self._neighbours
-        return Branch(rank, *self._branches[rank], self.parents[rank], before[rank], after[rank])
+        skips = self.order[rank] in self._skipping
+        return Branch(rank, *self._branches[rank], skips, self._deepest, self.parents[rank], before[rank], after[rank])
 
     def subthread(self, rank: int) -> range:
         """A message and all that answer it, however indirectly."""

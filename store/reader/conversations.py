@@ -32,7 +32,9 @@ def entries(
     db: Database, folders: Folders, thread: Thread, ranks: Iterable[int], preferred: Iterable[FolderId] = ()
 ) -> dict[int, Entry]:
     """By rank."""
-    lines = [Line(rank, thread.keys[rank], None, thread.tree.branch(rank), thread.parent(rank)) for rank in ranks]
+    lines = [
+        Line(rank, thread.keys[rank], None, thread.tree.branch(rank), thread.compared_with(rank)) for rank in ranks
+    ]
     return {entry.place: entry for entry in listing.entries(db, folders, lines, preferred)}
 
 

@@ -28,7 +28,7 @@ class Line(NamedTuple):
     keys: Sequence[int]  # Of the messages that it stands for. The first is the one that it shows.
     group: Group | None = None
     branch: Branch | None = None  # In a tree.
-    parent: MessageId | None = None  # In that tree.
+    above: MessageId | None = None  # See `Thread.compared_with`.
 
 
 class Lines:
@@ -111,4 +111,4 @@ class Lines:
         ranks = range(max(skipped, 0), len(tree)) if downwards else range(min(skipped, len(tree) - 1), -1, -1)
         for rank in ranks:
             branch = tree.branch(rank) if len(tree) > 1 else None
-            yield Line(place - rank, thread.keys[rank], group, branch, thread.parent(rank))
+            yield Line(place - rank, thread.keys[rank], group, branch, thread.compared_with(rank))

@@ -17,6 +17,7 @@ from store.reader.lines import Line
 from store.terms import FolderId, Mark, MessageId, Role
 
 _MARKS = tuple(Mark)
+MOST_TOLD_APART = 20_000  # Selected messages among which copies are counted as such.
 MOST_CREDITED = 200  # Messages of a thread whose senders count as its participants.
 
 
@@ -122,7 +123,7 @@ def entries(db: Database, folders: Folders, lines: Sequence[Line], preferred: It
     """Without the lines whose messages are not in the view."""
     by_key = {each.key: each for each in members(db, folders, [key for line in lines for key in line.keys], preferred)}
     filled = [(line, held) for line in lines if (held := [by_key[key] for key in line.keys if key in by_key])]
-    headers = view.headers(db, [held[0].message for _, held in filled] + [line.parent for line in lines if line.parent])
+    headers = view.headers(db, [held[0].message for _, held in filled] + [line.above for line in lines if line.above])
     found = []
     for line, held in filled:
         head, folder = held[0], folders.by_id[held[0].folder]
@@ -133,7 +134,7 @@ def entries(db: Database, folders: Folders, lines: Sequence[Line], preferred: It
         for member in held if len(held) > 1 else ():
             member.essence = line.group.essences[member.key] if line.group else entry.essence
         entry.branch = line.branch
-        if line.parent and topic(headers[line.parent].subject) == topic(entry.subject):
+        if line.above and topic(headers[line.above].subject) == topic(entry.subject):
             entry.first_words = ""
         found.append(entry)
     if replies := {entry.key: entry for entry in found if entry.first_words is not None}:

@@ -147,10 +147,13 @@ class Reader:
             return self._members(search, sorted(search.among(keys), reverse=True))
 
     def _members(self, search: Search, keys: Sequence[int]) -> list[Member]:
-        folders = in_view(self._store)
-        return [
-            each for part in chunks(keys, 5000) for each in listing.members(self._db, folders, part, search.folders)
-        ]
+        folders, parts = in_view(self._store), chunks(keys, 5000)
+        found = [each for part in parts for each in listing.members(self._db, folders, part, search.folders)]
+        if len(found) <= listing.MOST_TOLD_APART:
+            essences = kin.essences(self._db, [each.message for each in found])
+            for each in found:
+                each.essence = essences[each.message]
+        return found
 
     def messages(self, ids: list[MessageId]) -> list[Entry]:
         """Those of the ids that are in the view, in the order given."""

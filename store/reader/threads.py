@@ -1,7 +1,7 @@
 """A thread's messages as a tree, in which the copies of a message are one."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
@@ -18,25 +18,41 @@ _WORTH_KEEPING = 200  # Messages in a thread whose tree is remembered, since eve
 class Thread:
     """`keys` and `ids` have, for each rank in the tree, those of its copies. The one to show comes first."""
 
-    def __init__(self, tree: Tree, ranked: Sequence[Node], copies: Iterable[list[Node]] = ()) -> None:
+    def __init__(self, tree: Tree, keys: Sequence[Sequence[int]], ids: Sequence[Sequence[MessageId]]) -> None:
+        """It takes the keys and the ids in the order that the tree was made from."""
         self.tree = tree
-        self.keys: list[Sequence[int]] = [(node[0],) for node in ranked]
-        self.ids: list[Sequence[MessageId]] = [(node[1],) for node in ranked]
-        self.ranks = {node[1]: rank for rank, node in enumerate(ranked)}
-        for group in copies:
-            rank = self.ranks[group[0][1]]
-            self.keys[rank], self.ids[rank] = [node[0] for node in group], [node[1] for node in group]
-            self.ranks.update(dict.fromkeys(self.ids[rank], rank))
+        self.keys, self.ids = [keys[index] for index in tree.order], [ids[index] for index in tree.order]
+        self.ranks = {message: rank for rank, copies in enumerate(self.ids) for message in copies}
 
     @classmethod
     def of_one(cls, key: int, message: MessageId) -> "Thread":
-        return cls(Tree([-1]), [(key, message, 0, 0, 0)])
+        return cls(Tree([-1]), [(key,)], [(message,)])
 
     def __len__(self) -> int:
         return len(self.keys)
 
     def parent(self, rank: int) -> MessageId | None:
         return self.ids[above][0] if (above := self.tree.parents[rank]) >= 0 else None
+
+    def compared_with(self, rank: int) -> MessageId | None:
+        """The message whose subject this one's has to differ from to be news: its parent, or else the first."""
+        return self.parent(rank) or (self.ids[0][0] if rank else None)
+
+    def only(self, wanted: Collection[int]) -> "Thread":
+        """The tree of the messages with these keys, each below its nearest ancestor among them."""
+        if len(wanted) == len(self.ranks):
+            return self
+        nearest, parents, skipping, keys, ids = {-1: -1}, list[int](), set[int](), [], []
+        for rank, parent in enumerate(self.tree.parents):
+            nearest[rank] = nearest[parent]
+            if kept := [pair for pair in zip(self.keys[rank], self.ids[rank], strict=True) if pair[0] in wanted]:
+                nearest[rank] = len(parents)
+                if parent >= 0 and not any(key in wanted for key in self.keys[parent]):
+                    skipping.add(len(parents))
+                parents.append(nearest[parent])
+                keys.append([key for key, _ in kept])
+                ids.append([message for _, message in kept])
+        return Thread(Tree(parents, skipping), keys, ids)
 
 
 def thread_of(db: Database, nodes: Sequence[Node]) -> Thread:
@@ -53,8 +69,10 @@ def _grow(db: Database, nodes: Sequence[Node]) -> Thread:
         own = [node[2] if stored_first[node[2]] == (node[4] or node[1]) else 0 for node in firsts]
     orphans = {node[0]: index for index, node in enumerate(firsts) if node[3] not in here}
     ancestors = {orphans[key]: names for key, names in details.ancestors(db, orphans).items()} if orphans else {}
-    tree = Tree(find_parents(own, answered, ancestors))
-    return Thread(tree, [firsts[index] for index in tree.order], copies.values())
+    groups = [copies.get(node[0]) for node in firsts] if copies else [None] * len(firsts)
+    keys = [[each[0] for each in group] if group else (node[0],) for node, group in zip(firsts, groups, strict=True)]
+    ids = [[each[1] for each in group] if group else (node[1],) for node, group in zip(firsts, groups, strict=True)]
+    return Thread(Tree(find_parents(own, answered, ancestors)), keys, ids)
 
 
 _remembered = lru_cache(maxsize=4)(_grow)
@@ -62,7 +80,7 @@ _remembered = lru_cache(maxsize=4)(_grow)
 
 def matching(db: Database, thread: int, keys: Collection[int]) -> Thread:
     """The tree of only these messages of a thread."""
-    return thread_of(db, [node for node in kin.nodes(db, thread) if node[0] in keys])
+    return thread_of(db, kin.nodes(db, thread)).only(keys)
 
 
 def largest_first(db: Database, keys: Collection[int]) -> list[int]:

@@ -61,21 +61,23 @@ def test_any_references_give_a_tree_with_each_message_once():
 
 def test_a_tree_is_drawn_with_its_runs_in_one_column():
     tree = Tree([-1, 0, 1, 2, 3, 4, 4, 0, -1])
-    drawn = [tree.branch(rank).drawn(8) for rank in range(len(tree))]
+    drawn = [tree.branch(rank).drawn(16) for rank in range(len(tree))]
     assert drawn == ["", "├─", "│ └─", "│   └─", "│   ↳ ", "│     ├─", "│     └─", "└─", "┄ "]
 
 
-@pytest.mark.parametrize("levels", [5, 8, 20])
-def test_a_tree_of_any_depth_keeps_to_its_width_and_counts_what_it_leaves_out(levels):
-    tree = Tree([-1, *(max(index - 1 - index % 2, 0) if index % 2 else max(index - 3, 0) for index in range(1, 6000))])
-    for rank in range(1, len(tree), 7):
-        branch = tree.branch(rank)
-        drawn = branch.drawn(levels)
-        assert len(drawn) <= 2 * levels + 2
-        if branch.level < 100:
-            hidden = int(drawn[1:4]) - 2 if drawn[0] == "+" else 0
-            assert hidden + len(drawn) // 2 == branch.level
-    assert max(tree.branch(rank).level for rank in range(len(tree))) > 100
+def test_a_deep_tree_is_drawn_narrow():
+    tree = Tree([-1, 0, 1, 1, 0], skipping={3})
+    assert [tree.branch(rank).drawn(3) for rank in range(5)] == ["", "├─", "│├─", "│└┄", "└─"]
+
+
+@pytest.mark.parametrize("cells", [10, 18, 40])
+def test_a_tree_of_any_depth_keeps_to_its_width_and_counts_what_it_leaves_out(cells):
+    tree = Tree([-1, *(max(index - 2 - (index + 1) % 2, 0) for index in range(1, 6000))])
+    for branch in map(tree.branch, range(1, len(tree), 7)):
+        drawn = branch.drawn(cells)
+        hidden = int(drawn[1:5]) - 5 if drawn[0] == "+" else 0
+        assert len(drawn) <= cells and hidden + len(drawn) - 1 == branch.level
+    assert tree.branch(0).deepest > 1000
 
 
 @pytest.mark.parametrize(

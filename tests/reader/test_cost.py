@@ -5,7 +5,7 @@ from datetime import timedelta
 from store.disk import placements
 from store.producer.producer import Target
 from store.producer.staging import Options
-from store.terms import Scope
+from store.terms import Layout, Scope
 from tests.support.messages import DATE
 
 
@@ -32,6 +32,9 @@ def steps_of(world):
         "page": lambda: reader.page(inbox, 20),
         "last page": lambda: reader.page(inbox, 20, downwards=False),
         "threads": lambda: reader.page(inbox._replace(threads=True), 20),
+        "by sender": lambda: reader.page(inbox._replace(threads=True), 20, layout=Layout("from", unfold=True)),
+        "by size": lambda: reader.page(inbox, 20, downwards=False, layout=Layout("size", once=True)),
+        "parents": lambda: reader.relations([first]),
         "count": lambda: reader.count(inbox),
         "thread": lambda: reader.thread(first.id),
         "status": world.activity.accounts,
@@ -56,6 +59,7 @@ def steps_of(world):
 
 def test_ten_times_the_mail_and_history_take_no_more_steps(dovecot_world, monkeypatch):
     monkeypatch.setattr("store.disk.stamps.CARRY_FROM", 100)
+    monkeypatch.setattr("store.disk.sorting._FEW", 100)
     world = dovecot_world
     world.mailbox.fill("INBOX", mail(range(400)))
     world.sync()

@@ -30,7 +30,7 @@ async def test_a_thread_unfolds_in_place_and_its_rows_are_walked_and_acted_on(wo
         assert re.search(r"A, B, C, D,.* 8/8 Plan ", app.lines[3])
         await app.press("j", "o")
         assert senders(app) == "new a b c d e f g h old" and app.cursor == "Plan"
-        assert app.lines[5] == " ●  C Roe               │ ├─Text of c.                              2 Mar 09:32 "
+        assert app.lines[5] == " ●  C Roe           │ ├─Text of c.                             2020-03-02 09:32 "
         for keys, name in ((["j", "j", ")"], "d"), ([")"], "e"), (["("], "b"), (["p"], "a"), ([")"], "old")):
             await app.press(*keys)
             assert names([app.app.browser.listing.current]) == name
@@ -43,6 +43,18 @@ async def test_a_thread_unfolds_in_place_and_its_rows_are_walked_and_acted_on(wo
         assert app.subjects == ["Newer", "Plan", "Older"] and app.cursor == "Plan"
         await app.press("E", "j", "j", "y")
         assert found(world, "folder:inbox") == "new old"
+
+
+async def test_a_reply_to_one_of_your_own_hangs_from_the_ancestor_that_is_listed(world):
+    deliver(world, [post("a"), post("c", "mine", minute=2), post("d", "a", minute=3), by_list("d", "a", minute=3)])
+    deliver(world, [post("mine", "a", minute=1)], "Sent")
+    async with running(world.config_path) as app:
+        await app.press("o")
+        assert app.subjects == ["Plan", "├┄Text of c.", "└─Text of d."]
+        await app.press("G", "enter")
+        assert "In reply to A Roe" in app.text
+        await app.press("y")
+        assert "Archived 3 messages and 1 copy" in app.text
 
 
 async def test_only_what_was_on_the_screen_becomes_read(world):
@@ -81,13 +93,15 @@ async def test_in_the_reader_each_key_takes_the_message_in_focus_or_says_thread(
         assert found(world, "folder:inbox") == "" and found(world, "folder:sent") == "f"
 
 
-async def test_the_open_thread_keeps_its_messages_in_a_view_of_unread_mail(world):
+async def test_what_is_read_stays_listed_in_a_view_of_unread_mail(world):
     deliver(world, thread(LONG))
     async with running(world.config_path) as app:
         await app.press("/", "+is:unread", "enter", "enter")
         for _ in range(7):
             await app.press("J")
         assert focus(app) == "h" and found(world, "is:unread") == ""
+        await app.press("q", "o")
+        assert senders(app) == "a b c d e f g h"
         await app.press("y")
         assert found(world, "folder:inbox") == ""
 
@@ -132,6 +146,7 @@ async def test_mail_of_78_columns_is_not_wrapped_and_a_long_cc_can_be_read(world
         assert len(re.findall(r"(?m)^ [▎ ]*word .{66,}!$", app.text)) == 4 and "30 in all" in app.text
         await app.press("i")
         assert "p29@example.org" in app.text
+        await app.do("c", "tab", "tab", "tab", "tab", f"+{lines[0]}", see=lambda: f" {lines[0]} " in app.lines)
 
 
 async def test_columns_order_and_panes_follow_the_settings_in_the_running_app(world):

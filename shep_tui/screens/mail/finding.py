@@ -42,7 +42,7 @@ def do_next_unread(app: ShepApp) -> None:
         listing.seek(place, message)
 
     def search() -> tuple[int, MessageId] | None:
-        unread = narrowed(snapshot.scope._replace(threads=False), "is:unread")
+        unread = narrowed(snapshot.scope._replace(threads=False, just_read=frozenset()), "is:unread")
         limit = 50 + min(5000, sum(len(effect.members) for effect in effects) + len(here))
         with reader.snapshot():
             pages = [reader.page(unread, limit, start, layout=layout) for start in (last_loaded - 1, None)]

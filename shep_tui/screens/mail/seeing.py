@@ -37,5 +37,6 @@ def take_as_read(app: ShepApp, entries: Iterable[Entry]) -> None:
     fresh = [member for member in fresh if member.message not in conversation.seen]
     if app.store.config.app.mark_read_on_open and (unread := Selection(each for each in fresh if each.unread)):
         app.session.staging.stage("", Effect(flagging.mark("read"), app.browser.folders(), unread), undoable=False)
+        app.browser.listing.just_read |= frozenset(unread.members)
         app.browser.reconcile()
     conversation.seen.update(member.message for member in fresh)

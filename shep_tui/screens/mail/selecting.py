@@ -67,15 +67,16 @@ def do_select_range(app: ShepApp) -> None:
 
 
 def do_select_thread(app: ShepApp) -> None:
-    _in_reader(app)
+    in_reader = _in_reader(app)
     if row := app.browser.listing.require():
-        _add(app, thread_reader(app, row))
+        _add(app, thread_reader(app, row, whole=in_reader))
 
 
 def do_select_subthread(app: ShepApp) -> None:
-    if row := app.browser.message() if _in_reader(app) else app.browser.listing.require():
+    in_reader = _in_reader(app)
+    if row := app.browser.message() if in_reader else app.browser.listing.require():
         is_folded = app.browser.listing.view.threads and row.branch is None
-        _add(app, thread_reader(app, row, None if is_folded else row.id))
+        _add(app, thread_reader(app, row, in_reader, None if is_folded else row.id))
 
 
 def do_select_all(app: ShepApp) -> None:

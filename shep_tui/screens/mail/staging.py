@@ -64,16 +64,16 @@ def _meant_in_reader(app: ShepApp) -> Meant | None:
     return meaning(app, Selection(app.browser.copies_here(entry))) if entry else None
 
 
-def thread_reader(app: ShepApp, row: Entry, below: MessageId | None = None) -> Callable[[], list[Member]]:
+def thread_reader(app: ShepApp, row: Entry, whole: bool, below: MessageId | None = None) -> Callable[[], list[Member]]:
     """What reads the messages of the row's thread, or of one subthread, that are in the view.
 
-    The reader also shows those that a search does not match. So there it takes all in the folders that were searched,
-    but for the person's own in Sent and Drafts.
+    With `whole`, a search's are not only its matches, but all in the folders that it looked in, save the person's own
+    in Sent and Drafts.
     """
     snapshot, unsaved, reader = app.browser.listing.snapshot, app.browser.listing.effects, app.session.reader
     assert snapshot
     scope, spared = snapshot.scope, set()
-    if app.browser.pane == "reader" and scope.query:
+    if whole and scope.query:
         scope, own = Scope(folders=tuple(snapshot.covered)), {Role.SENT, Role.DRAFTS}
         listed_in = {snapshot.folders.by_id[each].role for each in snapshot.covered}
         spared = {each for each in snapshot.covered if snapshot.folders.by_id[each].role in own and listed_in - own}
@@ -87,8 +87,8 @@ def with_thread(app: ShepApp, then: Callable[[Meant | None], None]) -> None:
     browser, row = app.browser, app.browser.listing.require()
     if browser.selection or not (row and browser.listing.snapshot and browser.listing.view.threads):
         then(meant(app))
-    elif row.branch or (browser.pane == "reader" and browser.listing.snapshot.scope.query):
-        read = thread_reader(app, row)
+    elif row.branch or browser.listing.snapshot.scope.query:
+        read = thread_reader(app, row, whole=True)
         app.fetch(lambda: Selection(read()), lambda chosen: then(meaning(app, chosen) if chosen else meant(app)))
     else:
         then(meaning(app, Selection(row.members)))
