@@ -19,6 +19,7 @@ MIN_REACH = 80
 MAX_HIDDEN = 1500  # Rows read past those that the overlay hides. Beyond it the list waits for the writer.
 MAX_WATCHED = 1000
 SCROLL_MARGIN = 2
+REST_FACTOR, MAX_REST = 8, 0.6  # A slow read, as of a huge thread, is repeated less often: it competes with the keys.
 PREFETCH_DELAY = 0.012  # So that the read does not compete for the GIL with painting the key that called for it.
 
 
@@ -48,7 +49,7 @@ class Listing:
         self._message: MessageId | None = None
         self._positions: dict[View, tuple[int, MessageId | None]] = {}
         self._stale = self._loading = self._prefetching = False
-        self._rested = 0.0
+        self._began = self._rested = 0.0
         self._timer: TimerHandle | None = None
 
     @property
@@ -160,7 +161,18 @@ class Listing:
         reach = max(MIN_REACH, 3 * self.height) + min(hidden, MAX_HIDDEN)
         watched = tuple(self.selection.members) if len(self.selection) <= MAX_WATCHED else ()
         pinned = self.current if self.pinned and self.loaded else None
-        return Request(self.view, self.layout, self._place, self._message, reach, pinned, watched, self.just_read)
+        is_rearranged = self.snapshot is not None and self.snapshot.request.layout != self.layout  # A key is waiting.
+        return Request(
+            self.view,
+            self.layout,
+            self._place,
+            self._message,
+            reach,
+            pinned,
+            watched,
+            self.just_read,
+            not is_rearranged,
+        )
 
     def _load_more(self) -> bool:
         """False if reading again would bring no further row: the overlay hides all that are within reach."""
@@ -197,8 +209,8 @@ class Listing:
             self._timer = None
         if self._loading:
             return
-        self._loading, self._stale = True, False
-        request = self._request()
+        request, self._began = self._request(), time.monotonic()
+        self._loading, self._stale = True, not request.with_ends
         self._lanes.run("pages", partial(load, self._reader, request), self._land, partial(self._refuse, request))
 
     def _refuse(self, request: Request, error: Exception) -> None:
@@ -212,7 +224,8 @@ class Listing:
 
     def _land(self, snapshot: Snapshot) -> None:
         self._loading = False
-        self._rested = time.monotonic() + self.pause
+        now = time.monotonic()
+        self._rested = now + max(self.pause, min(REST_FACTOR * (now - self._began), MAX_REST))
         request = snapshot.request
         has_cursor = any(low <= self._place <= high for low, high in snapshot.stretches)
         outrun = not has_cursor and (request.place, request.message) != (self._place, self._message)

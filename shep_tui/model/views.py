@@ -116,6 +116,7 @@ class Request(NamedTuple):
     pinned: Entry | None = None  # Being read, so it stays listed when it stops matching.
     watched: tuple[MessageId, ...] = ()  # Selected messages.
     just_read: frozenset[MessageId] = frozenset()  # See `Scope`.
+    with_ends: bool = True  # Whether to read the rows at the top and the bottom too.
 
 
 class Stretch(NamedTuple):
@@ -157,7 +158,7 @@ def load(reader: Reader, request: Request) -> Snapshot:
         stretches = [stretch]
         # Both ends are kept, so that jumping there waits for nothing. A search's far end can be costly to find.
         for end, missing in ((TOP, stretch.high < TOP), (0, stretch.low > 0 and not scope.query)):
-            if missing:
+            if missing and request.with_ends:
                 more, stretch = around(end, END_ROWS)
                 rows += more
                 stretches.append(stretch)

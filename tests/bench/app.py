@@ -7,6 +7,7 @@ import sqlite3
 import time
 from collections import defaultdict
 from contextlib import closing, contextmanager
+from functools import partial
 from statistics import median
 from typing import NamedTuple
 
@@ -136,13 +137,18 @@ def _round(screen, shep, rows, number, at_the_end):
     if shep.reader.lacks_any(entry.id for entry in shep.reader.thread(row.id)):
         shep.run("show", "--thread", row.id)  # `real_link` times the opening of partial mail.
     openings = [_opening(shep.reader.raw(entry.id)) for entry in shep.reader.thread(row.id)]
-    yield "Open", screen.latency("enter", lambda text: "q Back" in text and any(each in text for each in openings))
-    screen.latency("q", CursorOn(row.title))
+    yield "Open", screen.latency("enter", partial(_shows_any, openings))
+    screen.latency("q", lambda text: "q Back" not in text and CursorOn(row.title)(text))
     yield "Archive", screen.latency("a", CursorOn(rows[index + 1].title))
     time.sleep(number % 2 * 0.25)  # Every other undo finds its move on the way to the server, or done.
     yield "Undo", screen.latency("u", CursorOn(row.title))
     yield "Jump to the end", screen.latency("end", at_the_end)
     screen.latency("home", CursorOn(rows[0].title))
+
+
+def _shows_any(openings, text):
+    """Below the reader's To line, since a tree shows first words too."""
+    return "q Back" in text and any(each in text.partition(" To ")[2] for each in openings)
 
 
 def _opening(raw):

@@ -6,7 +6,7 @@ from datetime import timedelta
 from email.utils import format_datetime
 from random import Random
 
-from shep_tui.words import long_date
+from shep_tui.words import long_date, short_date
 from store.terms import Layout
 from tests.bench.app import CursorOn, opened
 from tests.bench.clients import Shep
@@ -106,4 +106,8 @@ def _showing(post):
 
 
 def _on_top(row):
-    return lambda text: "› " not in text and CursorOn(row.title)(text.splitlines()[2])
+    def shows(text):
+        line = text.splitlines()[2]
+        return "› " not in text and CursorOn(row.title)(line) and short_date(row.date) in line
+
+    return shows
