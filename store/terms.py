@@ -90,9 +90,14 @@ class Scope(NamedTuple):
     threads: bool = False
     just_read: frozenset[MessageId] = frozenset()  # These still match `is:unread`, so that reading hides nothing.
 
+    @property
+    def asked(self) -> tuple[object, ...]:
+        """What a person asked for. Keys store a hash of it, so it must never change."""
+        return self.query, self.folders, self.account, self.threads
+
     def is_like(self, other: "Scope | None") -> bool:
         """Whether it is the same, whatever has been read meanwhile."""
-        return other is not None and self == other._replace(just_read=self.just_read)
+        return other is not None and self.asked == other.asked
 
 
 class Layout(NamedTuple):

@@ -190,6 +190,8 @@ class Browser:
                 raise NotYet  # An unsaved change has taken that message out of its thread's row.
             return row
         self.conversation.keep_up()
+        if self.conversation.focused is None and self.conversation.is_outdated:
+            raise ShepError("This message could not be read. Close the conversation, and open it again.")
         if self.conversation.focused is None:
             raise NotYet
         return self.conversation.focused

@@ -74,6 +74,11 @@ class Conversation:
     def loaded(self) -> bool:
         return self._read is not None
 
+    @property
+    def is_outdated(self) -> bool:
+        """Whether reading it again has failed, or has not found the message in focus."""
+        return self._outdated_at == self.focus
+
     def __len__(self) -> int:
         return len(self._read.thread) if self._read else int(self.row is not None)
 
@@ -211,7 +216,7 @@ class Conversation:
             self._patch()
         near = max(self.focus - REACH // 2, 0), min(self.focus + REACH // 2, len(self) - 1)
         is_far = any(abs(rank - read.centre) > REACH for rank in near)
-        if (is_far or self._outdated_at is not None) and self._outdated_at != self.focus and not self._is_loading:
+        if (is_far or self._outdated_at is not None) and not self.is_outdated and not self._is_loading:
             self.reload()
         if self.find and self.find.goes_to_first:
             self._go_to_first_match(self.find)

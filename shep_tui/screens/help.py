@@ -11,20 +11,20 @@ from shep_tui.keys.registry import COMMANDS, SECTIONS
 from shep_tui.widgets.cells import Row, paragraph
 from shep_tui.widgets.dialog import BOX_COLUMNS, BOX_ROWS, Dialog
 from shep_tui.widgets.key_bar import Hint, fixed
-from shep_tui.widgets.key_sheet import Entry, Sections, Sheet, lay_out
+from shep_tui.widgets.key_sheet import KeyLine, KeySheet, Sections, lay_out
 from shep_tui.widgets.pane import Pane, Text
 
 ROOMY = Size(100, 30)
 GIVING_WAY = ("Sequences", "Marks", "Moving around")  # What a person is most likely to know already.
 MARKS = [
-    Entry("●", "Unread"),
-    Entry("★", "Flagged"),
-    Entry("↩", "Answered"),
-    Entry("⊕", "Has an attachment", "Attachment"),
-    Entry("○", "Not downloaded"),
-    Entry("↑", "Changed here, and not yet on the server", "To sync"),
-    Entry("≠", "Kept on this device only", "Kept here"),
-    Entry("?", "Result unknown, see Activity"),
+    KeyLine("●", "Unread"),
+    KeyLine("★", "Flagged"),
+    KeyLine("↩", "Answered"),
+    KeyLine("⊕", "Has an attachment", "Attachment"),
+    KeyLine("○", "Not downloaded"),
+    KeyLine("↑", "Changed here, and not yet on the server", "To sync"),
+    KeyLine("≠", "Kept on this device only", "Kept here"),
+    KeyLine("?", "Result unknown, see Activity"),
 ]
 _TURNS = {"down": 1, "up": -1, "page-down": 1, "page-up": -1, "open": 1, "left": -1, "first": -99, "last": 99}
 
@@ -48,7 +48,7 @@ class Help(Dialog):
         super().redraw()
 
     @property
-    def _sheet(self) -> Sheet:
+    def _sheet(self) -> KeySheet:
         return self._laid_out(self.app.keymap, self.app.size, self._needs_pages and not self._in_full, self._bare)
 
     @property
@@ -67,7 +67,7 @@ class Help(Dialog):
         self.set_class(self._bare, "bare")
         self.box.styles.width = self.app.size.width if self._bare else self._sheet.width + BOX_COLUMNS
 
-    def _lay_out(self, keymap: Keymap, size: Size, brief: bool, bare: bool) -> Sheet:
+    def _lay_out(self, keymap: Keymap, size: Size, brief: bool, bare: bool) -> KeySheet:
         width, height = size - ((2, 1) if bare else (BOX_COLUMNS, BOX_ROWS))
         sections = _sections(keymap, self._screen_name, self._titles, brief)
         sheet = lay_out(sections, width, height, brief=brief)
@@ -108,13 +108,13 @@ class Help(Dialog):
         self._turn(1 if rows > 0 else -1)
 
 
-def _giving_way(sections: Sections, width: int, height: int) -> Sheet | None:
+def _giving_way(sections: Sections, width: int, height: int) -> KeySheet | None:
     """Moves sections to a second page, until the others fit on the first. None if that is not enough."""
     for count in range(1, len(GIVING_WAY) + 1):
         later = {heading: entries for heading, entries in sections.items() if heading in GIVING_WAY[:count]}
         first = lay_out({each: sections[each] for each in sections if each not in later}, width, height, brief=True)
         if len(first.pages) == 1:
-            return Sheet(first.pages + lay_out(later, first.width, height, brief=True).pages, first.width)
+            return KeySheet(first.pages + lay_out(later, first.width, height, brief=True).pages, first.width)
     return None
 
 
@@ -128,15 +128,15 @@ def _sections(keymap: Keymap, screen: str, titles: Mapping[str, str], brief: boo
         own += [each for each in usable if each not in own and titles[each.name] != each.title]
         grouped = {"Here": own, "Also": [each for each in usable if each not in own]}
 
-    def entry(name: str) -> Entry:
+    def entry(name: str) -> KeyLine:
         keys = keymap.keys_for(name, screen) or [keymap.key_for(name, screen)]
         words = " ".join(word.upper() if word.upper() in titles[name] else word for word in name.split("-"))
-        return Entry(keys, titles[name], words[0].upper() + words[1:])
+        return KeyLine(keys, titles[name], words[0].upper() + words[1:])
 
     sections = {
         heading: [entry(each.name) for each in commands if keymap.keys_for(each.name, screen) or not brief]
         for heading, commands in grouped.items()
     }
-    sections["Sequences"] = [Entry([key], ", ".join(lines)) for key, lines in keymap.macros(screen)]
+    sections["Sequences"] = [KeyLine([key], ", ".join(lines)) for key, lines in keymap.macros(screen)]
     sections["Marks"] = MARKS if screen == "mail" else []
     return {heading: entries for heading, entries in sections.items() if entries}

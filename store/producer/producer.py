@@ -46,7 +46,7 @@ class Producer(Stager):
                 stored_folders.add(self._db, new.account_id, new.path, new.role)
             return planned
 
-        return self._stage(intent.request(targets), options, plan)
+        return self._stage(intent.request(targets.asked if isinstance(targets, Scope) else targets), options, plan)
 
     def repeated(self, intent: Intent, options: Options) -> Staged | None:
         """The first result under the key, for a caller that would otherwise have to ask a person again."""

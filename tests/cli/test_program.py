@@ -68,6 +68,7 @@ def test_config_set_checks_the_apps_settings(bare):
     assert bare("config", "get", "app.colours.current-find").out == "bold on yellow\n"
     assert "Did you mean unread?" in bare("config", "set", "app.colours.unraed", "red", code=78).err
     assert "no theme 'lihgt'" in bare("config", "set", "app.theme", "lihgt", code=78).err
+    bare("config", "set", "keys.g", "go")
     assert "clashes" in bare("config", "set", 'keys."g i"', "go inbox").err
     assert bare("config", "set", "keys.g", "none").err == ""
 

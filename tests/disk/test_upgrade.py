@@ -16,7 +16,7 @@ import pytest
 
 from store.accounts.config import load
 from store.actions import registry
-from store.disk import migrations, mirror
+from store.disk import migrations, mirror, reindex
 from store.disk.store import Store
 from store.errors import ShepError
 from store.owner import doctor
@@ -96,7 +96,7 @@ def test_every_stored_value_is_kept(old):
             assert {column: now[renamed.get(column, column)] for column in same} == {c: was[c] for c in same}, name
     counters = {row["name"].replace("decision", "row_group"): row["seq"] for row in before["sqlite_sequence"]}
     assert {row["name"]: row["seq"] for row in after["sqlite_sequence"]} == counters
-    assert old.activity.reindexing() is None
+    assert old.activity.reindexing() == (0, len(before["message"]))
 
     actions = [registry.decode(row["payload"]) for row in after["queue"]]
     assert [(a.kind, a.public_kind, a.own_subject()) for a in actions] == [
@@ -309,3 +309,13 @@ def test_a_running_shep_stops_once_a_newer_one_has_upgraded_the_store(old):
 def test_an_index_that_is_laid_out_otherwise_is_named(old):
     old.store.db.run("ALTER TABLE row_group RENAME TO other")
     assert "not laid out as this version" in old.cli("history", code=1).err
+
+
+def test_mail_from_before_the_upgrade_gains_its_details_in_the_reindex(old):
+    def recipients():
+        return [each["to"] for each in old.cli.json("list", "--sort", "subject", "--tree")["messages"]]
+
+    assert recipients() and not any(recipients())
+    while reindex.is_due(old.store.db):
+        reindex.advance(old.store.db)
+    assert all(recipients())

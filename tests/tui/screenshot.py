@@ -14,10 +14,10 @@ TARGET = Path(__file__).parents[2] / "docs" / "screenshot.svg"
 
 
 async def picture(config_path):
-    async with running(config_path, size=(170, 38)) as app:
+    async with running(config_path, size=(190, 40)) as app:
         patches = next(index for index, line in enumerate(app.lines[2:]) if "PATCH" in line[:90])
         await app.press(*"j" * patches, "o")
-        await app.press("j", "j", "j", "enter")
+        await app.press("j", "enter")
         svg = app.app.export_screenshot(title="shep").replace("<svg ", '<svg xml:space="preserve" ', 1)
         return re.sub(r"@font-face \{.*?\}", "", svg, flags=re.DOTALL)  # It is to load nothing from elsewhere.
 

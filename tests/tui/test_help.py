@@ -6,14 +6,14 @@ import pytest
 
 from shep_tui.keys.registry import COMMANDS
 from shep_tui.widgets.cells import width_of
-from shep_tui.widgets.key_sheet import Entry, lay_out
+from shep_tui.widgets.key_sheet import KeyLine, lay_out
 from tests.tui.driver import configure, fill, running
 
 
 @pytest.mark.parametrize("brief", [True, False])
 @pytest.mark.parametrize(("width", "height"), [(20, 4), (38, 9), (78, 23), (114, 29), (194, 44)])
 def test_every_entry_is_shown_once_within_the_room(width, height, brief):
-    sections = {f"S{size}": [Entry(["k"], f"e{size}.{n};") for n in range(size)] for size in (13, 1, 40, 8, 22, 9)}
+    sections = {f"S{size}": [KeyLine(["k"], f"e{size}.{n};") for n in range(size)] for size in (13, 1, 40, 8, 22, 9)}
     pages = lay_out(sections, width, height, brief=brief).pages
     assert all(len(page) <= height and all(width_of(row) <= width for row in page) for page in pages)
     shown = re.findall(r"e[\d.]+;", "".join(text for page in pages for row in page for text, _ in row))
