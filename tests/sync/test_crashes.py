@@ -223,8 +223,9 @@ WITH_REAL_SERVERS = [
     pytest.mark.real_server,
     pytest.mark.skipif(not os.environ.get("SHEP_REAL_SERVERS"), reason="Set SHEP_REAL_SERVERS=1"),
 ]
+SLOWEST = (Create, FolderCreate, FolderDelete, FolderRename, PartialMove, PartialRemove)
 PAIRS = [
-    pytest.param(kind, server, marks=WITH_REAL_SERVERS if (row + column) % len(SERVERS) else [])
+    pytest.param(kind, server, marks=WITH_REAL_SERVERS if (row + column) % len(SERVERS) or kind in SLOWEST else [])
     for row, kind in enumerate([*KINDS, Pull, *ON_PARTIAL_MAIL, Open, Trim])
     for column, server in enumerate(SERVERS)
 ]
