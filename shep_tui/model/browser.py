@@ -25,6 +25,7 @@ PREVIEW_DELAY = 0.04  # Longer than a held key's repeat, so that rows which are 
 # The widths from which a pane is shown by itself, and from which it is shown if it is asked for.
 SIDEBAR_FROM, SIDEBAR_BESIDE_READER_FROM, PREVIEW_FROM = (100, 60), (110, 101), (160, 120)
 MIN_PREVIEW = 81  # Mail that is wrapped at 78 columns fits.
+_ARRANGING = ("threads", "sort", "reverse", "unfold")
 HEADING_ROWS = FOOTER_ROWS = 2
 
 
@@ -54,6 +55,7 @@ class Browser:
         self.revision = 0  # The newest that the store is known to have reached.
         self._store, self._lanes, self._status = store, lanes, status
         self._described: tuple[int, View] | None = None
+        self._followed: App | None = None  # The settings in force, while newer ones wait for the reader to close.
         self._visited: tuple[int, str] | None = None
         self._previewing: int | None = None
         self._preview_timer: TimerHandle | None = None
@@ -63,7 +65,11 @@ class Browser:
 
     def follow_settings(self, before: App) -> None:
         """Applies those of the store's `[app]` settings that differ from `before`. The rest stay as keys left them."""
-        settings = self._store.config.app
+        settings, before = self._store.config.app, self._followed or before
+        if self.pane == "reader" and any(getattr(settings, name) != getattr(before, name) for name in _ARRANGING):
+            self._followed = before  # They would close the reader, and the next key would act on the whole row.
+            return
+        self._followed = None
         changed = {name: value for name, value in asdict(settings).items() if value != getattr(before, name)}
         self.sidebar, self.preview = changed.get("sidebar", self.sidebar), changed.get("preview", self.preview)
         if "threads" in changed:
@@ -178,9 +184,13 @@ class Browser:
             self.move_to("list")
 
     def move_to(self, pane: Literal["sidebar", "list"]) -> None:
-        if self.pane == "reader":
+        was_reading, self.pane, self.listing.pinned = self.pane == "reader", pane, False
+        if was_reading:
             self.conversation.leave()
-        self.pane, self.listing.pinned = pane, False
+            if self.listing.snapshot and self.listing.snapshot.scope.query:
+                self.listing.refresh()  # The row may no longer match.
+            if self._followed:
+                self.follow_settings(self._followed)
 
     def message(self) -> Entry | None:
         """The message in focus in the reader, else the one that the row under the cursor shows."""

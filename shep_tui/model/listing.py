@@ -92,7 +92,9 @@ class Listing:
                 self._positions[self.view] = self._place, self._message
             if view._replace(threads=self.view.threads) != self.view:
                 self._place, self._message = self._positions.get(view, (TOP, None))
-            self.view, self.error, self.selection, self.just_read = view, None, Selection(), frozenset()
+            self.view, self.error, self.selection = view, None, Selection()
+        self._stale |= bool(self.just_read)  # In case a read that still has them is under way.
+        self.just_read = frozenset()
         self._load()
 
     def arrange(self, layout: Layout) -> None:

@@ -96,7 +96,7 @@ def _content(account: AccountId, summary: "Summary", digest: bytes, size: int, a
         checksum_of(words),
         own[0] if own else 0,
         ancestors[-1] if ancestors else 0,
-        summary.essence,
+        summary.essence and summary.essence ^ own[0],  # Which makes it differ from one account to the next.
         mark,
         words,
         initials_of(words),

@@ -1,7 +1,6 @@
 """Reads a message's kin: the rest of its thread, and its copies."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from store.actions.flags import SEEN
 from store.disk.database import Database
@@ -35,16 +34,15 @@ def copies_of(db: Database, keys: Iterable[int]) -> dict[int, dict[int, int]]:
     """The same for each set of copies that one of the keys belongs to, under the set's lowest key."""
     sql = (
         f"WITH given AS MATERIALIZED (SELECT m.thread, m.essence {_OF_KEYS} AND m.essence) "
-        "SELECT thread, key, essence FROM message r WHERE thread IN (SELECT thread FROM given) "
+        "SELECT essence, key, essence FROM message r WHERE thread IN (SELECT thread FROM given) "
         f"AND +essence IN (SELECT essence FROM given) AND {_SHOWS}"
     )
-    # Copies in two accounts have one essence, but never one thread.
-    found = _grouped(((thread, essence), key, essence) for thread, key, essence in db.run(sql, each(keys)))
+    found = _grouped(db.run(sql, each(keys)))
     return {min(copies): copies for copies in found.values() if len(copies) > 1}
 
 
-def _grouped(rows: Iterable[tuple[Any, int, int]]) -> dict[Any, dict[int, int]]:
-    found: dict[Any, dict[int, int]] = {}
+def _grouped(rows: Iterable[tuple[int, int, int]]) -> dict[int, dict[int, int]]:
+    found: dict[int, dict[int, int]] = {}
     for group, key, essence in rows:
         found.setdefault(group, {})[key] = essence
     return found

@@ -92,3 +92,13 @@ async def test_far_jumps_load_the_message_that_they_come_to(dovecot_world, monke
         await app.press("home", "s")
         await app.press("G", "E", "p", "s")
         assert focus(app) == "b" and names(world.reader.page(Scope("is:flagged"), None)) == "b a"
+
+
+async def test_a_new_order_waits_for_the_reader_to_close(world):
+    deliver(world, thread(LONG))
+    async with running(world.config_path) as app:
+        await app.press("enter")
+        world.configure({"app.sort": "subject"})
+        await app.until(lambda: app.app.store.config.app.sort == "subject")
+        await app.press("d", "q")
+        assert found(world, "folder:trash") == "a" and "By subject" in app.lines[0]

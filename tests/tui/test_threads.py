@@ -102,7 +102,10 @@ async def test_what_is_read_stays_listed_in_a_view_of_unread_mail(world):
         assert focus(app) == "h" and found(world, "is:unread") == ""
         await app.press("q", "o")
         assert senders(app) == "a b c d e f g h"
-        await app.press("y")
+        await app.press("y", "u")
+        await app.press("/", "enter")
+        assert senders(app) == ""
+        await app.press("U")
         assert found(world, "folder:inbox") == ""
 
 

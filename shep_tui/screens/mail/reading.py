@@ -103,6 +103,8 @@ def _step(app: ShepApp, direction: int) -> None:
     conversation.body(conversation.focused)
     if conversation.matches() is None:
         raise NotYet
+    if not conversation.rendering.has_succeeded(conversation.focused, conversation.form):
+        return app.tell("The text of this message is not here to search.")
     if find.current is None:  # As it is once the focus has moved.
         find.goes_to_first, direction = True, min(direction, 0)
         conversation.keep_up()

@@ -13,6 +13,7 @@ from store.actions.kinds.move import Move
 from store.backends import handler
 from store.backends.handler import Again, Done, Outcome, Outcomes, Ready, Refused, Stale, Uncertain, all_of, receipts
 from store.backends.imap import bodies, copies, evidence, providers, removal, uids
+from store.backends.imap.carried_flags import carry_over
 from store.backends.imap.providers import said_no
 from store.backends.imap.responses import copied_uids
 from store.backends.imap.server import ImapServer
@@ -292,3 +293,6 @@ class TransferHandler(handler.Handler[ImapServer]):
                 (row.message, sent, got) for row, sent, got in done if row.message and target not in placed[row.message]
             ]
             change.place([(target, got.uid, message, sent.flags) for message, sent, got in new])
+        for row, sent, _ in done if action.moves_mail else ():
+            if twin := placed[row.message].get(target) if sent.twin_uid else None:
+                carry_over(server.db, row, sent.flags, twin.flags, "Carry flags over to the copy that was there")

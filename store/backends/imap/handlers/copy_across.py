@@ -3,22 +3,22 @@
 import time
 from collections.abc import Sequence
 
-from store.actions import flags, states
-from store.actions.action import NewRow, Row
+from store.actions import states
+from store.actions.action import Row
 from store.actions.kinds.copy_across import CopyAcross
-from store.actions.kinds.set_flags import SetFlags
 from store.backends.handler import Later, Outcomes, Refused, Uncertain
 from store.backends.imap import copies, uids, uploaded
+from store.backends.imap.carried_flags import carry_over
 from store.backends.imap.copies import Copy
 from store.backends.imap.server import ImapServer
 from store.backends.imap.upload import Copies, Findings, UploadHandler, Wanted
 from store.backends.session import Unreachable
 from store.backends.sought import Sought
-from store.disk import accounts, find_rows, groups, messages, moved, queue
+from store.disk import accounts, find_rows, messages, moved
 from store.disk.content import Content
 from store.disk.database import Database
 from store.errors import Refusal
-from store.terms import AccountId, FolderId, MessageId, Origin, RowId, ServerFolder, State
+from store.terms import AccountId, FolderId, MessageId, RowId, ServerFolder, State
 
 SILENT_SECONDS = 86_400  # How long a move to another account waits for its source to answer.
 
@@ -78,13 +78,7 @@ class CopyAcrossHandler(UploadHandler):
     def record(self, server: ImapServer, row: Row, got: uploaded.Receipt, content: Content) -> None:
         """Also stages the flags that the copy lacks, because it was there already or the server stores no tags."""
         super().record(server, row, got, content)
-        db = server.db
-        later = [each for each in find_rows.on_messages(db, [row.message], states.ACTIVE) if each.id > row.id]
-        lacking = tuple(flag for flag in row.action_as(CopyAcross).flags.split() if not flags.has(got.flags, flag))
-        carried = SetFlags(lacking).without({field for each in later for field in each.action.fields()})
-        if carried and not any(each.action.destroys(each.message) for each in later):
-            group = groups.add(db, Origin.SYNC, "Carry flags over from another account", 1, undo_stop=False)
-            queue.add(db, group, [NewRow(row.account, carried, row.message)])
+        carry_over(server.db, row, row.action_as(CopyAcross).flags, got.flags, "Carry flags over from another account")
 
 
 def _account_of(db: Database, message: MessageId | None) -> AccountId:
