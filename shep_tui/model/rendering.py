@@ -31,7 +31,7 @@ class Rendering:
                 lane,
                 lambda: bodies.render_body(self._originals.raw(entry.id), form),
                 lambda body: self._keep(key, body),
-                lambda error: self._keep(key, bodies.notice(str(error)), failed=True),
+                lambda error: self._keep(key, _notice(error, entry), failed=True),
             )
         return None
 
@@ -48,3 +48,8 @@ class Rendering:
         kept = self._bodies.values()
         while len(kept) > MAX_BODIES or (len(kept) > 8 and sum(size for _, size in kept) > MAX_CACHED_BYTES):
             self._bodies.popitem(last=False)
+
+
+def _notice(error: Exception, entry: Entry) -> Body:
+    """The app shows no ids, and its heading counts messages in another way."""
+    return bodies.notice(str(error).replace(f"Message {entry.id} ", "This message "))
