@@ -56,6 +56,10 @@ class Keymap:
         palette = "".join(self.keys_for("palette", screen)[:1])
         return f"{palette}{' ' * (len(palette) > 1)}{name}"
 
+    def mail_command(self, key: str) -> str:
+        """The first command line that this key alone runs on the mail screen. Empty if it runs none."""
+        return self.bindings["mail"].get((key,), ("",))[0]
+
     def macros(self, screen: str = "mail") -> list[tuple[str, tuple[str, ...]]]:
         """The label and the command lines of each binding that is more than a command's name."""
         bound = self.bindings[screen].items()

@@ -224,8 +224,9 @@ class Browser:
 
     def return_to(self, effect: Effect) -> None:
         """Puts the focus on what an undo brings back into the open conversation."""
-        ranks = [rank for message in effect.members if (rank := self.conversation.rank_of(message)) is not None]
-        if self.pane == "reader" and effect.moves and ranks:
+        if self.pane != "reader" or not effect.moves:
+            return
+        if ranks := [rank for message in effect.members if (rank := self.conversation.rank_of(message)) is not None]:
             self.conversation.go_to(min(ranks))
 
     def pass_on(self, effect: Effect) -> None:

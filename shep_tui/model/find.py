@@ -54,6 +54,6 @@ def _matches_in(spotter: Spotter, lines: Lines) -> list[Match]:
         if len(found) >= MAX_MATCHES:
             break
         if not (line := lines.at(index)).is_fold:
-            spans = spotter.spans("".join([span.text for span in line.spans]))
+            spans = spotter.spans(line.shown)
             found += [Match(index, number, line.quote > 0) for number in range(len(spans))]
     return found

@@ -98,7 +98,7 @@ class Help(Dialog):
         self._arrange()
 
     def intercept(self, key: str) -> bool:
-        name = self.app.keymap.bindings["mail"].get((key,), ("",))[0]
+        name = self.app.keymap.mail_command(key)
         if super().intercept("escape" if key == "enter" or name in ("back", "help") else key):
             return True
         self._turn(_TURNS.get(name, 0))

@@ -23,7 +23,7 @@ class FileDialog(Dialog):
         raise NotImplementedError
 
     def intercept(self, key: str) -> bool:
-        command = self.app.keymap.bindings["mail"].get((key,), ("",))[0]
+        command = self.app.keymap.mail_command(key)
         if super().intercept("escape" if command == "back" else key):
             return True
         self.move(command)

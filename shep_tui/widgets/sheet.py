@@ -13,7 +13,6 @@ from shep_tui.widgets import list_row
 from shep_tui.widgets.cells import Piece, Row, fit, target, width_of, wrap
 from shep_tui.words import NO_SUBJECT, exact_date, long_date
 from store.actions import flags
-from store.mail.document import Line
 from store.mail.subjects import topic
 from store.mail.text import file_size
 from store.reader.listing import Entry
@@ -139,7 +138,7 @@ class Sheet:
         pieces = tuple((text, f"{quote_style(line.quote)} {style}") for text, style in line.spans)
         if lines is self._text and (find := self._browser.conversation.find) and not line.is_fold:
             current = self._current.number if self._current and self._current.line == index else None
-            pieces = _highlighted(pieces, find.spotter.spans(_shown(line)), current)
+            pieces = _highlighted(pieces, find.spotter.spans(line.shown), current)
         return [fit((*lead, *row), self._width) for row in wrap(pieces, room, line.hang, line.wrap)]
 
 
@@ -152,10 +151,6 @@ def elsewhere(browser: Browser, entry: Entry) -> str:
 
 def _name(entry: Entry) -> str:
     return (entry.from_name or entry.from_address or "(no sender)")[:200]
-
-
-def _shown(line: Line) -> str:
-    return "".join([span.text for span in line.spans])
 
 
 def _highlighted(pieces: Row, spans: list[tuple[int, int]], current: int | None) -> Row:

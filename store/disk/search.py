@@ -6,8 +6,6 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-import msgspec
-
 from store.actions import flags
 from store.actions.folders import Folder, Folders
 from store.actions.roles import DISCARDED
@@ -160,14 +158,13 @@ class Search:
             return counting.in_folders(self._store.db, self.folders.values(), threads)
         return None if threads else counting.matching(self._store.db, self.folders.values(), self._match)
 
-    def placements(self, low: int = 0, high: int = LAST_KEY) -> list[tuple[int, MessageId, FolderId]]:
+    def placements(self) -> list[tuple[int, MessageId, FolderId]]:
         """Every matching (key, message, folder), newest first."""
-        bounds = max(low, self._low), min(high, self._high)
-        return self._select("v.key, v.message, v.folder", *bounds, tail="ORDER BY {key} DESC")
+        return self._select("v.key, v.message, v.folder", tail="ORDER BY {key} DESC")
 
-    def all_keys(self) -> list[int]:
-        """Every matching message, in no order, and once for each folder that it is in."""
-        keys: list[int] = msgspec.json.decode(self._select("json_group_array(v.key)")[0][0])
+    def keys_as_json(self) -> str:
+        """Every matching message for `json_each`, in no order, and once for each folder that it is in."""
+        keys: str = self._select("json_group_array(v.key)")[0][0]
         return keys
 
     def _select(

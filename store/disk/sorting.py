@@ -42,21 +42,21 @@ def walk(db: Database, search: Search, sort: Sort, start: int, falling: bool, ex
     test, order = ("<=", "DESC") if falling else (">=", "ASC")
     # SQLite would seek by the first column alone, and so read all of one sender's mail up to the start.
     sql = (
-        f"SELECT {column}, key FROM {table} WHERE {column} = ?1 AND key {test} ?2 {{0}} UNION ALL "
-        f"SELECT {column}, key FROM {table} WHERE {column} {test[0]} ?1 {{0}} ORDER BY 1 {order}, 2 {order} LIMIT ?3"
+        f"SELECT {column}, key FROM {table} WHERE {column} = ?1 AND key {test} ?2 UNION ALL "
+        f"SELECT {column}, key FROM {table} WHERE {column} {test[0]} ?1 ORDER BY 1 {order}, 2 {order} LIMIT ?3"
     )
     limit, read, matched = max(2 * expected, 200), 0, 0
     is_dense, matches = sum(folder.total for folder in search.folders.values()) > _FEW, ""
     while 0 <= start <= HIGHEST:
         bounds = _value(sort, start >> _KEY_BITS), key_of(start), limit
         if is_dense:
-            found = _scored(db.run(sql.format(""), *bounds))
+            found = _scored(db.run(sql, *bounds))
             matching = search.among([key_of(score) for score in found])
             yield from (score for score in found if key_of(score) in matching)
             read, matched = read + len(found), matched + len(matching)
             is_dense = read < _FEW or read < matched * _SPARSE
         else:
-            matches = matches or each(search.all_keys())
+            matches = matches or search.keys_as_json()
             among = f"SELECT {column}, key FROM {table} NOT INDEXED WHERE key IN (SELECT value FROM json_each(?4))"
             tail = f"AND ({column}, key) {test} (?1, ?2) ORDER BY 1 {order}, 2 {order} LIMIT ?3"
             yield from (found := _scored(db.run(f"{among} {tail}", *bounds, matches)))

@@ -27,6 +27,11 @@ class Line(NamedTuple):
         """Whether it stands for the quoted lines that `fold_quotes` left out."""
         return bool(self.spans) and self.spans[0].style == _FOLD
 
+    @property
+    def shown(self) -> str:
+        """Its text as it is drawn, which is what the place of a match is counted in."""
+        return "".join([span.text for span in self.spans])
+
     def text(self, links: bool = True) -> str:
         if self.source is not None:
             return self.source

@@ -10,10 +10,10 @@ from store.mail.addresses import Address
 from store.mail.mime import Part
 from store.mail.people import original_author
 from store.mail.subjects import topic
+from store.raw import pieces
 
 _LONGEST_TEXT = 2_000_000  # A larger part is compared as it was encoded.
 _LONGEST_FOOTER = 1500
-_PIECE = 1 << 20
 # Each is spelt out, so that nothing but an address or a link can hide in one.
 _MAJORDOMO = (
     r'(?:-- ?\n|-\n)?To unsubscribe from this list: send the line "unsubscribe \S++ in\nthe body of a message to \S++'
@@ -54,8 +54,8 @@ def _hash_of(part: Part) -> bytes:
         text = _without_footers("\n".join(part.text(_LONGEST_TEXT)).replace("\r\n", "\n"))
         return hashlib.sha256(text.encode(errors="surrogatepass")).digest() if text else b""
     so_far = hashlib.sha256(f"{part.encoding} {part.charset}\n".lower().encode())
-    for start in range(part.start, part.end, _PIECE):
-        so_far.update(part.raw[start : min(start + _PIECE, part.end)])
+    for piece in pieces(part.raw, part.start, part.end):
+        so_far.update(piece)
     return so_far.digest()
 
 

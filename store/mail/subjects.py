@@ -2,6 +2,7 @@
 
 import re
 
+# English, German, Nordic, Dutch, Polish and Chinese, with an optional count as in "Re[2]:".
 REPLY_MARK = r"(?:re|aw|sv|antw|odp|回复|回覆)(?:\[\d+\])? ?[:：]\s*+"
 _LIST_TAG = r"\[(?!patch|rfc|resend|v?\d)[^\]\s]++\]\s*+"
 _REPLIES = re.compile(f"(?:{REPLY_MARK})*+", re.IGNORECASE)

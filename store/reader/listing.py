@@ -65,7 +65,7 @@ class Entry(view.Headers):
 
     @property
     def unread_count(self) -> int:
-        return distinct([member for member in self.members if SEEN not in member.placements[member.folder]])
+        return distinct([member for member in self.members if member.unread])
 
     @property
     def flagged(self) -> bool:

@@ -110,10 +110,8 @@ class Reader:
             key = view.keys_of(self._db, [message]).get(message)
             return key and Lines(self._db, self._search(scope), scope.threads, layout).place_of(key, message)
 
-    def ids(self, scope: Scope, limit: int | None = None) -> list[MessageId]:
-        """The ids of the matching messages, newest first; in a threaded scope `limit` counts threads."""
-        if limit is not None:
-            return [member.message for entry in self.page(scope, limit) for member in entry.members]
+    def ids(self, scope: Scope) -> list[MessageId]:
+        """The ids of the matching messages, newest first."""
         with self._db.read():
             return list({message: None for _, message, _ in self._search(scope).placements()})
 

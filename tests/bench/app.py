@@ -219,7 +219,7 @@ def _expect_reached(hold):
 def live(rig, table):
     shep = rig.large.shep
     flagged = mailboxes.count(shep.mailbox, matching="FLAGGED")
-    unflagged = shep.reader.ids(shep.reader.scope("-is:flagged"), 5)
+    unflagged = shep.reader.ids(shep.reader.scope("-is:flagged"))[:5]
     arrivals, departures = [], []
     with shep.relayed() as relay, opened(shep) as screen:
         for message in unflagged:

@@ -15,7 +15,7 @@ def everyday(rig, table):
     shep, size = rig.large.shep, rig.large.size
     word = vocabulary(rig.seed)[150]
     found = shep.reader.ids(shep.reader.scope(word))
-    unflagged = iter(shep.reader.ids(shep.reader.scope("-is:flagged"), REPEATS + 1))
+    unflagged = iter(shep.reader.ids(shep.reader.scope("-is:flagged"))[: REPEATS + 1])
     settle()
 
     def race(work, arguments, holds):

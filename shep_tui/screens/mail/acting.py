@@ -49,7 +49,7 @@ def do_read_thread(app: ShepApp) -> None:
 
     def found(entries: list[Entry]) -> None:
         members = patch_members([member for entry in entries for member in entry.members], effects, None)
-        if unread := Selection(each for each in members if flags.SEEN not in each.placements[each.folder]):
+        if unread := Selection(each for each in members if each.unread):
             _mark(app, meaning(app, unread), "read")
         else:
             app.tell("The whole thread is read already.")

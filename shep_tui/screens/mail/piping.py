@@ -23,13 +23,13 @@ from store.terms import MessageId
 def messages_meant(app: ShepApp) -> list[MessageId]:
     """Those that an action would apply to, oldest first."""
     about = meant(app)
-    return [each.message for each in sorted(about.chosen.members.values(), key=lambda m: m.key)] if about else []
+    return about.oldest_first() if about else []
 
 
 def do_pipe(app: ShepApp, line: str = "") -> None:
     reader, about = app.session.reader, meant(app)
     if about:
-        ids = messages_meant(app)
+        ids = about.oldest_first()
 
         def different() -> list[MessageId]:
             app.session.originals.download(ids)
@@ -57,14 +57,18 @@ def pipe_on_terminal(
             with suppress(BrokenPipeError), process.stdin:
                 process.stdin.writelines(mail)
         outcome = f"The command ended with status {process.returncode}" if process.returncode else "Done"
-        said = f"{clean(note)}\n{outcome}".lstrip()
-        print(f"\n{said}. Press Enter to return to Shep.", end="", file=sys.__stdout__, flush=True)
-        os.read(0, 4096)
+        wait_for_enter(f"{clean(note)}\n{outcome}. ".lstrip())
 
     try:
         app.on_terminal(run)
     except (OSError, ShepError) as error:
         raise ShepError(f"Could not pipe to {line}: {error}") from None
+
+
+def wait_for_enter(outcome: str) -> None:
+    """Keeps what a program printed on the terminal until it has been read."""
+    print(f"\n{outcome}Press Enter to return to Shep.", end="", file=sys.__stdout__, flush=True)
+    os.read(0, 4096)
 
 
 def _mail(reader: Reader, ids: list[MessageId]) -> Iterator[bytes]:

@@ -78,8 +78,9 @@ class MailScreen(FullScreen):
     def redraw(self) -> None:
         self._arrange()
         if self.app.browser.widths().reader:
-            Pager(self.app.browser).settle()
-        seeing.note_what_shows(self.app)
+            pager = Pager(self.app.browser)
+            pager.settle()
+            seeing.note_what_shows(self.app, pager)
         super().redraw()
 
     def _arrange(self) -> None:

@@ -20,11 +20,11 @@ def start_reading(app: ShepApp, row: Entry) -> None:
         take_as_read(app, [row])
 
 
-def note_what_shows(app: ShepApp) -> None:
+def note_what_shows(app: ShepApp, pager: Pager) -> None:
     """Marks read the messages whose text is about to be painted in the reader."""
     conversation = app.browser.conversation
     if app.browser.pane == "reader" and conversation.loaded and app.store.config.app.mark_read_on_open:
-        shown = filter(None, map(conversation.entry, Pager(app.browser).being_read()))
+        shown = filter(None, map(conversation.entry, pager.being_read()))
         rendered = [entry for entry in shown if conversation.rendering.has_succeeded(entry, conversation.form)]
         with suppress(ShepError):  # Too many changes are waiting. The next paint tries again.
             take_as_read(app, rendered)

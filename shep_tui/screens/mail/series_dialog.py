@@ -12,7 +12,7 @@ from textual.widget import Widget
 from shep_tui.app import ShepApp
 from shep_tui.screens.mail.series_choice import SeriesChoice, choose, pipe_choice, save_choice
 from shep_tui.widgets.cells import Row, fit, paragraph, rule, target
-from shep_tui.widgets.dialog import BOX_ROWS, Dialog
+from shep_tui.widgets.dialog import BOX_COLUMNS, BOX_ROWS, Dialog
 from shep_tui.widgets.key_bar import Hint, fixed
 from shep_tui.widgets.pane import Pane, Text
 from shep_tui.widgets.picker import ask
@@ -104,7 +104,7 @@ class SeriesDialog(Dialog):
 
     def redraw(self) -> None:
         width, height = self.app.size
-        free = height - BOX_ROWS - _HEADING_ROWS - len(self._notes(min(width, _WIDTH) - 6))
+        free = height - BOX_ROWS - _HEADING_ROWS - len(self._notes(min(width, _WIDTH) - BOX_COLUMNS))
         if (room := max(1, min(free, len(self._list.lines)))) != self._room:
             self._room = self._list.styles.height = room
         super().redraw()

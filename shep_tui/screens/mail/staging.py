@@ -36,6 +36,9 @@ class Meant(NamedTuple):
     def amount(self) -> str:
         return self.chosen.amount
 
+    def oldest_first(self) -> list[MessageId]:
+        return [member.message for member in sorted(self.chosen.members.values(), key=lambda member: member.key)]
+
 
 def meaning(app: ShepApp, chosen: Selection, selected: bool = False) -> Meant:
     folders, sources = app.browser.folders().by_id, chosen.sources()

@@ -1,13 +1,12 @@
 """Showing a file or a link from the app: in another program, or as a picture in the terminal."""
 
-import os
-import sys
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
 
 from shep_tui import graphics
 from shep_tui.app import ShepApp
+from shep_tui.screens.mail.piping import wait_for_enter
 from shep_tui.widgets.file_dialog import OutputDialog
 from store.errors import ShepError
 from store.mail.parse import Attachment
@@ -46,12 +45,7 @@ def _run_and_linger(viewer: Viewer) -> None:
     try:
         viewer.run_on_terminal()
     except ShepError as error:
-        _wait_for_enter(f"{error} ")
+        wait_for_enter(f"{error} ")
         raise
     if time.monotonic() - started < GLIMPSE_SECONDS:
-        _wait_for_enter("")
-
-
-def _wait_for_enter(outcome: str) -> None:
-    print(f"\n{outcome}Press Enter to return to Shep.", end="", file=sys.__stdout__, flush=True)
-    os.read(0, 4096)
+        wait_for_enter("")

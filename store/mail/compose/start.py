@@ -28,7 +28,6 @@ from store.mail.subjects import without_replies
 from store.mail.text import clean
 from store.raw import Raw
 
-# English, German, Nordic, Dutch, Polish and Chinese, with an optional count as in "Re[2]:".
 _FORWARD_PREFIX = re.compile(r"fwd?:", re.IGNORECASE)
 _SIGNATURE_TYPES = ("application/pgp-signature", "application/pkcs7-signature", "application/x-pkcs7-signature")
 _LONGEST_SIGNATURE = 10  # Lines. More after a "-- " is likely to be text that someone wrote.
