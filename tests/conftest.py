@@ -8,9 +8,13 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
+from tests.support.dav.servers import Radicale, Xandikos
 from tests.support.providers import imitate
 from tests.support.smtp_server import SmtpServer
 from tests.support.world import World
+
+DAV_SERVERS = {"radicale": Radicale, "xandikos": Xandikos}
+LOCAL_ADDRESS = "ana@example.org"
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -82,13 +86,38 @@ def make_world(imap_server, tmp_path_factory):
             world.new_mailbox = lambda kind=kind: new_mailbox(kind)
             if kind == "local":
                 stack.callback(world.close)
-                sender = stack.enter_context(SmtpServer(user="ana@example.org", password="secret")) if smtp else None
+                sender = stack.enter_context(SmtpServer(user=LOCAL_ADDRESS, password="secret")) if smtp else None
                 world.add_local_account("work", sender)
                 return world
             mailbox = world.new_mailbox()
             sender = stack.enter_context(SmtpServer(user=mailbox.user, password=mailbox.password)) if smtp else None
             world.add_account("work", mailbox, sender, settings)
             stack.callback(world.close)
+            return world
+
+        yield make
+
+
+@pytest.fixture(scope="session")
+def dav_server():
+    """Starts each kind of calendar server once, when it is first asked for."""
+    with ExitStack() as stack:
+        yield cache(lambda kind: stack.enter_context(DAV_SERVERS[kind]()))
+
+
+@pytest.fixture
+def make_calendar_world(make_world, dav_server):
+    """`make_calendar_world(kind, mail="local", smtp=True, settings="")`, where `kind` is a key of DAV_SERVERS.
+
+    The rest is as for `make_world`. The world's `dav` is a DavAccount with the address of the account "work".
+    """
+    with ExitStack() as stack:
+
+        def make(kind, mail="local", smtp=True, settings=""):
+            server = dav_server(kind)
+            world = make_world(mail, smtp)
+            address = world.mailbox.user if world.mailbox else LOCAL_ADDRESS
+            world.add_calendar(stack.enter_context(server.new_user(address)), settings)
             return world
 
         yield make

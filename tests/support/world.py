@@ -58,7 +58,7 @@ class World:
         self.config_path.write_text(
             f'data_dir = "{self.data_dir}"\nstate_dir = "{self.state_dir}"\n\n[sync]\nnotify = false\n'
         )
-        self.mailbox = self.smtp = self._store = None
+        self.mailbox = self.smtp = self.dav = self._store = None
         self._minutes = count()
         self._other_installs = ExitStack()
 
@@ -91,6 +91,15 @@ class World:
             self.server, self.roles, self.smtp = client, ROLES, smtp
         return client
 
+    def add_calendar(self, dav, settings=""):
+        """Gives the account that was added last a calendar server. `dav` is also another client of that."""
+        lines = [] if self.mailbox or self.smtp else [f'address = "{dav.address}"']
+        lines += [f'caldav = {{ url = "{dav.url}", login = "{dav.login}", password_command = "echo {dav.password}" }}']
+        with self.config_path.open("a") as config:
+            config.write("\n".join([*lines, settings]) + "\n")
+        self.dav = dav
+        self.reopen()
+
     def second_install(self):
         """Shep on another machine, not yet synced, with the accounts and settings that this one has now.
 
@@ -99,8 +108,8 @@ class World:
         other = World(Path(tempfile.mkdtemp(prefix="install-", dir=self.root.parent)))
         other.config_path.write_text(self.config_path.read_text())
         other.configure({"data_dir": str(other.data_dir), "state_dir": str(other.state_dir)})
-        for shared in ("mailbox", "smtp", "server", "relay", "roles", "_minutes"):
-            setattr(other, shared, getattr(self, shared))
+        for shared in ("mailbox", "smtp", "server", "relay", "roles", "dav", "_minutes"):
+            setattr(other, shared, getattr(self, shared, None))
         self._other_installs.callback(other.close)
         return other
 
