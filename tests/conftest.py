@@ -10,10 +10,11 @@ pytest.register_assert_rewrite("tests.support")
 
 from tests.support.dav.servers import Radicale, Xandikos
 from tests.support.providers import imitate
+from tests.support.real.cyrus_dav import CyrusDav
 from tests.support.smtp_server import SmtpServer
 from tests.support.world import World
 
-DAV_SERVERS = {"radicale": Radicale, "xandikos": Xandikos}
+DAV_SERVERS = {"radicale": Radicale, "xandikos": Xandikos, "real-cyrus": CyrusDav}
 LOCAL_ADDRESS = "ana@example.org"
 
 

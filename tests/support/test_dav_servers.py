@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.dav.relay import HttpRelay, Reply
 
-KINDS = ["radicale", "xandikos"]
+KINDS = ["radicale", "xandikos", "real-cyrus"]
 CARD = "BEGIN:VCARD\nVERSION:3.0\nUID:bo\nFN:Bo Lind\nN:Lind;Bo;;;\nEMAIL:bo@example.net\nEND:VCARD\n"
 
 

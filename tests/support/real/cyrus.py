@@ -5,6 +5,7 @@ from tests.support.other_client import OtherClient
 from tests.support.real.system import System, free_port
 
 PASSWORD = "hunter2"
+PACKAGES = ["cyrus-imapd", "sasl2-bin", "libsasl2-modules", "cyrus-caldav"]
 
 SETTINGS = """
 configdirectory: /srv/state
@@ -44,7 +45,7 @@ class Cyrus(Server):
         self.naming = {"prefix": "", "delimiter": "/"} if modern else {"prefix": "INBOX.", "delimiter": "."}
 
     def _start(self, stack):
-        self._system = System(stack, "bookworm", ["cyrus-imapd", "sasl2-bin", "libsasl2-modules"])
+        self._system = System(stack, "bookworm", PACKAGES)
         self.port = free_port()
         self._system.write("etc/imapd.conf", SETTINGS.format(modern=int(self.modern)))
         self._system.write("etc/cyrus.conf", SERVICES.format(host=HOST, port=self.port))
