@@ -14,6 +14,8 @@ MessageId = NewType("MessageId", int)  # What `shep list` shows. It has nothing 
 RowId = NewType("RowId", int)  # Shown as q12.
 GroupId = NewType("GroupId", int)  # Shown as g7.
 DraftId = NewType("DraftId", int)  # Shown as d3.
+EventId = NewType("EventId", int)  # Shown as e7.
+CollectionId = NewType("CollectionId", int)  # Of a calendar, or an address book.
 
 Uid = NewType("Uid", int)
 """A server's number for a message in one folder. Unlike the rest, a restored server can issue it again."""

@@ -4,7 +4,7 @@ import ast
 import re
 from pathlib import Path
 
-from store.actions.registry import KINDS
+from store.actions.registry import MAIL_KINDS
 from store.backends.registry import BACKENDS
 
 ROOT = Path(__file__).parent.parent
@@ -33,7 +33,7 @@ def test_the_owner_names_no_protocol():
 
 
 def test_each_kind_is_one_module_with_a_handler_in_each_backend_that_runs_it():
-    for name, kind in KINDS.items():
+    for name, kind in MAIL_KINDS.items():
         module = name.replace("-", "_")
         assert kind.__module__ == f"store.actions.kinds.{module}"
         backends = {backend for backend in BACKENDS if f"store/backends/{backend}/handlers/{module}.py" in SOURCE}

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from store.accounts import placeholders
 from store.accounts.colours import STYLE_ADVICE, STYLE_NAMES, is_style
-from store.accounts.settings import SECRET_SOURCES, Account, Config, OAuth, Rule, Server
+from store.accounts.settings import SECRET_SOURCES, Account, CalDav, Config, OAuth, Rule, Server
 from store.errors import UsageError
 
 Key = tuple[str, ...]
@@ -122,6 +122,8 @@ def check_config(config: Config, table: dict[str, Any]) -> None:
     if isinstance(config.sync.keep_gone_days, int):
         _check_range(config.sync.keep_gone_days, 0, _CENTURY_DAYS, ("sync", "keep_gone_days"))
     _check_range(config.compose.undo_seconds, 0, _DAY_SECONDS, ("compose", "undo_seconds"))
+    if isinstance(config.calendar.remind_minutes, int):
+        _check_range(config.calendar.remind_minutes, 0, 7 * 24 * 60, ("calendar", "remind_minutes"))
     for name in placeholders.named_in(config.compose.attribution):
         if name not in placeholders.NAMES:
             known = ", ".join(f"{{{each}}}" for each in placeholders.NAMES)
@@ -219,7 +221,7 @@ def _check_account(account: Account, key: Key, table: dict[str, Any]) -> None:
     sources = [source for source in SECRET_SOURCES if source in table]
     if len(sources) > 1:
         raise Mistake(key, f"has both {sources[0]} and {sources[1]}. Keep one of them.")
-    if sources and not account.logs_in:
+    if sources and not (account.logs_in or account.caldav):
         raise Mistake(key, f"has {sources[0]}, but no server to log in to. Add imap or smtp, or delete it.")
     if account.oauth:
         check_oauth(account.oauth, (*key, "oauth"))
@@ -229,6 +231,9 @@ def _check_account(account: Account, key: Key, table: dict[str, Any]) -> None:
     for protocol, server in (("imap", account.imap), ("smtp", account.smtp)):
         if server:
             _check_server(server, (*key, protocol), table[protocol])
+
+    if account.caldav:
+        _check_caldav(account, account.caldav, (*key, "caldav"))
 
     if not account.folders:
         raise Mistake((*key, "folders"), 'is empty. Write ["*"] for all folders, or set enabled = false.')
@@ -263,6 +268,21 @@ def _check_server(server: Server, key: Key, table: dict[str, Any]) -> None:
             (*key, "security"),
             f'is "none", which would send the password to {server.host} in the clear. Use "tls" or "starttls".',
         )
+
+
+def _check_caldav(account: Account, dav: CalDav, key: Key) -> None:
+    for setting, url in (("url", dav.url or None), ("contacts", dav.contacts)):
+        if isinstance(url, str) and not is_safe_url(url):
+            advice = "must be an https:// address (http:// only on loopback), with no login or space in it"
+            raise Mistake((*key, setting), f"{advice}, not {re.sub('//.*@', '//…@', url)!r}.")
+    if not (account.address or (dav.url and dav.login)):
+        raise Mistake(key, "needs url and login, since the account has no address.")
+    if ":" in dav.login or dav.login != dav.login.strip():
+        raise Mistake((*key, "login"), f"cannot have a colon, or spaces around it: {dav.login!r}.")
+    if dav.password_command is not None and not dav.password_command.strip():
+        raise Mistake((*key, "password_command"), "is empty. Give a command, or delete it.")
+    if not (dav.password_command or account.logs_in or account.has_secret_command):
+        raise Mistake(key, "needs password_command, since the account has no mail server whose password it could use.")
 
 
 def check_oauth(oauth: OAuth, key: Key) -> None:

@@ -119,5 +119,9 @@ def _complete(config: Config, name: str) -> Account:
         ca_file = None if server.ca_file is None else str(_locate(server.ca_file, config.path, key))
         return replace(server, port=port, login=login, ca_file=ca_file)
 
+    if dav := account.caldav:
+        key = ("accounts", name, "caldav", "ca_file")
+        ca_file = None if dav.ca_file is None else str(_locate(dav.ca_file, config.path, key))
+        account = replace(account, caldav=replace(dav, login=dav.login or account.address, ca_file=ca_file))
     servers = {"imap": account.imap, "smtp": account.smtp}
     return replace(account, **{protocol: complete(each, protocol) for protocol, each in servers.items() if each})

@@ -11,7 +11,7 @@ from dns.exception import DNSException
 from dns.resolver import NoResolverConfiguration, Resolver
 from msgspec.structs import replace
 
-from store.accounts import web
+from store.accounts import web, xml
 from store.accounts.checks import is_address, is_host, is_port
 from store.accounts.providers import PROVIDERS, Provider
 from store.accounts.settings import OAuthProvider, Security, Server
@@ -58,6 +58,28 @@ def discover(address: str) -> Found | None:
     return _from_mx(resolver, address, domain)
 
 
+def dav_urls(address: str, service: str) -> list[str]:
+    """Where to look for an address's "caldav" or "carddav" server (RFC 6764).
+
+    The password goes there unasked, so DNS, which can be forged, may only name a host within the address's domain.
+    """
+    domain, resolver = _domain(address), _resolver(os.environ.get("SHEP_DNS_SERVER"))
+    provider = next((each for each in PROVIDERS if domain in each.domains), None)
+    if provider is None and resolver and (hosted := _from_mx(resolver, address, domain)):
+        provider = next(each for each in PROVIDERS if each.imap.host == hosted.imap.host)
+    if provider:
+        return [url.format(address=quote(address, safe="@"))] if (url := provider.dav.get(service)) else []
+    name = f"_{service}s._tcp.{domain}"
+    found: list[str] = []
+    for record in sorted(_records(resolver, name, "SRV") if resolver else (), key=lambda each: each.priority):
+        host = record.target.to_text().lower().removesuffix(".")
+        if resolver and record.port and is_host(host) and _is_under(host, domain):
+            notes = [text.decode(errors="replace") for each in _records(resolver, name, "TXT") for text in each.strings]
+            paths = [note.removeprefix("path=") for note in notes if note.startswith("path=/")]
+            found += (f"https://{host}:{record.port}{path}" for path in (*paths, f"/.well-known/{service}"))
+    return [*found, f"https://{domain}/.well-known/{service}"]
+
+
 def _domain(address: str) -> str:
     try:
         if is_address(address):
@@ -81,17 +103,12 @@ def _with_provider_advice(found: Found) -> Found:
     return found
 
 
-class _NoDoctype(ElementTree.TreeBuilder):
-    def doctype(self, name: str, pubid: str, system: str) -> None:
-        raise ElementTree.ParseError("A DOCTYPE can define entities that expand without limit.")
-
-
 def _from_autoconfig(url: str, address: str, domain: str) -> Found | None:
     try:
         reply = web.get(url, timeout=REQUEST_SECONDS, ca_file=os.environ.get("SHEP_AUTOCONFIG_CA_FILE"))
         if reply.status != 200:
             return None
-        root = ElementTree.fromstring(reply.body, ElementTree.XMLParser(target=_NoDoctype()))
+        root = xml.parse(reply.body)
     except (TryLater, BadConfig, ElementTree.ParseError, ValueError, LookupError):
         return None  # Most domains have no such host, or answer with a web page or another name's certificate.
 

@@ -1,5 +1,6 @@
 """The servers of the big providers, which need no look-up."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from store.accounts.settings import OAuthProvider, Server
@@ -14,6 +15,7 @@ class Provider(NamedTuple):
     oauth: OAuthProvider | None = None
     exchangers: tuple[str, ...] = ()  # Where the MX records of its customers' own domains point.
     short_imap_login: bool = False  # IMAP wants the part before the @, and SMTP the whole address.
+    dav: Mapping[str, str] = {}  # Where "caldav" and "carddav" start.
 
 
 PROVIDERS = (
@@ -25,6 +27,7 @@ PROVIDERS = (
         "Gmail needs an app password (https://myaccount.google.com/apppasswords) or OAuth2.",
         oauth="google",
         exchangers=("google.com", "googlemail.com"),
+        dav={"caldav": "https://apidata.googleusercontent.com/caldav/v2/{address}/user"},
     ),
     Provider(
         "Outlook.com",
@@ -51,6 +54,7 @@ PROVIDERS = (
         Server(host="smtp.mail.me.com", port=587, security="starttls"),
         "iCloud needs an app password, made at https://account.apple.com.",
         short_imap_login=True,
+        dav={"caldav": "https://caldav.icloud.com/", "carddav": "https://contacts.icloud.com/"},
     ),
     Provider(
         "Fastmail",
@@ -59,6 +63,7 @@ PROVIDERS = (
         Server(host="smtp.fastmail.com", port=465),
         "Fastmail needs an app password, made in Settings, Privacy & Security.",
         exchangers=("messagingengine.com",),
+        dav={name: f"https://{name}.fastmail.com/.well-known/{name}" for name in ("caldav", "carddav")},
     ),
     Provider(
         "Yahoo",
@@ -66,6 +71,7 @@ PROVIDERS = (
         Server(host="imap.mail.yahoo.com", port=993),
         Server(host="smtp.mail.yahoo.com", port=465),
         "Yahoo needs an app password, made in Account Security.",
+        dav={"caldav": "https://caldav.calendar.yahoo.com/"},
     ),
     Provider(
         "AOL",

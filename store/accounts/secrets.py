@@ -36,6 +36,11 @@ def get_secret(config: Config, name: str, *, interactive: bool = False, refresh:
     raise LoginRefused(f"No password is stored for {name}. {_sign_in(name)}")
 
 
+def get_calendar_password(config: Config, name: str, command: str) -> Secret:
+    """For a calendar server that does not take the account's own secret."""
+    return Secret(_run(config, name, "caldav.password_command", command, interactive=False), bearer=False)
+
+
 def store_secret(config: Config, name: str, credential: Credential) -> None:
     """Saves an account's credential without trying it. Hold `secret_lock` to replace tokens."""
     Vault(config, find_account(config, name).secret_store, interactive=True).set(secret_key(config, name), credential)

@@ -29,6 +29,17 @@ class Server(Section, frozen=True, kw_only=True):
     ca_file: str | None = None
 
 
+class CalDav(Section, frozen=True, kw_only=True):
+    """The server of an account's calendars and contacts."""
+
+    url: str = ""  # If empty, it is found from the account's address.
+    login: str = ""  # Loading fills in the account's address.
+    password_command: str | None = None  # Without it, the account's own secret is used.
+    ca_file: str | None = None
+    contacts: bool | str = True  # Whether to read its address books, or the URL of another server that has them.
+    server_mails: bool = True  # False for a server that claims to mail guests, and does not.
+
+
 class OAuth(Section, frozen=True, kw_only=True):
     provider: OAuthProvider
     client_id: str
@@ -53,6 +64,7 @@ class Account(Section, frozen=True, kw_only=True):
     address: str = ""  # Only an account with no server at all may have none.
     imap: Server | None = None
     smtp: Server | None = None
+    caldav: CalDav | None = None
     name: str = ""
     id: str | None = None  # Random and never reused; stored secrets are filed under it.
     enabled: bool = True
@@ -113,6 +125,13 @@ class Compose(Section, frozen=True, kw_only=True):
     contacts_command: str | None = None
 
 
+class Calendar(Section, frozen=True, kw_only=True):
+    default: str = ""  # The calendar for new events.
+    reminders: bool = True
+    remind_minutes: int | Literal["none"] = 10  # For an event with a time of day and no reminder of its own.
+    week_starts: Literal["monday", "saturday", "sunday"] = "monday"
+
+
 class App(Section, frozen=True, kw_only=True):
     theme: str = "dark"
     threads: bool = True
@@ -153,6 +172,7 @@ class Config(Section, frozen=True, kw_only=True):
     rules: tuple[Rule, ...] = ()
     sync: Sync = Sync()
     compose: Compose = Compose()
+    calendar: Calendar = Calendar()
     app: App = App()
 
     def own_addresses(self) -> list[str]:

@@ -5,12 +5,13 @@ The rest of Shep asks an action what it needs to know through the methods here, 
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from enum import StrEnum
+from importlib import import_module
 from typing import ClassVar, NamedTuple, TypeVar
 
 import msgspec
 
 from store.actions.folders import Folder, Folders, Tree
-from store.terms import AccountId, DraftId, FolderId, GroupId, MessageId, Role, RowId, State
+from store.terms import AccountId, DraftId, EventId, FolderId, GroupId, MessageId, Role, RowId, State
 
 T = TypeVar("T")
 
@@ -43,13 +44,11 @@ class Action(msgspec.Struct, frozen=True, omit_defaults=True, cache_hash=True, t
     """The fields of a subclass are its payload. The defaults here suit a change to one message."""
 
     reversible: ClassVar[bool] = True  # Even after the server has made the change.
-    reaches_others: ClassVar[bool] = False  # Other people get to see it, so it runs at most once.
     changes_folder: ClassVar[bool] = False  # No other row may use its folder meanwhile.
     files_mail: ClassVar[bool] = False  # It puts its message in another folder of the account,
     moves_mail: ClassVar[bool] = False  # and takes it out of the first.
     makes_message: ClassVar[bool] = False  # Its row has no message until it is applied.
     has_body: ClassVar[bool] = False  # Its row keeps the bytes of a message.
-    can_strand_mail: ClassVar[bool] = False  # Mail may rely on it, so an undo asks `undo_objection` even to cancel it.
 
     @property
     def kind(self) -> str:
@@ -63,6 +62,21 @@ class Action(msgspec.Struct, frozen=True, omit_defaults=True, cache_hash=True, t
     @property
     def noun(self) -> str:
         return self.public_kind
+
+    @property
+    def reaches_others(self) -> bool:
+        """Whether other people get to see it, so that it runs at most once."""
+        return False
+
+    @property
+    def is_relied_on(self) -> bool:
+        """Whether something else may count on it, so that an undo asks `undo_objection` even to cancel it."""
+        return False
+
+    @property
+    def route(self) -> str | None:
+        """Which backend runs it, if an account has several for its kind."""
+        return None
 
     def shown(self) -> Shown:
         return Shown()
@@ -84,6 +98,14 @@ class Action(msgspec.Struct, frozen=True, omit_defaults=True, cache_hash=True, t
     def fields(self) -> frozenset[Hashable]:
         """What it sets on its subject. A newer row with a field in common wins over an undo, a redo or a retry."""
         return frozenset(folder for folder in self.folders() if folder is not None)
+
+    def event_id(self) -> EventId | None:
+        """The event that it changes."""
+        return None
+
+    def yields_to(self, newer: "Action") -> frozenset[Hashable]:
+        """Those of its `fields` that a newer action on its subject has taken over."""
+        return self.fields() & newer.fields()
 
     def without(self, fields: Collection[Hashable]) -> "Action | None":
         """What is left of it when newer rows have set these of its fields. None if nothing is."""
@@ -128,6 +150,10 @@ class Action(msgspec.Struct, frozen=True, omit_defaults=True, cache_hash=True, t
     def predict_tree(self, tree: Tree) -> Tree:
         """Its account's folders afterwards."""
         return tree
+
+    def predict_event(self, text: str | None) -> str | None:
+        """Its event afterwards. None stands for no event."""
+        return text
 
     # Undo and redo.
 
@@ -216,6 +242,7 @@ class View(NamedTuple):
     folders: Folders
     placements: dict[MessageId, Placements]  # Of the group's messages, as the rows made so far will leave them.
     second_halves: Mapping[RowId | None, Row]  # The group's, by their first half.
+    events: dict[EventId, str | None]  # Of the group's events, likewise.
     has_send: bool = False
     emptied: Mapping[FolderId, int] = {}  # How many messages those rows take out of each folder.
     deleted: Collection[FolderId] = ()  # By those rows.
@@ -227,6 +254,13 @@ class View(NamedTuple):
         """The folders that hold the message, unless it is gone."""
         folders = map(self.folders.by_id.get, self.of(message))
         return [folder for folder in folders if folder and folder.role != Role.GONE]
+
+
+def kind_named(name: str) -> type[Action]:
+    """Loads it from the module of that name."""
+    module = import_module(f"store.actions.kinds.{name.replace('-', '_')}")
+    kind: type[Action] = getattr(module, name.title().replace("-", ""))
+    return kind
 
 
 def as_json(value: object) -> str:

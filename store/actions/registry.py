@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import msgspec
 
-from store.actions.action import Action, Row
+from store.actions.action import Action, Row, kind_named
 from store.actions.kinds.copy import Copy
 from store.actions.kinds.copy_across import CopyAcross
 from store.actions.kinds.file_sent import FileSent
@@ -22,7 +22,8 @@ from store.actions.kinds.set_flags import SetFlags
 
 _ON_MAIL = (SetFlags, Move, Copy, Remove, Save, SaveDraft, FileSent, CopyAcross, Restore, ImportMail, Send)
 _ON_FOLDERS = (FolderCreate, FolderRename, FolderDelete)
-KINDS: dict[str, type[Action]] = {str(kind.__struct_config__.tag): kind for kind in (*_ON_MAIL, *_ON_FOLDERS)}
+MAIL_KINDS: dict[str, type[Action]] = {str(kind.__struct_config__.tag): kind for kind in (*_ON_MAIL, *_ON_FOLDERS)}
+EVENT_KINDS = ("event-create", "event-edit", "event-delete")  # Loaded by name, so that mail commands are spared them.
 
 PAYLOAD_VERSION = 1
 
@@ -50,5 +51,5 @@ def encode(action: Action) -> str:
 @lru_cache(maxsize=256)
 def decode(payload: str) -> Action:
     values = msgspec.json.decode(payload)
-    kind = KINDS.get(values["kind"])
+    kind = kind_named(values["kind"]) if values["kind"] in EVENT_KINDS else MAIL_KINDS.get(values["kind"])
     return Unknown(values["kind"]) if kind is None or values["v"] > PAYLOAD_VERSION else msgspec.convert(values, kind)

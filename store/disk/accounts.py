@@ -10,7 +10,7 @@ from typing import TypedDict, Unpack
 import msgspec
 
 from store.accounts import settings
-from store.disk import mirror, queue
+from store.disk import collections, mirror, queue
 from store.disk.database import Database
 from store.disk.models import Account, Alert, Draft, Folder
 from store.errors import BadConfig, Health
@@ -154,6 +154,7 @@ def end_purge(db: Database, account: AccountId) -> None:
     db.run("DELETE FROM draft_bulk WHERE draft IN (SELECT id FROM draft WHERE account = ?)", account)
     for table in ("file_job", "opened", "traffic"):
         db.run(f"DELETE FROM {table} WHERE account = ?", account)
+    collections.purge(db, account)
     db.change(Draft.delete().where(Draft.account == account))
     db.change(Alert.delete().where(Alert.account == account))
     db.change(Account.update(removed=Removed.PURGED, servers="{}", problem=None).where(Account.id == account))

@@ -2,7 +2,7 @@
 
 from store.actions.flags import SEEN
 from store.chunks import chunks
-from store.disk import hidden_keys, messages, names, projection, thread_counts
+from store.disk import event_view, hidden_keys, messages, names, projection, thread_counts
 from store.disk.keys import rowid_sql
 from store.disk.placements import Body
 from store.disk.sql import IS_PARTIAL
@@ -40,6 +40,8 @@ def problems(store: Store) -> list[str]:
         wrong.update(message for _, (message, _, _) in differing)
     if wrong:
         found.append(f"{len(wrong):,} messages are shown differently from the queue, such as {min(wrong)}")
+    if misshown := event_view.wrong(db):
+        found.append(f"{len(misshown):,} events are shown differently from the queue, such as e{misshown[0]}")
     for account in store.accounts.values():
         shown = dict(db.rows("SELECT id, shown_path FROM folder WHERE account = ? AND shown_path NOTNULL", account.id))
         if shown != projection.fresh_tree(db, account.id):
@@ -65,3 +67,4 @@ def repair(store: Store) -> None:
         db.run(f"UPDATE folder SET threads = {thread_counts.COUNTED} WHERE threads NOTNULL")
         hidden_keys.rebuild(db)
         names.add_missing(db)
+        event_view.project(db, event_view.wrong(db))

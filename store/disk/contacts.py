@@ -84,7 +84,12 @@ def _weight(person: Acquaintance) -> int:
 def searched(name: str, address: str) -> str:
     """The `folded` of a contact. An international domain is there in both of its forms."""
     text = " ".join(filter(None, (name, address, respelt(address))))
-    return _WORD_START.sub(" ", f" {fold(text)}")
+    return spaced(f" {fold(text)}")
+
+
+def spaced(text: str) -> str:
+    """With a space before each word."""
+    return _WORD_START.sub(" ", text)
 
 
 def relearn(db: Database) -> Iterator[None]:
@@ -140,10 +145,10 @@ def matching(db: Database, typed: str, limit: int | None) -> list[tuple[str, str
     values: list[str] = []
     tests, distances = ["1"], ["0"]
     for word in typed_words(typed):
-        spaced, number = _WORD_START.sub(" ", word), len(values) + 1
-        values += spaced, f" {spaced}", word
+        apart, number = spaced(word), len(values) + 1
+        values += apart, f" {apart}", word
         # A store that was upgraded has no spaces after punctuation until it has relearnt.
-        as_typed = f" OR instr(folded, ?{number + 2})" if spaced != word else ""
+        as_typed = f" OR instr(folded, ?{number + 2})" if apart != word else ""
         tests.append(f"(instr(folded, ?{number}){as_typed})")
         start = f"instr(folded, ?{number + 1})"
         distances.append(f"coalesce(nullif({start}, 0) > instr(folded, '@'), 2)")

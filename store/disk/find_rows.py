@@ -44,6 +44,17 @@ def in_state(db: Database, account: AccountId, wanted: Iterable[State]) -> list[
     return load(db, f"account = ? AND {IS_OPEN} AND {state_in(wanted)}", account)
 
 
+def has_active(db: Database, account: AccountId, kinds: Iterable[str]) -> bool:
+    """Only for kinds that name no message."""
+    sql = f"SELECT 1 FROM queue WHERE message IS NULL AND {state_in(states.ACTIVE)} AND kind IN {EACH} AND +account = ?"
+    return bool(db.value(f"{sql} LIMIT 1", each(kinds), account))
+
+
+def of_kinds(db: Database, kinds: Iterable[str], wanted: Iterable[State]) -> list[Row]:
+    """Of every account. Only for kinds that name no message."""
+    return load(db, f"message IS NULL AND {state_in(wanted)} AND kind IN {EACH}", each(kinds))
+
+
 def into_folder(db: Database, account: AccountId, folder: FolderId) -> list[Row]:
     """The open rows that put mail there."""
     return load(db, f"account = ? AND {IS_OPEN} AND target = ?", account, folder)

@@ -169,6 +169,27 @@ _TO_FORMAT_2 = (
     "CREATE INDEX detail_sender ON detail (by_sender)",
     "CREATE INDEX detail_subject ON detail (by_subject)",
     "CREATE INDEX facet_size ON facet (size)",
+    # The calendar.
+    "CREATE TABLE collection (id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, account INTEGER, url TEXT NOT NULL, name "
+    "TEXT NOT NULL, contacts INTEGER NOT NULL, writable INTEGER NOT NULL, listed INTEGER NOT NULL, token TEXT, stamp "
+    "TEXT) STRICT",
+    "CREATE TABLE dav (account INTEGER NOT NULL PRIMARY KEY, found TEXT NOT NULL) STRICT",
+    "CREATE TABLE event (id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, calendar INTEGER NOT NULL, name TEXT NOT "
+    "NULL, uid TEXT NOT NULL, etag TEXT, mark INTEGER NOT NULL DEFAULT 0, first INTEGER, last INTEGER, problem TEXT, "
+    "details TEXT, shown TEXT, confirmed TEXT, gone TEXT) STRICT",
+    "CREATE TABLE occurrence (is_long INTEGER NOT NULL, start INTEGER NOT NULL, event INTEGER NOT NULL, key TEXT NOT "
+    "NULL, end INTEGER NOT NULL, clock INTEGER NOT NULL, part TEXT NOT NULL, PRIMARY KEY (is_long, start, event, "
+    "key)) STRICT, WITHOUT ROWID",
+    "CREATE TABLE reminded (at INTEGER NOT NULL, event INTEGER NOT NULL, key TEXT NOT NULL, PRIMARY KEY (at, event, "
+    "key)) STRICT, WITHOUT ROWID",
+    "CREATE TABLE card (book INTEGER NOT NULL, name TEXT NOT NULL, address TEXT NOT NULL, etag TEXT NOT NULL, person "
+    "TEXT NOT NULL, folded TEXT NOT NULL, PRIMARY KEY (book, name, address)) STRICT, WITHOUT ROWID",
+    "CREATE INDEX event_name ON event (calendar, name, etag)",
+    "CREATE INDEX event_uid ON event (uid)",
+    "CREATE INDEX event_window ON event (last, first) WHERE last IS NOT NULL",
+    "CREATE INDEX event_problem ON event (calendar) WHERE problem IS NOT NULL",
+    "CREATE INDEX occurrence_event ON occurrence (event)",
+    "INSERT INTO collection (url, name, contacts, writable, listed) VALUES ('', 'Local', 0, 1, 1)",
 )
 
 

@@ -224,3 +224,7 @@ def _refresh(db: Database, rows: Sequence[Row] | Sequence[NewRow], snoozing: boo
     for account in {row.account for row in rows if row.action.changes_folder}:
         project_folders(db, account)
     project(db, [row.message for row in rows if row.message is not None])
+    if changed := [event for row in rows if row.message is None and (event := row.action.event_id())]:
+        from store.disk import event_view  # It loads icalendar, which mail does not need.
+
+        event_view.project(db, changed)

@@ -100,6 +100,31 @@ CREATE TABLE traffic (  -- See `traffic`.
 CREATE TABLE departure (  -- The folders that messages have left since the last whole pull.
     account INTEGER NOT NULL, message INTEGER NOT NULL, folder INTEGER NOT NULL, PRIMARY KEY (account, message, folder)
 ) STRICT, WITHOUT ROWID;
+CREATE TABLE collection (  -- A calendar or an address book. The first is the local calendar, which has no account.
+    id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, account INTEGER, url TEXT NOT NULL, name TEXT NOT NULL,
+    contacts INTEGER NOT NULL, writable INTEGER NOT NULL, listed INTEGER NOT NULL,
+    token TEXT,  -- What the next pull asks for the changes since.
+    stamp TEXT  -- What the server showed before the last whole pull. While it is the same, nothing has changed.
+) STRICT;
+CREATE TABLE dav (  -- What syncs have found out about an account's calendar server. See `collections`.
+    account INTEGER NOT NULL PRIMARY KEY, found TEXT NOT NULL
+) STRICT;
+CREATE TABLE event (  -- See `events`.
+    id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, calendar INTEGER NOT NULL, name TEXT NOT NULL, uid TEXT NOT NULL,
+    etag TEXT, mark INTEGER NOT NULL DEFAULT 0, first INTEGER, last INTEGER, problem TEXT,
+    details TEXT, shown TEXT, confirmed TEXT, gone TEXT
+) STRICT;
+CREATE TABLE occurrence (  -- The view of the calendars. See `event_view`.
+    is_long INTEGER NOT NULL, start INTEGER NOT NULL, event INTEGER NOT NULL, key TEXT NOT NULL, end INTEGER NOT NULL,
+    clock INTEGER NOT NULL, part TEXT NOT NULL, PRIMARY KEY (is_long, start, event, key)
+) STRICT, WITHOUT ROWID;
+CREATE TABLE reminded (  -- The reminders that a watcher has given.
+    at INTEGER NOT NULL, event INTEGER NOT NULL, key TEXT NOT NULL, PRIMARY KEY (at, event, key)
+) STRICT, WITHOUT ROWID;
+CREATE TABLE card (  -- Each address of each vCard. A card with none has one row with an empty address.
+    book INTEGER NOT NULL, name TEXT NOT NULL, address TEXT NOT NULL, etag TEXT NOT NULL, person TEXT NOT NULL,
+    folded TEXT NOT NULL, PRIMARY KEY (book, name, address)
+) STRICT, WITHOUT ROWID;
 CREATE TABLE file_job (  -- See `journal`.
     id INTEGER NOT NULL PRIMARY KEY, account INTEGER NOT NULL, old TEXT, new TEXT, original TEXT
 ) STRICT;
@@ -162,6 +187,14 @@ _INDEXES = (
     "CREATE INDEX queue_after ON queue (after) WHERE after IS NOT NULL",
     # Uploads are few, and are looked up among many rows on messages.
     "CREATE INDEX queue_other ON queue (state, kind) WHERE message IS NULL",
+    # What a pull compares with a listing, and the event that an invitation is about.
+    "CREATE INDEX event_name ON event (calendar, name, etag)",
+    "CREATE INDEX event_uid ON event (uid)",
+    # The series that are indexed only for some days, and the events that cannot be read.
+    "CREATE INDEX event_window ON event (last, first) WHERE last IS NOT NULL",
+    "CREATE INDEX event_problem ON event (calendar) WHERE problem IS NOT NULL",
+    # Replacing an event's occurrences.
+    "CREATE INDEX occurrence_event ON occurrence (event)",
     # A caller's key, and what a plain undo takes next.
     "CREATE UNIQUE INDEX row_group_key ON row_group (key) WHERE key IS NOT NULL",
     "CREATE INDEX row_group_undo ON row_group (origin, id) WHERE undo_stop AND NOT reversed",
@@ -174,4 +207,5 @@ def create(database: Database) -> None:
         database.create_tables(models)
     for statement in (*_TABLES.split(";"), *_INDEXES):
         database.execute_sql(statement)
+    database.execute_sql("INSERT INTO collection (url, name, contacts, writable, listed) VALUES ('', 'Local', 0, 1, 1)")
     database.execute_sql("INSERT INTO store_info (uuid) VALUES (?)", (os.urandom(8).hex(),))

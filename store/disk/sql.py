@@ -15,7 +15,7 @@ import msgspec
 
 from store.actions.flags import MUTED
 from store.actions.kinds.upload import Upload
-from store.actions.registry import KINDS
+from store.actions.registry import MAIL_KINDS
 from store.query.folding import as_words
 from store.terms import State
 
@@ -50,4 +50,4 @@ IS_OPEN = f"state != '{State.COMPLETE}' AND state != '{State.CANCELLED}'"
 IS_PARTIAL = "digest = x''"  # Of a message.
 IS_UNCHECKED = "body != 0"  # Of a placement.
 IS_MUTED = f"instr(' ' || lower(flags) || ' ', ' {MUTED} ')"  # Of a row of the view.
-IS_UPLOAD = f"kind IN {listed(name for name, kind in KINDS.items() if issubclass(kind, Upload))}"
+IS_UPLOAD = f"kind IN {listed(name for name, kind in MAIL_KINDS.items() if issubclass(kind, Upload))}"

@@ -59,6 +59,16 @@ class Store:
         with self._lock(account.directory, wait) as held:
             yield held
 
+    def calendar_lock(self, account: KnownAccount) -> AbstractContextManager[bool]:
+        """As `sync_lock`, for the account's calendars. They have their own, so that they never hold up its mail."""
+        return self._lock(f".calendar-{account.id}", False)
+
+    @property
+    def local_calendar_account(self) -> KnownAccount | None:
+        """The one whose syncs also serve the local calendar: the config's first that is enabled."""
+        names = [name for name, account in self.config.accounts.items() if account.enabled]
+        return next((account for name in names for account in self.accounts.values() if account.name == name), None)
+
     def opening_lock(self, account: KnownAccount) -> AbstractContextManager[bool]:
         """Held while a person waits for a body, so that a sync leaves them the link. It does not wait."""
         return self._lock(f".opening-{account.id}", False)

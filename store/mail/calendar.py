@@ -25,13 +25,17 @@ _MAX_DAYS = 10
 _ZONE_CACHE = threading.Lock()
 
 
+def check_zones(unfolded: str) -> None:
+    """Raises ValueError for a zone that would take for ever: finding an offset steps through all of its changes."""
+    rules = [rule for zone in _ZONE.findall(unfolded) for rule in _ZONE_RULE.findall(zone)]
+    if len(rules) > _MAX_ZONE_RULES or any(map(_FREQUENT.search, rules)):
+        raise ValueError("not a real time zone")
+
+
 def calendar_lines(text: str, links: Links, with_description: bool) -> list[Line]:
     """A calendar's events as lines. Raises ValueError, among others, if it cannot be read."""
     text = _FOLD.sub("", text).strip() + "\n"
-    rules = [rule for zone in _ZONE.findall(text) for rule in _ZONE_RULE.findall(zone)]
-    # Finding an offset steps through every change since the zone began, which a rule could make every second.
-    if len(rules) > _MAX_ZONE_RULES or any(map(_FREQUENT.search, rules)):
-        raise ValueError("not a real time zone")
+    check_zones(text)
     with _ZONE_CACHE:
         # icalendar remembers zones by name for the whole process, and Outlook calls many "Customized Time Zone".
         tzp.use_default()

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from store.actions.action import Row, as_json
 from store.actions.fold import fold
 from store.actions.order import runnable
-from store.actions.registry import KINDS
+from store.actions.registry import MAIL_KINDS
 from store.backends.base import Backend
 from store.backends.handler import (
     Again,
@@ -98,7 +98,9 @@ def _next_batches(owner: Owner) -> tuple[list[Batch], int]:
 def _ready_rows(owner: Owner, most: int = _WINDOW) -> tuple[list[Row], Iterable[Row], int]:
     """Those that can run now, those that can once these have, and the number that were not read."""
     db, failed = owner.db, [backend for backend in owner.backends if backend.failure]
-    kinds = [kind for kind in KINDS if kind not in owner.unserved and not any(each.handles(kind) for each in failed)]
+    kinds = [
+        kind for kind in MAIL_KINDS if kind not in owner.unserved and not any(each.handles(kind) for each in failed)
+    ]
     owner.looked_at = time.time()
     with db.read():
         rows, blockers, unread = find_rows.candidates(db, owner.account.id, kinds, most)
@@ -111,7 +113,7 @@ def _ready_rows(owner: Owner, most: int = _WINDOW) -> tuple[list[Row], Iterable[
     if untold := [(needed[row.id], row.id) for row in rows if needed.get(row.id, row.error) != row.error]:
         with db.write(durable=False):
             queue.explain_wait(db, untold)
-    withheld = {row.id for row in rows if row.after not in met or row.action.kind not in KINDS}
+    withheld = {row.id for row in rows if row.after not in met or row.action.kind not in MAIL_KINDS}
     withheld.update(needed, owner.postponed, *(backend.still_stale() for backend in owner.backends))
     paused = {row.id for row in blockers}
     active = sorted(rows + blockers, key=lambda row: row.id)
@@ -124,7 +126,7 @@ def _ready_rows(owner: Owner, most: int = _WINDOW) -> tuple[list[Row], Iterable[
 
 def _batches(owner: Owner, rows: Sequence[Row]) -> Iterator[Batch]:
     runners: dict[str, tuple[Backend, Handler[Any]]] = {}
-    for kind in {row.action.kind for row in rows} & KINDS.keys():
+    for kind in {row.action.kind for row in rows} & MAIL_KINDS.keys():
         if backend := owner.backend_for(kind, unset_too=rows[0].state != State.QUEUED):
             runners[kind] = backend, backend.handler(kind)
         else:

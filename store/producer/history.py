@@ -138,6 +138,8 @@ class History(Stager):
                     view = view._replace(folders=view.folders.with_folders([*view.folders.by_id.values(), made]))
                 if message and message in view.placements:
                     view.placements[message] = left.predict(view.placements[message])
+                if event := left.event_id():
+                    view.events[event] = left.predict_event(view.events.get(event))
                 body = find_rows.body(db, row.id) if left.has_body else None
                 positions[row.id], after = len(again), positions.get(row.after)
                 again.append(NewRow(row.account, left, message, row.draft, None, after, row.not_before, body))

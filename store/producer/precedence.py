@@ -18,7 +18,7 @@ def overridden(db: Database, rows: Sequence[Row], since: int = 0, by_redo: bool 
     found: dict[RowId, set[Hashable]] = {}
     for row in rows if later else ():
         for other in later.get(row.action.own_subject() or row.message, ()):
-            if other.group > row.group and (fields := other.action.fields() & row.action.fields()):
+            if other.group > row.group and (fields := row.action.yields_to(other.action)):
                 found.setdefault(row.id, set()).update(fields)
     return found
 

@@ -9,18 +9,20 @@ from store.actions import states
 from store.actions.action import NewRow, Row, Skipped, View, append_rows
 from store.actions.kinds.folder_delete import FolderDelete
 from store.actions.kinds.set_flags import SetFlags
-from store.disk import folders, queue
+from store.disk import events, folders, queue
 from store.disk.projection import viewed_placements
 from store.disk.store import Store
 from store.producer.precedence import overridden
 from store.terms import FolderId, MessageId, RowId, State
 
 
-def view_for(store: Store, rows: Sequence[Row]) -> View:
+def view_for(store: Store, rows: Sequence[Row], others: Sequence[Row] = ()) -> View:
+    """Of `others` it has only the events."""
     messages = [*(row.message for row in rows), *(row.action.copied() for row in rows)]
     halves = {row.after: row for row in rows if row.action.is_second_half}
     has_send = any(row.action.reaches_others for row in rows)
-    return View(folders.in_view(store), viewed_placements(store.db, messages), halves, has_send)
+    shown = events.shown(store.db, (row.action.event_id() for row in (*rows, *others)))
+    return View(folders.in_view(store), viewed_placements(store.db, messages), halves, shown, has_send)
 
 
 class Undoing:
@@ -48,10 +50,10 @@ class Undoing:
             left_alone.update(half.id for upload, half in halves.items() if upload in uploaded)
         free = [row for row in rows if row.id not in left_alone]
         # Dropping these can lose nothing, and the rest are judged by the view without them.
-        self._cancel([row for row in free if row.state in states.UNDISPATCHED and not row.action.can_strand_mail])
+        self._cancel([row for row in free if row.state in states.UNDISPATCHED and not row.action.is_relied_on])
         rest = [row for row in reversed(free) if row.state != State.CANCELLED]
         has_send = any(row.action.reaches_others for row in rows)
-        view = view_for(store, rest)._replace(second_halves=halves, has_send=has_send)
+        view = view_for(store, rest, rows)._replace(second_halves=halves, has_send=has_send)
         view = view._replace(emptied=self._emptied, deleted=self._deleted)
         self._flagged: dict[MessageId | None, list[Row]] = {}
         for row in rest:

@@ -90,7 +90,7 @@ class Sending(Drafts):
         outgoing = bounce(reader.raw(message), owner.settings, to, sender, at)
         label = f"Bounce “{clean_line(outgoing.subject) or '(no subject)'}”"
         request = ("bounce", message, to, sender, options.typed_time or at)
-        return self._stage(request, options, lambda: Plan(label, 1, self._rows(owner, outgoing, at, None)))
+        return self._stage(request, options, lambda: Plan(label, 1, self.mail_rows(owner, outgoing, at, None)))
 
     def _build(self, letter: Letter, at: float | None, unique: str | None = None) -> Outgoing:
         return build(letter, at, wrap=self._store.config.compose.wrap, unique=unique)
@@ -119,7 +119,7 @@ class Sending(Drafts):
         """The send and its Sent copy, the mark on what the letter answers, and the removal of the draft's copy."""
         stored = drafts.get(self._db, draft)
         assert stored is not None
-        rows = self._rows(self._store.accounts[stored.account], outgoing, at, draft)
+        rows = self.mail_rows(self._store.accounts[stored.account], outgoing, at, draft)
         if letter and (answered := self._answered(stored, letter)) and answered.gone_at is None:
             mark = MARK_FORWARDED if letter.forwards else MARK_ANSWERED
             rows.append(NewRow(answered.account, mark, answered.id, after_index=0))
@@ -137,7 +137,9 @@ class Sending(Drafts):
         if account.settings.smtp is None:
             raise BadConfig(f"The account {account.name} cannot send: it has no `smtp` in {self._store.config.path}.")
 
-    def _rows(self, account: KnownAccount, outgoing: Outgoing, at: float | None, draft: DraftId | None) -> list[NewRow]:
+    def mail_rows(
+        self, account: KnownAccount, outgoing: Outgoing, at: float | None, draft: DraftId | None
+    ) -> list[NewRow]:
         self._require_smtp(account)
         subject = clean_line(outgoing.subject)
         send = Send(outgoing.sender, outgoing.recipients, outgoing.message_id, subject)

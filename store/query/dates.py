@@ -5,6 +5,7 @@ wrong hour, so only forms with one reading are accepted.
 """
 
 import re
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 
 from store.errors import UsageError
@@ -101,6 +102,59 @@ def parse_when(text: str, now: float | None = None) -> float:
     if when <= current.timestamp():
         raise UsageError(f"{text!r} means {moment:%Y-%m-%d %H:%M}, which is in the past")
     return when
+
+
+def parse_moment(text: str, now: float | None = None, on: date | None = None) -> date:
+    """When an event starts or ends, past or to come: a day, or a day with a time, which is then a datetime.
+
+    A time alone is on the day `on`, if that is given. What else is left open is the next such day.
+    """
+    current, phrase = _local(now), _tidy(text)
+    try:
+        if phrase == "now":
+            return current.replace(second=0, microsecond=0)
+        if exact := _timestamp(phrase):
+            return exact
+        rest, clock = _split_clock(phrase.replace("midnight", "00:00"))
+        if rest.startswith("in ") and (later := _shifted(rest.removeprefix("in "), current, 1)):
+            if re.search(r"\d ?(?:h|m(?!o)|s)|hour|minute", rest):
+                return later.replace(second=0, microsecond=0)
+            return later.date() if clock is None else datetime.combine(later.date(), clock)
+        if on and not rest and clock is not None:
+            return datetime.combine(on, clock)
+        if not re.fullmatch(r"\d{4}", rest):  # That could be a year or a time.
+            day = _day(rest.removeprefix("on "), current.date(), 1) if clock is None else None
+            if moment := day or _coming(phrase.replace("midnight", "00:00"), current):
+                return moment
+    except (ValueError, OverflowError):
+        raise UnclearDate(f"there is no such time as {text!r}") from None
+    raise UsageError(f"{text!r} is not a day or a time; try 'tomorrow 9am', 'fri 14:00', '3 March' or 2027-03-03")
+
+
+def parse_nearest_day(text: str, now: float | None = None) -> date:
+    """A day to look at. With no year it is the nearest one, and a weekday is the coming one."""
+    today, phrase = _local(now).date(), _tidy(text)
+    try:
+        directions = (1,) if _named(phrase, _WEEKDAYS) is not None or phrase.startswith("this ") else (1, -1)
+        found: list[date] = []
+        for direction in directions:
+            with suppress(UnclearDate):  # "Mon 4 Jan" is a Monday in only one of the two years.
+                found += filter(None, [_day(phrase, today, direction)])
+        moment = min(found, key=lambda day: abs(day - today)) if found else parse_moment(text, now)
+    except (ValueError, OverflowError):
+        raise UnclearDate(f"there is no such date as {text!r}") from None
+    return moment.date() if isinstance(moment, datetime) else moment
+
+
+def parse_length(text: str) -> timedelta | None:
+    """Such as `90m`, `1h30m` and `2 days`. None if it is not one."""
+    phrase = re.sub(r"(\dh) ?(\d\d)$", r"\1\2m", _tidy(text).removeprefix("for ").removeprefix("+"))
+    start = datetime(2001, 1, 8)  # No zone changed its clocks that week.
+    try:
+        end = _shifted(phrase, start, 1)
+    except (ValueError, OverflowError):
+        raise UsageError(f"{text!r} is too long") from None
+    return None if end is None else end - start
 
 
 def _local(now: float | None) -> datetime:

@@ -15,7 +15,7 @@ from tests.backends.notes.kind import SetNote, WriteNote
 
 @pytest.fixture
 def notes(monkeypatch):
-    monkeypatch.setitem(kinds.KINDS, "set-note", SetNote)
+    monkeypatch.setitem(kinds.MAIL_KINDS, "set-note", SetNote)
     monkeypatch.setitem(registry.BACKENDS, "name", "tests.backends.notes.backend")  # Any setting that is set will do.
     monkeypatch.setattr(NotesBackend, "remote", Server())
     return NotesBackend.remote

@@ -10,7 +10,7 @@ from store.terms import FolderId, State
 
 class Copy(Action, frozen=True, tag="copy"):
     files_mail = True
-    can_strand_mail = True
+    is_relied_on = True
 
     source: FolderId
     target: FolderId

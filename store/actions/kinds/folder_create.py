@@ -7,7 +7,7 @@ from store.actions.kinds.folder_delete import FolderDelete
 
 
 class FolderCreate(FolderAction, frozen=True, tag="folder-create"):
-    can_strand_mail = True
+    is_relied_on = True
 
     path: str
 
