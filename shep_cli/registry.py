@@ -57,6 +57,17 @@ TREE = Noun(
         "draft": Noun(
             "Work with drafts.", {"list": "draft.list_drafts", **_verbs("draft", "show", "edit", "send", "discard")}
         ),
+        "agenda": "agenda.agenda",
+        "calendar": Noun("List calendars.", {"list": "agenda.list_calendars"}),
+        "event": Noun(
+            "Add, change and delete events.",
+            {
+                **_verbs("event", "add", "edit", "delete", "show", "export"),
+                "import": "event.import_events",
+                "apply": "rsvp.apply",
+            },
+        ),
+        "rsvp": "rsvp.rsvp",
         "outbox": "queue.outbox",
         **_verbs("history", "undo", "redo", "history"),
         "queue": Noun(

@@ -10,6 +10,7 @@ from store.actions import flags
 if TYPE_CHECKING:
     from store.mail.parse import Attachment
     from store.reader.activity import Group, QueueRow
+    from store.reader.agenda import Item
     from store.reader.conversations import Relations
     from store.reader.listing import Entry
 
@@ -70,6 +71,26 @@ def thread(entry: "Entry") -> Json:
     }
 
 
+def occurrence(item: "Item") -> Json:
+    """Whole days have dates, and end with the day after the last."""
+    start, end = (
+        each.date().isoformat() if item.all_day else timestamp(each.timestamp()) for each in (item.start, item.end)
+    )
+    return {
+        "id": f"e{item.event}",
+        "calendar": item.calendar.name,
+        "account": item.calendar.account,
+        "summary": item.details.summary,
+        "start": start,
+        "end": end,
+        "all_day": item.all_day,
+        "location": item.details.location,
+        "repeats": item.details.repeats,
+        "answer": item.answer,
+        "pending": bool(item.mark),
+    }
+
+
 def attachment(attached: "Attachment") -> Json:
     return {"name": attached.name, "type": attached.type, "size": attached.size}
 
@@ -89,6 +110,7 @@ def row(queued: "QueueRow") -> Json:
         "error": queued.error,
         "target": queued.target,
         "draft": named("d", queued.draft),
+        "event": named("e", queued.action.event_id()),
         "not_before": timestamp(queued.not_before),
     }
 

@@ -8,7 +8,7 @@ from shep_cli import output, session
 from store.errors import Health
 from store.mail.text import clean_line
 from store.reader import address_book
-from store.reader.contacts import Contact, in_mail, merged
+from store.reader.contacts import Contact, known, merged
 
 DEFAULT_LIMIT = 50
 
@@ -22,14 +22,14 @@ def contacts(
 ) -> None:
     """List people to write to, the likeliest first.
 
-    They come from your mail and, if TEXT is given, from compose.contacts_command.
+    They come from your mail, your CardDAV address books and, if TEXT is given, from compose.contacts_command.
     """
     store, text, most = session.open_store(), " ".join(words or ()), limit + 1 if limit else None
     try:
         listed, problem = address_book.look_up(store.config, text, most), ""
     except address_book.AddressBookFailed as error:
         listed, problem = [], str(error)
-    found = merged(in_mail(store, text, most), listed)
+    found = merged(known(store, text, most), listed)
     shown = found[: limit or None]
     if output.wants_json():
         output.document({"contacts": [each._asdict() for each in shown]})

@@ -11,6 +11,7 @@ from store.accounts.secrets import get_secret
 from store.backends.report import Report, exit_code
 from store.disk.store import Store
 from store.errors import BadConfig, ShepError
+from store.owner.calendars import check_server
 from store.owner.doctor import check, repair
 
 
@@ -27,7 +28,9 @@ def doctor(
     problems = check(store)
     if not output.wants_json():
         output.lines([*(f"repaired: {line}" for line in repaired), *(f"store: {line}" for line in problems or ["ok"])])
-    outcomes = [(name, *outcome) for name in accounts for outcome in _connect(store, name).items()]
+    outcomes = [
+        (name, *outcome) for name in accounts for outcome in (_connect(store, name) | _calendar(store, name)).items()
+    ]
     if output.wants_json():
         connections = [
             {"account": name, "check": what.lower(), "error": error and str(error)} for name, what, error in outcomes
@@ -38,6 +41,15 @@ def doctor(
     if problems and not mend:
         output.note("`shep doctor --repair` mends the store.")
     raise typer.Exit(exit_code([Report("", parked=problems), *(Report(name, error=e) for name, _, e in outcomes)]))
+
+
+def _calendar(store: Store, name: str) -> dict[str, ShepError | None]:
+    account = store.only(name)
+    return (
+        {"CalDAV": check_server(store, account)}
+        if account.settings.caldav and not store.unconfirmed_change(name)
+        else {}
+    )
 
 
 def _connect(store: Store, name: str) -> dict[str, ShepError | None]:

@@ -1,6 +1,6 @@
 """`shep show` and `shep links`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -8,8 +8,10 @@ from shep_cli import output, session, shapes, targets, viewing
 from shep_cli.targets import One
 from store.actions import flags
 from store.attachments import link_viewer, page_viewer
+from store.disk.store import Store
 from store.errors import UsageError
 from store.mail.addresses import people
+from store.mail.contents import CALENDAR_TYPES
 from store.mail.document import Document
 from store.mail.parse import Mail, parse, raw_text
 from store.mail.render import render
@@ -18,8 +20,12 @@ from store.raw import pieces
 from store.reader.listing import Entry, once
 from store.reader.reader import Reader
 
+if TYPE_CHECKING:
+    from store.reader.invitations import Invited
+
 Html = Annotated[bool, Option("--html", help="Read the HTML version where there is also a plain one.")]
 
+_MOST_CLASHES = 5
 _COLOURS = {"added": output.GREEN, "removed": output.RED, "hunk": output.CYAN, "notice": output.BOLD}
 
 
@@ -51,13 +57,15 @@ def show(
         source = reader.raw(entry.id)
         mail = parse(source, reader.arrived(entry.id))
         document = render(mail, prefer_html=html)
+        invited = _invited(store, entry, mail)
         if output.wants_json():
             shape = shapes.message(entry, relations[entry.id]) | _contents(mail, document, headers)
+            shape["invitation"] = invited and _invitation_shape(invited)
             shown.append(shape | ({"raw": raw_text(source)} if raw else {}))
             continue
         if index:
             output.line("\n" + "-" * 72, output.DIM)
-        _print(entry, mail, document, headers)
+        _print(entry, mail, document, headers, invited)
     if output.wants_json():
         output.document({"messages": shown} if thread else shown[0])
 
@@ -93,10 +101,39 @@ def _contents(mail: Mail, document: Document, headers: bool) -> shapes.Json:
     return shape
 
 
-def _print(entry: Entry, mail: Mail, document: Document, headers: bool) -> None:
+def _invited(store: Store, entry: Entry, mail: Mail) -> "Invited | None":
+    if not any(each.likely_type in CALENDAR_TYPES for each in mail.attachments):
+        return None
+    from store.reader.invitations import Invitations  # It loads icalendar.
+
+    return Invitations(store).invited(mail, entry.folder.account_id)
+
+
+def _invitation_shape(invited: "Invited") -> shapes.Json:
+    return {
+        "standing": invited.standing,
+        "event": shapes.named("e", invited.event),
+        "answer": invited.answer,
+        "clashes": list(map(shapes.occurrence, invited.clashes)),
+        "warning": invited.doubt or invited.reason or None,
+    }
+
+
+def _invitation_fields(entry: Entry, invited: "Invited") -> list[tuple[str, str]]:
+    advice = f" `shep event apply {entry.id}` puts it in the calendar." if invited.can_apply else ""
+    if invited.can_answer and invited.details.organizer:
+        advice = f" `shep rsvp {entry.id} yes|maybe|no` mails {invited.details.organizer.address}."
+    clashes = [
+        ("Clashes with", f"{item.title} (e{item.event}), {item.when}") for item in invited.clashes[:_MOST_CLASHES]
+    ]
+    return [("Calendar", invited.words + advice), *[("Warning", invited.doubt)] * bool(invited.doubt), *clashes]
+
+
+def _print(entry: Entry, mail: Mail, document: Document, headers: bool, invited: "Invited | None") -> None:
     fields = list(mail.headers) if headers else _main_fields(entry, mail)
     for number, attached in enumerate(mail.attachments, 1):
         fields.append((f"Attachment {number}", f"{attached.name} ({attached.type}, {file_size(attached.size)})"))
+    fields += _invitation_fields(entry, invited) if invited else []
     output.lines(f"{name}: {value}" for name, value in fields if value or headers)
     output.line()
     if document.why_blank:

@@ -1,6 +1,6 @@
 """`shep status`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 from typer import Option
@@ -9,6 +9,9 @@ from shep_cli import output, session, shapes, terminal
 from shep_cli.options import Account
 from store.disk.store import Store
 from store.reader.activity import AccountStatus, Activity
+
+if TYPE_CHECKING:
+    from store.reader.agenda import Item
 
 DISMISS_ADVICE = "`shep status --dismiss` clears the alerts that you have read."
 
@@ -20,18 +23,30 @@ def status(
     """Say how each account stands, without touching the network."""
     store = session.open_store(account)
     accounts = _dismissing(store) if dismiss else Activity(store).accounts()
-    redone = Activity(store).reindexing()
+    redone, coming = Activity(store).reindexing(), _coming(store)
     if output.wants_json():
         reindex = redone and {"done": redone[0], "total": redone[1]}
-        output.document({"accounts": [_shape(each) for each in accounts], "reindex": reindex})
+        event = coming and shapes.occurrence(coming)
+        output.document({"accounts": [_shape(each) for each in accounts], "reindex": reindex, "next_event": event})
         return
     for each in accounts:
         output.lines([f"{each.name}: {_summary(each)}"])
-        output.lines(f"  {text}" for text in (each.problem, *each.left_out, *each.alerts) if text)
+        calendar = each.calendar_problem and f"Calendar: {each.calendar_problem}"
+        output.lines(f"  {text}" for text in (each.problem, calendar, *each.left_out, *each.alerts) if text)
+    if coming:
+        output.lines([f"Next: {coming.brief()}"])
     if redone:
         output.line(f"Syncs are rebuilding the search index: {redone[0]:,} of {redone[1]:,} done. Search still works.")
     if not dismiss and any(each.alerts for each in accounts):
         output.note(DISMISS_ADVICE)
+
+
+def _coming(store: Store) -> "Item | None":
+    if not Activity(store).has_events():
+        return None
+    from store.reader.agenda import Agenda  # Those who keep no calendar are spared it.
+
+    return Agenda(store).coming()
 
 
 def _dismissing(store: Store) -> list[AccountStatus]:
@@ -49,7 +64,7 @@ def _shape(account: AccountStatus) -> shapes.Json:
         "problem_code" if key == "health" else key: value for key, value in msgspec.structs.asdict(account).items()
     }
     del shape["id"]
-    return shape | {"last_sync": shapes.timestamp(account.last_sync), "retry_at": shapes.timestamp(account.retry_at)}
+    return shape | {name: shapes.timestamp(shape[name]) for name in ("last_sync", "retry_at", "calendar_sync")}
 
 
 def _summary(account: AccountStatus) -> str:

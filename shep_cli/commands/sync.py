@@ -12,15 +12,16 @@ from typer import Option
 
 from shep_cli import output, session
 from shep_cli.options import Account, DryRun
-from store.backends.report import Report, exit_code
+from store.backends.report import Report, about_the_calendar, exit_code
 from store.disk.store import Store
 from store.errors import TryLater, UsageError
 from store.log import start_log
 from store.mail.text import counted, file_size
 from store.owner import sync as syncing
-from store.owner.watch import Watcher
+from store.owner.watch import REMINDER, Watcher
 
 _STAGES = {"apply": "applying", "match": "matching", "reuse": "reusing", "list": "listing", "download": "downloading"}
+_STAGES |= {"calendar": "downloading events"}
 _REDRAW_SECONDS = 0.1
 _UP_TO_DATE = "up to date"
 
@@ -64,14 +65,18 @@ def sync_once(
 
 def _watch(store: Store, account: str | None, quiet: bool) -> None:
     printing = threading.Lock()
-    told: dict[str, str] = {}
+    told: dict[tuple[str, bool], str] = {}
 
     def on_report(report: Report) -> None:
         with printing:
             output.status("")
             problem = repr((str(report.error or ""), report.left_out, report.alerts))
-            repeated = told.get(report.account) == problem
-            told[report.account] = problem
+            source = report.account, report.is_calendar
+            # Of the calendar, only news is told.
+            repeated = told.get(source, repr(("", {}, [])) if report.is_calendar else None) == problem
+            told[source] = problem
+            if report.error and report.is_calendar:
+                report.error = about_the_calendar(report.error)
             if repeated and not (_changes(report) or report.parked or report.notices):
                 return
             try:
@@ -132,7 +137,9 @@ def _tell(store: Store, report: Report, quiet: bool, dry_run: bool = False, idle
     if not quiet and not output.wants_json():
         if dry_run and not report.error:
             _tell_plan(store, report)
-        elif _changes(report) or not (report.error or report.parked or report.left_out or report.alerts):
+        elif _changes(report) or not (
+            report.error or report.parked or report.left_out or report.alerts or report.account == REMINDER
+        ):
             output.line(f"{report.account}: {_changes(report) or idle}")
     for notice in (*report.notices, *report.alerts):
         output.note(f"{report.account}: {notice}")
@@ -167,6 +174,7 @@ def _changes(report: Report) -> str:
         "removed from this device and left on the server": report.trimmed,
         "updated": report.updated,
         "removed": report.removed,
+        f"event{'s' * (report.events != 1)} updated": report.events,
     }
     return ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
 
@@ -182,6 +190,7 @@ def report_shape(report: Report) -> dict[str, object]:
         "trimmed": report.trimmed,
         "updated": report.updated,
         "removed": report.removed,
+        "events": report.events,
         "parked": report.parked,
         "left_out": [each.text for each in report.left_out.values()],
         "notices": report.notices,

@@ -6,8 +6,8 @@ from functools import partial
 from shep_tui.lanes import Lanes
 from shep_tui.model.status import Toasts
 from store.disk.store import Store
-from store.reader import address_book
-from store.reader.contacts import Contact, in_mail, merged
+from store.reader import address_book, contacts
+from store.reader.contacts import Contact, merged
 
 PAUSE_SECONDS = 0.15  # In the typing, before the address book is asked.
 
@@ -51,7 +51,7 @@ class People:
             self._toasts.fail(error)
             show_known([])
 
-        self._lanes.run_newest("people", partial(in_mail, self._store, typed, limit), show_known, failed)
+        self._lanes.run_newest("people", partial(contacts.known, self._store, typed, limit), show_known, failed)
 
     def stop(self) -> None:
         """Drops the answers that are yet to come."""

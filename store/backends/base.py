@@ -36,6 +36,7 @@ class Backend:
     """
 
     holds_mail: ClassVar[bool] = False  # The account's folders are its own.
+    route: ClassVar[str | None] = None  # It runs only the actions with this `route`.
 
     def __init__(self, session: Session) -> None:
         self.session = session
@@ -46,6 +47,9 @@ class Backend:
     def check_login(account: Account, secret: Secret) -> None:
         """Logs in and out again, or raises a ShepError."""
 
+    def check(self) -> None:
+        """As `check_login`, for a backend that gets its own secret."""
+
     def begin(self) -> None:
         """Starts a sync, in which everything gets another try."""
         self.failure: ShepError | None = None
@@ -55,6 +59,9 @@ class Backend:
 
     def before_drain(self) -> None:
         """Runs in each pass, once its recovery is done."""
+
+    def after_pass(self) -> None:
+        """Runs at the end of a pass over the calendars, however that went, while the lock is still held."""
 
     def handler(self, kind: str) -> Handler[Any]:
         handler: Handler[Any] = import_module(self._handler_module(kind)).HANDLER

@@ -15,6 +15,12 @@ def backends_of(account: Account, *, unset: bool = False) -> dict[str, type[Back
     return {name: import_module(module).BACKEND for name, module in wanted.items()}
 
 
+def calendar_backends(account: Account) -> list[type[Backend]]:
+    """The local calendar's, and its server's if it has one."""
+    names = ("folder", "caldav") if account.caldav else ("folder",)
+    return [import_module(f"store.backends.calendars.{name}").BACKEND for name in names]
+
+
 def check_logins(account: Account, secret: Secret) -> dict[str, ShepError | None]:
     """Logs in to each of the account's servers. Returns what went wrong with each, by names such as "IMAP"."""
     outcomes: dict[str, ShepError | None] = {}

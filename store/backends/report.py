@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 import msgspec
 
 from store.actions.action import Row
-from store.errors import Health, ShepError
+from store.errors import BadConfig, Health, LoginRefused, ShepError, TryLater
 from store.terms import RowId, State
 
 log = logging.getLogger("shep.sync")
 
 Progress = Callable[[str, str, int, int], None]
-"""(account, stage, done, total), from that account's thread. Stages: apply, match, reuse, list and download."""
+"""(account, stage, done, total), from that account's thread. Stages: apply, match, reuse, list, download, calendar."""
 
 
 class LeftOut(msgspec.Struct, frozen=True):
@@ -31,6 +31,8 @@ class Report(msgspec.Struct):
     trimmed: int = 0  # Bodies that were removed from this device, for the body limits.
     updated: int = 0  # Flag changes pulled.
     removed: int = 0
+    events: int = 0  # Those that a pull has added, changed or removed.
+    is_calendar: bool = False  # It is of the account's calendars alone.
     parked: list[str] = []  # A line for each cause that parked rows or left them for review.
     left_out: dict[str, LeftOut] = {}  # By topic: each message, folder or file that the sync went on without.
     notices: list[str] = []  # Other things that a person should hear once.
@@ -67,11 +69,22 @@ class Report(msgspec.Struct):
         self.trimmed += later.trimmed
         self.updated += later.updated
         self.removed += later.removed
+        self.events += later.events
         self.parked += later.parked
         self.left_out |= later.left_out
         self.notices += later.notices
         self.alerts = later.alerts
         self.error = later.error
+
+    def join(self, calendar: "Report") -> None:
+        """Takes in the report of the account's calendars."""
+        alerts, error, problem = self.alerts, self.error, calendar.error
+        self.add(calendar)
+        self.alerts, self.error = alerts, error
+        if problem and error is None:
+            self.error = about_the_calendar(problem)
+        elif problem and str(problem) != str(error):
+            self.left_out["calendar"] = LeftOut(str(about_the_calendar(problem)), problem.health == Health.OFFLINE)
 
     @property
     def exit_code(self) -> int:
@@ -80,6 +93,12 @@ class Report(msgspec.Struct):
         if self.parked or not all(each.passing for each in self.left_out.values()):
             return Health.FAILED.value
         return (Health.OFFLINE if self.left_out else Health.FINE).value
+
+
+def about_the_calendar(problem: ShepError) -> ShepError:
+    kinds: dict[Health, type[ShepError]]
+    kinds = {Health.OFFLINE: TryLater, Health.LOGGED_OUT: LoginRefused, Health.BAD_CONFIG: BadConfig}
+    return kinds.get(problem.health, ShepError)(f"Calendar: {problem}")
 
 
 def exit_code(reports: list[Report]) -> int:

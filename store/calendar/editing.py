@@ -1,5 +1,6 @@
 """Makes an event, and changes one occurrence of it, the later ones or all, from what a person has typed."""
 
+import re
 import uuid
 from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -20,6 +21,7 @@ from store.errors import UsageError
 from store.mail.compose.addresses import address_key, address_text, read_mailboxes
 from store.mail.recurrence import in_words
 from store.mail.text import clean, one_line
+from store.query.dates import parse_moment, parse_nearest_day
 
 MOST_CHARACTERS = 100_000
 
@@ -198,8 +200,13 @@ def repeat_words(event: Event) -> str:
         return line.value
 
 
-def occurrence_on(event: Event, day: date, at: datetime | None = None) -> Occurrence:
-    """The one that starts on a day or, of several, at a time."""
+def occurrence_on(event: Event, typed: str) -> Occurrence:
+    """The one that starts on a day, which is typed with a time if there are several."""
+    at = parse_moment(typed) if re.search(r"\d:\d\d|\d ?[ap]m\b", typed, re.IGNORECASE) else None
+    at = at.astimezone() if isinstance(at, datetime) else None
+    day = at.date() if at else parse_nearest_day(typed)
+    if not days.EARLIEST + timedelta(35) <= day < days.LATEST:
+        raise UsageError(f"{typed!r} is too far away")
     found = Series(event).on(day)
     if at is not None:
         found = [each for each in found if each.local_start.time() == at.time()]

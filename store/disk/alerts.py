@@ -11,6 +11,8 @@ from store.disk.database import Database
 from store.disk.models import Alert
 from store.terms import AccountId
 
+_IS_CALENDARS = "topic GLOB 'calendar *'"
+
 
 def texts(db: Database, account: AccountId, *, news: bool) -> list[str]:
     query = Alert.select(Alert.text).where(Alert.account == account, Alert.news == news).order_by(Alert.topic)
@@ -29,10 +31,17 @@ def put_news(db: Database, account: AccountId, topic: str, text: str) -> None:
     db.change(Alert.insert(account=account, topic=topic, text=text, news=True).on_conflict_replace())
 
 
-def put_left_out(db: Database, account: AccountId, left_out: Mapping[str, str], *, whole: bool) -> None:
-    """From topic to text. After a `whole` sync, which has tried everything, these are all that there are."""
+def of_the_calendar(db: Database, account: AccountId) -> dict[str, str]:
+    """What its syncs have left out, by topic."""
+    return dict(db.rows(f"SELECT topic, text FROM alert WHERE account = ? AND NOT news AND {_IS_CALENDARS}", account))
+
+
+def put_left_out(
+    db: Database, account: AccountId, left_out: Mapping[str, str], *, whole: bool, calendar: bool = False
+) -> None:
+    """From topic to text. After a `whole` sync of the mail or the `calendar`, these are all that it has."""
     if whole:
-        db.change(Alert.delete().where(Alert.account == account, Alert.news == 0))
+        db.run(f"DELETE FROM alert WHERE account = ? AND NOT news AND ({_IS_CALENDARS}) = ?", account, calendar)
     for topic, text in left_out.items():
         db.change(Alert.insert(account=account, topic=topic, text=text, news=False).on_conflict_replace())
 

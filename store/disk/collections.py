@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import msgspec
 
+from store.accounts.settings import CalDav
 from store.disk.database import Database
 from store.disk.sql import EACH, each
 from store.errors import Health
@@ -37,7 +38,11 @@ class Found(msgspec.Struct, omit_defaults=True):
     last_sync: float | None = None
     problem: str | None = None
     health: Health = Health.FINE
-    left_out: list[str] = []
+    retry_at: float = 0  # The end of a delay that the server has named.
+
+    def scheduled_addresses(self, settings: CalDav | None) -> list[str]:
+        """The person's addresses for which the server mails people itself."""
+        return self.addresses if settings and settings.server_mails and self.schedules else []
 
 
 def _load(db: Database, where: str, *parameters: object) -> list[Collection]:
@@ -58,14 +63,18 @@ def calendars(db: Database, accounts: Iterable[AccountId]) -> list[Collection]:
     return _load(db, f"listed AND NOT contacts AND (account IS NULL OR account IN {EACH})", each(accounts))
 
 
-def add(db: Database, account: AccountId, url: str, name: str, *, contacts: bool, writable: bool) -> None:
+def add(db: Database, account: AccountId, url: str, name: str, contacts: bool, writable: bool) -> Collection:
     sql = "INSERT INTO collection (account, url, name, contacts, writable, listed) VALUES (?, ?, ?, ?, ?, 1)"
-    db.run(sql, account, url, name, contacts, writable)
+    return get(db, db.value(f"{sql} RETURNING id", account, url, name, contacts, writable))
 
 
 def save(db: Database, it: Collection) -> None:
     sql = "UPDATE collection SET (name, writable, listed, token, stamp) = (?, ?, ?, ?, ?) WHERE id = ?"
     db.run(sql, it.name, it.writable, it.listed, it.token, it.stamp, it.id)
+
+
+def has_events(db: Database) -> bool:
+    return bool(db.value("SELECT 1 FROM event LIMIT 1"))
 
 
 def found(db: Database, account: AccountId) -> Found:

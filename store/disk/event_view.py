@@ -41,6 +41,17 @@ def show(db: Database, event: EventId, text: str | None, expansion: Expansion | 
     db.insert("occurrence (is_long, event, start, end, clock, key, part)", rows, on_conflict="REPLACE")
 
 
+def renew(db: Database, ids: Iterable[EventId]) -> None:
+    """Expands series again, around today. It makes its own transactions."""
+    with db.read():
+        texts = events.shown(db, ids)
+    prepared = {event: expand(text) for event, text in texts.items() if text}
+    with db.write(durable=False):
+        for event, text in events.shown(db, prepared).items():
+            if text == texts[event]:
+                show(db, event, text, prepared[event])
+
+
 def wrong(db: Database) -> list[EventId]:
     """The events that are not shown as they should be."""
     found = events.by_id(db, db.column("SELECT id FROM event")).values()

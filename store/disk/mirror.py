@@ -53,6 +53,10 @@ def _was_restored(db: Database, config: Config, account: AccountId) -> bool:
     return (mirror.path, mirror.inode) != (current.path, current.inode) or mirror.dispatches > current.dispatches
 
 
+def told(fenced: int) -> str:
+    return f"{fenced:,} queued {'rows need' if fenced > 1 else 'row needs'} review. {RESTORED}"
+
+
 def fence_if_restored(db: Database, config: Config, account: AccountId) -> int:
     """Returns how many rows it left for review."""
     with db.explained():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 from types import TracebackType
 from typing import Self
 
@@ -62,6 +63,10 @@ class Store:
     def calendar_lock(self, account: KnownAccount) -> AbstractContextManager[bool]:
         """As `sync_lock`, for the account's calendars. They have their own, so that they never hold up its mail."""
         return self._lock(f".calendar-{account.id}", False)
+
+    @property
+    def local_calendar_folder(self) -> Path:
+        return self.config.data_dir / "calendars" / "local"
 
     @property
     def local_calendar_account(self) -> KnownAccount | None:

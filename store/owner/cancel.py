@@ -32,8 +32,8 @@ def cancel(store: Store, names: Sequence[str]) -> list[Row]:
 def _locked_rows(store: Store, names: Sequence[str], locks: ExitStack) -> list[Row]:
     with store.db.read():
         rows = named_rows(store, names, states.OPEN, "cancel")
-    for account in sorted({row.account for row in rows}):
-        if not locks.enter_context(store.sync_lock(store.accounts[account])):
+    for account, is_event in sorted({(row.account, row.action.event_id() is not None) for row in rows}):
+        if not locks.enter_context((store.calendar_lock if is_event else store.sync_lock)(store.accounts[account])):
             raise TryLater(
                 "A sync is running, so the action may already have been applied. "
                 f"`shep undo g{rows[0].group}` works meanwhile; or try again when the sync is done."

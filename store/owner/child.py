@@ -15,11 +15,10 @@ from store.backends.report import Report, log
 from store.backends.session import Reach
 from store.disk.store import Store
 from store.log import start_log
-from store.owner import passes
-from store.owner.collect import next_due
+from store.owner.drain import has_work
 from store.owner.owner import Owner
 from store.owner.passes import SyncRunning
-from store.owner.sync import enabled_accounts, side_by_side
+from store.owner.sync import enabled_accounts, owners_of, run, side_by_side
 from store.owner.watch import Watcher
 from store.producer.draft_copies import TYPING_PAUSE_SECONDS
 
@@ -46,10 +45,12 @@ def main(config_path: Path) -> None:
     signal.signal(signal.SIGTERM, terminate)
     threading.Thread(target=listen, daemon=True).start()
     watcher.run(app_quit)
-    owners = [Owner(watcher.store, account, terminated) for account in enabled_accounts(watcher.store, None)]
+    owners = owners_of(watcher.store, enabled_accounts(watcher.store, None), terminated)
     for owner in owners:
         owner.secret, owner.given_secrets = watcher.secrets.get(owner.account.name), watcher.secrets
     side_by_side(owners, _deliver_the_rest)
+    # The mail about an event waits for the calendar.
+    side_by_side([owner for owner in owners if len(owners) > 1 and has_work(owner)], _deliver_the_rest)
 
 
 def _deliver_the_rest(owner: Owner) -> Report:
@@ -57,8 +58,8 @@ def _deliver_the_rest(owner: Owner) -> Report:
     deadline = time.time() + max(owner.config.compose.undo_seconds, TYPING_PAUSE_SECONDS) + 1
     report = owner.report
     while owner.db.path.exists():
-        report = passes.run(owner, Reach.QUEUE)
-        due = time.time() + 1 if isinstance(report.error, SyncRunning) else next_due(owner)
+        report = run(owner, Reach.QUEUE)
+        due = time.time() + 1 if isinstance(report.error, SyncRunning) else owner.next_due()
         if due is None or max(due, time.time()) > deadline or owner.stop.wait(max(due - time.time(), 0.05)):
             break
     return report

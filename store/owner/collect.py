@@ -2,7 +2,7 @@
 
 import time
 
-from store.disk import drafts, find_rows, queue, snoozes, viewing
+from store.disk import drafts, queue, snoozes, viewing
 from store.disk.database import DiskError
 from store.errors import ShepError
 from store.owner.owner import Owner
@@ -18,13 +18,6 @@ def return_snoozed(owner: Owner) -> None:
             raise
         except ShepError as error:  # The rest of the sync must not wait for it.
             owner.report.leave_out("snoozed", f"Snoozed mail could not be brought back: {error}")
-
-
-def next_due(owner: Owner) -> float | None:
-    """When a send or a snooze next needs a pass."""
-    db, account = owner.db, owner.account.id
-    times = snoozes.next_due(db, account), find_rows.next_due(db, account, owner.looked_at)
-    return min((moment for moment in times if moment is not None), default=None)
 
 
 def collect(owner: Owner) -> None:

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from store.actions.action import Row, as_json
 from store.actions.fold import fold
 from store.actions.order import runnable
-from store.actions.registry import MAIL_KINDS
 from store.backends.base import Backend
 from store.backends.handler import (
     Again,
@@ -26,7 +25,7 @@ from store.backends.handler import (
     unopened,
 )
 from store.chunks import chunks
-from store.disk import find_rows, groups, journal, mirror, opened, queue
+from store.disk import find_rows, groups, mirror, queue
 from store.disk.projection import confirmed_placements
 from store.errors import BadConfig, Refusal, TryLater
 from store.owner import waiting
@@ -47,7 +46,7 @@ class Batch(NamedTuple):
 def recover(owner: Owner) -> None:
     """Finishes what a crash or a lost reply left: the local steps first, which need no server."""
     db, account = owner.db, owner.account.id
-    journal.flush(db, account)
+    owner.finish_files()
     for batch in _batches(owner, find_rows.in_state(db, account, [State.ACKNOWLEDGED])):
         _apply(owner, batch)
     while running := next(_reachable(_batches(owner, find_rows.in_state(db, account, [State.RUNNING]))), None):
@@ -59,7 +58,7 @@ def recover(owner: Owner) -> None:
 
 
 def drain(owner: Owner) -> None:
-    owner.report.downloaded += opened.take_in(owner.db, owner.account)
+    owner.take_in_opened()
     done = 0
     while not owner.stop.is_set():
         staged = owner.db.staged()
@@ -97,10 +96,8 @@ def _next_batches(owner: Owner) -> tuple[list[Batch], int]:
 
 def _ready_rows(owner: Owner, most: int = _WINDOW) -> tuple[list[Row], Iterable[Row], int]:
     """Those that can run now, those that can once these have, and the number that were not read."""
-    db, failed = owner.db, [backend for backend in owner.backends if backend.failure]
-    kinds = [
-        kind for kind in MAIL_KINDS if kind not in owner.unserved and not any(each.handles(kind) for each in failed)
-    ]
+    db = owner.db
+    kinds = [kind for kind in owner.kinds if not _is_stuck(owner, kind)]
     owner.looked_at = time.time()
     with db.read():
         rows, blockers, unread = find_rows.candidates(db, owner.account.id, kinds, most)
@@ -113,7 +110,8 @@ def _ready_rows(owner: Owner, most: int = _WINDOW) -> tuple[list[Row], Iterable[
     if untold := [(needed[row.id], row.id) for row in rows if needed.get(row.id, row.error) != row.error]:
         with db.write(durable=False):
             queue.explain_wait(db, untold)
-    withheld = {row.id for row in rows if row.after not in met or row.action.kind not in MAIL_KINDS}
+    withheld = {row.id for row in rows if row.after not in met or row.action.kind not in owner.kinds}
+    withheld.update(row.id for row in rows if row.action.route and _is_stuck(owner, row.action.kind, row.action.route))
     withheld.update(needed, owner.postponed, *(backend.still_stale() for backend in owner.backends))
     paused = {row.id for row in blockers}
     active = sorted(rows + blockers, key=lambda row: row.id)
@@ -124,20 +122,26 @@ def _ready_rows(owner: Owner, most: int = _WINDOW) -> tuple[list[Row], Iterable[
     return list(ready.values()), runnable(rest, withheld, paused, owner.looked_at), unread
 
 
+def _is_stuck(owner: Owner, kind: str, route: str | None = None) -> bool:
+    """Whether such rows have no backend, or one that has failed."""
+    failed = (backend for backend in owner.backends if backend.failure and backend.route == route)
+    return (kind, route) in owner.unserved or any(backend.handles(kind) for backend in failed)
+
+
 def _batches(owner: Owner, rows: Sequence[Row]) -> Iterator[Batch]:
-    runners: dict[str, tuple[Backend, Handler[Any]]] = {}
-    for kind in {row.action.kind for row in rows} & MAIL_KINDS.keys():
-        if backend := owner.backend_for(kind, unset_too=rows[0].state != State.QUEUED):
-            runners[kind] = backend, backend.handler(kind)
+    runners: dict[tuple[str, str | None], tuple[Backend, Handler[Any]]] = {}
+    for kind, route in {(row.action.kind, row.action.route) for row in rows if row.action.kind in owner.kinds}:
+        if backend := owner.backend_for(kind, route, unset_too=rows[0].state != State.QUEUED):
+            runners[kind, route] = backend, backend.handler(kind)
         else:
             text = f"The account {owner.account.name} has a queued {kind}, but its settings name no server for that."
-            owner.unserved[kind] = BadConfig(text)
-    by_key: dict[tuple[str, Hashable], list[Row]] = {}
+            owner.unserved[kind, route] = BadConfig(text)
+    by_key: dict[tuple[tuple[str, str | None], Hashable], list[Row]] = {}
     for row in rows:
-        if (kind := row.action.kind) in runners:
-            by_key.setdefault((kind, runners[kind][1].batch_key(row)), []).append(row)
-    for (kind, _), alike in by_key.items():
-        backend, handler = runners[kind]
+        if (way := (row.action.kind, row.action.route)) in runners:
+            by_key.setdefault((way, runners[way][1].batch_key(row)), []).append(row)
+    for (way, _), alike in by_key.items():
+        backend, handler = runners[way]
         yield from (Batch(backend, handler, part) for part in chunks(alike, handler.batch_size))
 
 
@@ -246,7 +250,7 @@ def _settle(owner: Owner, batch: Batch, outcomes: Outcomes) -> None:
             _record(owner, batch._replace(rows=alike), result, reason)
     if done:
         _apply(owner, batch._replace(rows=done))
-    journal.flush(db, owner.account.id)
+    owner.finish_files()
 
 
 def _yielding(owner: Owner, batch: Batch, outcomes: Outcomes) -> dict[RowId, Row]:
@@ -286,5 +290,5 @@ def _apply(owner: Owner, batch: Batch) -> None:
         queue.transition(db, [row for row in batch.rows if row.state == State.ACKNOWLEDGED], State.COMPLETE)
         if find_rows.others_may_wait(db, owner.account.id):
             queue.announce(db)
-    journal.flush(db, owner.account.id)
+    owner.finish_files()
     owner.report.applied += len(batch.rows)

@@ -3,15 +3,16 @@
 import math
 import threading
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from store.accounts.settings import Secret
+from store.actions.registry import MAIL_KINDS
 from store.backends.base import Backend
 from store.backends.registry import backends_of
 from store.backends.report import Progress, Report
 from store.backends.session import Session, Unreachable
 from store.backends.sought import Key, Sought
-from store.disk import accounts
+from store.disk import accounts, find_rows, journal, opened, snoozes
 from store.disk.database import DiskError
 from store.disk.store import Store
 from store.errors import Health, Refusal, ShepError, TryLater
@@ -19,22 +20,46 @@ from store.terms import AccountId, FolderId, KnownAccount, MessageId, RowId
 
 
 class Owner(Session):
+    """Of an account's mail. Its calendars have one of their own."""
+
+    kinds: Collection[str] = MAIL_KINDS.keys()  # Those that it runs.
+
     def __init__(
         self, store: Store, account: KnownAccount, stop: threading.Event, progress: Progress | None = None
     ) -> None:
         super().__init__(store, account, stop, progress)
         self.given_secrets: dict[str, Secret] = {}  # By account: what a person typed.
-        self.backends = [backend(self) for backend in backends_of(account.settings).values()]
+        self.backends = self._make_backends()
         self.mail = next((backend for backend in self.backends if backend.holds_mail), None)
         self._visits: dict[AccountId, Owner] = {}
         self.begin()
+
+    def _make_backends(self) -> list[Backend]:
+        return [backend(self) for backend in backends_of(self.account.settings).values()]
+
+    def lock(self) -> AbstractContextManager[bool]:
+        return self.store.sync_lock(self.account)
+
+    def take_in_opened(self) -> None:
+        """The bodies that were fetched on demand."""
+        self.report.downloaded += opened.take_in(self.db, self.account)
+
+    def finish_files(self) -> None:
+        """Makes the changes to the maildirs that have been committed."""
+        journal.flush(self.db, self.account.id)
+
+    def next_due(self) -> float | None:
+        """When a send or a snooze next needs a pass."""
+        db, account = self.db, self.account.id
+        times = snoozes.next_due(db, account), find_rows.next_due(db, account, self.looked_at)
+        return min((moment for moment in times if moment is not None), default=None)
 
     def begin(self) -> None:
         """Starts a new sync, in which everything gets another try."""
         self.report, self.just_staged, self.rollbacks = Report(self.account.name), None, 0
         self.postponed: set[RowId] = set()  # Rows that a server put off,
         self.put_off: TryLater | None = None  # and why the first of them was.
-        self.unserved: dict[str, ShepError] = {}  # The kinds that have rows, but no backend.
+        self.unserved: dict[tuple[str, str | None], ShepError] = {}  # The kinds and routes with no backend.
         self.looked_at = 0.0  # When the queue was last searched for rows that are due.
         self.splits_left = 60  # Commands to spend on finding the bad message in a refused batch.
         self.pass_ends = math.inf  # When a large group makes way for a pull, by the monotonic clock,
@@ -45,9 +70,9 @@ class Owner(Session):
         for visit in self._visits.values():
             visit.begin()
 
-    def backend_for(self, kind: str, unset_too: bool = False) -> Backend | None:
+    def backend_for(self, kind: str, route: str | None, unset_too: bool = False) -> Backend | None:
         """With `unset_too`, it may be one that is no longer in the settings, and so cannot reach a server."""
-        found = next((backend for backend in self.backends if backend.handles(kind)), None)
+        found = next((backend for backend in self.backends if backend.route == route and backend.handles(kind)), None)
         unset = backends_of(self.account.settings, unset=True).values() if unset_too and not found else ()
         return next((backend for each in unset if (backend := each(self)).handles(kind)), found)
 

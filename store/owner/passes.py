@@ -37,7 +37,7 @@ def run(owner: Owner, reach: Reach, just_staged: GroupId | None = None) -> Repor
     passes = 0
     try:
         while True:
-            with owner.store.sync_lock(owner.account) as held:
+            with owner.lock() as held:
                 if not held and passes:
                     break  # Whoever has the lock now carries on.
                 if not held:
@@ -77,8 +77,7 @@ def _pass(owner: Owner, reach: Reach) -> list[Backend]:
     accounts.require_confirmed(db, account)
     accounts.confirm_servers(db, account)
     if fenced := mirror.fence_if_restored(db, owner.config, account.id):
-        needs = "rows need" if fenced > 1 else "row needs"
-        owner.report.parked.append(f"{fenced:,} queued {needs} review. {mirror.RESTORED}")
+        owner.report.parked.append(mirror.told(fenced))
     orphans.finish_download(owner)
     collect.return_snoozed(owner)
     upload_returned(owner.store, Origin.SYNC)

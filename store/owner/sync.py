@@ -13,7 +13,8 @@ from store.disk import find_rows, groups
 from store.disk.accounts import require_confirmed
 from store.disk.store import Store
 from store.errors import ShepError, UsageError
-from store.owner import body_limits, gone, passes
+from store.owner import body_limits, calendars, gone, passes
+from store.owner.calendars import CalendarOwner
 from store.owner.drain import has_work
 from store.owner.owner import Owner
 from store.terms import GroupId, KnownAccount, RowId, State
@@ -26,6 +27,19 @@ def enabled_accounts(store: Store, name: str | None) -> list[KnownAccount]:
     return found
 
 
+def owners_of(
+    store: Store, accounts: Sequence[KnownAccount], stop: threading.Event, progress: Progress | None = None
+) -> list[Owner]:
+    """One for each account's mail, and then one for the calendars of each that has any."""
+    with_calendars = (account for account in accounts if CalendarOwner.is_needed(store, account))
+    mail = [Owner(store, account, stop, progress) for account in accounts]
+    return mail + [CalendarOwner(store, account, stop, progress) for account in with_calendars]
+
+
+def run(owner: Owner, reach: Reach) -> Report:
+    return calendars.run(owner, reach) if isinstance(owner, CalendarOwner) else passes.run(owner, reach)
+
+
 def sync(
     store: Store,
     account: str | None = None,
@@ -35,18 +49,23 @@ def sync(
     push_only: bool = False,
     stop: threading.Event | None = None,
 ) -> list[Report]:
-    owners = [Owner(store, each, stop or threading.Event(), progress) for each in enabled_accounts(store, account)]
+    accounts = enabled_accounts(store, account)
+    owners = owners_of(store, accounts, stop or threading.Event(), progress)
     if dry_run:
-        return side_by_side(owners, lambda owner: _rehearse(owner, push_only))
+        return side_by_side(owners[: len(accounts)], lambda owner: _rehearse(owner, push_only))
     first, again = (Reach.NOTHING, Reach.NOTHING) if push_only else (Reach.EVERYTHING, Reach.QUEUE)
-    reports = side_by_side(owners, lambda owner: passes.run(owner, first))
-    # A move between accounts is finished by its source, which may have been done before its target.
+    reports = side_by_side(owners, lambda owner: run(owner, first))
+    # A row may have waited for another owner's: the rest of a move between accounts, or the mail about an event.
     while late := [o for o, report in zip(owners, reports, strict=True) if len(owners) > 1 and _is_late(o, report)]:
-        for owner, more in zip(late, side_by_side(late, lambda each: passes.run(each, again)), strict=True):
+        for owner, more in zip(late, side_by_side(late, lambda each: run(each, again)), strict=True):
             reports[owners.index(owner)].add(more)
-    for owner, report in zip(owners, reports, strict=True):
-        if report.alerts and len(owners) > 1:
+    for owner, report in zip(owners[len(accounts) :], reports[len(accounts) :], strict=True):
+        reports[accounts.index(owner.account)].join(report)
+    has_others, reports = len(owners) > 1, reports[: len(accounts)]
+    for owner, report in zip(owners, reports, strict=False):
+        if report.alerts and len(accounts) > 1:
             gone.revise_alert(owner)
+        if has_others:
             report.alerts = passes.standing(owner, reminding=not report.parked)
     for report in reports[:1]:
         report.notices += delete_pending_secrets(store.config)
@@ -71,16 +90,27 @@ def side_by_side(owners: Sequence[Owner], work: Callable[[Owner], Report]) -> li
         with closing(owner):
             return work(owner)
 
-    def on_thread(owner: Owner) -> Report:
-        with closing(owner.db):
-            return alone(owner)
-
     if len(owners) <= 1:
         return list(map(alone, owners))
-    from concurrent.futures import ThreadPoolExecutor  # Slow to load.
+    results: dict[Owner, Report | BaseException] = {}
 
-    with ThreadPoolExecutor(len(owners)) as threads:
-        return list(threads.map(on_thread, owners))
+    def on_thread(owner: Owner) -> None:
+        try:
+            with closing(owner.db):
+                results[owner] = alone(owner)
+        except BaseException as error:
+            results[owner] = error
+
+    # Not concurrent.futures, which is slow to load.
+    threads = [threading.Thread(target=on_thread, args=(owner,)) for owner in owners]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    for result in results.values():
+        if isinstance(result, BaseException):
+            raise result
+    return [result for owner in owners if isinstance(result := results[owner], Report)]
 
 
 def _rehearse(owner: Owner, push_only: bool) -> Report:

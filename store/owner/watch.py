@@ -14,13 +14,13 @@ from store.backends.report import Progress, Report, log
 from store.backends.session import Reach
 from store.disk.store import Store
 from store.errors import Health, ShepError, TryLater
-from store.owner import passes
-from store.owner.collect import next_due
+from store.owner.calendars import CalendarOwner
 from store.owner.owner import Owner
 from store.owner.passes import SyncRunning
-from store.owner.sync import enabled_accounts
-from store.terms import KnownAccount
+from store.owner.sync import enabled_accounts, run
 
+REMINDER = "reminder"
+"""In place of an account's name, in a report that gives one."""
 TICK_SECONDS = 0.2
 LONGEST_BACKOFF = 60
 LOGIN_BACKOFF = 600  # Repeating a wrong password gets accounts locked.
@@ -47,16 +47,29 @@ class Watcher:
         """Starts afresh whenever a setting changes that a sync goes by."""
         while not stop.is_set():
             accounts, staged = enabled_accounts(self.store, self._account), self.store.db.staged()
-            self._workers = [_Worker(self, account, self._on_report, self._progress) for account in accounts]
+            owners = [Owner(self.store, account, threading.Event(), self._progress) for account in accounts]
+            for account in accounts:  # The local calendar may get its first event at any time.
+                if account == self.store.local_calendar_account or CalendarOwner.is_needed(self.store, account):
+                    owners.append(CalendarOwner(self.store, account, threading.Event(), self._progress))
+            self._workers = [_Worker(self, owner, self._on_report) for owner in owners]
+            reminding = threading.Thread(target=self._remind, args=(self.store, done := threading.Event()), daemon=True)
+            reminding.start()
             for worker in self._workers:
                 worker.start()
             try:
                 self._tick_until_change(stop, staged)
             finally:
+                done.set()
                 for worker in self._workers:
                     worker.finish()
                 for worker in self._workers:
                     worker.join()
+                reminding.join()
+
+    def _remind(self, store: Store, done: threading.Event) -> None:
+        from store.owner.reminders import keep_reminding  # A single sync is spared the agenda.
+
+        keep_reminding(store, lambda text: self._on_report(Report(REMINDER, notices=[text])), done)
 
     def _tick_until_change(self, stop: threading.Event, staged: int) -> None:
         db, before = self.store.db, time.time()
@@ -87,14 +100,12 @@ def _syncs_differently(old: Config, new: Config) -> bool:
 
 
 class _Worker(threading.Thread):
-    """One account's passes. It holds the sync lock only during each."""
+    """One owner's passes. It holds the lock only during each."""
 
-    def __init__(
-        self, watcher: Watcher, account: KnownAccount, on_report: Callable[[Report], None], progress: Progress | None
-    ) -> None:
-        super().__init__(name=f"sync {account.name}", daemon=True)
+    def __init__(self, watcher: Watcher, owner: Owner, on_report: Callable[[Report], None]) -> None:
+        super().__init__(name=f"sync {owner.account.name}", daemon=True)
         self._secrets = watcher.secrets
-        self._owner = Owner(watcher.store, account, threading.Event(), progress)
+        self._owner = owner
         self._owner.given_secrets = watcher.secrets
         self._on_report = on_report
         on_change = partial(self.ask, Reach.INBOX)
@@ -141,7 +152,7 @@ class _Worker(threading.Thread):
                     self._not_before = time.time() + 2 * TICK_SECONDS
                     self.ask(reach)
                     continue
-                if owner.secret is None:
+                if owner.secret is None and not report.is_calendar:
                     self._secrets.pop(owner.account.name, None)
                 if reach == Reach.EVERYTHING:
                     poll_at = time.time() + owner.config.sync.poll_seconds
@@ -150,12 +161,17 @@ class _Worker(threading.Thread):
                 for backend, listener in self._listeners.items():
                     if backend.pulls and not backend.failure:
                         listener.start()
-                due = next_due(owner)
-                self._on_report(report)
+                due = owner.next_due()
+                if (
+                    not report.is_calendar
+                    or owner.account.settings.caldav
+                    or report != Report(report.account, is_calendar=True)
+                ):
+                    self._on_report(report)
 
     def _sync(self, reach: Reach) -> Report:
         try:
-            return passes.run(self._owner, reach)
+            return run(self._owner, reach)
         except Exception as error:  # A fault in one pass must not end the watch without a word.
             log.exception("%s: the sync failed", self._owner.account.name)
             self._owner.close()

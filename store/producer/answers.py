@@ -3,11 +3,11 @@
 from store.calendar import editing, fields, guests, invitations, meetings
 from store.calendar.event import Event, is_cancelled
 from store.calendar.invitations import Standing
-from store.calendar.records import MASTER, Answer, Extent
+from store.calendar.records import Answer, Extent
 from store.errors import ShepError, UsageError
 from store.mail.text import clean, clean_line
 from store.producer.event_plan import EventPlan
-from store.producer.event_staging import Changed, EventStager, Which, named, settled, title
+from store.producer.event_staging import WHOLE, Changed, EventStager, Which, named, settled, title
 from store.producer.staging import PLAIN, Options
 from store.reader.calendars import Calendar
 from store.reader.invitations import ANSWERABLE, Invitations, Judged
@@ -23,18 +23,18 @@ class Doubted(UsageError):
 
 class Answers(EventStager):
     def answer(
-        self, event: EventId, answer: Answer, comment: str = "", key: str = MASTER, options: Options = PLAIN
+        self, event: EventId, answer: Answer, comment: str = "", which: Which = WHOLE, options: Options = PLAIN
     ) -> Changed:
-        """For the whole series, unless `key` names an occurrence."""
+        """For the whole series, or for one occurrence."""
 
         def fill(plan: EventPlan) -> tuple[str, EventId]:
             old = self._reader.opened(event)
-            own, extent = settled(old, Which(key, Extent.ONE))
+            own, extent = settled(old, which)
             keys = [own] if extent == Extent.ONE else list(old.parts)
             _answer(plan, event, self._reader.stored(event)[1], old, keys, answer, comment)
             return f"{_VERBS[answer]} {named(old, own, extent)}", event
 
-        return self._staging(("rsvp event", event, answer, comment, key), options, fill)
+        return self._staging(("rsvp event", event, answer, comment, tuple(which)), options, fill)
 
     def answer_message(
         self,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from store.actions.intents.base import Plan
 from store.actions.kinds.event import EventAction
 from store.actions.kinds.send import Send
-from store.calendar import series_edits
+from store.calendar import editing, series_edits
 from store.calendar.event import Event
 from store.calendar.occurrences import Series
 from store.calendar.records import MASTER, Extent
@@ -28,6 +28,7 @@ class Which(NamedTuple):
 
     key: str = MASTER  # With `Extent.ALL`, the occurrence whose times were typed.
     extent: Extent = Extent.ALL
+    day: str | None = None  # As typed, in place of the key.
 
 
 WHOLE = Which()
@@ -75,14 +76,16 @@ class EventStager(Stager):
         return Changed(staged, event, list({address: None for each in mails for address in each}), [])
 
 
-def settled(event: Event, which: Which) -> Which:
+def settled(event: Event, which: Which) -> tuple[str, Extent]:
     """The only occurrence, or the first and all later ones, is the whole event."""
+    if which.day is not None:
+        which = Which(editing.occurrence_on(event, which.day).key, which.extent)
     if which.key == MASTER or not event.repeats:
-        return WHOLE
+        return MASTER, Extent.ALL
     if Series(event).with_key(which.key) is None:
         raise ShepError(f"That occurrence of {title(event)} is no longer in the calendar.")
     is_all = which.extent == Extent.LATER and not series_edits.has_earlier(event, which.key)
-    return which._replace(extent=Extent.ALL) if is_all else which
+    return which.key, Extent.ALL if is_all else which.extent
 
 
 def title(event: Event) -> str:

@@ -10,7 +10,7 @@ import msgspec
 from store.actions import registry, states
 from store.actions.action import Action, Row
 from store.actions.kinds.send import OUTBOX, Send
-from store.disk import accounts, activity, alerts, find_rows, folders, groups, partial, reindex
+from store.disk import accounts, activity, alerts, collections, find_rows, folders, groups, partial, reindex
 from store.disk.store import Store
 from store.errors import Health, ShepError
 from store.mail.text import time_left
@@ -115,6 +115,8 @@ class AccountStatus(msgspec.Struct):
     needs_review: int
     left_out: list[str]  # What the last sync went on without.
     alerts: list[str]  # News that stays until it is dismissed.
+    calendar_problem: str | None = None  # Why its calendar server could not be synced.
+    calendar_sync: float | None = None  # When it last was.
 
     @property
     def progress(self) -> str:
@@ -180,9 +182,10 @@ class Activity:
             target = own.target or paths.get(each.target)
             if target and own.target_account in known:
                 target += f" in {known[own.target_account].name}"
-            reason = (
-                "paused" if each.paused else f"behind q{each.behind}" if each.behind else problems.get(each.account)
-            )
+            problem = problems.get(each.account)
+            if action.event_id():
+                problem = self._calendar(each.account).problem if action.route == "caldav" else None
+            reason = "paused" if each.paused else f"behind q{each.behind}" if each.behind else problem
             if state == State.QUEUED and (each.not_before or 0) <= now and (reason or error):
                 state, error = State.WAITING, reason or error
             is_mail = each.subject is not None and not action.own_subject()
@@ -192,6 +195,10 @@ class Activity:
             told = each.from_name, sender, subject, each.created_at, each.not_before, error
             found.append(QueueRow(*(what + where + told), action, dispatched=bool(each.attempts)))
         return found
+
+    def _calendar(self, account: AccountId) -> collections.Found:
+        has_one = self._store.accounts[account].settings.caldav
+        return collections.found(self._db, account) if has_one else collections.Found()
 
     def unlisted_tags(self, account: str | None = None) -> int:
         """How many rows keep a tag on this device, if `open_groups` and `overview` leave them out. Otherwise 0."""
@@ -251,6 +258,10 @@ class Activity:
         with self._db.read():
             return [self._status(number) for number in self._ids(account)]
 
+    def has_events(self) -> bool:
+        with self._db.read():
+            return collections.has_events(self._db)
+
     def reindexing(self) -> tuple[int, int] | None:
         """How many messages a reindex has redone, and of how many. None unless one is due or under way."""
         with self._db.read():
@@ -259,7 +270,7 @@ class Activity:
     def _status(self, number: AccountId) -> AccountStatus:
         db, account = self._db, self._store.accounts[number]
         record, sends = accounts.record(db, number), find_rows.on_subject(db, OUTBOX, states.OPEN)
-        counts = self._open_work(number, sends)
+        counts, calendar = self._open_work(number, sends), self._calendar(number)
         is_moving = 0 <= time.time() - (record.estimated_at or 0) < _STALLED_SECONDS
         return AccountStatus(
             number,
@@ -284,6 +295,8 @@ class Activity:
             needs_review=counts.get(State.NEEDS_REVIEW, 0),
             left_out=alerts.texts(db, number, news=False),
             alerts=alerts.texts(db, number, news=True),
+            calendar_problem=calendar.problem,
+            calendar_sync=calendar.last_sync,
         )
 
     def _open_work(self, account: AccountId, sends: list[Row]) -> Counter[State]:

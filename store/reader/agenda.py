@@ -18,7 +18,7 @@ from store.terms import CollectionId, EventId, Mark
 
 MOST_DAYS = 3660
 _LOOK_AHEAD = 7  # Days, for the next event.
-LONGEST_NOTICE = 35  # Days. A reminder that is set further ahead of its event comes that long before it.
+_LONGEST_NOTICE = 35  # Days. A reminder that is set further ahead of its event comes that long before it.
 _STILL_WORTH_TELLING = 300  # Seconds after a reminder's time, or its event's start.
 
 
@@ -48,6 +48,23 @@ class Item(msgspec.Struct, frozen=True):
     def days(self) -> tuple[date, date]:
         """The first and the last that it touches."""
         return self.start.date(), max(self.start, self.end - timedelta(seconds=1)).date()
+
+    def hours_on(self, day: date) -> str:
+        """Such as "09:00–10:00", or "22:00–" for one that goes on into the next day."""
+        first, last = self.days
+        if self.all_day or first < day < last:
+            return "all day"
+        start, end = f"{self.start:%H:%M}" * (day == first), f"{self.end:%H:%M}" * (day == last)
+        return start if self.start == self.end else f"{start:5}–{end}"
+
+    def is_coming(self, now: float | None = None) -> bool:
+        """Whether it has a time of day that is yet to come or has only just passed, and is not declined."""
+        is_over = self.start.timestamp() <= (time.time() if now is None else now) - _STILL_WORTH_TELLING
+        return not (is_over or self.all_day or self.answer == Answer.NO)
+
+    def brief(self) -> str:
+        """Such as "14:00 Dentist", with the weekday unless that is today."""
+        return f"{self.start:%a }" * (self.start.date() != date.today()) + f"{self.start:%H:%M} {self.title}"
 
     @property
     def takes_time(self) -> bool:
@@ -98,19 +115,17 @@ class Agenda:
         return next((guest.answer for guest in details.guests if is_own(guest.address)), None)
 
     def coming(self, now: float | None = None) -> Item | None:
-        """The next one with a time of day that is not declined. One that has just begun still counts."""
         now = time.time() if now is None else now
         for count in (1, _LOOK_AHEAD):
             for item in self.between(date.fromtimestamp(now), count):
-                is_over = item.start.timestamp() <= now - _STILL_WORTH_TELLING
-                if not (is_over or item.all_day or item.answer == Answer.NO):
+                if item.is_coming(now):
                     return item
         return None
 
     def due_reminders(self, now: float) -> list[Reminder]:
         """For each occurrence, the latest reminder whose time has come. One that was missed is due until it starts."""
         settings, found = self._store.config.calendar, []
-        for item in self.between(date.fromtimestamp(now - DAY), LONGEST_NOTICE + 1) if settings.reminders else ():
+        for item in self.between(date.fromtimestamp(now - DAY), _LONGEST_NOTICE + 1) if settings.reminders else ():
             anchors = {"start": int(item.start.timestamp()), "end": int(item.end.timestamp()), "epoch": 0}
             times = [anchors[alarm.anchor] + alarm.seconds for alarm in item.details.alarms]
             if not times and not item.all_day and item.calendar.writable and isinstance(settings.remind_minutes, int):

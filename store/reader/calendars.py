@@ -81,11 +81,23 @@ class Calendars:
         with self._store.db.read():
             return collections.found(self._store.db, account)
 
+    def problems(self) -> list[str]:
+        """For each account whose calendars could not be synced, or never have been."""
+        found = {
+            account.name: self.found(account.id) for account in self._with_server.values() if account.settings.enabled
+        }
+        said = {
+            name: each.problem or (None if each.last_sync else "It has not been synced yet.")
+            for name, each in found.items()
+        }
+        return [f"The calendar of {name}: {text}" for name, text in said.items() if text]
+
     def scheduled_addresses(self, calendar: Calendar) -> list[str]:
         """The person's addresses for which the calendar's server mails people itself."""
         if calendar.account_id is None:
             return []
-        return scheduled_addresses(self._with_server[calendar.account_id], self.found(calendar.account_id))
+        settings = self._with_server[calendar.account_id].settings.caldav
+        return self.found(calendar.account_id).scheduled_addresses(settings)
 
     @cached_property
     def _known_to_servers(self) -> set[str]:
@@ -103,8 +115,3 @@ class Calendars:
         from store.mail.compose.identity import owns  # Slow to load, and an agenda can mostly do without.
 
         return any(owns(account, address) for account in self._store.config.accounts.values())
-
-
-def scheduled_addresses(account: KnownAccount, found: collections.Found) -> list[str]:
-    settings = account.settings.caldav
-    return found.addresses if settings and settings.server_mails and found.schedules else []

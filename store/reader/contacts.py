@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
-from store.disk import contacts
+from store.disk import cards, contacts
 from store.disk.store import Store
 from store.mail.compose.addresses import address_key, address_text, read_mailbox
 from store.mail.compose.identity import first_identity
@@ -17,7 +17,7 @@ _SPARE = 32  # Rows read beyond the limit, since some are passed over.
 class Contact(NamedTuple):
     name: str
     address: str
-    source: Literal["mail", "command"] = "mail"
+    source: Literal["mail", "carddav", "command"] = "mail"
     written_to: bool = False
     note: str = ""  # What else the address book says.
 
@@ -34,6 +34,17 @@ class Contact(NamedTuple):
     def has(self, typed: str) -> bool:
         text = fold(f"{self.name} {self.address}")
         return all(word in text for word in contacts.typed_words(typed))
+
+
+def known(store: Store, typed: str, limit: int | None) -> list[Contact]:
+    """Those in the user's mail, and in the address books of their calendar servers."""
+    found, with_books = (
+        in_mail(store, typed, limit),
+        [each.id for each in store.accounts.values() if each.settings.caldav],
+    )
+    with store.db.read():
+        listed = cards.matching(store.db, with_books, typed, limit) if with_books else []
+    return merged(found, [Contact(name, address, "carddav") for name, address in listed])[:limit] if listed else found
 
 
 def in_mail(store: Store, typed: str, limit: int | None) -> list[Contact]:
@@ -63,16 +74,16 @@ def _sorted_out(
     return list(others.values()), list(own.values())
 
 
-def merged(known: Sequence[Contact], listed: Sequence[Contact], pinned: int = 0) -> list[Contact]:
+def merged(found_here: Sequence[Contact], listed: Sequence[Contact], pinned: int = 0) -> list[Contact]:
     """The address book's entries, `listed`, go after the people whom the user writes to, and their names win.
 
-    The first `pinned` of those `known` from mail keep their places in any case.
+    The first `pinned` of those `found_here` keep their places in any case.
     """
-    leading = max(pinned, len(list(takewhile(lambda contact: contact.written_to, known))))
+    leading = max(pinned, len(list(takewhile(lambda contact: contact.written_to, found_here))))
     found: dict[str, Contact] = {}
-    for contact in (*known[:leading], *listed, *known[leading:]):
+    for contact in (*found_here[:leading], *listed, *found_here[leading:]):
         key = contact.key
         if (other := found.setdefault(key, contact)).source != contact.source:
-            book, mail = (contact, other) if contact.source == "command" else (other, contact)
+            book, mail = (contact, other) if other.source == "mail" or contact.source == "command" else (other, contact)
             found[key] = book._replace(name=book.name or mail.name, written_to=mail.written_to)
     return list(found.values())

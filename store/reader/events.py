@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from datetime import datetime
 from typing import NamedTuple
 
 from store.actions.action import Row
@@ -18,7 +17,6 @@ from store.disk import collections, events, find_rows
 from store.disk.occurrences import Viewed
 from store.disk.store import Store
 from store.errors import ShepError, UsageError
-from store.query.dates import parse_moment, parse_nearest_day
 from store.reader.agenda import Agenda, Item
 from store.reader.calendars import Calendar
 from store.terms import EventId, GroupId, RowId, State
@@ -98,9 +96,7 @@ class EventReader:
 
     def key_on(self, event: EventId, typed: str, row: RowId | None = None) -> str:
         """Of the occurrence on a day as it was typed, perhaps with a time."""
-        at = parse_moment(typed) if re.search(r"\d:\d\d|\d ?[ap]m\b", typed, re.IGNORECASE) else None
-        at = at.astimezone() if isinstance(at, datetime) else None
-        return editing.occurrence_on(self.opened(event, row), at.date() if at else parse_nearest_day(typed), at).key
+        return editing.occurrence_on(self.opened(event, row), typed).key
 
     def describe(self, event: EventId, key: str = MASTER, row: RowId | None = None) -> Described:
         (stored, calendar), opened = self.stored(event), self.opened(event, row)

@@ -30,6 +30,7 @@ class Written(msgspec.Struct, frozen=True):
 
     found: Resource | None  # What the server has afterwards.
     late: Write | None = None  # An earlier dispatch of the row, which turned out to have arrived after all.
+    is_own: bool = True  # False if another device may have made the same change first.
 
 
 class EventAction(Action, frozen=True):

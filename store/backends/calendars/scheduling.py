@@ -1,0 +1,95 @@
+"""Writes to a server that mails people about what is written, so that it mails only those whom it is meant to."""
+
+from contextlib import suppress
+
+from store.actions.kinds.event import EventAction, Resource, Write
+from store.backends.calendars.backend import CalendarBackend, NotSent, Rejected
+from store.calendar import guests, meetings
+from store.calendar.event import Event
+from store.calendar.records import Unreadable
+from store.disk.collections import Collection
+from store.errors import BadConfig, LoginRefused, Refusal, TryLater
+
+
+def _read(text: str | None) -> Event | None:
+    try:
+        return Event(text) if text else None
+    except Unreadable:
+        return None
+
+
+def mailed(server: CalendarBackend, write: Write) -> list[str]:
+    if not server.addresses:
+        return []
+    return meetings.mailed_by_server(
+        _read(write.before.text if write.before else None), _read(write.after), server.addresses
+    )
+
+
+def can_hush(server: CalendarBackend, write: Write, alone: bool) -> bool:
+    """Whether it is to a guest's copy, and for the guest `alone`."""
+    event = _read(write.after) if alone and server.addresses else None
+    organizer = guests.organizer_of(event) if event and event.parts else None
+    return organizer is not None and organizer.address not in server.addresses
+
+
+def write(server: CalendarBackend, calendar: Collection, name: str, change: Write, alone: bool) -> Refusal | None:
+    """Returns the server's objection, if it has one.
+
+    A guest's copy that the organizer has changed is written hushed, or Cyrus would answer them. Where that is refused,
+    as by Xandikos, it is deleted and made anew. Then the hush is lifted, so that later answers do go out.
+    """
+    etag, text = change.before.etag if change.before else None, change.after
+    is_guests = can_hush(server, change, alone)
+    hushed = meetings.hushed(Event(text)).text if text and is_guests and mailed(server, change) else text
+    try:
+        try:
+            server.write(calendar, name, etag, hushed)
+        except Rejected as rejection:
+            if not (is_guests and rejection.is_organizers and text):
+                raise
+            server.write(calendar, name, etag, None)
+            _put_back(server, calendar, name, change, hushed := meetings.hushed(Event(text)).text)
+    except Refusal as refusal:
+        return refusal
+    if hushed != text:
+        with suppress(Refusal, NotSent, LoginRefused, Unreadable):
+            if isinstance(found := server.read(calendar, [name]).get(name), Resource):
+                meetings.hand_over(event := Event(found.text))
+                server.write(calendar, name, found.etag, event.text)
+    return None
+
+
+def _put_back(server: CalendarBackend, calendar: Collection, name: str, change: Write, text: str) -> None:
+    """Stores the new text of an event that has just been deleted or, if that is refused, its old one."""
+    try:
+        try:
+            server.write(calendar, name, None, text)
+        except Rejected:
+            if change.before:
+                server.write(calendar, name, None, meetings.hushed(Event(change.before.text)).text)
+            raise
+    except (NotSent, LoginRefused, BadConfig) as error:
+        raise TryLater(str(error)) from None  # The row is half done, so it has to be verified.
+
+
+def has_its_stamp(write: Write, found: Resource | None) -> bool:
+    """Whether what is found is this very write, and not the same change from another device."""
+    ours, theirs = _read(write.after), _read(found.text if found else None)
+    if ours is None or theirs is None:
+        return ours is theirs
+    stamps = [{part.text_of("LAST-MODIFIED") for part in each.parts.values()} for each in (ours, theirs)]
+    return max(stamps[0], default="") in stamps[1]
+
+
+def tell_of_undelivered(server: CalendarBackend, action: EventAction, found: Resource | None) -> None:
+    """From SCHEDULE-STATUS, in which 3 and above are failures (RFC 6638 §3.2.9)."""
+    event = _read(found.text) if found and action.mails else None
+    lines = (line for part in (event.parts.values() if event else ()) for line in part.all("ATTENDEE", "ORGANIZER"))
+    failed = {guests.address_of(line) for line in lines if line.param("SCHEDULE-STATUS")[:1] in ("3", "4", "5")}
+    if missed := sorted(failed.intersection(action.mails)):
+        server.session.alert(
+            f"event {action.event} mail",
+            f"The calendar's server could not mail {', '.join(missed)} about “{action.summary}” (e{action.event}). "
+            "If it never sends mail, set server_mails = false in the account's caldav, and Shep will.",
+        )

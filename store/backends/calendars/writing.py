@@ -1,0 +1,214 @@
+"""The steps that the kinds on events share: read, decide, write if nothing has changed meanwhile, and read again."""
+
+from collections.abc import Hashable, Sequence
+from typing import Generic, TypeVar
+
+from msgspec.structs import replace
+
+from store.actions.action import Row
+from store.actions.kinds.event import EventAction, Resource, Write, Written
+from store.backends.calendars import scheduling
+from store.backends.calendars.backend import CalendarBackend, NotSent, Rejected
+from store.backends.handler import Again, Done, Handler, Later, Outcome, Outcomes, Ready, Refused, Uncertain, receipts
+from store.backends.session import Reach
+from store.calendar.records import Unreadable
+from store.disk import collections, event_view, events, find_rows, queue
+from store.errors import BadConfig, LoginRefused, Refusal
+from store.terms import RowId, State
+
+A = TypeVar("A", bound=EventAction)
+
+_MOST_RACES = 3
+DONE_ELSEWHERE = "The calendar had this change already, so another device has probably sent the same mail"
+
+
+class Unchanged:
+    """The server has what the row is to make."""
+
+
+class Writing(Handler[CalendarBackend], Generic[A]):
+    kind: type[A]
+    batch_size = 50
+
+    def decide(
+        self, server: CalendarBackend, row: Row, action: A, found: Resource | None
+    ) -> str | Unchanged | Refused | None:
+        """What the event's text is to become."""
+        raise NotImplementedError
+
+    def was_made(self, action: A, write: Write, found: Resource | None, said_ok: bool) -> bool:
+        raise NotImplementedError
+
+    def alterations(self, action: A, write: Write, found: Resource) -> list[str]:
+        """How what the server has stored differs from what it was given."""
+        return []
+
+    def is_for_the_guest_alone(self, action: A) -> bool:
+        """Whether the organizer is to hear nothing of it, whatever it does to a guest's copy."""
+        return False
+
+    def batch_key(self, row: Row) -> Hashable:
+        """An import goes in batches. Anything else goes alone, so that one lost reply puts one row in doubt."""
+        return row.group if row.action.kind == "event-create" and not row.action.reaches_others else row.id
+
+    def prepare(self, server: CalendarBackend, rows: Sequence[Row]) -> Outcomes:
+        server.know_calendars()
+        if rows[0].action.kind == "event-create" and not server.has_pulled:
+            server.pull(Reach.EVERYTHING, lambda: None)  # The server may have its UID under another name.
+        found = _look(server, rows)
+        if any(found[row.id] is None and _place(server, row)[0].etag for row in rows):
+            server.pull(Reach.EVERYTHING, lambda: None)  # Another device may have moved it.
+            found = _look(server, rows)
+        return {row.id: self._prepared(server, row, found[row.id]) for row in rows}
+
+    def _prepared(self, server: CalendarBackend, row: Row, found: Resource | Refusal | None) -> Outcome:
+        action = row.action_as(self.kind)
+        if isinstance(found, Refusal):
+            return (Later if found.will_pass else Refused)(f"The server would not show the event: {found}")
+        try:
+            after = self.decide(server, row, action, found)
+        except Unreadable as problem:
+            after = Refused(f"The event on the server cannot be read: {problem}")
+        if isinstance(after, Unchanged):
+            late = row.dispatch_as(Write) if row.dispatch else None
+            return Done(Written(found, late, is_own=bool(late and scheduling.has_its_stamp(late, found))))
+        if not isinstance(after, Refused):
+            write = Write(found, after)
+            if (objection := self._untold_mail(server, row, write)) is None:
+                return Ready(write)
+            after = objection
+        with server.db.write():
+            _confirm(server, row, found, keep=True)
+        return after
+
+    def _untold_mail(self, server: CalendarBackend, row: Row, write: Write) -> Refused | None:
+        """Another device may have added guests, or the server may have begun to mail people."""
+        action, mailed = row.action_as(self.kind), scheduling.mailed(server, write)
+        if not (untold := sorted({*mailed} - {*action.mails})) or scheduling.can_hush(
+            server, write, self.is_for_the_guest_alone(action)
+        ):
+            return None
+        said = f"The server would mail {', '.join(untold)} about this, and you were not told"
+        if any(each.action.kind == "send" for each in find_rows.of_group(server.db, row.group, [State.QUEUED])):
+            return Refused(f"{said}. Shep would mail people too. Cancel this, and make the change again")
+        self.amend(server, row, replace(action, mails=(*action.mails, *untold)))
+        return Refused(f"{said}. Retry it to go ahead")
+
+    def amend(self, server: CalendarBackend, row: Row, action: A) -> None:
+        """For a row that is about to be parked: a retry is to go ahead, once a person has read why it was."""
+        with server.db.write():
+            queue.rewrite(server.db, row, action)
+
+    def send(self, server: CalendarBackend, rows: Sequence[Row]) -> Outcomes:
+        outcomes: Outcomes = {}
+        replies: dict[RowId, Refusal | None] = {}
+        for row in rows:
+            if server.failure or server.session.stop.is_set():
+                outcomes[row.id] = Again()
+                continue
+            stored, calendar = _place(server, row)
+            server.written.add((calendar.id, stored.name))
+            try:
+                alone = self.is_for_the_guest_alone(row.action_as(self.kind))
+                replies[row.id] = scheduling.write(server, calendar, stored.name, row.dispatch_as(Write), alone)
+            except (NotSent, LoginRefused, BadConfig) as error:
+                outcomes[row.id] = Again()
+                server.fail(error)
+        if server.failure:  # The others are verified once it is back.
+            return outcomes
+        found = _look(server, sent := [row for row in rows if row.id in replies])
+        return outcomes | {row.id: self._judged(server, row, found[row.id], replies[row.id]) for row in sent}
+
+    def _judged(
+        self, server: CalendarBackend, row: Row, found: Resource | Refusal | None, reply: Refusal | None
+    ) -> Outcome:
+        action, write = row.action_as(self.kind), row.dispatch_as(Write)
+        if isinstance(reply, Rejected):
+            return _after_rejection(server, row, write, found, reply)
+        if isinstance(found, Refusal):
+            return Uncertain(f"The server would not show whether this was done: {found}")
+        if self.was_made(action, write, found, said_ok=reply is None):
+            if found and (altered := self.alterations(action, write, found)):
+                said = f"The server did not store e{action.event} as it was given: {'; '.join(altered[:3])}."
+                server.session.alert(f"event {action.event}", said)
+            scheduling.tell_of_undelivered(server, action, found)
+            return Done(Written(found))
+        said = f"The server failed ({reply})" if reply else "The server said OK, but has not made the change"
+        if action.mails:
+            return Uncertain(f"{said}. It may have mailed {', '.join(action.mails)} all the same")
+        return Later(said) if reply and row.attempts < _MOST_RACES else Refused(said)
+
+    def verify(self, server: CalendarBackend, rows: Sequence[Row]) -> Outcomes:
+        found = _look(server, rows)
+        return {row.id: self._verified(server, row, found[row.id]) for row in rows}
+
+    def _verified(self, server: CalendarBackend, row: Row, found: Resource | Refusal | None) -> Outcome:
+        action, write = row.action_as(self.kind), row.dispatch_as(Write)
+        if isinstance(found, Refusal):
+            return Uncertain(f"The server would not show whether this was done: {found}")
+        if found is None and write.before and write.after and server.addresses and self.is_for_the_guest_alone(action):
+            stored, calendar = _place(server, row)  # It was deleted in order to be replaced.
+            scheduling.write(server, calendar, stored.name, Write(None, write.after), alone=True)
+            again = _look(server, [row])[row.id]
+            found = again if isinstance(again, Resource) else None
+        if self.was_made(action, write, found, said_ok=False):
+            return Done(Written(found, is_own=scheduling.has_its_stamp(write, found)))
+        if action.mails:
+            whom = ", ".join(action.mails)
+            return Uncertain(f"The server's reply was lost. It does not show the change, but may have mailed {whom}")
+        return Again()
+
+    def apply(self, server: CalendarBackend, rows: Sequence[Row]) -> None:
+        for row, written in receipts(rows, Written):
+            _confirm(server, row, written.found, keep=False)
+            if behind := find_rows.behind(server.db, [row], [State.QUEUED]):
+                letters = [each for each in behind if each.action.kind == "send" and not written.is_own]
+                server.report.park(
+                    queue.transition(server.db, letters, State.NEEDS_REVIEW, DONE_ELSEWHERE), DONE_ELSEWHERE
+                )
+                queue.announce(server.db)
+
+
+def _after_rejection(
+    server: CalendarBackend, row: Row, write: Write, found: Resource | Refusal | None, rejection: Rejected
+) -> Outcome:
+    """A failed condition proves no clash, so the row is prepared again from what is there now."""
+    if not row.attempts:  # No write of this row has ever arrived, whatever the event comes to say.
+        with server.db.write():
+            queue.save_progress(server.db, [replace(row, dispatch=None)])
+    if isinstance(found, Refusal) or (found and found.etag) == (write.before and write.before.etag):
+        return Refused(f"The server refused: {rejection}")
+    server.races[row.id] = server.races.get(row.id, 0) + 1
+    return Again() if server.races[row.id] < _MOST_RACES else Later("Another device keeps changing the event")
+
+
+def _place(server: CalendarBackend, row: Row) -> tuple[events.Stored, collections.Collection]:
+    event = row.action_as(EventAction).event
+    with server.db.read():
+        stored = events.by_id(server.db, [event])[event]
+        return stored, collections.get(server.db, stored.calendar)
+
+
+def _look(server: CalendarBackend, rows: Sequence[Row]) -> dict[RowId, Resource | Refusal | None]:
+    places = {row.id: _place(server, row) for row in rows}
+    found: dict[RowId, Resource | Refusal | None] = {}
+    for calendar in {calendar.id: calendar for _, calendar in places.values()}.values():
+        names = {row: stored.name for row, (stored, _) in places.items() if stored.calendar == calendar.id}
+        if not calendar.listed:
+            found |= dict.fromkeys(names, Refusal(f"it no longer has the calendar {calendar.name}"))
+            continue
+        try:
+            read = server.read(calendar, set(names.values()))
+        except Refusal as refusal:
+            read = dict.fromkeys(names.values(), refusal)
+        found |= {row: read.get(name) for row, name in names.items()}
+    return found
+
+
+def _confirm(server: CalendarBackend, row: Row, found: Resource | None, *, keep: bool) -> None:
+    event = row.action_as(EventAction).event
+    if found:
+        events.confirm(server.db, event, found.etag, found.text)
+    else:
+        events.withdraw(server.db, event, keep=keep)
+    event_view.project(server.db, [event])
