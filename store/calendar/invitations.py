@@ -4,11 +4,12 @@ from datetime import date
 from enum import StrEnum
 from typing import NamedTuple
 
-from store.calendar import exports, fields, guests, meetings
-from store.calendar.document import Component, Property, calendars, text_of
+from store.calendar import exports, fields, guests, meetings, series_edits
+from store.calendar.document import Component, Property, calendars, new_calendar, text_of
 from store.calendar.event import Event, is_cancelled, sequence_of
 from store.calendar.guests import IsOwn
 from store.calendar.records import MASTER, Answer, Unreadable
+from store.errors import UsageError
 from store.mail.compose.addresses import address_key
 from store.mail.contents import CALENDAR_TYPES
 from store.mail.limits import MAX_CALENDAR_BYTES
@@ -39,7 +40,7 @@ class Invitation(NamedTuple):
 
 class Verdict(NamedTuple):
     standing: Standing
-    result: Event | None = None  # The stored event once the message is applied.
+    result: Event | None = None  # The stored event once the message is applied. It may have no parts left.
     reason: str = ""  # Why it is outdated or unusable.
     doubt: str = ""  # Why it may not be from whom it claims.
 
@@ -59,6 +60,9 @@ def invitation_in(root: Part) -> Invitation | None:
                 meetings.hand_over(event)
                 for each in event.root.children("VEVENT"):
                     each.drop("VALARM")  # They are the sender's, and one could have a server send mail.
+                for key in [key for key, each in event.parts.items() if key != MASTER and is_cancelled(each)]:
+                    if event.master and found.method == "REQUEST":
+                        series_edits.leave_out(event, key)
                 return Invitation(found.method or part.parameters.get("method", "").upper() or "PUBLISH", event)
     return None
 
@@ -97,9 +101,14 @@ def judge(invitation: Invitation, stored: Event | None, sender: str, is_own: IsO
         )
     if claimed is None:
         doubt = f"It is from {sender}, and the event has no organizer to check that against."
+    if not cancels and event.master is None and keys_in(stored, event).keys() <= stored.left_out().keys():
+        return Verdict(Standing.OUTDATED, reason="That occurrence has been cancelled, or you have deleted it.")
     if _is_older(event, stored, cancels):
-        return Verdict(Standing.OUTDATED, reason="Your calendar has a newer version of this event.")
-    result = _cancelled(event, stored) if cancels else _updated(event, stored, is_own)
+        return Verdict(Standing.OUTDATED, reason="Your calendar has a newer version of this event. Answer that one.")
+    try:
+        result = _cancelled(event, stored) if cancels else _updated(event, stored, is_own)
+    except UsageError as problem:
+        return Verdict(Standing.UNUSABLE, reason=str(problem))
     if _version(result) == _version(stored):
         return Verdict(Standing.CURRENT, stored)
     return Verdict(Standing.CANCELLATION if cancels else Standing.UPDATE, result, doubt=doubt)
@@ -165,15 +174,18 @@ def _updated(event: Event, stored: Event, is_own: IsOwn) -> Event:
 
 
 def _cancelled(event: Event, stored: Event) -> Event:
-    """It is marked and not deleted, so that an older invitation is still known to be outdated."""
-    result, parts = stored.copy(), keys_in(stored, event)
-    ranges = [key for key, part in parts.items() if part in event.ranges().values()]
-    for key in [*stored.parts] if MASTER in parts else [*parts, *(k for k in stored.parts if ranges and k > ranges[0])]:
-        if key not in stored.left_out() and (part := result.detach(key)) and not is_cancelled(part):
-            part.put(Property("STATUS:CANCELLED"))
-            part.put(Property.made("SEQUENCE", str(max(sequence_of(part), sequence_of(parts.get(key, event.main))))))
-            if key in ranges:
-                part.put(result.naming("RECURRENCE-ID", key).with_params({"RANGE": "THISANDFUTURE"}))
+    """What is left. It is not marked as cancelled, which Cyrus answers with a refusal in the guest's name."""
+    result = stored.copy()
+    for key, part in keys_in(stored, event).items():
+        is_later = part in event.ranges().values()
+        if key == MASTER or not stored.repeats or (is_later and not series_edits.has_earlier(stored, key)):
+            return Event(new_calendar())
+        if is_later:
+            series_edits.cut(result, key)
+        elif key not in result.left_out() and (key in result.parts or result.master):
+            series_edits.leave_out(result, key)
+    if result.master and (stamp := event.main.first("DTSTAMP")):  # So that the first invitation is now outdated.
+        result.master.put(Property.made(SENT_AT, stamp.value))
     return result
 
 

@@ -77,14 +77,10 @@ def mailed_by_server(before: Event | None, after: Event | None, addresses: Colle
     if after is None:  # The request for that says not to reply.
         return []
     old, new = answers(before, addresses.__contains__), answers(after, addresses.__contains__)
-    usual = old.get(MASTER, Answer.NONE)
-    has_answered = any(answer != old.get(key, usual) for key, answer in new.items())
-    has_declined = bool(before and new and _not_attended(after) - _not_attended(before))
+    has_answered = any(answer != old.get(key, Answer.NONE) for key, answer in new.items())
+    has_left_out = before and after.left_out().keys() - before.left_out().keys()
+    has_declined = bool(new and (has_left_out or any(map(is_cancelled, after.parts.values()))))
     return organizers[:1] if has_answered or has_declined else []
-
-
-def _not_attended(event: Event) -> set[str]:
-    return {*event.left_out(), *(key for key, part in event.parts.items() if is_cancelled(part))}
 
 
 def hushed(event: Event) -> Event:

@@ -5,6 +5,7 @@ dateutil steps through every period from the first, until it finds a match or re
 
 import calendar
 import math
+import re
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
@@ -24,12 +25,13 @@ _CYCLE = 146_097 * DAY  # After 400 years the calendar repeats, weekdays include
 _SECONDS = {"SECONDLY": 1, "MINUTELY": 60, "HOURLY": 3600, "DAILY": DAY, "WEEKLY": 7 * DAY}
 _CLOCK_PARTS = {"BYHOUR": 3600, "BYMINUTE": 60, "BYSECOND": 1}
 _DAY_PARTS = ("BYDAY", "BYMONTHDAY", "BYYEARDAY", "BYWEEKNO", "BYMONTH")
+_ENDLESS = re.compile(r"COUNT=[1-9]\d{8,};?")  # icalendar refuses a number above 32 bits.
 _KNOWN = {"FREQ", "INTERVAL", "COUNT", "UNTIL", "WKST", "BYSETPOS", *_DAY_PARTS, *_CLOCK_PARTS}
 
 
 def read_rule(text: str) -> Rule:
     """Raises ValueError if it is malformed, or counts in another calendar."""
-    parsed = vRecur.from_ical(text.upper().replace(" ", "").strip(";"))
+    parsed = vRecur.from_ical(_ENDLESS.sub("", text.upper().replace(" ", "")).strip(";"))
     rule = {name: values for name, values in parsed.items() if not name.startswith("X-")}
     if rule.get("RSCALE") == ["GREGORIAN"]:
         del rule["RSCALE"]

@@ -25,6 +25,7 @@ TICK_SECONDS = 0.2
 LONGEST_BACKOFF = 60
 LOGIN_BACKOFF = 600  # Repeating a wrong password gets accounts locked.
 _CLOCK_JUMP = 10
+_CALENDAR_GRACE = 2
 
 
 class Watcher:
@@ -63,7 +64,8 @@ class Watcher:
                 for worker in self._workers:
                     worker.finish()
                 for worker in self._workers:
-                    worker.join()
+                    # A calendar server that hangs must not keep the mail from starting again.
+                    worker.join(_CALENDAR_GRACE if worker.is_calendar else None)
                 reminding.join()
 
     def _remind(self, store: Store, done: threading.Event) -> None:
@@ -105,7 +107,7 @@ class _Worker(threading.Thread):
     def __init__(self, watcher: Watcher, owner: Owner, on_report: Callable[[Report], None]) -> None:
         super().__init__(name=f"sync {owner.account.name}", daemon=True)
         self._secrets = watcher.secrets
-        self._owner = owner
+        self._owner, self.is_calendar = owner, isinstance(owner, CalendarOwner)
         self._owner.given_secrets = watcher.secrets
         self._on_report = on_report
         on_change = partial(self.ask, Reach.INBOX)
@@ -152,7 +154,7 @@ class _Worker(threading.Thread):
                     self._not_before = time.time() + 2 * TICK_SECONDS
                     self.ask(reach)
                     continue
-                if owner.secret is None and not report.is_calendar:
+                if owner.secret is None and not self.is_calendar:
                     self._secrets.pop(owner.account.name, None)
                 if reach == Reach.EVERYTHING:
                     poll_at = time.time() + owner.config.sync.poll_seconds

@@ -1,7 +1,7 @@
 """Stages answers to invitations, and what other messages about a meeting say."""
 
 from store.calendar import editing, fields, guests, invitations, meetings
-from store.calendar.event import Event, is_cancelled
+from store.calendar.event import Event, is_cancelled, sequence_of
 from store.calendar.invitations import Standing
 from store.calendar.records import Answer, Extent
 from store.errors import ShepError, UsageError
@@ -89,6 +89,9 @@ class Answers(EventStager):
         if doubt and not trusted:
             raise Doubted(doubt)
         chosen, old = self._calendars.by_id[judged.stored.calendar], self._reader.opened(judged.stored.id)
+        if not result.parts:
+            plan.delete(judged.stored, chosen, old, cancelled=sequence_of(judged.invitation.event.main))
+            return judged.stored.id, chosen, old
         plan.edit(judged.stored.id, chosen, old, result, by_organizer=standing != Standing.ANSWER)
         return judged.stored.id, chosen, result
 
@@ -121,6 +124,9 @@ def _answer(
     comment = clean(comment).strip()
     if all(guests.guest_of(line).answer == answer for line in lines.values()) and (by_server or not comment):
         return
+    if by_server and lines.keys() - old.parts.keys():  # Xandikos lets no guest add a part and answer in it at once.
+        plan.edit(event, calendar, old, new, by_organizer=True)
+        old = new.copy()
     for key, line in lines.items():
         said = line.with_params({"X-RESPONSE-COMMENT": clean_line(comment) if by_server and comment else None})
         parts[key].replace([line], [said])

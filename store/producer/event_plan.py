@@ -96,9 +96,14 @@ class EventPlan:
         self._add(calendar, EventCreate(*self._target(event, calendar, None, new, silent), new.text))
         return event
 
-    def delete(self, stored: events.Stored, calendar: Calendar, old: Event | None) -> None:
+    def delete(
+        self, stored: events.Stored, calendar: Calendar, old: Event | None, cancelled: int | None = None
+    ) -> None:
         """`old` is None for one that cannot be read."""
-        self._add(calendar, EventDelete(*self._target(stored.id, calendar, old, None), stored.shown or "", stored.etag))
+        self._add(
+            calendar,
+            EventDelete(*self._target(stored.id, calendar, old, None), stored.shown or "", stored.etag, cancelled),
+        )
 
     def edit(
         self,

@@ -3,18 +3,21 @@
 from datetime import date, timedelta
 from typing import NamedTuple
 
+from store.actions import states
+from store.actions.kinds.event import subject_of
+from store.actions.kinds.event_delete import EventDelete
 from store.calendar import days, guests, invitations, meetings
-from store.calendar.event import Event, is_cancelled
+from store.calendar.event import Event, is_cancelled, sequence_of
 from store.calendar.expansion import details_of
 from store.calendar.invitations import UNTIMED, Invitation, Standing, Verdict
 from store.calendar.occurrences import Occurrence, Series
 from store.calendar.records import MASTER, Answer, Details, Unreadable
-from store.disk import events, messages
+from store.disk import events, find_rows, messages
 from store.disk.store import Store
 from store.errors import ShepError
 from store.mail.parse import Mail, parse
 from store.reader.agenda import Agenda, Item
-from store.terms import AccountId, EventId, MessageId
+from store.terms import AccountId, EventId, MessageId, State
 
 ANSWERABLE = (Standing.NEW, Standing.UPDATE, Standing.CURRENT)
 _CLASH_DAYS = 62  # Of a series, from its next occurrence.
@@ -73,12 +76,25 @@ class Invitations:
             found = [each for each in events.with_uid(self._db, uid, known) if each.shown and not each.problem]
         return min(found, key=lambda each: known[each.calendar].account_id != account, default=None)
 
+    def _cancelled_at(self, uid: str) -> int:
+        """The SEQUENCE of the cancellation that has been applied to this event, or -1."""
+        with self._db.read():
+            subjects = [subject_of(each.id) for each in events.with_uid(self._db, uid, self._calendars.by_id)]
+            rows = [
+                row for it in subjects for row in find_rows.on_subject(self._db, it, (*states.IN_VIEW, State.COMPLETE))
+            ]
+        deletions = (row.action for row in rows if isinstance(row.action, EventDelete) and row.undone_by is None)
+        return max((each.cancelled for each in deletions if each.cancelled is not None), default=-1)
+
     def judge(self, mail: Mail, account: AccountId | None) -> Judged | None:
         if (invitation := invitations.invitation_in(mail.root)) is None:
             return None
         stored = self._with_uid(invitation.event.uid, account)
         known = Event(stored.shown) if stored and stored.shown else None
         verdict = invitations.judge(invitation, known, mail.sender[1], self._calendars.is_own)
+        if known is None and sequence_of(invitation.event.main) <= self._cancelled_at(invitation.event.uid):
+            is_the_one = invitation.method == "CANCEL"
+            verdict = Verdict(Standing.CURRENT if is_the_one else Standing.OUTDATED, reason="It has been cancelled.")
         return Judged(invitation, verdict, stored, mail.message_id, account)
 
     def judge_message(self, message: MessageId) -> Judged:

@@ -107,7 +107,8 @@ def test_updates_and_cancellations_are_applied_only_when_asked_and_mail_nobody(p
     assert ana.agenda() == ["Renamed"]
     ana("event", "apply", ana.receives(invitation(ana, "SEQUENCE:3", method="CANCEL", **later), "Five"))
     ana("sync")
-    assert ana.agenda() == [] and ana.on_server()["STATUS"] == "CANCELLED"
+    assert ana.agenda() == [] and ana.dav.events() == {}
+    assert "has been cancelled" in ana("rsvp", moved, "yes", code=1).err
     ana("undo")
     ana("sync")
     assert ana.agenda("answer") == [("yes",)] and len(told(ana.world)) == 2 and ana.rows() == []
@@ -126,6 +127,17 @@ def test_accepting_an_update_replies_once_and_deleting_ones_copy_not_at_all(pers
         ana(*command)
         ana("sync")
     assert ana.agenda("answer") == [("yes",)] and len(told(ana.world)) == 2
+
+
+@pytest.mark.parametrize("kind", SERVERS)
+@pytest.mark.parametrize("agent", ["", ";SCHEDULE-AGENT=CLIENT"])
+def test_one_occurrence_is_declined_with_one_reply_whichever_program_stored_the_series(person, kind, agent):
+    ana = person(kind)
+    event = ana.has(invitation(ana, "RRULE:FREQ=WEEKLY;COUNT=2", method=None).replace("CN=Olga", f"CN=Olga{agent}"))
+    for answer in (("yes",), ("no", "--on", day(7))):
+        ana("rsvp", event, *answer)
+        ana("sync")
+    assert ana.agenda("answer") == [("yes",), ("no",)] and told(ana.world) == [("REPLY", BOSS)] * 2
 
 
 def test_a_message_that_is_not_the_stored_organizers_changes_nothing_unasked(alone):

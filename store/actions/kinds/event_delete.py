@@ -8,6 +8,7 @@ from store.calendar.patches import differences
 class EventDelete(EventAction, frozen=True, tag="event-delete"):
     text: str  # As the person saw it.
     base: str | None = None  # The ETag that the server's version had then.
+    cancelled: int | None = None  # If it applies the organizer's cancellation, the SEQUENCE of that.
 
     def predict_event(self, text: str | None) -> None:
         return None

@@ -115,7 +115,7 @@ def conditions_of(reply: Reply) -> list[str]:
         errors = xml.parse(reply.body).iter("{DAV:}error")
     except (ParseError, ValueError, LookupError):
         return []
-    return [each.tag.rpartition("}")[2] for error in errors for each in error]
+    return [each.tag.rpartition("}")[2] for error in errors for each in error if "description" not in each.tag]
 
 
 def reason_of(reply: Reply) -> str:

@@ -36,38 +36,52 @@ def can_hush(server: CalendarBackend, write: Write, alone: bool) -> bool:
 def write(server: CalendarBackend, calendar: Collection, name: str, change: Write, alone: bool) -> Refusal | None:
     """Returns the server's objection, if it has one.
 
-    A guest's copy that the organizer has changed is written hushed, or Cyrus would answer them. Where that is refused,
-    as by Xandikos, it is deleted and made anew. Then the hush is lifted, so that later answers do go out.
+    A guest's copy that the organizer has changed is written hushed, or Cyrus would answer them. Then the hush is
+    lifted, so that later answers do go out.
     """
-    etag, text = change.before.etag if change.before else None, change.after
-    is_guests = can_hush(server, change, alone)
-    hushed = meetings.hushed(Event(text)).text if text and is_guests and mailed(server, change) else text
     try:
-        try:
-            server.write(calendar, name, etag, hushed)
-        except Rejected as rejection:
-            if not (is_guests and rejection.is_organizers and text):
-                raise
-            server.write(calendar, name, etag, None)
-            _put_back(server, calendar, name, change, hushed := meetings.hushed(Event(text)).text)
+        if change.after is None or not can_hush(server, change, alone):
+            _write_own(server, calendar, name, change)
+            return None
+        hushed = meetings.hushed(Event(change.after)).text if mailed(server, change) else change.after
+        _write_organizers(server, calendar, name, change.before, hushed)
     except Refusal as refusal:
         return refusal
-    if hushed != text:
+    if hushed != change.after:
         with suppress(Refusal, NotSent, LoginRefused, Unreadable):
             if isinstance(found := server.read(calendar, [name]).get(name), Resource):
                 meetings.hand_over(event := Event(found.text))
-                server.write(calendar, name, found.etag, event.text)
+                _write_organizers(server, calendar, name, found, event.text)
     return None
 
 
-def _put_back(server: CalendarBackend, calendar: Collection, name: str, change: Write, text: str) -> None:
-    """Stores the new text of an event that has just been deleted or, if that is refused, its old one."""
+def _write_own(server: CalendarBackend, calendar: Collection, name: str, change: Write) -> None:
+    """A server that will not let a guest lift the hush does not know it, and so answers in spite of it."""
+    etag = change.before.etag if change.before else None
+    try:
+        server.write(calendar, name, etag, change.after)
+    except Rejected as rejection:
+        old, new = _read(change.before.text if change.before else None), _read(change.after)
+        if not (rejection.is_organizers and old and new and meetings.hushed(old).text == old.text):
+            raise
+        server.write(calendar, name, etag, meetings.hushed(new).text)
+
+
+def _write_organizers(
+    server: CalendarBackend, calendar: Collection, name: str, before: Resource | None, text: str
+) -> None:
+    """Xandikos lets no guest change a meeting, even as its organizer has. There it is deleted and made anew."""
+    try:
+        return server.write(calendar, name, before.etag if before else None, text)
+    except Rejected as rejection:
+        if not (rejection.is_organizers and before):
+            raise
+    server.write(calendar, name, before.etag, None)
     try:
         try:
             server.write(calendar, name, None, text)
         except Rejected:
-            if change.before:
-                server.write(calendar, name, None, meetings.hushed(Event(change.before.text)).text)
+            server.write(calendar, name, None, meetings.hushed(Event(before.text)).text)
             raise
     except (NotSent, LoginRefused, BadConfig) as error:
         raise TryLater(str(error)) from None  # The row is half done, so it has to be verified.

@@ -15,6 +15,7 @@ from store.errors import BadConfig, LoginRefused, TryLater
 
 MAX_REPLY_BYTES = 200_000_000
 CONNECT_SECONDS = 10
+FIRST_REPLY_SECONDS = 20  # A `shep sync` that has done the mail should not wait long for a server that hangs.
 _MAX_REDIRECTS = 5
 _LONGEST_DELAY = 3600
 _READS = ("GET", "OPTIONS", "PROPFIND", "REPORT")
@@ -40,7 +41,7 @@ def resolve(base: str, href: str) -> str:
 
 class Wire:
     def __init__(self, settings: CalDav, timeout: float) -> None:
-        self._settings, self._timeout = settings, timeout
+        self._settings, self._timeout, self._has_answered = settings, timeout, False
         self._connections: dict[tuple[str, str], http.client.HTTPConnection] = {}
 
     def request(self, secret: Secret, method: str, url: str, body: str, headers: Mapping[str, str]) -> Reply:
@@ -91,6 +92,7 @@ class Wire:
             # A ValueError is about a header, and quotes it.
             cause = "the request cannot be written" if isinstance(error, ValueError) else self._cause(error)
             raise TryLater(f"Lost the connection to {parts.netloc}: {cause}") from None
+        self._has_answered = True
         return Reply(url, response.status, response.headers, content)
 
     def _connected(self, url: str) -> http.client.HTTPConnection:
@@ -117,7 +119,7 @@ class Wire:
             except (OSError, UnicodeError) as error:
                 connection.close()
                 raise NotSent(f"Cannot reach {parts.netloc}: {self._cause(error)}") from None
-        connection.sock.settimeout(self._timeout)
+        connection.sock.settimeout(self._timeout if self._has_answered else min(self._timeout, FIRST_REPLY_SECONDS))
         return connection
 
     @staticmethod
