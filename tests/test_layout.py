@@ -4,7 +4,8 @@ import ast
 import re
 from pathlib import Path
 
-from store.actions.registry import MAIL_KINDS
+from store.actions.action import kind_named
+from store.actions.registry import EVENT_KINDS, MAIL_KINDS
 from store.backends.registry import BACKENDS
 
 ROOT = Path(__file__).parent.parent
@@ -29,7 +30,7 @@ def test_only_the_disk_package_has_sql():
 
 def test_the_owner_names_no_protocol():
     assert files_with("(?i)imap|smtp", "store/backends")
-    assert files_with("(?i)imap|smtp|gmail", "store/owner") == []
+    assert files_with("(?i)imap|smtp|gmail|propfind|http", "store/owner") == []
 
 
 def test_each_kind_is_one_module_with_a_handler_in_each_backend_that_runs_it():
@@ -38,6 +39,12 @@ def test_each_kind_is_one_module_with_a_handler_in_each_backend_that_runs_it():
         assert kind.__module__ == f"store.actions.kinds.{module}"
         backends = {backend for backend in BACKENDS if f"store/backends/{backend}/handlers/{module}.py" in SOURCE}
         assert backends in ({"imap", "local"}, {"smtp"}), name
+
+
+def test_each_kind_on_events_is_one_module_with_one_handler_for_both_homes_of_events():
+    for name in EVENT_KINDS:
+        assert kind_named(name).__struct_config__.tag == name
+        assert f"store/backends/calendars/handlers/{name.replace('-', '_')}.py" in SOURCE
 
 
 def test_an_import_inside_a_function_says_why():

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from store.calendar.document import Component, Property, calendars, new_calendar, parse
 from store.calendar.event import Event
 from store.calendar.meetings import show_people
+from store.calendar.mending import mend
 from store.calendar.records import Unreadable
 from store.calendar.times import Times, named_zone
 from store.mail.text import clean_line
@@ -77,8 +78,7 @@ def _event(head: Component, parts: list[Component]) -> Event:
     event = Event(root)
     # Servers refuse two parts with one key.
     root.replace([part for part in parts if part not in event.parts.values()], [])
-    for part in event.parts.values():
-        event.when(part)
+    mend(event)
     event.left_out()
     return event
 

@@ -99,7 +99,11 @@ def _meaning(event: Event, field: str, holder: Component) -> Hashable:
 
 
 def _rule_meaning(text: str) -> Hashable:
-    parts = ((name, frozenset(map(str, values))) for name, values in rules.read_rule(text).items())
+    try:
+        rule = rules.read_rule(text)
+    except ValueError:
+        return frozenset(text.split(";"))
+    parts = ((name, frozenset(str(each).lstrip("+") for each in values)) for name, values in rule.items())
     return frozenset(parts) - {("INTERVAL", frozenset("1")), ("WKST", frozenset(["MO"]))}
 
 

@@ -164,12 +164,7 @@ class _Worker(threading.Thread):
                     if backend.pulls and not backend.failure:
                         listener.start()
                 due = owner.next_due()
-                if (
-                    not report.is_calendar
-                    or owner.account.settings.caldav
-                    or report != Report(report.account, is_calendar=True)
-                ):
-                    self._on_report(report)
+                self._on_report(report)
 
     def _sync(self, reach: Reach) -> Report:
         try:

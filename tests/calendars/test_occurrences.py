@@ -11,7 +11,7 @@ from store.calendar.event import Event
 from store.calendar.expansion import expand
 from store.calendar.occurrences import BAD_RULE, TOO_FREQUENT, Series
 from store.calendar.records import Unreadable
-from tests.support.events import calendar, ics, part
+from tests.support.events import SERVERS, calendar, ics, part, stamp
 
 
 def starts(text, first="2026-01-01", last="2026-12-31"):
@@ -128,3 +128,25 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(save):
 def test_a_file_that_is_no_calendar_is_refused_with_the_cause(text, said):
     with pytest.raises(Unreadable, match=said):
         exports.split(text)
+
+
+@pytest.mark.parametrize("kind", SERVERS)
+def test_slips_that_servers_refuse_are_mended_on_import(person, kind):
+    start = f"DTSTART:{stamp()}"
+    slips = [
+        (start, f"DTEND:{stamp(hour=10)}", "DURATION:PT0S", "X-EMPTY:", "RRULE:"),
+        (start, f"DTEND:{stamp(hour=8)}"),
+        (f"DTSTART:{stamp()[:8]}", f"DTEND:{stamp()[:8]}"),
+        (f"DTSTART;VALUE=DATE:{stamp()[:8]}", f"DTEND:{stamp()}"),
+        (start, "DURATION:PT2H", "RRULE:FREQ=YEARLY;COUNT=-1", "LOCATION:cut in t", "wo lines"),
+    ]
+    ana = person(kind)
+    ana("event", "import", "-", stdin=calendar(*(part(*lines, uid=f"u{n}") for n, lines in enumerate(slips))))
+    ana("sync")
+    assert len(ana.dav.events()) == len(slips)
+    assert sorted(
+        (start[11:13], end[11:13], place) for start, end, place in ana.agenda("start", "end", "location")
+    ) == [
+        *(("", "", ""), ("00", "09", ""), ("08", "09", ""), ("09", "10", "")),
+        ("09", "11", "cut in two lines"),
+    ]

@@ -18,6 +18,7 @@ NAMESPACES = {
 }
 _DECLARED = " ".join(f'xmlns:{prefix}="{name}"' for prefix, name in NAMESPACES.items())
 _PREFIXES = {f"{{{name}": prefix for prefix, name in NAMESPACES.items()}
+_IN_WORDS = ("}responsedescription", "}message")
 
 Request = Callable[[str, str, str, Mapping[str, str]], Reply]
 """(method, URL, body, headers)."""
@@ -109,17 +110,21 @@ def _entry(base: str, response: Element) -> Entry:
     return Entry(base, response.findtext("{DAV:}href") or "", worst, found)
 
 
-def conditions_of(reply: Reply) -> list[str]:
-    """The preconditions that an error names, such as "no-uid-conflict"."""
+def _errors(reply: Reply) -> list[Element]:
     try:
-        errors = xml.parse(reply.body).iter("{DAV:}error")
+        return [each for error in xml.parse(reply.body).iter("{DAV:}error") for each in error]
     except (ParseError, ValueError, LookupError):
         return []
-    return [each.tag.rpartition("}")[2] for error in errors for each in error if "description" not in each.tag]
+
+
+def conditions_of(reply: Reply) -> list[str]:
+    """The preconditions that an error names, such as "no-uid-conflict"."""
+    return [each.tag.rpartition("}")[2] for each in _errors(reply) if not each.tag.endswith(_IN_WORDS)]
 
 
 def reason_of(reply: Reply) -> str:
-    said = " ".join(conditions_of(reply)).replace("-", " ")
+    said = " ".join(each.text or "" for each in _errors(reply) if each.tag.endswith(_IN_WORDS)).strip()
+    said = said or " ".join(f"({each})" for each in conditions_of(reply))
     if not said and reply.headers.get_content_type() == "text/plain":
         said = " ".join(reply.body[:200].decode(errors="replace").split())
     return printable(f"HTTP {reply.status}" + f", {said}" * bool(said))
