@@ -17,7 +17,19 @@ from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
-from tests.bench import adopting, app, commands, importing, queries, real_link, rules, syncing, threads, uploading
+from tests.bench import (
+    adopting,
+    app,
+    calendars,
+    commands,
+    importing,
+    queries,
+    real_link,
+    rules,
+    syncing,
+    threads,
+    uploading,
+)
 from tests.bench.clients import Shep
 from tests.bench.mailboxes import build
 from tests.bench.report import Table
@@ -38,6 +50,7 @@ CASES = {
     "import-mbox": ("Importing an mbox", importing.mbox),
     "export": ("Lossless export", importing.export),
     "unchanged": ("Nothing to sync", syncing.unchanged),
+    "calendar": ("The calendar", calendars.everything),
     "launch": ("Launch", app.launch),
     "queries": ("First page of a query, in process", queries.first_pages),
     "commands": ("Commands", commands.everyday),
