@@ -1,4 +1,4 @@
-"""Sample mail on real IMAP and SMTP servers that live on loopback for as long as the demo runs."""
+"""Sample mail and calendars, on IMAP, SMTP and DAV servers that live on loopback for as long as the demo runs."""
 
 NAME = "Robin Okafor"  # The demo's user.
 ADDRESS = "robin@example.com"

@@ -3,9 +3,9 @@
 import math
 import struct
 import zlib
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 
-from shep_cli.demo import ADDRESS, NAME
+from shep_cli.demo.events import invitation
 from store.mail.compose.letter import Enclosure
 
 
@@ -17,7 +17,7 @@ def attachment(name: str, now: datetime) -> Enclosure:
         case "png":
             return Enclosure(name, "image/png", _chart())
         case "ics":
-            return Enclosure(name, "text/calendar", _invitation(now).encode())
+            return Enclosure(name, "text/calendar", invitation(now).encode())
     rows = "".join(f"{hour},{_tide(hour):.2f}\n" for hour in range(72))
     return Enclosure(name, "text/csv", f"hour,height_m\n{rows}".encode())
 
@@ -54,25 +54,3 @@ def _pdf(title: str) -> bytes:
     size = len(objects) + 1
     trailer = f"trailer\n<< /Size {size} /Root 1 0 R >>\nstartxref\n{len(document)}\n%%EOF\n"
     return f"{document}xref\n0 {size}\n{offsets}{trailer}".encode()
-
-
-def _invitation(now: datetime) -> str:
-    start = (now + timedelta(days=3)).replace(hour=14, minute=0, second=0).astimezone(UTC)
-    stamp = "%Y%m%dT%H%M%SZ"
-    return f"""\
-BEGIN:VCALENDAR
-VERSION:2.0
-PRODID:-//Example//Calendar//EN
-METHOD:REQUEST
-BEGIN:VEVENT
-UID:field-season-planning@example.com
-DTSTAMP:{now.astimezone(UTC):{stamp}}
-DTSTART:{start:{stamp}}
-DTEND:{start + timedelta(hours=1):{stamp}}
-SUMMARY:Field season planning
-LOCATION:The Boathouse\\, first floor
-ORGANIZER;CN=Priya Raman:mailto:priya@example.com
-ATTENDEE;CN={NAME};RSVP=TRUE:mailto:{ADDRESS}
-END:VEVENT
-END:VCALENDAR
-"""

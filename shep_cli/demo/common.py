@@ -1,9 +1,13 @@
-"""What all of the demo's messages have in common."""
+"""What all of the demo's samples have in common."""
 
+import tomllib
 from datetime import datetime
 from email.utils import format_datetime, parseaddr
+from importlib.resources import files
 from random import Random
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+import msgspec
 
 from shep_cli.demo import ADDRESS, NAME
 from store.mail.compose import encode
@@ -14,12 +18,18 @@ LIST = "tidepool-dev <dev@lists.example.org>"
 LIST_FIELDS = encode.field("List-Id", "tidepool development <dev.lists.example.org>")
 LIST_FIELDS += encode.field("List-Post", "<mailto:dev@lists.example.org>")
 
+_Content = TypeVar("_Content")
+
 
 class Sample(NamedTuple):
     date: datetime
     folder: str
     raw: bytes
     flags: list[str]
+
+
+def read_toml(name: str, shape: type[_Content]) -> _Content:
+    return msgspec.convert(tomllib.loads((files("shep_cli.demo") / name).read_text("utf-8")), shape)
 
 
 def head_fields(sender: str, to: list[str], subject: str, date: datetime, random: Random) -> tuple[str, bytes]:

@@ -1,24 +1,19 @@
 """Turns the TOML files beside it into the demo's mail. Only the dates differ from run to run."""
 
-import tomllib
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from email.utils import parseaddr
-from importlib.resources import files
 from random import Random
 from string import Template
-from typing import TypeVar
 
 import msgspec
 
 from shep_cli.demo.attachments import attachment
-from shep_cli.demo.common import LIST, LIST_FIELDS, ME, Sample, head_fields, quoted
+from shep_cli.demo.common import LIST, LIST_FIELDS, ME, Sample, head_fields, quoted, read_toml
 from shep_cli.demo.review import Review, review_mail
 from store.mail.compose import encode
 
 FOLDERS = ("Archive", "Drafts", "Sent", "Junk", "Trash", "Lists", "Lists/tidepool", "Newsletters", "Receipts", "Travel")
-
-_Content = TypeVar("_Content")
 
 
 class Post(msgspec.Struct, forbid_unknown_fields=True):
@@ -62,17 +57,13 @@ class Series(msgspec.Struct, forbid_unknown_fields=True):
 def sample_mail(now: datetime) -> list[Sample]:
     """Every message, oldest first."""
     random = Random(1)
-    conversations = _read("conversations.toml", Conversations)
+    conversations = read_toml("conversations.toml", Conversations)
     people = {**conversations.people, "me": ME, "list": LIST}
     samples = [sample for thread in conversations.threads for sample in _thread(thread, people, now, random)]
-    for series in _read("notices.toml", dict[str, Series]).values():
+    for series in read_toml("notices.toml", dict[str, Series]).values():
         samples += _series(series, now, random)
-    samples += review_mail(_read("review.toml", Review), people, now, random)
+    samples += review_mail(read_toml("review.toml", Review), people, now, random)
     return sorted(samples)
-
-
-def _read(name: str, shape: type[_Content]) -> _Content:
-    return msgspec.convert(tomllib.loads((files("shep_cli.demo") / name).read_text("utf-8")), shape)
 
 
 def _thread(thread: Thread, people: dict[str, str], now: datetime, random: Random) -> Iterator[Sample]:

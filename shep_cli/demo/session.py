@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 
 from shep_cli.demo import ADDRESS, HOST, NAME
@@ -21,12 +22,12 @@ def running_demo() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="shep-demo-", ignore_cleanup_errors=True) as name:
         folder = Path(name)
         write_whole(folder / "password", secrets.token_hex(16).encode(), durable=False)
-        with _servers(folder) as (imap_port, smtp_port):
-            yield patch(folder / "config.toml", _settings(folder, imap_port, smtp_port)).path
+        with _servers(folder) as ports:
+            yield patch(folder / "config.toml", _settings(folder, *ports)).path
 
 
 @contextmanager
-def _servers(folder: Path) -> Iterator[tuple[int, int]]:
+def _servers(folder: Path) -> Iterator[list[int]]:
     log = folder / "servers.log"
     with (
         log.open("wb") as errors,
@@ -40,18 +41,21 @@ def _servers(folder: Path) -> Iterator[tuple[int, int]]:
         ) as process,
     ):
         try:
+            import_module("store.backends.calendars.intake")  # The first sync needs it, and this time is spare.
             assert process.stdout
             ports = process.stdout.readline().split()
             if not ports:
                 reason = log.read_text(errors="replace").strip().rpartition("\n")[2]
-                raise ShepError(f"The demo's mail servers did not start ({reason}). Try installing Shep again.")
-            yield int(ports[0]), int(ports[1])
+                raise ShepError(f"The demo's servers did not start ({reason}). Try installing Shep again.")
+            yield list(map(int, ports))
         finally:
             process.kill()
 
 
-def _settings(folder: Path, imap_port: int, smtp_port: int) -> dict[str, object]:
+def _settings(folder: Path, imap_port: int, smtp_port: int, dav_port: int) -> dict[str, object]:
     ports, secret = {"imap": imap_port, "smtp": smtp_port}, shlex.join(["cat", str(folder / "password")])
     servers = {name: {"host": HOST, "port": port, "security": "none"} for name, port in ports.items()}
+    servers["caldav"] = {"url": f"http://{HOST}:{dav_port}/"}
     account = {"address": ADDRESS, "name": NAME, "password_command": secret, **servers}
-    return {"data_dir": folder / "data", "state_dir": folder / "state", "sync.notify": False, "accounts.demo": account}
+    quiet = {"sync.notify": False, "calendar.reminders": False}  # Nothing made up reaches the desktop.
+    return {"data_dir": folder / "data", "state_dir": folder / "state", **quiet, "accounts.demo": account}

@@ -1,28 +1,38 @@
-"""The demo's servers hold well-formed mail, deliver it, and leave nothing behind."""
+"""The demo's servers hold well-formed mail, deliver it, take an answer to the invitation, and leave nothing behind."""
 
 import email
 import email.policy
+import re
 import smtplib
 import subprocess
 import sys
+from base64 import b64encode
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
 from shep_cli.demo.session import running_demo
 from store.accounts.config import load
+from tests.cli.driver import Cli
+from tests.support.dav.relay import Request, exchange
 from tests.support.messages import make_message
 from tests.support.other_client import OtherClient
 
 
 @pytest.fixture(scope="module")
-def demo():
+def config():
     with running_demo() as path:
-        account = load(path).accounts["demo"]
-        password = subprocess.check_output(account.password_command, shell=True, text=True)
-        with OtherClient(account.imap.host, account.imap.port, account.imap.login, password) as client:
-            yield account, password, client
+        yield path
     assert not path.parent.exists()
+
+
+@pytest.fixture(scope="module")
+def demo(config):
+    account = load(config).accounts["demo"]
+    password = subprocess.check_output(account.password_command, shell=True, text=True)
+    with OtherClient(account.imap.host, account.imap.port, account.imap.login, password) as client:
+        yield account, password, client
 
 
 def test_the_sample_mail_is_well_formed_and_its_threads_are_whole(demo):
@@ -53,12 +63,33 @@ def test_mail_to_oneself_arrives_and_special_recipients_are_refused(demo):
     assert "Note to self" in client.subjects("INBOX")
 
 
+def test_the_invitation_clashes_with_one_event_and_can_be_answered(config, demo):
+    (account, password, client), shep = demo, Cli(config)
+    shep("sync")
+    invitation = shep.listed("subject:Invitation")["Invitation: Field season planning"]["id"]
+    assert re.findall(r"Clashes with: (.*) \(e", shep("show", invitation).out) == ["Call about the radar sensors"]
+    assert "Callum Reid" in shep("contacts", "skipper").out
+    shep("rsvp", invitation, "yes", "--yes")
+    shep("sync")
+    assert shep.json("queue", "list")["rows"] == []
+    assert client.subjects("Sent").count("Accepted: Field season planning") == 1
+    (event,) = shep.json("agenda", "season")["events"]
+    assert (event["answer"], event["account"], event["pending"]) == ("yes", "demo", False)
+
+    def status(password, **headers):
+        headers["Authorization"] = "Basic " + b64encode(f"{account.address}:{password}".encode()).decode()
+        return exchange(urlsplit(account.caldav.url).port, Request("PUT", "/work/standup.ics", headers)).status
+
+    assert status("wrong") == 401
+    assert status(password, **{"If-Match": '"old"'}) == status(password, **{"If-None-Match": "*"}) == 412
+
+
 def test_a_killed_demo_takes_its_servers_and_files_with_it():
     # The servers are made to inherit the output pipe, so reading it to the end waits for their exit.
     script = """if True:
         import functools, os, subprocess
         from shep_cli.demo.session import running_demo
-        subprocess.Popen = functools.partial(subprocess.Popen, pass_fds=[os.dup(1)])
+        subprocess.Popen.__init__ = functools.partialmethod(subprocess.Popen.__init__, pass_fds=[os.dup(1)])
         with running_demo() as path:
             print(path, flush=True)
             os.kill(os.getpid(), 9)
