@@ -1,4 +1,4 @@
-"""Times Shep beside mbsync, mu, notmuch and neomutt, on the same mail in the same run. Needs Linux and Dovecot."""
+"""Times Shep beside its peers, on the same mail and events in the same run. Needs Linux and Dovecot."""
 
 import argparse
 import compileall

@@ -41,6 +41,7 @@ def everything(rig, table):
         _mail_while_hanging(rig, table, stack.enter_context(servers[0].new_user(ADDRESS)))
     table.note(f"{size:,} events. Medians of {REPEATS} runs, taken in turns; first syncs and imports run once.")
     table.note("Both sides reach a server through the same relay, which adds the round trip to each request.")
+    table.note("Shep also looks at the address book, which costs a second request on Xandikos. vdirsyncer does not.")
     if missing:
         table.note(f"**No peers, so their targets are not judged:** {' and '.join(missing)} not found on PATH.")
     else:
@@ -123,8 +124,9 @@ def _reading(sides):
 
     def agenda(work, first, arguments, target=None):
         settle()
-        theirs = lambda: peers.khal("list", first, "7d")  # noqa: E731
-        sides.race(work, lambda: shep.run("agenda", *arguments), "khal", theirs, target)
+        sides.race(
+            work, lambda: shep.run("agenda", *arguments), "khal", lambda: peers.khal("list", first, "7d"), target
+        )
         expect(bool(listed := sides.week(first)), True, "Whether the week has events")
         if peers:
             expect(listed, peers.week(first), "Shep's occurrences, against khal's")
