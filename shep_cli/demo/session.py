@@ -7,7 +7,6 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
 
 from shep_cli.demo import ADDRESS, HOST, NAME
@@ -41,7 +40,6 @@ def _servers(folder: Path) -> Iterator[list[int]]:
         ) as process,
     ):
         try:
-            import_module("store.backends.calendars.intake")  # The first sync needs it, and this time is spare.
             assert process.stdout
             ports = process.stdout.readline().split()
             if not ports:

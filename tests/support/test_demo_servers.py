@@ -89,7 +89,7 @@ def test_a_killed_demo_takes_its_servers_and_files_with_it():
     script = """if True:
         import functools, os, subprocess
         from shep_cli.demo.session import running_demo
-        subprocess.Popen.__init__ = functools.partialmethod(subprocess.Popen.__init__, pass_fds=[os.dup(1)])
+        subprocess.Popen = functools.partial(subprocess.Popen, pass_fds=[os.dup(1)])
         with running_demo() as path:
             print(path, flush=True)
             os.kill(os.getpid(), 9)
