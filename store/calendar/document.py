@@ -7,7 +7,7 @@ every property, and a line that Shep does not change has to stay as it was.
 import codecs
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
+from functools import lru_cache
 from typing import Any
 
 from icalendar import vText
@@ -20,6 +20,16 @@ MAX_DEPTH = 20
 _LINE_END = re.compile(r"\r*\n|\r")
 _FOLD_IN_CHARACTER = re.compile(rb"\r?\n[ \t](?=[\x80-\xbf])")
 _NAME = re.compile(r"(?:[\w-]+\.)?([\w-]+)[;:]", re.ASCII)  # A vCard's property may have a group before it.
+_HEAD = re.compile(r'(?:[^":]++|"[^"]*+")*+(?=:)')
+
+
+@lru_cache(maxsize=4096)
+def _read_params(head: str) -> Mapping[str, Any]:
+    """The same few come again and again, and icalendar takes long over each."""
+    try:
+        return Contentline(f"{head}:").raw_parts()[1] if ";" in head else {}
+    except ValueError:  # Such as a parameter with no value, which vCard 2.1 has.
+        return {}
 
 
 class Property:
@@ -27,6 +37,7 @@ class Property:
 
     def __init__(self, text: str) -> None:
         self.text = text
+        self.unfolded = text.replace("\r\n ", "").replace("\r\n\t", "")
         self.name = found[1].upper() if (found := _NAME.match(self.unfolded)) else ""
 
     @classmethod
@@ -40,27 +51,18 @@ class Property:
         return cls.made(name, vText(text).to_ical().decode())
 
     @property
-    def unfolded(self) -> str:
-        return self.text.replace("\r\n ", "").replace("\r\n\t", "")
-
-    @cached_property
-    def _parts(self) -> tuple[Mapping[str, Any], str]:
-        head, _, value = self.unfolded.partition(":")
-        if ";" not in head:
-            return {}, value
-        try:
-            return Contentline(self.unfolded).raw_parts()[1:]
-        except ValueError:  # Such as a parameter with no value, which vCard 2.1 has.
-            return {}, value
-
-    @property
     def params(self) -> Mapping[str, Any]:
-        return self._parts[0]
+        return _read_params(self._head)
 
     @property
     def value(self) -> str:
         """As written, escapes included."""
-        return self._parts[1].strip()
+        return self.unfolded[len(self._head) + 1 :].strip()
+
+    @property
+    def _head(self) -> str:
+        """The name with the parameters."""
+        return found[0] if (found := _HEAD.match(self.unfolded)) else self.unfolded.partition(":")[0]
 
     @property
     def as_text(self) -> str:

@@ -27,8 +27,13 @@ def expand(text: str, first: date | None = None, last: date | None = None) -> Ex
     except (Unreadable, OverflowError) as problem:
         return Expansion("", {}, [], problem=str(problem))
     details = {key: details_of(part, event.repeats, caveat_of(event, series)) for key, part in event.parts.items()}
-    window = days.wall_seconds(first), days.wall_seconds(last)
-    return Expansion(event.uid, details, spans, window if event.repeats and event.master else None)
+    begins, ends = series.extent()
+    window = (
+        days.wall_seconds(days.EARLIEST if begins >= first else first),
+        days.wall_seconds(days.LATEST if ends <= last else last),
+    )
+    is_whole = not (event.repeats and event.master) or (begins >= first and ends <= last)
+    return Expansion(event.uid, details, spans, None if is_whole else window)
 
 
 def caveat_of(event: Event, series: Series) -> str:

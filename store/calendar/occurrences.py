@@ -126,6 +126,18 @@ class Series:
                     end = after(start, read_length(ends)) if "P" in ends.upper() else times.read(line, ends)
                     yield start, max(start, alike(end, start))
 
+    def extent(self) -> tuple[date, date]:
+        """Days between which all that the master gives lies. They may be far wider than that."""
+        event, master = self._event, self._event.master
+        if master is None or not master.first("RRULE") or master.first("RDATE") or event.ranges():
+            return days.EARLIEST, days.LATEST
+        start, end = event.when(master)
+        try:
+            last = max(rules.last_day(rules.read_rule(line.value), start) for line in master.all("RRULE"))
+            return day_of(start), max(last, day_of(start)) + (end - start) + timedelta(2)
+        except (ValueError, OverflowError):
+            return day_of(start), days.LATEST
+
     def on(self, day: date) -> list[Occurrence]:
         """Those that start on a day, in the local zone."""
         return [each for each in self.around(day, day) if each.local_start.date() == day]

@@ -13,7 +13,7 @@ from dateutil.rrule import rrulestr
 from icalendar import vRecur
 
 from store.calendar.days import DAY
-from store.calendar.times import as_time, in_zone_of
+from store.calendar.times import as_time, day_of, in_zone_of
 
 Rule = dict[str, Any]
 
@@ -53,6 +53,18 @@ def until_for(last: date, start: date) -> date:
     if start.tzinfo is None:
         return moment.replace(tzinfo=None)
     return in_zone_of(moment.replace(year=min(moment.year, 9998)), start).astimezone(UTC)
+
+
+def last_day(rule: Rule, start: date) -> date:
+    """After which it certainly gives nothing. Raises OverflowError or ValueError if there may be no such day."""
+    if "UNTIL" in rule:
+        return day_of(rule["UNTIL"][0])
+    is_regular = _is_plain(rule) or (
+        rule["FREQ"] == ["WEEKLY"] and [n for n in rule if n.startswith("BY")] == ["BYDAY"]
+    )
+    if "COUNT" not in rule or not is_regular:
+        raise ValueError(rule)
+    return day_of(start) + timedelta(seconds=_step(rule) * (rule["COUNT"][0] + 1))
 
 
 def _step(rule: Rule) -> int:

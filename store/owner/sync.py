@@ -18,6 +18,7 @@ from store.owner.calendars import CalendarOwner
 from store.owner.drain import has_work
 from store.owner.owner import Owner
 from store.terms import GroupId, KnownAccount, RowId, State
+from store.threads import at_once
 
 
 def enabled_accounts(store: Store, name: str | None) -> list[KnownAccount]:
@@ -90,27 +91,11 @@ def side_by_side(owners: Sequence[Owner], work: Callable[[Owner], Report]) -> li
         with closing(owner):
             return work(owner)
 
-    if len(owners) <= 1:
-        return list(map(alone, owners))
-    results: dict[Owner, Report | BaseException] = {}
+    def on_thread(owner: Owner) -> Report:
+        with closing(owner.db):
+            return alone(owner)
 
-    def on_thread(owner: Owner) -> None:
-        try:
-            with closing(owner.db):
-                results[owner] = alone(owner)
-        except BaseException as error:
-            results[owner] = error
-
-    # Not concurrent.futures, which is slow to load.
-    threads = [threading.Thread(target=on_thread, args=(owner,)) for owner in owners]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
-    for result in results.values():
-        if isinstance(result, BaseException):
-            raise result
-    return [result for owner in owners if isinstance(result := results[owner], Report)]
+    return at_once(on_thread if len(owners) > 1 else alone, owners)
 
 
 def _rehearse(owner: Owner, push_only: bool) -> Report:

@@ -140,7 +140,7 @@ class _Worker(threading.Thread):
 
     def run(self) -> None:
         owner = self._owner
-        poll_at, used_at, due = 0.0, 0.0, None
+        poll_at, used_at, due, has_news = 0.0, 0.0, None, False
         with closing(owner), closing(owner.db):
             while (reach := self._next(poll_at, due)) is not None:
                 if self._slept:
@@ -164,7 +164,9 @@ class _Worker(threading.Thread):
                     if backend.pulls and not backend.failure:
                         listener.start()
                 due = owner.next_due()
-                self._on_report(report)
+                had_news, has_news = has_news, report != Report(report.account, is_calendar=True)
+                if had_news or has_news:  # A calendar with nothing to tell is not reported, but for once after trouble.
+                    self._on_report(report)
 
     def _sync(self, reach: Reach) -> Report:
         try:

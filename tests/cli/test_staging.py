@@ -23,6 +23,7 @@ def test_staging_names_its_group_and_its_row_and_says_how_to_undo(cli):
         "folder": "INBOX",
         "target": "Junk",
         "message": two,
+        "event": None,
         "from": {"name": "Ada Lovelace", "address": "ada@example.org"},
         "subject": "two",
         "created_at": row["created_at"],

@@ -97,7 +97,7 @@ def test_every_stored_value_is_kept(old):
             same = was.keys() - ({"kind", "payload"} if name == "queue" else set())
             assert {column: now[renamed.get(column, column)] for column in same} == {c: was[c] for c in same}, name
     counters = {row["name"].replace("decision", "row_group"): row["seq"] for row in before["sqlite_sequence"]}
-    assert {row["name"]: row["seq"] for row in after["sqlite_sequence"]} == counters
+    assert {row["name"]: row["seq"] for row in after["sqlite_sequence"]} == counters | {"collection": 1}
     assert old.activity.reindexing() == (0, len(before["message"]))
 
     actions = [registry.decode(row["payload"]) for row in after["queue"]]

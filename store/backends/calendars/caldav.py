@@ -1,5 +1,6 @@
 """An account's CalDAV server, with the address books that it has."""
 
+import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from store.backends.calendars.wire import Reply, Wire
 from store.backends.session import Pulled, Reach, Session
 from store.disk import cards, collections
 from store.errors import Health, LoginRefused, Refusal, ShepError, TryLater
+from store.threads import at_once
 
 if TYPE_CHECKING:
     from store.actions.kinds.event import Resource
@@ -32,6 +34,7 @@ class CalDavBackend(CalendarBackend):
         super().__init__(session)
         self._wire: Wire | None = None
         self._password: Secret | None = None
+        self._starting = threading.Lock()
         self.found, self._was_heard = collections.Found(), False
 
     def before_drain(self) -> None:
@@ -62,14 +65,16 @@ class CalDavBackend(CalendarBackend):
         settings, session = self._settings, self.session
         if 0 < (delay := self.found.retry_at - time.time()) <= _DISCOVERY_SECONDS:
             raise NotSent("The server has asked to be left alone for a while.", delay)
-        wire = self._wire = self._wire or Wire(settings, session.timeout)
+        with self._starting:  # So that a password command runs once, for any number of threads.
+            wire = self._wire = self._wire or Wire(settings, session.timeout)
+            if command := settings.password_command:
+                self._password = self._password or get_calendar_password(session.config, self.account.name, command)
+            own = self._password if command else session.with_secret(lambda secret: None)
         try:
-            if settings.password_command is None:
+            if own is None:
                 reply = session.with_secret(lambda secret: wire.request(secret, method, url, body, headers))
             else:
-                command = settings.password_command
-                self._password = self._password or get_calendar_password(session.config, self.account.name, command)
-                reply = wire.request(self._password, method, url, body, headers)
+                reply = wire.request(own, method, url, body, headers)
         except LoginRefused:
             self._password = None
             raise
@@ -118,8 +123,8 @@ class CalDavBackend(CalendarBackend):
                 found.last_sync, found.settings = self.found.last_sync, self._discovered_by()
             else:
                 found = self.found
-            places = dict.fromkeys(found.calendar_homes + found.contact_homes)
-            listings = {home: homes.list_home(self.request, home, found) for home in places}
+            places = list(dict.fromkeys(found.calendar_homes + found.contact_homes))
+            listings = at_once(lambda home: homes.list_home(self.request, home, found), places)
         stored = self._note_collections(found, listings)
         self.found = found
         deltas = [Delta(replace(each, listed=False), [], list(self.known(each))) for each, now in stored if now is None]
@@ -150,14 +155,14 @@ class CalDavBackend(CalendarBackend):
             raise ShepError(f"The server would not list the calendars: {refusal}") from None
 
     def _note_collections(
-        self, found: collections.Found, listings: dict[str, homes.Listing | None]
+        self, found: collections.Found, listings: list[homes.Listing | None]
     ) -> list[tuple[collections.Collection, homes.Listed | None]]:
         """Each that the server lists, with what it says of it, and each that it has ceased to list, with None."""
-        every = (each for listing in listings.values() if listing for each in listing.collections)
+        every = (each for listing in listings if listing for each in listing.collections)
         listed = {each.url: each for each in every if found.contact_homes or not each.contacts}
         with self.db.read():
             stored = {each.url: each for each in collections.of_account(self.db, self.account.id)}
-        is_certain = all(listing and listing.is_whole for listing in listings.values())
+        is_certain = all(listing and listing.is_whole for listing in listings)
         taken = {
             (it.name.casefold(), it.contacts)
             for it in stored.values()

@@ -1,7 +1,8 @@
 """Brings the index up to date with what has changed in calendars and address books."""
 
-from collections import Counter
-from collections.abc import Mapping
+from collections import Counter, deque
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 from store.actions.kinds.event import Resource
 from store.backends.calendars.backend import CalendarBackend, Delta
@@ -14,8 +15,10 @@ from store.disk.collections import Collection
 from store.errors import Refusal
 from store.mail.text import counted
 from store.terms import EventId
+from store.threads import Started
 
 _BATCH = 250
+_AHEAD = 2
 _BULK = 10  # Events that vanish in one sync. From this many on, a person is told.
 
 
@@ -26,10 +29,10 @@ def take_in(server: CalendarBackend, deltas: list[Delta]) -> None:
     total, done = sum(len(each.changed) for each in deltas), 0
     for collection, changed, _ in deltas:
         is_whole = collection.id not in lagging
-        for names in chunks(changed, _BATCH):
+        for names, found in _reading_ahead(server, collection, changed):
             if server.session.stop.is_set():
                 return
-            is_whole &= _fetch(server, collection, list(names))
+            is_whole &= _take(server, collection, found) == len(names)
             server.session.show_progress("calendar", done := done + len(names), total)
         if is_whole:
             with db.write():
@@ -66,9 +69,21 @@ def _remove(server: CalendarBackend, delta: Delta, vanished: dict[EventId, str])
     return bool(there)
 
 
-def _fetch(server: CalendarBackend, collection: Collection, names: list[str]) -> bool:
-    """Returns whether it got them all."""
-    db, found = server.db, server.read(collection, names)
+def _reading_ahead(
+    server: CalendarBackend, collection: Collection, names: list[str]
+) -> Iterator[tuple[Sequence[str], Mapping[str, Resource | Refusal]]]:
+    """The next batches are on their way while one is parsed."""
+    batches = list(chunks(names, _BATCH))
+    started = deque(Started(partial(server.read, collection, each)) for each in batches[:_AHEAD])
+    for index, batch in enumerate(batches):
+        found = started.popleft().result()
+        started.extend(Started(partial(server.read, collection, each)) for each in batches[index + _AHEAD :][:1])
+        yield batch, found
+
+
+def _take(server: CalendarBackend, collection: Collection, found: Mapping[str, Resource | Refusal]) -> int:
+    """Returns how many it has stored."""
+    db = server.db
     for name, refusal in found.items():
         if isinstance(refusal, Refusal):
             text = f"{name} in {collection.name} could not be read: {refusal}"
@@ -81,7 +96,7 @@ def _fetch(server: CalendarBackend, collection: Collection, names: list[str]) ->
                 cards.put(db, collection.id, name, each.etag, people[name])
     else:
         _store(server, collection, read)
-    return len(read) == len(names)
+    return len(read)
 
 
 def _store(server: CalendarBackend, calendar: Collection, read: Mapping[str, Resource]) -> None:

@@ -40,9 +40,11 @@ def resolve(base: str, href: str) -> str:
 
 
 class Wire:
+    """Several threads may use it at once. Each request then has a connection to itself."""
+
     def __init__(self, settings: CalDav, timeout: float) -> None:
         self._settings, self._timeout, self._has_answered = settings, timeout, False
-        self._connections: dict[tuple[str, str], http.client.HTTPConnection] = {}
+        self._idle: dict[tuple[str, str], list[http.client.HTTPConnection]] = {}
 
     def request(self, secret: Secret, method: str, url: str, body: str, headers: Mapping[str, str]) -> Reply:
         """Raises NotSent or LoginRefused if the server has not acted on it, and TryLater if that is unknown."""
@@ -72,8 +74,13 @@ class Wire:
 
     def _exchange(self, method: str, url: str, body: bytes, headers: Mapping[str, str]) -> Reply:
         parts = urlsplit(url)
-        was_open = (known := self._connections.get(parts[:2])) is not None and known.sock is not None
-        connection = self._connected(url)
+        idle = self._idle.setdefault(parts[:2], [])
+        try:
+            connection, was_open = idle.pop(), True
+        except IndexError:
+            connection, was_open = self._connect(url), False
+        seconds = self._timeout if self._has_answered else min(self._timeout, FIRST_REPLY_SECONDS)
+        connection.sock.settimeout(seconds)
         try:
             connection.request(method, (parts.path or "/") + f"?{parts.query}" * bool(parts.query), body, dict(headers))
             response = connection.getresponse()
@@ -93,33 +100,27 @@ class Wire:
             cause = "the request cannot be written" if isinstance(error, ValueError) else self._cause(error)
             raise TryLater(f"Lost the connection to {parts.netloc}: {cause}") from None
         self._has_answered = True
+        idle += [connection] if connection.sock else []
         return Reply(url, response.status, response.headers, content)
 
-    def _connected(self, url: str) -> http.client.HTTPConnection:
+    def _connect(self, url: str) -> http.client.HTTPConnection:
         parts = urlsplit(url)
         host, seconds = parts.hostname or "", min(self._timeout, CONNECT_SECONDS)
-        if (connection := self._connections.get(parts[:2])) is None:
-            if parts.scheme == "https":
-                from store.accounts.tls import client_context  # It reads the system's certificates.
+        connection = http.client.HTTPConnection(host, parts.port or 80, timeout=seconds)
+        if parts.scheme == "https":
+            from store.accounts.tls import client_context  # It reads the system's certificates.
 
-                context = client_context(self._settings.ca_file, "caldav ca_file")
-                connection = http.client.HTTPSConnection(host, parts.port or 443, timeout=seconds, context=context)
-            else:
-                connection = http.client.HTTPConnection(host, parts.port or 80, timeout=seconds)
-            self._connections[parts[:2]] = connection
-        if connection.sock is None:
-            try:
-                connection.connect()
-            except ssl.SSLCertVerificationError as error:
-                connection.close()
-                advice = "If it is self-signed, name it in the account's caldav ca_file."
-                raise BadConfig(
-                    f"The certificate of {host} is not trusted ({error.verify_message}). {advice}"
-                ) from None
-            except (OSError, UnicodeError) as error:
-                connection.close()
-                raise NotSent(f"Cannot reach {parts.netloc}: {self._cause(error)}") from None
-        connection.sock.settimeout(self._timeout if self._has_answered else min(self._timeout, FIRST_REPLY_SECONDS))
+            context = client_context(self._settings.ca_file, "caldav ca_file")
+            connection = http.client.HTTPSConnection(host, parts.port or 443, timeout=seconds, context=context)
+        try:
+            connection.connect()
+        except ssl.SSLCertVerificationError as error:
+            connection.close()
+            advice = "If it is self-signed, name it in the account's caldav ca_file."
+            raise BadConfig(f"The certificate of {host} is not trusted ({error.verify_message}). {advice}") from None
+        except (OSError, UnicodeError) as error:
+            connection.close()
+            raise NotSent(f"Cannot reach {parts.netloc}: {self._cause(error)}") from None
         return connection
 
     @staticmethod
@@ -129,5 +130,6 @@ class Wire:
         return printable(str(getattr(error, "strerror", None) or error))
 
     def close(self) -> None:
-        for connection in self._connections.values():
+        idle, self._idle = self._idle, {}
+        for connection in (each for connections in idle.values() for each in connections):
             connection.close()
