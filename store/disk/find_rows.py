@@ -44,9 +44,9 @@ def in_state(db: Database, account: AccountId, wanted: Iterable[State]) -> list[
     return load(db, f"account = ? AND {IS_OPEN} AND {state_in(wanted)}", account)
 
 
-def has_active(db: Database, account: AccountId, kinds: Iterable[str]) -> bool:
+def has_open(db: Database, account: AccountId, kinds: Iterable[str]) -> bool:
     """Only for kinds that name no message."""
-    sql = f"SELECT 1 FROM queue WHERE message IS NULL AND {state_in(states.ACTIVE)} AND kind IN {EACH} AND +account = ?"
+    sql = f"SELECT 1 FROM queue WHERE message IS NULL AND {state_in(states.OPEN)} AND kind IN {EACH} AND +account = ?"
     return bool(db.value(f"{sql} LIMIT 1", each(kinds), account))
 
 

@@ -36,7 +36,7 @@ class CalendarOwner(Owner):
     def is_needed(cls, store: Store, account: KnownAccount) -> bool:
         """Most people have no calendar, and their syncs are spared it."""
         with store.db.read():
-            if account.settings.caldav or find_rows.has_active(store.db, account.id, EVENT_KINDS):
+            if account.settings.caldav or find_rows.has_open(store.db, account.id, EVENT_KINDS):
                 return True
             has_local = events.has_any(store.db, collections.LOCAL) or store.local_calendar_folder.exists()
         return has_local and store.local_calendar_account == account

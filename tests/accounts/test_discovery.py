@@ -10,7 +10,7 @@ import dns.rrset
 import pytest
 import trustme
 
-from store.accounts.discovery import discover
+from store.accounts.discovery import dav_urls, discover
 from store.accounts.settings import Server
 from store.errors import UsageError
 from tests.support.oauth_server import OAuthServer
@@ -73,7 +73,8 @@ def records(monkeypatch):
         def handle(self):
             query = dns.message.from_wire(self.request[0])
             reply, question = dns.message.make_response(query), query.question[0]
-            if found := zone.get(str(question.name).removesuffix("example.test.").rstrip(".")):
+            found = zone.get(str(question.name).removesuffix("example.test.").rstrip("."))
+            if found and question.rdtype != dns.rdatatype.TXT:
                 reply.answer.append(dns.rrset.from_text(question.name, 60, "IN", question.rdtype, *found))
             self.request[1].sendto(reply.to_wire(), self.client_address)
 
@@ -145,6 +146,16 @@ def test_srv_records_are_taken_by_priority_and_a_foreign_target_is_pointed_out(r
     assert found.imap == Server(host="main.example.test", port=1993, login=ADDRESS)
     assert found.smtp == Server(host="notexample.test", port=587, login=ADDRESS, security="starttls")
     assert "only if notexample.test is" in found.hint
+
+
+def test_a_calendar_server_is_looked_for_only_within_the_domain_or_at_its_provider(records):
+    records["_caldavs._tcp"] = ["0 1 8443 dav.example.test.", "1 1 443 dav.stranger.test."]
+    assert dav_urls(ADDRESS, "caldav") == [
+        "https://dav.example.test:8443/.well-known/caldav",
+        "https://example.test/.well-known/caldav",
+    ]
+    assert dav_urls("ana@icloud.com", "carddav") == ["https://contacts.icloud.com/"]
+    assert dav_urls("ana@outlook.com", "caldav") == []
 
 
 def test_a_domain_hosted_by_a_big_provider_is_known_by_its_mx(records):

@@ -18,6 +18,7 @@ from store.accounts.config import config_path
 from tests.cli import reference
 from tests.cli.driver import Cli, finish
 from tests.cli.repositories import git, make_series
+from tests.support.events import ics, message_with, people, stamp
 from tests.support.importing import maildir_with
 from tests.support.messages import make_message
 from tests.support.rules import rule, set_rules
@@ -87,7 +88,14 @@ class Machine:
         world.deliver("Invoice", sender="billing@example.org")
         world.deliver("Plans", sender="boss@example.org")
         world.deliver("News", headers={"List-Id": "<announce.example.org>"}, date=datetime(2020, 1, 1, tzinfo=UTC))
-        if " 41" in text:
+        if "shep rsvp" in text:
+            world.deliver(*(f"Mail {number}" for number in range(4, 41)))
+            for sequence in (0, 1):
+                world.sync()
+                lines = *people(world.mailbox.user), "RRULE:FREQ=DAILY", f"SEQUENCE:{sequence}"
+                invitation = ics(*lines, method="REQUEST", start=stamp(-21), end=stamp(-21, 10))
+                world.server.append("INBOX", message_with(invitation, f"Meeting {sequence}"))
+        elif " 41" in text:
             world.deliver(*(f"Mail {number}" for number in range(4, 41)))
             world.sync()
             _, self.folder, patches = make_series(self.home, "--thread")
@@ -100,6 +108,12 @@ class Machine:
         world.deliver("Offer", folder="junk")
         world.server.create("Lists")
         world.sync()
+        if "shep rsvp" in text:  # The mail is 41 and 42, and its event e7.
+            for number in range(1, 7):
+                self.cli("event", "add", f"Event {number}", "--start", "today")
+        elif " e7" in text:
+            for number in range(1, 8):
+                self.cli("event", "add", f"Event {number}", "--start", "yesterday 9am", "--repeat", "daily")
         if "shep rules" in text:
             set_rules(world, rule("list:announce.example.org", "mark read", "move Lists"))
         if "g7" in text:

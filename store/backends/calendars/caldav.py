@@ -124,7 +124,7 @@ class CalDavBackend(CalendarBackend):
             else:
                 found = self.found
             places = list(dict.fromkeys(found.calendar_homes + found.contact_homes))
-            listings = at_once(lambda home: homes.list_home(self.request, home, found), places)
+            listings = at_once(lambda home: self._list(home, found), places)
         stored = self._note_collections(found, listings)
         self.found = found
         deltas = [Delta(replace(each, listed=False), [], list(self.known(each))) for each, now in stored if now is None]
@@ -139,6 +139,18 @@ class CalDavBackend(CalendarBackend):
             if not (each.changed or each.removed):
                 self._save(each.collection)
         return [each for each in deltas if each.changed or each.removed]
+
+    def _list(self, home: str, found: collections.Found) -> homes.Listing | None:
+        """Address books that cannot be read keep no calendar from syncing."""
+        try:
+            return homes.list_home(self.request, home, found)
+        except ShepError as error:
+            if home in found.calendar_homes:
+                raise
+            passing = isinstance(error, TryLater) or (isinstance(error, Refusal) and error.passing)
+            advice = "" if passing else " To do without them, set contacts = false in the account's caldav."
+            self.report.leave_out("calendar contacts", f"The contacts were not read: {error}{advice}", passing)
+            return None
 
     def _save(self, collection: collections.Collection) -> None:
         with self.db.write(durable=False):

@@ -11,7 +11,7 @@ from store.backends.calendars import dav
 from store.backends.calendars.backend import NotSent
 from store.backends.calendars.dav import Entry, Request
 from store.disk.collections import Found
-from store.errors import BadConfig, Refusal, TryLater
+from store.errors import BadConfig, LoginRefused, Refusal, TryLater
 
 _HOMES = {"caldav": "c:calendar-home-set", "carddav": "a:addressbook-home-set"}
 _ABOUT_THE_PERSON = (*_HOMES.values(), "c:calendar-user-address-set")
@@ -58,10 +58,10 @@ def discover(request: Request, account: Account, settings: CalDav) -> Found:
 
 
 def _contact_homes(request: Request, account: Account, url: str, is_named: bool) -> list[str]:
-    """A server that nobody named may well not exist."""
+    """A server that nobody named may well not exist, or not take this password."""
     try:
         person = _principal(request, _starts(account, url, "carddav"), "carddav")
-    except (BadConfig, NotSent):
+    except (BadConfig, LoginRefused, NotSent):
         if is_named:
             raise
         return []
