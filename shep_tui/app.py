@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -20,6 +21,7 @@ from shep_tui import themes
 from shep_tui.keys.registry import SCREENS
 from shep_tui.keys.router import KeyTarget, Router, Task, Typed
 from shep_tui.lanes import Failed, T
+from shep_tui.model import reminders
 from shep_tui.model.session import Session, Start
 from shep_tui.model.settings import Settings
 from shep_tui.model.staging import WRITER
@@ -29,6 +31,7 @@ from store.errors import ShepError
 
 POLL_SECONDS = 0.2
 NOTICE_SECONDS = 45
+FIRST_REMINDER_SECONDS = 2  # The first keys come first.
 
 
 class ShepApp(App[None], inherit_bindings=False):  # Textual's key for quitting would overtake keys that are waiting.
@@ -98,7 +101,7 @@ class ShepApp(App[None], inherit_bindings=False):  # Textual's key for quitting 
 
     def _poll(self) -> None:
         """Notices what a sync, the command line, an editor or a second app has changed."""
-        follower = ConfigFollower(self.store.config)
+        follower, reminders_due = ConfigFollower(self.store.config), time.monotonic() + FIRST_REMINDER_SECONDS
         while not self._stopped.wait(POLL_SECONDS):
             session = self.session
             try:
@@ -107,6 +110,9 @@ class ShepApp(App[None], inherit_bindings=False):  # Textual's key for quitting 
             except ShepError as error:
                 session.lanes.post(partial(self._refuse_settings, str(error)))
             self._look_for_changes(session)
+            if time.monotonic() >= reminders_due:
+                reminders_due = time.monotonic() + reminders.LOOK_SECONDS
+                session.lanes.post(session.reminders.look)
 
     def _look_for_changes(self, session: Session) -> None:
         with suppress(ShepError), session.store.db.explained():

@@ -27,6 +27,7 @@ _TERMINALS_OWN = replace(BUILTIN_THEMES["ansi-dark"], name="terminal")
 _OWN = Theme("dark", **_DARK), Theme("light", dark=False, **_LIGHT), _TERMINALS_OWN
 _THEMES = {theme.name: theme for theme in _OWN} | BUILTIN_THEMES
 NAMES = list(_THEMES)
+CALENDAR_COLOURS = 5
 
 _PLAIN = {
     **{name: name for name in ("bold", "italic", "underline", "strike")},
@@ -55,6 +56,7 @@ _TERMINAL = {
     "found": "black on yellow",
     "current-find": "bold underline black on bright_yellow",
     "notice": "italic yellow",
+    **{f"calendar{number}": name for number, name in enumerate(("blue", "green", "magenta", "yellow", "red"), 1)},
 }
 
 
@@ -115,7 +117,10 @@ def _coloured(theme: Theme) -> dict[str, str]:
         for colour in (theme.secondary, theme.accent, theme.warning, theme.error, theme.success)
     )
     muted = paper.blend(ink, 0.58 if theme.dark else 0.68).hex6
+    calendars = dict(enumerate((primary, success, second, accent, error), 1))
     return _PLAIN | {
+        **{f"calendar{number}": colour.hex6 for number, colour in calendars.items()},
+        **{f"event{number}": f"on {paper.blend(colour, 0.17).hex6}" for number, colour in calendars.items()},
         "text": f"{ink.hex6} on {paper.hex6}",
         "surface": f"on {surface.hex6}",
         "panel": f"on {panel.hex6}",

@@ -37,6 +37,7 @@ class VisitingApp(ShepApp):
         self._has_been_home = self._has_told = False
         self._sends_seen = 0  # While home has more, the newest thing to undo is a send.
         self._name = scratch.name
+        visit.browser.invitations.are_wanted = False  # The scratch store has no calendar to compare them with.
         self._show_progress()
         if home:
             visit.aside = home.aside

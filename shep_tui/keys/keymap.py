@@ -29,7 +29,7 @@ class Keymap:
         self.bindings: dict[str, Bindings] = {screen: {} for screen in SCREENS}
         self._path = config.path
         for command in COMMANDS.values():
-            for screen in command.screens:
+            for screen in (each for each in command.screens if each != command.keyless_on):
                 keys = [key for key in command.keys.split() if _usable(screen, key)]
                 self.bindings[screen].update({(key,): (command.name,) for key in keys})
         self._lay_over(PRESETS[config.app.keymap])

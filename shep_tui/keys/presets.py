@@ -35,6 +35,9 @@ PRESETS: dict[str, dict[str, str | list[str]]] = {
         "ctrl+b": "links",
         "ctrl+n": "next-folder",
         "ctrl+p": "previous-folder",
+        "alt+y": "rsvp-yes",
+        "alt+m": "rsvp-maybe",
+        "alt+n": "rsvp-no",
     },
     "gmail": {
         "e": "archive-thread",
@@ -67,6 +70,7 @@ PRESETS: dict[str, dict[str, str | list[str]]] = {
         "g b": "go snoozed",
         "g s": "search-all is:flagged",
         "g l": "go",
+        "g c": "calendar",
         "* a": "select-all",
         "* n": "cancel",
     },

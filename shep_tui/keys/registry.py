@@ -12,13 +12,17 @@ class ScreenInfo(NamedTuple):
     typing: bool = False  # Whether a letter is text here, and so never a command.
 
 
-_LISTS = "down up page-down page-up first last open back cancel undo sync reconnect help palette suspend quit"
+_MOVES = "down up page-down page-up"
+_USUAL = "open back cancel undo sync reconnect help palette suspend quit"
+_LISTS = f"{_MOVES} first last {_USUAL}"
 SCREENS = {
     "mail": ScreenInfo("mail.screen:MailScreen"),
     "review": ScreenInfo(),
     "composer": ScreenInfo("composer.screen:ComposerScreen", "help palette quit", typing=True),
     "outbox": ScreenInfo("outbox:OutboxScreen", f"{_LISTS} trash compose activity"),
     "activity": ScreenInfo("activity.screen:ActivityScreen", f"{_LISTS} redo"),
+    "calendar": ScreenInfo("calendar.screen:CalendarScreen", f"{_MOVES} {_USUAL} redo activity outbox"),
+    "event-form": ScreenInfo("calendar.form:EventForm", "help palette quit", typing=True),
     "set-up": ScreenInfo("setup.screen:SetupScreen", "help palette quit", typing=True),
     "dialog": ScreenInfo(borrows="quit", typing=True),
 }
@@ -30,11 +34,13 @@ class Command(NamedTuple):
     keys: str = ""  # Its default keys, separated by spaces.
     argument: str = ""  # What may follow the name in a binding. Without it the command asks.
     on: str = "mail"  # The screens that it belongs to, separated by spaces.
+    keyless_on: str = ""  # A screen where it works too, but where its default keys do something else.
 
     @property
     def screens(self) -> list[str]:
         """Its own, then those that borrow it."""
-        return [*self.on.split(), *(name for name, info in SCREENS.items() if self.name in info.borrows.split())]
+        borrowing = (name for name, info in SCREENS.items() if self.name in info.borrows.split())
+        return [*self.on.split(), *self.keyless_on.split(), *borrowing]
 
 
 SECTIONS = {
@@ -141,6 +147,18 @@ SECTIONS = {
         Command("outbox", "Outbox and drafts", "O"),
         Command("unsubscribe", "Unsubscribe from this list"),
     ),
+    "Calendar": (
+        Command("calendar", "Calendar, or the day of this invitation", "#"),
+        Command("agenda", "Show the agenda", "a", on="calendar", keyless_on="mail"),
+        Command("week", "Show the week", "w", on="calendar", keyless_on="mail"),
+        Command("month", "Show the month", "m", on="calendar", keyless_on="mail"),
+        Command("event-add", "Add an event", "c n", "TITLE", on="calendar", keyless_on="mail"),
+        Command("rsvp-yes", "Accept the invitation", "Y", on="mail calendar"),
+        Command("rsvp-maybe", "Say maybe to the invitation", "~", on="mail calendar"),
+        Command("rsvp-no", "Decline the invitation", "-", on="mail calendar"),
+        Command("rsvp", "Answer with a comment", "r", "ANSWER COMMENT", on="calendar", keyless_on="mail"),
+        Command("event-apply", "Apply this message to the calendar", "%"),
+    ),
     "Folders": (
         Command("folder-create", "Create a folder", "N", "PATH"),
         Command("folder-rename", "Rename this folder"),
@@ -191,6 +209,26 @@ SECTIONS = {
         Command("errors", "Show the errors", "3", on="activity"),
         Command("alerts", "Show the alerts", "4", on="activity"),
         Command("dismiss", "Dismiss this alert", "d", on="activity"),
+    ),
+    "In the calendar": (
+        Command("event-edit", "Edit the event", "e", on="calendar"),
+        Command("event-delete", "Delete the event", "d delete", on="calendar"),
+        Command("next-event", "Next event", "J tab", on="calendar"),
+        Command("previous-event", "Previous event", "K shift+tab", on="calendar"),
+        Command("next-day", "Next day", "l right", on="calendar"),
+        Command("previous-day", "Previous day", "h left", on="calendar"),
+        Command("next-week", "Next week", "]", on="calendar"),
+        Command("previous-week", "Previous week", "[", on="calendar"),
+        Command("next-month", "Next month", "}", on="calendar"),
+        Command("previous-month", "Previous month", "{", on="calendar"),
+        Command("today", "Go to today", "t home", on="calendar"),
+        Command("go-to-day", "Go to a day", "g", "DAY", on="calendar"),
+        Command("filter", "Filter the events by text", "/", "TEXT", on="calendar"),
+        Command("parked", "Mend a parked change", "p", on="calendar"),
+    ),
+    "In an event's form": (
+        Command("event-save", "Save", "ctrl+s", on="event-form"),
+        Command("event-close", "Close without saving", "escape", on="event-form"),
     ),
     "In set-up": (
         Command("next-step", "Continue", "enter", on="set-up"),

@@ -43,6 +43,7 @@ class Body(msgspec.Struct):
     folded: Lines | None  # With long quotes shortened, if there are any.
     links: list[str]
     files: list[File]
+    has_event: bool = False  # It has a part that may be an invitation.
 
 
 @lru_cache(maxsize=32)
@@ -68,6 +69,7 @@ def render_body(raw: Raw, form: Form) -> Body:
 def _render(raw: Raw, form: Form) -> Body:
     # The parser and the HTML renderer would slow the launch.
     from store.mail.addresses import people
+    from store.mail.contents import CALENDAR_TYPES
     from store.mail.parse import parse, raw_text
     from store.mail.render import render
 
@@ -89,6 +91,7 @@ def _render(raw: Raw, form: Form) -> Body:
         _packed(folded) if len(folded) < len(lines) else None,
         document.links,
         [File(each.name, each.type, each.size) for each in mail.attachments],
+        any(part.type in CALENDAR_TYPES or part.filename.lower().endswith(".ics") for part in mail.root.walk()),
     )
 
 

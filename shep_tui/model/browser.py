@@ -5,8 +5,10 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import asdict
 
+from shep_tui.keys.keymap import Keymap
 from shep_tui.lanes import Failed, Lanes, NotYet
 from shep_tui.model.conversation import Conversation
+from shep_tui.model.invitations import InvitationsOnScreen
 from shep_tui.model.listing import Listing
 from shep_tui.model.originals import Originals
 from shep_tui.model.overlay import Effect
@@ -40,11 +42,15 @@ class Widths(NamedTuple):
 class Browser:
     """The state of the mail screen, which its commands change and its panes draw."""
 
-    def __init__(self, store: Store, lanes: Lanes, status: Status, originals: Originals, failed: Failed) -> None:
+    def __init__(
+        self, store: Store, lanes: Lanes, status: Status, originals: Originals, keymap: Keymap, failed: Failed
+    ) -> None:
+        self.keymap = keymap  # For the keys that an invitation offers.
         settings = store.config.app
         layout = Layout(settings.sort, settings.reverse, once=True, unfold=settings.unfold)
         self.listing = Listing(Reader(store), lanes, View(threads=settings.threads), layout, self._landed, failed)
         self.conversation = Conversation(Reader(store), originals, lanes, self.listing)
+        self.invitations = InvitationsOnScreen(store, lanes, originals, failed)
         self.pane: Literal["sidebar", "list", "reader"] = "list"
         self.width = 80
         self.sidebar, self.preview = settings.sidebar, settings.preview

@@ -8,6 +8,7 @@ from shep_tui.keys.keymap import Keymap
 from shep_tui.lanes import Failed, Lanes, T, Then
 from shep_tui.model.browser import Browser
 from shep_tui.model.originals import Originals
+from shep_tui.model.reminders import Reminders
 from shep_tui.model.staging import Staging
 from shep_tui.model.status import Status, Toasts
 from store.accounts.settings import Secret
@@ -19,6 +20,7 @@ from store.reader.reader import Reader
 from store.terms import Origin
 
 if TYPE_CHECKING:
+    from shep_tui.model.calendar import CalendarBrowser
     from shep_tui.model.people import People
     from store.producer.writing import Writing
 
@@ -58,9 +60,10 @@ class Session:
         self.reader = Reader(store)
         self.status = Status(store, lanes, toasts, keymap.key_for("activity"))
         self.originals = Originals(store)
-        self.browser = Browser(store, lanes, self.status, self.originals, toasts.fail)
+        self.browser = Browser(store, lanes, self.status, self.originals, keymap, toasts.fail)
         self.staging = Staging(store, lanes, self.browser, toasts)
         self.background = Background(store.config)
+        self.reminders = Reminders(store, lanes, toasts)
         self.aside: list[OpenDraft] = []  # The drafts that were set aside to read mail, oldest first.
         self.sends = 0  # How many letters the composer has queued.
 
@@ -69,6 +72,12 @@ class Session:
         from shep_tui.model.people import People  # It loads the address parser, which would slow the launch.
 
         return People(self.store, self.lanes, self.toasts)
+
+    @cached_property
+    def calendar(self) -> "CalendarBrowser":
+        from shep_tui.model.calendar import CalendarBrowser  # Likewise.
+
+        return CalendarBrowser(self.store, self.lanes, self.toasts.fail)
 
     def read(self, job: Callable[[], T], then: Then[T] | None, failed: Failed | None = None) -> None:
         """Runs the job on a reader thread. By default a failure is shown and recorded."""
@@ -83,6 +92,7 @@ class Session:
         """Takes over the config and the accounts of `changed`, which is the same store opened anew."""
         store, before = self.store, self.store.config
         store.config, store.accounts, self.keymap = changed.config, changed.accounts, keymap
+        self.browser.keymap = keymap
         if not store.accounts:
             return
         self.status.activity_key = keymap.key_for("activity")

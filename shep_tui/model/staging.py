@@ -114,6 +114,11 @@ class Staging:
         self._done.clear()
         self._undone.clear()
 
+    @property
+    def knows_next_redo(self) -> bool:
+        """Whether it is of a change to mail that was made here."""
+        return bool(self._undone)
+
     def reverse(self, router: Router, *, redo: bool) -> None:
         """Undoes or redoes the newest group, showing the result at once where it is known.
 

@@ -26,6 +26,13 @@ MARKS = [
     KeyLine("≠", "Kept on this device only", "Kept here"),
     KeyLine("?", "Result unknown, see Activity"),
 ]
+CALENDAR_MARKS = [
+    KeyLine("●", "Not answered"),
+    KeyLine("~", "Maybe"),
+    KeyLine("✗", "Declined"),
+    KeyLine("↻", "Repeats"),
+    *(each for each in MARKS if each.keys in ("↑", "?")),
+]
 _TURNS = {"down": 1, "up": -1, "page-down": 1, "page-up": -1, "open": 1, "left": -1, "first": -99, "last": 99}
 
 
@@ -138,5 +145,5 @@ def _sections(keymap: Keymap, screen: str, titles: Mapping[str, str], brief: boo
         for heading, commands in grouped.items()
     }
     sections["Sequences"] = [KeyLine([key], ", ".join(lines)) for key, lines in keymap.macros(screen)]
-    sections["Marks"] = MARKS if screen == "mail" else []
+    sections["Marks"] = {"mail": MARKS, "calendar": CALENDAR_MARKS}.get(screen, [])
     return {heading: entries for heading, entries in sections.items() if entries}

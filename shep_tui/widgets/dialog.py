@@ -106,15 +106,25 @@ class Question(Dialog):
         super().__init__()
         self._text: Sequence[Row] = ()
         self._hints: list[Hint] = []
+        self._buttons = 2
 
     @classmethod
-    def ask(cls, app: ShepApp, title: str, text: str | Sequence[Row], *answers: Answer, danger: bool = False) -> None:
-        """Esc goes back, unless an answer has that key."""
+    def ask(
+        cls,
+        app: ShepApp,
+        title: str,
+        text: str | Sequence[Row],
+        *answers: Answer,
+        danger: bool = False,
+        buttons: int = 2,
+    ) -> None:
+        """Esc goes back, unless an answer has that key. The first answers have buttons."""
         if not any("escape" in keys for keys, _, _ in answers):
             answers += (("escape", "Back", None),)
         question = cls.kept(app)
         question._text = lines_of(text) if isinstance(text, str) else text
         question._hints = [fixed(keys, words, partial(question.answer, work)) for keys, words, work in answers]
+        question._buttons = buttons
         question.retitle(title)
         question.box.set_class(danger, "danger")
         question.open(app)
@@ -124,7 +134,7 @@ class Question(Dialog):
 
     def _rows(self, width: int) -> list[Row]:
         buttons: Row = ()
-        for hint in self._hints[:2]:
+        for hint in self._hints[: self._buttons]:
             style = "panel" if buttons else "button danger" if self.box.has_class("danger") else "button"
             text = f"  {label(tuple(hint.keys[:1]))}  {hint.text}  "
             buttons = target(""), ("  ", ""), hint.click, (text, style), *buttons

@@ -55,6 +55,7 @@ class Menu(NamedTuple):
     when_empty: str = ""
     width: int = 68
     source: Source | None = None  # In place of `choices`.
+    rows: int = USUAL_ROWS  # For the choices of a source.
 
     def open(self, app: ShepApp, text: str = "", problem: str = "") -> None:
         Picker.kept(app).offer(self, text, problem)
@@ -133,7 +134,7 @@ class Picker(Dialog):
 
     def redraw(self) -> None:
         # The list keeps its height while it is filtered, so that the box does not jump.
-        wanted = USUAL_ROWS if self._menu.source else max(len(self._menu.choices), len(self._shown))
+        wanted = self._menu.rows if self._menu.source else max(len(self._menu.choices), len(self._shown))
         free = (
             self.app.size.height
             - BOX_ROWS

@@ -9,7 +9,7 @@ from shep_tui.model.browser import Browser
 from shep_tui.model.find import Match
 from shep_tui.model.views import folder_name
 from shep_tui.themes import quote_style
-from shep_tui.widgets import list_row
+from shep_tui.widgets import invitation, list_row
 from shep_tui.widgets.cells import Piece, Row, fit, target, width_of, wrap
 from shep_tui.words import NO_SUBJECT, exact_date, long_date
 from store.actions import flags
@@ -79,6 +79,9 @@ class Sheet:
             return
         if conversation.form != "source":
             yield from self._about(entry, body, lead)
+            if body.has_event and (invited := browser.invitations.of(entry, browser.revision)):
+                takes_keys = browser.pane == "reader" and self._rank == conversation.focus
+                yield from invitation.card(invited, browser.keymap if takes_keys else None, self._margin, width)
             yield blank
         self._text, find = conversation.text_of(body), conversation.find
         if self._rank == conversation.focus and find and (matches := conversation.matches()):

@@ -1,4 +1,4 @@
-"""The mail screen's line above the key bar."""
+"""The line above the key bar, on the mail screen and in the calendar."""
 
 from shep_tui.widgets.cells import Piece, Row, fit, target
 from shep_tui.widgets.key_bar import ToastLine
@@ -9,12 +9,13 @@ class StatusLine(ToastLine):
     """While there is no toast, it says whether the mail is synced, and counts what is waiting or has failed."""
 
     UNDOES = True
+    IS_ON_MAIL = True
 
     def draw_quiet(self, width: int) -> Row:
         status, key = self.app.session.status, self.app.keymap.key_for
         left: list[Piece] = []
         widths = self.app.browser.widths()
-        if not (widths.sidebar or widths.messages) and (folder := self._folder(width // 3)):
+        if self.IS_ON_MAIL and not (widths.sidebar or widths.messages) and (folder := self._folder(width // 3)):
             left += target("command", "go"), *folder
         if notice := status.notice():
             left += target("command", notice.command or "activity"), (f" ● {notice.brief}", notice.tone)
@@ -24,7 +25,7 @@ class StatusLine(ToastLine):
         elif when := status.last_sync():
             left += target("command", "sync"), (" ● ", "success"), (f"Synced {when}", "muted")
 
-        see, drafts = f"({key('activity')})", len(self.app.session.aside)
+        see, drafts = f"({key('activity')})", len(self.app.session.aside) * self.IS_ON_MAIL
         alerts = sum(len(account.alerts) + len(account.left_out) for account in status.accounts)
         notes = [
             (drafts, "resume-draft", f"{counted(drafts, 'draft')} open ({key('resume-draft')})", "accent"),

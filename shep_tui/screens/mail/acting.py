@@ -8,6 +8,7 @@ from shep_tui.model.overlay import patch_members
 from shep_tui.model.selection import Selection
 from shep_tui.screens.mail.seeing import take_as_read
 from shep_tui.screens.mail.staging import Meant, Wording, carry_out, meaning, meant
+from shep_tui.screens.reversing import reverse
 from shep_tui.widgets.picker import Choice, Menu
 from store.actions import flags
 from store.actions.intents import flagging, words
@@ -111,7 +112,7 @@ def do_purge(app: ShepApp) -> None:
 
 
 def do_undo(app: ShepApp, redo: bool = False) -> None:
-    app.session.staging.reverse(app.router, redo=redo)
+    reverse(app, redo=redo)
 
 
 do_redo = partial(do_undo, redo=True)

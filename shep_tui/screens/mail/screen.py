@@ -13,6 +13,7 @@ from shep_tui.screens.mail import (
     acting,
     filing,
     finding,
+    meetings,
     moving,
     opening,
     patches,
@@ -36,7 +37,8 @@ from shep_tui.widgets.status_line import StatusLine
 
 _HINTS = {
     "list": "open:Open archive:Archive trash:Trash select:Select search:Search compose:Write go:Folder reply:Reply "
-    "move:Move snooze:Snooze flag:Flag toggle-read:Unread undo:Undo activity:Activity palette:Commands",
+    "move:Move snooze:Snooze flag:Flag toggle-read:Unread undo:Undo calendar:Calendar activity:Activity "
+    "palette:Commands",
     "selection": "archive:Archive trash:Trash move:Move toggle-read:Read tag:Tag select-all:All cancel:Clear "
     "flag:Flag snooze:Snooze select-range:Range purge:Delete",
     "reader": "back:Back reply:Reply archive:Archive trash:Trash next-message:Next links:Links attachments:Files "
@@ -51,7 +53,20 @@ _HINTS = {
     "snoozed": "open:Open unsnooze:Unsnooze snooze:Snooze select:Select search:Search go:Folder",
 }
 
-_COMMAND_MODULES = (acting, filing, finding, moving, opening, patches, piping, reading, rules, selecting, writing)
+_COMMAND_MODULES = (
+    acting,
+    filing,
+    finding,
+    meetings,
+    moving,
+    opening,
+    patches,
+    piping,
+    reading,
+    rules,
+    selecting,
+    writing,
+)
 
 
 class MailScreen(FullScreen):
