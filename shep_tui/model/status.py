@@ -156,6 +156,14 @@ class Status:
             return Notice("Sync is off", f"`shep account enable {accounts[0].name}` turns it on.", "warning")
         return None
 
+    def calendar_notice(self) -> Notice | None:
+        """Apart from `notice`, since it never explains an empty folder."""
+        for each in self.accounts:
+            if each.enabled and each.calendar_problem:
+                brief = f"{each.name}: " * (len(self.accounts) > 1) + "Calendar not synced"
+                return Notice(brief, clean_line(each.calendar_problem), "warning", "activity")
+        return None
+
     def last_sync(self) -> str:
         oldest = min((each.last_sync for each in self.accounts if each.enabled and each.last_sync), default=0)
         form = "%H:%M" if time.time() - oldest < 43_200 else "%d %b %H:%M"

@@ -36,7 +36,8 @@ class Meant(NamedTuple):
 
     name: str  # Such as q12 or g7.
     text: str
-    sends: bool
+    sends: bool  # It hands a message to a server or, for an event, has the calendar's server mail people.
+    is_event: bool = False
 
 
 def state_cell(state: str, label: str = "") -> Cell:
@@ -136,18 +137,23 @@ class LiveScreen(FullScreen, Generic[S]):
 
     def do_release(self) -> None:
         meant = self.meant()
-        verb, more = ("Send", "") if meant.sends else ("Approve", "\n\nThe next sync applies it.")
+        verb, more = ("Approve", "\n\nThe next sync applies it" + ", which mails people" * meant.sends + ".")
+        verb, more = ("Send", "") if meant.sends and not meant.is_event else (verb, more)
         confirm(self.app, f"{verb} this?", meant.text + more, verb, partial(self.recover, Recovery.approve, meant))
 
     def do_resolve(self) -> None:
         meant = self.meant()
-        if meant.sends:
+        is_message = meant.sends and not meant.is_event
+        if meant.is_event:
+            doubt = "Shep cannot prove whether the calendar's server did this. Look at the event on another device."
+            doubt += "\n\nIf it was done, running it again may mail people twice." * meant.sends
+        elif is_message:
             doubt = "Nobody knows whether the server took this message. Ask a recipient, or look in the provider's own "
             doubt += "Sent folder.\n\nIf it did leave, sending it again delivers it twice."
         else:
             doubt = "Shep cannot prove whether the server did this. Look at the mailbox in webmail or on another "
             doubt += "device.\n\nIf it was done, running it again may leave a second copy."
-        labels = ("It was delivered", "Send it again") if meant.sends else ("It was done", "Run it again")
+        labels = ("It was delivered", "Send it again") if is_message else ("It was done", "Run it again")
         settle = [partial(self.recover, partial(Recovery.resolve, done=each), meant) for each in (True, False)]
         answers = zip("da", labels, settle, strict=True)
         Question.ask(self.app, "The result is unknown", f"{meant.text}\n\n{doubt}", *answers)

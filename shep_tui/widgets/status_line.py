@@ -17,7 +17,8 @@ class StatusLine(ToastLine):
         widths = self.app.browser.widths()
         if self.IS_ON_MAIL and not (widths.sidebar or widths.messages) and (folder := self._folder(width // 3)):
             left += target("command", "go"), *folder
-        if notice := status.notice():
+        notices = status.notice(), status.calendar_notice()
+        if notice := next(filter(None, notices if self.IS_ON_MAIL else notices[::-1]), None):
             left += target("command", notice.command or "activity"), (f" ● {notice.brief}", notice.tone)
             if notice.command:
                 advice = {"reconnect": "Reconnect", "sync": "Try now", "activity": "Details"}[notice.command]

@@ -8,8 +8,10 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 
 from shep_tui.keys.router import Typed
+from shep_tui.lanes import NotYet
 from shep_tui.screens.activity import words
 from shep_tui.screens.live import LiveScreen, Meant
+from shep_tui.screens.reversing import before_redo
 from shep_tui.widgets.cells import Row, lines_of, target
 from shep_tui.widgets.dialog import confirm
 from shep_tui.widgets.pane import Heading, Pane, Text
@@ -225,9 +227,17 @@ class ActivityScreen(LiveScreen[Overview]):
         group, row = self.group, self.row
         assert group
         if row is None:
-            return Meant(f"g{group.id}", group.label, group.sends)
+            if self._sample is None:
+                raise NotYet
+            first = next(iter(self._sample.values()), None)  # Those that need a person come first.
+            is_event = bool(first and first.action.event_id())
+            is_unknown = first and is_event and first.state == State.NEEDS_REVIEW  # A message after it has not left.
+            sends = first.action.reaches_others if first and is_unknown else group.sends
+            return Meant(f"g{group.id}", group.label, sends, is_event)
         only = row.subject or row.folder or NO_SUBJECT
-        return Meant(f"q{row.id}", f"{group.label}\nOnly: {only}", row.action.reaches_others)
+        return Meant(
+            f"q{row.id}", f"{group.label}\nOnly: {only}", row.action.reaches_others, bool(row.action.event_id())
+        )
 
     def do_dismiss(self) -> None:
         store = self.app.store
@@ -241,7 +251,7 @@ class ActivityScreen(LiveScreen[Overview]):
         self.recover(Recovery.resume if self.group and self.group.paused else Recovery.pause)
 
     def do_retract(self) -> None:
-        (name, label, _), session = self.meant(), self.app.session
+        (name, label, *_), session = self.meant(), self.app.session
 
         def job() -> int:
             with session.store:  # Closes this thread's connection.
@@ -254,10 +264,14 @@ class ActivityScreen(LiveScreen[Overview]):
         start = partial(session.lanes.run_apart, job, session.browser.catch_up, session.toasts.fail)
         confirm(self.app, "Cancel this?", text, "Cancel it", start, "Leave it")
 
-    def do_undo(self, reverse: Callable[[History, GroupId], Reversal] = History.undo) -> None:
+    def _reverse(self, reverse: Callable[[History, GroupId], Reversal], group: GroupId) -> None:
         session = self.app.session
+        self.write(lambda: reverse(History(session.store, Origin.APP), group), session.staging.announce)
+
+    def do_undo(self) -> None:
         if group := self.group:
-            self.write(lambda: reverse(History(session.store, Origin.APP), group.id), session.staging.announce)
+            self._reverse(History.undo, group.id)
 
     def do_redo(self) -> None:
-        self.do_undo(History.redo)
+        if group := self.group:
+            before_redo(self.app, group.id, partial(self._reverse, History.redo, group.id))

@@ -23,6 +23,8 @@ _ADVICE = {
     **dict.fromkeys(("running", "acknowledged"), "A sync is applying this now."),
     "kept": "Shown as done on this device only. The server has not changed.",
 }
+_EVENT_FAILED = "The event is as it was. Retry or cancel this, or mend it among the calendar's parked changes."
+_EVENT_VERBS = {"event-create": "Add", "event-edit": "Change", "event-delete": "Delete"}
 _VERBS = {"remove": "Delete for good", "create": "Upload"}  # The rest read well as they are.
 _TROUBLES = {Health.OFFLINE: "Offline", Health.LOGGED_OUT: "Logged out", Health.BAD_CONFIG: "Check settings"}
 _ORIGINS = {Origin.APP: "the app", Origin.TERMINAL: "the command line", Origin.SCRIPT: "a script"}
@@ -32,6 +34,10 @@ _ORIGINS[Origin.RULE] = "a rule"
 def health_rows(accounts: list[AccountStatus], width: int) -> list[Row]:
     """Up to three rows for each account, those in trouble first."""
     found = [(each.name, *_health(each)) for each in sorted(accounts, key=lambda each: not each.problem)]
+    troubled = (each for each in accounts if each.enabled and each.calendar_problem)
+    found[:0] = [
+        (f"{each.name}'s calendar", "✗ Cannot sync", "warning", each.calendar_problem or "") for each in troubled
+    ]
     names, states = (max((len(each[column]) for each in found), default=0) + 2 for column in (0, 1))
     lines = [((f"{who:{names}}", "bold"), (f"{how:{states}}", tone), (why, "muted")) for who, how, tone, why in found]
     return [row for line in lines for row in wrap(line, width, names + states)[:3]]
@@ -90,10 +96,16 @@ def advice(group: Group, rows: Collection[QueueRow], row: QueueRow | None) -> li
     state, error = (row.state, row.error) if row else (_group_state(group), group.error)
     text = _ADVICE.get(state, "Nothing is left to do for this one." if row else "")
     due = max((each.not_before or 0 for each in ([row] if row else rows)), default=0)
+    leading = row or next(iter(rows), None)  # Those that need a person come first.
+    is_event = bool(leading and leading.action.event_id())
     if state == State.QUEUED and due > time.time():
-        text = f"Saved on this device. It leaves with the first sync after {long_date(due)}."
-    if state == State.FAILED and group.sends:
-        text = "It was not sent. Retry it, or change it in the Outbox."
+        verb = "is applied" if is_event else "leaves"
+        text = f"Saved on this device. It {verb} with the first sync after {long_date(due)}."
+    if is_event:
+        text = _EVENT_FAILED if state == State.FAILED else text
+    elif state == State.FAILED and group.sends:
+        has_draft = not leading or leading.draft  # A bounce has none, nor has mail about an event.
+        text = "It was not sent. Retry it, or " + ("change it in the Outbox." if has_draft else "cancel it.")
     elif group.is_sent_but_parked:
         text = f"The message was sent; this is about its copy. {text}"
     # Among the rows the error keeps its line, so that the list does not jump as the cursor moves.
@@ -109,7 +121,8 @@ def row_line(row: QueueRow, group: Group, wide: bool) -> Line:
     does = route if row.kind == "move" else f"{verb}: {route}".rstrip(": ")
     # The group's error is on show already.
     own_error = row.error if row.error != group.error and row.state in (*OPEN, State.WAITING) else None
-    detail = " · ".join(filter(None, (row.action.shown().detail or does, own_error)))
+    does = f"{_EVENT_VERBS.get(row.kind, '')} {row.action.shown().detail or does}".lstrip()
+    detail = " · ".join(filter(None, (does, own_error)))
     return Line(f"q{row.id}", [state_cell(row.state), *sender, Cell(subject), Cell(detail, 0, "muted")])
 
 
