@@ -238,6 +238,13 @@ class Activity:
             groups.get(self._db, group)
             return self._groups([group])[0]
 
+    def to_redo(self, origin: Origin, group: GroupId | None = None) -> Group | None:
+        """The group that `History.redo` would stage again, so that a person can first be told whom it mails."""
+        db = self._db
+        with db.read():
+            pairs = groups.redoable(db, [group]) if group else groups.next_to_redo(db, origin, self._store.accounts)
+            return self._groups([pairs[0][1]])[0] if pairs else None
+
     def _groups(self, ids: list[GroupId]) -> list[Group]:
         tallies: dict[GroupId, list[activity.Tally]] = {number: [] for number in ids}
         for tally in activity.tallies(self._db, ids):
