@@ -7,15 +7,10 @@ from shep_tui.keys.router import Task
 from shep_tui.model.staging import WRITER
 from shep_tui.widgets.dialog import confirm
 from store.disk.store import Store
-from store.producer.history import History, NothingToReverse
 from store.reader.activity import Activity
 from store.terms import GroupId, Origin
 
 _MOST_ROWS = 50
-
-
-class _Rehearsed(Exception):
-    """Rolls the redo back."""
 
 
 def reverse(app: ShepApp, *, redo: bool) -> None:
@@ -27,18 +22,14 @@ def before_redo(app: ShepApp, group: GroupId | None, redo: Task) -> None:
     def ask(label: str) -> None:
         confirm(app, "Redo this?", label, "Redo and mail", redo) if label else redo()
 
+    # On the writer thread, so that it comes after the undo.
     app.session.lanes.run(WRITER, partial(_mailing, app.store, group), *app.router.expect(ask))
 
 
 def _mailing(store: Store, group: GroupId | None) -> str:
     """The label of what a redo would stage, if that changes an event and mails people. The label names them."""
-    label = ""
-    try:
-        with store.db.write():
-            reversal = History(store, Origin.APP).redo(group)
-            rows = Activity(store).sample(reversal.group, _MOST_ROWS) if reversal.group else []
-            if any(row.action.event_id() for row in rows) and any(row.action.reaches_others for row in rows):
-                label = reversal.label
-            raise _Rehearsed
-    except (_Rehearsed, NothingToReverse):
-        return label
+    activity = Activity(store)
+    if (found := activity.to_redo(Origin.APP, group)) is None:
+        return ""
+    actions = [row.action for row in activity.sample(found.id, _MOST_ROWS)]
+    return found.label * (any(each.event_id() for each in actions) and any(each.reaches_others for each in actions))

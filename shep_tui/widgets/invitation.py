@@ -47,7 +47,8 @@ def card(invited: "Invited", keymap: Keymap | None, margin: str, width: int) -> 
         *[((f"! {invited.doubt[:600]}", "error bold"),)] * bool(invited.doubt),
     ]
     for item in invited.clashes[:MOST_CLASHES]:
-        lines.append((("Clashes with ", "warning"), (item.title[:80], "warning bold"), (f", {item.when}", "warning")))
+        when = item.when.partition(", ")[2] if item.days == (invited.day, invited.day) else item.when
+        lines.append((("Clashes with ", "warning"), (item.title[:80], "warning bold"), (f", {when}", "warning")))
     if more := len(invited.clashes[MOST_CLASHES:]):
         lines.append(((f"and with {more:,} more", "warning"),))
     rows = [row for line in lines for row in wrap(line, room)]

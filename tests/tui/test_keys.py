@@ -103,6 +103,7 @@ async def test_the_palette_runs_commands_and_a_chosen_theme_is_kept(world):
 async def test_every_command_of_a_screen_does_something_there(sending_world):
     fill(sending_world, 1)
     ways_in = {"mail": [], "composer": ["c"], "outbox": ["O"], "activity": ["A"], "dialog": ["m"]}
+    ways_in |= {"calendar": ["#"], "event-form": [":", "+event-add", "enter"]}
     ways_in["set-up"] = [":", "+add-account", "enter"]
     assert ways_in.keys() == SCREENS.keys() - {"review"}  # Its commands only name the keys of its answers.
     async with running(sending_world.config_path) as app:

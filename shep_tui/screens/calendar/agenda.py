@@ -72,7 +72,7 @@ def _row(browser: CalendarBrowser, line: _Line, is_cursor: bool, now: datetime, 
     colour, (text, style) = f"calendar{looks.colour(browser, item.calendar)}", looks.title(item)
     left = (
         *(looks.on_event(day, item), edge, ("▸ " if is_now and day == now.date() else "  ", "error")),
-        (f"{looks.hours(item, day):11}", "muted" if is_over else "soft"),
+        (f"{item.hours_on(day):11}", "muted" if is_over else "soft"),
         *fit((), 3, "", looks.marks(item)),
         *((" ▎", colour), (text, f"{'muted' * is_over} {style}"), (" ↻" * item.details.repeats, "muted")),
         (f"  {item.details.location[:200]}" * bool(item.details.location), "muted"),

@@ -8,10 +8,10 @@ from shep_tui.model.invitations import InMessage, UnsavedAnswer
 from shep_tui.model.schedule import Unsaved
 from shep_tui.screens.calendar.staging import Change, answers, ask_before_mailing, quoted, rehearse, review, stage
 from shep_tui.widgets.picker import Choice, Menu
-from store.calendar.records import MASTER, Answer, Details, Extent
+from store.calendar.records import Answer, Details, Extent
 from store.errors import ShepError, UsageError
 from store.producer.answers import Doubted
-from store.producer.event_staging import Changed
+from store.producer.event_staging import WHOLE, Changed, Which
 from store.producer.staging import Options
 from store.reader.agenda import Item
 
@@ -37,9 +37,9 @@ def _answer(
 ) -> None:
     done = f"{_DONE[answer]} {'this ' * (extent == Extent.ONE)}{quoted(_details(about).summary)}"
     if isinstance(about, Item):
-        event, key = about.event, about.key if extent == Extent.ONE else MASTER
+        event, which = about.event, Which(about.key, extent) if extent == Extent.ONE else WHOLE
         unsaved = Unsaved(about, extent, answer)
-        stage(app, Change(lambda options: answers(app).answer(event, answer, comment, key, options), done, unsaved))
+        stage(app, Change(lambda options: answers(app).answer(event, answer, comment, which, options), done, unsaved))
         return
     message, invited = about
 

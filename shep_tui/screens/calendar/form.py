@@ -12,7 +12,7 @@ from shep_tui.screens.calendar.staging import Change, ask_extent, events, quoted
 from shep_tui.screens.composer.body import Body
 from shep_tui.screens.composer.completion import Completions, Offer, Suggestion
 from shep_tui.screens.composer.recipients import Recipients
-from shep_tui.widgets.cells import Row, fit, lines_of, rule, wrap
+from shep_tui.widgets.cells import Row, fit, lines_of, rule
 from shep_tui.widgets.dialog import confirm
 from shep_tui.widgets.fields import Field, FormRow
 from shep_tui.widgets.key_bar import Hint
@@ -26,12 +26,12 @@ from store.producer.staging import Options
 
 _FIELDS = {  # The label, and what shows while it is empty.
     "summary": ("Title", ""),
-    "start": ("Start", "tomorrow 9am, fri 2-3pm, 14 March"),
-    "end": ("End", "10:30, 90m, 16 March"),
-    "repeat": ("Repeat", "weekly, weekdays, every 2 weeks until June"),
+    "start": ("Start", "such as tomorrow 9am, fri 2-3pm or 14 March"),
+    "end": ("End", "such as 10:30, 90m or 16 March"),
+    "repeat": ("Repeat", "such as daily, weekdays or every 2 weeks until 1 June"),
     "location": ("Location", ""),
     "guests": ("Guests", ""),
-    "remind": ("Remind", "10m, 1d"),
+    "remind": ("Remind", "such as 10m, 1d"),
     "calendar": ("Calendar", ""),
 }
 _READ_BACK = ("end", "repeat", "remind")  # Those with a line below them. The start shares the end's.
@@ -91,10 +91,8 @@ class EventForm(FullScreen):
     def _read_back(self, name: str, width: int) -> list[Row]:
         notes = self._reading.notes
         text, is_problem = (notes.get("start") if name == "end" else None) or notes.get(name, Note())
-        if not is_problem:
-            return [fit(((_INDENT, ""), (f"→ {text}" * bool(text), "accent")), width)]
-        lines = wrap(((text[:1].upper() + text[1:400], "warning"),), width - len(_INDENT))
-        return [((_INDENT, ""), *line) for line in lines[:2]]
+        said = (text[:1].upper() + text[1:400], "warning") if is_problem else (f"→ {text}" * bool(text), "accent")
+        return [fit(((_INDENT, ""), said), width)]  # One line, so that the fields never move.
 
     def _take_reading(self, asked: dict[str, str], found: Reading) -> None:
         self._reading, end = found, self._fields["end"]

@@ -44,18 +44,6 @@ def label(browser: CalendarBrowser, item: Item, is_chosen: bool, time: str = "")
     return tuple((text, "strike" * ("strike" in style)) for text, style in pieces) if is_chosen else pieces
 
 
-def hours(item: Item, day: date) -> str:
-    """Its times on this day, in 11 cells or fewer."""
-    first, last = item.days
-    if item.all_day or first < day < last:
-        return "all day"
-    if first < day:
-        return f"    …–{item.end:%H:%M}"
-    if item.end == item.start:
-        return f"{item.start:%H:%M}"
-    return f"{item.start:%H:%M}–" + ("…" if day < last else f"{item.end:%H:%M}")
-
-
 def fills(item: Item, day: date) -> bool:
     return item.all_day or (item.start.date() < day and item.end.date() >= day + timedelta(1))
 

@@ -27,6 +27,7 @@ from store.query.dates import parse_nearest_day
 from store.terms import EventId, State
 
 DETAILS_FROM = {"agenda": 110, "week": 170, "month": 170}  # The width from which they are beside the view.
+_NARROWEST = 30
 _VIEWS: tuple[View, ...] = get_args(View)
 _ON_AN_EVENT = ("event-edit", "event-delete", "rsvp", "rsvp-yes", "rsvp-maybe", "rsvp-no")
 _DAYS = {"next-day": 1, "previous-day": -1, "next-week": 7, "previous-week": -7}
@@ -83,6 +84,8 @@ class CalendarPane(Pane):
 
 
 def _filled(rows: list[Row], width: int, height: int) -> list[Row]:
+    """A grid has a least width, and is cut in a terminal that is narrower still."""
+    rows = rows if width >= _NARROWEST else [fit(row, width) for row in rows]
     return [*rows, *[fit((), width)] * (height - len(rows))][:height]
 
 

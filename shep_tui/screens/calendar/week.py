@@ -1,5 +1,6 @@
 """The week: a column for each day, with whole days in a strip above the hours."""
 
+import math
 from datetime import date, datetime
 from typing import NamedTuple
 
@@ -27,18 +28,17 @@ class Block(NamedTuple):
 def clusters(items: list[Item], day: date, scale: int) -> list[list[Block]]:
     """Runs of events that overlap. Each event has the first lane that is free."""
     found: list[list[Block]] = []
-    ends: list[int] = []
     for item in items:
         start = item.start.hour * 60 + item.start.minute if item.start.date() == day else 0
         end = item.end.hour * 60 + item.end.minute if item.end.date() == day else 24 * 60
-        top = start * scale // 60
-        bottom = max(top + 1, (end * scale + 29) // 60)
-        if top >= max(ends, default=0):
+        top, running = start * scale // 60, found[-1] if found else []
+        for at, block in enumerate(running):
+            if block.top < top < block.bottom and block.item.end <= item.start:  # They share only a row, not a time.
+                running[at] = block._replace(bottom=top)
+        if not (taken := {block.lane for block in running if block.bottom > top}):
             found.append([])
-            ends = []
-        lane = next((lane for lane, taken in enumerate(ends) if taken <= top), len(ends))
-        ends[lane : lane + 1] = [bottom]
-        found[-1].append(Block(item, top, bottom, lane))
+        lane = next(lane for lane in range(len(taken) + 1) if lane not in taken)
+        found[-1].append(Block(item, top, max(top + 1, math.ceil(end * scale / 60)), lane))
     return found
 
 
@@ -61,20 +61,23 @@ class WeekView:
         rows = self._rows_in_sight(browser, timed[browser.day], max(height - 1 - strip, 1))
         now_row = (now.hour * 60 + now.minute) * scale // 60 if now.date() in days else None
         columns = [_gutter(rows, scale, strip, now, now_row)]
-        for day, share in zip(days, looks.shares(max(width - GUTTER, 14), 7), strict=True):
-            column = _Column(browser, day, current if day == browser.day else None, share - 1)
+        for day, share in zip(days, looks.shares(max(width - GUTTER, 21), 7), strict=True):
+            column = _Column(browser, day, current if day == browser.day else None, share)
             cells = [
                 column.heading(timed[day], rows),
                 *column.strip(whole[day], strip),
                 *column.hours(timed[day], rows, scale, now_row if day == now.date() else None),
             ]
-            columns.append([(looks.on_day(day), _DIVIDER, *cell) for cell in cells])
+            columns.append([(looks.on_day(day), *cell) for cell in cells])
         return [sum(cells, ()) for cells in zip(*columns, strict=True)]
 
     def _rows_in_sight(self, browser: CalendarBrowser, timed: list[list[Block]], height: int) -> range:
         top, current = round(self._hour * self._scale), browser.current
         if self._followed != (cursor := (browser.day, current and (current.event, current.start), height)):
-            self._followed, top = cursor, FIRST_HOUR * self._scale if self._followed is None else top
+            if self._followed is None and browser.day == date.today():  # It opens with the present time in sight.
+                hour = datetime.now().hour
+                top = min(max(top, (hour + 2) * self._scale - height), hour * self._scale)
+            self._followed = cursor
             for block in (block for cluster in timed for block in cluster if block.item == current):
                 top = min(max(top, block.bottom - height), block.top)
         top = max(0, min(top, 24 * self._scale - height))
@@ -101,9 +104,10 @@ class _Column(NamedTuple):
         """With an arrow if there are events above or below the hours in sight."""
         blocks = [block for cluster in timed for block in cluster]
         above, below = any(it.bottom <= rows.start for it in blocks), any(it.top >= rows.stop for it in blocks)
-        name = f" {self.day:%a} {self.day.day}" if self.width > 7 else f"{self.day.day}"
+        name = f" {self.day:%a} {self.day.day}" if self.width > 8 else f"{self.day.day}"
         style, base = "title" if self.day == date.today() else "soft", "cursor" * (self.day == self.browser.day)
-        return fit(((name, style),), self.width, base or "surface", (("▴" * above + "▾" * below, "flag"),))
+        arrows = (("▴" * above + "▾" * below, "flag"),)
+        return _DIVIDER, *fit(((name, style),), self.width - 1, base or "surface", arrows)
 
     def strip(self, items: list[Item], height: int) -> list[Row]:
         first = max(items.index(self.chosen) + 1 - height, 0) if self.chosen in items else 0
@@ -112,13 +116,14 @@ class _Column(NamedTuple):
             self._cell(item, self._label(item), self.width, f"+{more}" * (more > 0 and item is shown[-1]))
             for item in shown
         ]
-        return cells + [fit((), self.width, "surface")] * (height - len(cells))
+        return cells + [(_DIVIDER, *fit((), self.width - 1, "surface"))] * (height - len(cells))
 
     def hours(self, timed: list[list[Block]], rows: range, scale: int, now_row: int | None) -> list[Row]:
-        def free(row: int, width: int) -> Row:
+        def free(row: int, width: int, lane: int = 0) -> Row:
+            """An event's bar takes the place of the line between two days."""
             line = "─" if row == now_row else "┈" if scale > 1 and row % scale == 0 else " "
             click = target("hour", f"{self.day.toordinal()} {row // scale}")
-            return click, (line * width, "error" if row == now_row else "rule")
+            return click, *[_DIVIDER] * (not lane), (line * (width - (not lane)), "error" if row == now_row else "rule")
 
         cells = {row: free(row, self.width) for row in rows}
         for cluster in timed:
@@ -135,7 +140,7 @@ class _Column(NamedTuple):
                         lines = self._lines(block, width, block.bottom - max(block.top, rows.start))
                         cells[row] += self._cell(block.item, lines[row - max(block.top, rows.start)], width, more)
                     else:
-                        cells[row] += (*free(row, width - len(more)), (more, "flag"))
+                        cells[row] += (*free(row, width - len(more), lane), (more, "flag"))
         return list(cells.values())
 
     def _label(self, item: Item) -> Row:
@@ -149,7 +154,7 @@ class _Column(NamedTuple):
         lines = [line for line in lines if any(text for text, _ in line)]
         if len(lines) > height:
             lines[height - 1] += (("…", ""),)
-        times, style = looks.hours(item, self.day).strip(), "" if item == self.chosen else "muted"
+        times, style = item.hours_on(self.day).strip(), "" if item == self.chosen else "muted"
         times = times if len(times) < width else times[:5] * (width > 5)
         lines += [((text[:200], style),) for text in (times, item.details.location * (width > 8)) if text]
         return [(bar, *line) for line in (*lines, *[()] * height)[:height]]

@@ -29,7 +29,10 @@ def do_calendar(app: ShepApp) -> None:
     """On the day of the open invitation, if there is one."""
     entry = app.browser.conversation.focused
     found = None if entry and entry.is_partial else _invitation(app)  # The calendar waits for no download.
-    app.open("calendar", *((found.invited.day, found.invited.event) if found else ()))
+    if found is None:
+        return app.open("calendar")
+    invited = found.invited
+    app.open("calendar", invited.day, invited.event or next((each.event for each in invited.clashes), None))
 
 
 def _open_view(app: ShepApp, view: str) -> None:

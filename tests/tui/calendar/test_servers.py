@@ -1,0 +1,55 @@
+"""The calendar with a real server that refuses, is down, or mails people itself."""
+
+import re
+
+from tests.support.dav.relay import Reply
+from tests.support.tiers import slow
+from tests.tui.calendar.events import add, in_calendar, items
+from tests.tui.driver import running
+
+
+async def test_a_refused_event_shows_its_reason_and_opens_in_the_form(make_calendar_world):
+    world = make_calendar_world("radicale")
+    world.sync()
+    add(world, "Tea", "5 March 2040 10:00", location="Kitchen")
+    world.dav.relay.intercept = lambda request, forward: Reply(403) if request.method == "PUT" else forward(request)
+    world.sync(expect=None)
+    world.dav.relay.intercept = None
+    async with in_calendar(world) as app:
+        await app.until("✗ Not saved: Tea.")
+        await app.do("A", see="among the calendar's parked changes")
+        assert "Outbox" not in app.text
+        await app.do("q", "p", "enter", see=lambda: re.search("Location +Kitchen", app.text))
+        await app.press("+ for two", "ctrl+s")
+        assert "▎Tea for two" in app.text and "Not saved" not in app.text
+        world.sync()
+        await app.until(lambda: re.search("11:00 +▎Tea for two", app.text))
+    assert len(world.dav.events()) == 1 and world.states() == []
+
+
+@slow
+async def test_a_calendar_server_that_is_down_shows_in_the_status_line_and_in_activity(make_calendar_world):
+    world = make_calendar_world("radicale")
+    world.sync()
+    world.dav.relay.down = True
+    world.sync(expect=None)
+    async with running(world.config_path) as app:
+        await app.until("● Calendar not synced")
+        await app.do("#", see=lambda: "a Agenda" in app.text and "● Calendar not synced" in app.text)
+        await app.do("A", see=lambda: re.search("work's calendar +✗ Cannot sync", app.text))
+
+
+@slow
+async def test_an_event_that_the_server_mails_about_is_no_message_in_activity(make_calendar_world):
+    world = make_calendar_world("xandikos")
+    world.configure({"compose.undo_seconds": 3600})
+    world.sync()
+    async with in_calendar(world) as app:
+        await app.do("c", "+Tea", *["tab"] * 5, "+bo@example.org", "ctrl+s", see="  bo@example.org")
+        await app.press("y")
+        assert "Mail to bo@example.org leaves" in app.text
+        await app.do("A", see=lambda: re.search(r"Add e\d+ in Personal, mails bo@", app.text))
+        assert "It is applied with the first sync after" in app.text
+        await app.press("u")
+    world.sync()
+    assert (items(world), world.dav.events(), world.activity.outbox()) == ([], {}, [])
