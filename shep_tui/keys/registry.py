@@ -22,7 +22,7 @@ SCREENS = {
     "outbox": ScreenInfo("outbox:OutboxScreen", f"{_LISTS} trash compose activity"),
     "activity": ScreenInfo("activity.screen:ActivityScreen", f"{_LISTS} redo"),
     "calendar": ScreenInfo("calendar.screen:CalendarScreen", f"{_MOVES} {_USUAL} redo activity outbox"),
-    "event-form": ScreenInfo("calendar.form:EventForm", "help palette quit", typing=True),
+    "event-form": ScreenInfo(borrows="help palette quit", typing=True),
     "set-up": ScreenInfo("setup.screen:SetupScreen", "help palette quit", typing=True),
     "dialog": ScreenInfo(borrows="quit", typing=True),
 }

@@ -38,8 +38,8 @@ def _calendar():
 
 
 def _chosen(text):
-    """The number of the event in the agenda's details, beside the list."""
-    found = re.search(r"│ Event (\d+)", text)
+    """The number of the event in the details, beside the agenda or below a grid."""
+    found = re.search(r"(?:│|^ [↑●~]*) ?Event (\d+)", text, re.MULTILINE)
     return int(found[1]) if found else None
 
 
@@ -53,7 +53,7 @@ def measure(screen):
         """Until the heading or the details change, and there are events."""
 
         def state(text):
-            return text.split("\n")[0], _chosen(text), text.split("\n")[-4]
+            return text.split("\n")[0], _chosen(text)
 
         before = state(screen.text)
         timed(name, key, lambda text: state(text) != before and "Event" in text and "Nothing planned" not in text)
@@ -67,7 +67,7 @@ def measure(screen):
     time.sleep(1)
     timed("open the calendar, first time", "#", _chosen)
     timed("open the form, at once", "e", "Edit event")
-    timed("close the form", "escape", _chosen)
+    timed("close the form", "\x13", _chosen)
     for _ in range(ROUNDS):
         row = go_on_to(lambda number: number >= SERIES and number % 3)
         timed("delete", "d", lambda text, row=row: row not in text)
@@ -78,7 +78,7 @@ def measure(screen):
         row = go_on_to(lambda number: number >= SERIES and number % 3 == 0)
         timed("answer", "~", f"~ {row}")
         timed("details", "enter", "╭")
-        timed("close the details", "escape", lambda text: "╭" not in text)
+        timed("close the details", "q", lambda text: "╭" not in text)
     for view, keys in (("w", {"next event, week": "j", "next week": "]"}), ("m", {"next month": "}"})):
         moved("change the view", view)
         for name, key in keys.items():
@@ -86,7 +86,7 @@ def measure(screen):
                 moved(name, key)
         moved("today", "t")
     timed("back to the mail", "q", "About Party")
-    timed("open the calendar", "#", "Event")
+    timed("open the calendar", "#", _chosen)
     timed("back to the mail", "q", "About Party")
     timed("open an invitation", "enter", "You have not answered")
     for _, (key, words) in zip(range(ROUNDS), cycle({"Y": "accepted", "-": "declined"}.items()), strict=False):

@@ -23,7 +23,7 @@ _ADVICE = {
     **dict.fromkeys(("running", "acknowledged"), "A sync is applying this now."),
     "kept": "Shown as done on this device only. The server has not changed.",
 }
-_EVENT_FAILED = "The event is as it was. Retry or cancel this, or mend it among the calendar's parked changes."
+_EVENT_FAILED = "The calendar is unchanged. Retry this, cancel it, or mend it in the calendar."
 _EVENT_VERBS = {"event-create": "Add", "event-edit": "Change", "event-delete": "Delete"}
 _VERBS = {"remove": "Delete for good", "create": "Upload"}  # The rest read well as they are.
 _TROUBLES = {Health.OFFLINE: "Offline", Health.LOGGED_OUT: "Logged out", Health.BAD_CONFIG: "Check settings"}

@@ -6,6 +6,7 @@ from functools import partial
 from shep_tui.app import ShepApp
 from shep_tui.model.event_draft import draft_of, new_draft
 from shep_tui.model.schedule import Unsaved
+from shep_tui.screens.calendar.form import EventForm
 from shep_tui.screens.calendar.staging import Change, ask_extent, events, quoted, review, stage
 from shep_tui.widgets.picker import Choice, Menu
 from store.calendar.records import Extent
@@ -20,11 +21,11 @@ _KINDS = {"event-create": "Add", "event-edit": "Change", "event-delete": "Delete
 
 
 def do_event_add(app: ShepApp, day: date, title: str = "", hour: int | None = None) -> None:
-    app.fetch(partial(new_draft, app.store, day, title, hour), partial(app.open, "event-form"))
+    app.fetch(partial(new_draft, app.store, day, title, hour), partial(EventForm.open, app))
 
 
 def do_event_edit(app: ShepApp, item: Item) -> None:
-    app.fetch(partial(draft_of, app.store, item.event, item.key), partial(app.open, "event-form"))
+    app.fetch(partial(draft_of, app.store, item.event, item.key), partial(EventForm.open, app))
 
 
 def do_event_delete(app: ShepApp, item: Item) -> None:
@@ -47,7 +48,7 @@ def do_parked(app: ShepApp) -> None:
     def mend(parked: Parked) -> None:
         if parked.is_editable:
             read = partial(draft_of, app.store, parked.event, row=parked.row, reason=f"Not saved: {parked.reason}")
-            app.fetch(read, partial(app.open, "event-form"))
+            app.fetch(read, partial(EventForm.open, app))
         else:
             app.open("activity")
 

@@ -5,6 +5,7 @@ from functools import partial
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
+from shep_tui.app import ShepApp
 from shep_tui.keys.router import Task, Typed
 from shep_tui.model.event_draft import EventDraft, Note, Reading, as_typed, reading
 from shep_tui.screens.base import FullScreen
@@ -45,13 +46,24 @@ class EventForm(FullScreen):
 
     def __init__(self, draft: EventDraft) -> None:
         super().__init__()
-        self._draft, self._problem, self._reading = draft, draft.reason, Reading({})
+        self._draft, self._problem, self._reading = draft, "", Reading({})
         self._guests, self._notes, self._completions = Recipients(id="guests"), Body(), Completions()
         self._notes.placeholder = "Notes"
         self._fields = {name: self._guests if name == "guests" else Field(hint) for name, (_, hint) in _FIELDS.items()}
         self._unchanged: dict[str, str] = {}  # What each field holds until the person changes it.
         self._asked: dict[str, str] | None = None  # The changes whose reading was last asked for.
         self._last_focused: object = None
+
+    @classmethod
+    def open(cls, app: ShepApp, draft: EventDraft) -> None:
+        """One form stays mounted between uses, since mounting it takes nearly as long as a key may."""
+        if not app.is_screen_installed(cls.KEYS):
+            app.install_screen(cls(draft), cls.KEYS)
+        form = app.get_screen(cls.KEYS, cls)
+        form._draft, form.left = draft, False
+        if form.is_mounted:
+            form.on_mount()
+        app.show(form)
 
     def compose(self) -> ComposeResult:
         yield Heading(self._heading)
@@ -67,6 +79,7 @@ class EventForm(FullScreen):
         yield from self.footer()
 
     def on_mount(self) -> None:
+        self._problem, self._reading, self._asked = self._draft.reason, Reading({}), None
         for name, field in self._fields.items():
             field.fill(self._draft.texts[name])
         self._notes.load_text(clean(self._draft.texts["notes"]))
@@ -95,6 +108,8 @@ class EventForm(FullScreen):
         return [fit(((_INDENT, ""), said), width)]  # One line, so that the fields never move.
 
     def _take_reading(self, asked: dict[str, str], found: Reading) -> None:
+        if asked is not self._asked:
+            return
         self._reading, end = found, self._fields["end"]
         # An end that the person has left alone keeps the event's length, so it follows the start.
         follows = self._draft.item and asked == self._changed() and "end" not in asked

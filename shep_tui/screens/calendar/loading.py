@@ -6,7 +6,7 @@ from importlib import import_module
 
 from shep_tui.app import ShepApp
 
-_MODULES = ("changing", "answering", "form")  # The form has no commands here, but is as slow to load.
+_MODULES = ("changing", "answering")
 
 
 def _find(name: str) -> Callable[..., object] | None:

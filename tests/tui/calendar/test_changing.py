@@ -34,6 +34,8 @@ async def test_an_edit_sends_only_what_was_changed_and_the_end_follows_the_start
         assert (listed(home), items(home)[0].details.location) == (["Mon 05 16:00–16:45 Tea"], "Garden")
         await app.press("u")
         assert "10:00–10:45" in app.text
+        await app.do("e", "+ for two", "escape", "y", "c", see="New event")
+        assert not any(old in app.text for old in ("Tea", "Garden", "10:45"))
 
 
 async def test_a_series_asks_which_occurrences_are_meant(home):

@@ -2,14 +2,22 @@
 
 import re
 
+import pytest
+
 from tests.support.dav.relay import Reply
 from tests.support.tiers import slow
 from tests.tui.calendar.events import add, in_calendar, items
 from tests.tui.driver import running
 
 
-async def test_a_refused_event_shows_its_reason_and_opens_in_the_form(make_calendar_world):
-    world = make_calendar_world("radicale")
+@pytest.fixture
+def world(make_calendar_world, request):
+    """A fixture, since its servers cannot start inside a test's event loop."""
+    return make_calendar_world(request.param)
+
+
+@pytest.mark.parametrize("world", ["radicale"], indirect=True)
+async def test_a_refused_event_shows_its_reason_and_opens_in_the_form(world):
     world.sync()
     add(world, "Tea", "5 March 2040 10:00", location="Kitchen")
     world.dav.relay.intercept = lambda request, forward: Reply(403) if request.method == "PUT" else forward(request)
@@ -17,7 +25,7 @@ async def test_a_refused_event_shows_its_reason_and_opens_in_the_form(make_calen
     world.dav.relay.intercept = None
     async with in_calendar(world) as app:
         await app.until("✗ Not saved: Tea.")
-        await app.do("A", see="among the calendar's parked changes")
+        await app.do("A", see="or mend it in the calendar")
         assert "Outbox" not in app.text
         await app.do("q", "p", "enter", see=lambda: re.search("Location +Kitchen", app.text))
         await app.press("+ for two", "ctrl+s")
@@ -28,8 +36,8 @@ async def test_a_refused_event_shows_its_reason_and_opens_in_the_form(make_calen
 
 
 @slow
-async def test_a_calendar_server_that_is_down_shows_in_the_status_line_and_in_activity(make_calendar_world):
-    world = make_calendar_world("radicale")
+@pytest.mark.parametrize("world", ["radicale"], indirect=True)
+async def test_a_calendar_server_that_is_down_shows_in_the_status_line_and_in_activity(world):
     world.sync()
     world.dav.relay.down = True
     world.sync(expect=None)
@@ -40,8 +48,8 @@ async def test_a_calendar_server_that_is_down_shows_in_the_status_line_and_in_ac
 
 
 @slow
-async def test_an_event_that_the_server_mails_about_is_no_message_in_activity(make_calendar_world):
-    world = make_calendar_world("xandikos")
+@pytest.mark.parametrize("world", ["xandikos"], indirect=True)
+async def test_an_event_that_the_server_mails_about_is_no_message_in_activity(world):
     world.configure({"compose.undo_seconds": 3600})
     world.sync()
     async with in_calendar(world) as app:
