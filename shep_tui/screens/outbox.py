@@ -1,6 +1,7 @@
 """The Outbox: mail that has not left yet, and this device's drafts."""
 
 import time
+from functools import partial
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -22,6 +23,7 @@ from store.terms import DraftId, Origin, State
 
 Unsent = dict[str, QueueRow | DraftInfo]
 """Sends and then drafts. Each is under its draft's name, so the cursor stays on a message that is taken back."""
+_ROWS_OF_A_CHANGE = 50
 _UNSTARTED = (State.HELD, State.QUEUED, State.WAITING)
 
 
@@ -48,6 +50,13 @@ def _standing(row: QueueRow | DraftInfo) -> tuple[Cell, str, str]:
     if row.state in IN_FLIGHT:
         return state_cell(row.state, "▸ Sending"), age, "It is being handed to the server."
     return state_cell(row.state), age, f"Not sent yet: {reason}" if reason else "It leaves with the next sync."
+
+
+def _withdraw(store: Store, send: QueueRow) -> str:
+    """Returns what to say of it."""
+    Drafts(store, Origin.APP).withdraw(send.id)
+    is_of_an_event = any(row.action.event_id() for row in Activity(store).sample(send.group, _ROWS_OF_A_CHANGE))
+    return "It is not sent." + " The change to your calendar stays, until you undo it in Activity." * is_of_an_event
 
 
 class OutboxScreen(LiveScreen[Unsent]):
@@ -140,8 +149,8 @@ class OutboxScreen(LiveScreen[Unsent]):
         store, told = self.app.store, lambda _: self.app.tell("It is a draft again.")
         if draft := self._editable:
             self.write(lambda: Drafts(store, Origin.APP).reopen(draft), told)
-        elif send := self.send:  # A bounce, which has no draft.
-            self.write(lambda: Drafts(store, Origin.APP).withdraw(send.id), lambda _: self.app.tell("It is not sent."))
+        elif send := self.send:  # A bounce, or mail about an event. Neither has a draft.
+            self.write(partial(_withdraw, store, send), self.app.tell)
 
     def do_retry(self) -> None:
         super().do_retry() if self.send and self.send.state == State.FAILED else self.do_sync()

@@ -39,7 +39,7 @@ def title(item: Item) -> Piece:
 
 def label(browser: CalendarBrowser, item: Item, is_chosen: bool, time: str = "") -> Row:
     """For a cell of a grid. The chosen one has no colours of its own, which its background would swallow."""
-    bar = ("▎", f"calendar{colour(browser, item.calendar)}")
+    bar = ("▸" if is_chosen else "▎", f"calendar{colour(browser, item.calendar)}")
     pieces = bar, (f"{time} " * bool(time), "muted"), *marks(item), title(item)
     return tuple((text, "strike" * ("strike" in style)) for text, style in pieces) if is_chosen else pieces
 

@@ -35,7 +35,7 @@ async def test_an_edit_sends_only_what_was_changed_and_the_end_follows_the_start
         await app.press("u")
         assert "10:00–10:45" in app.text
         await app.do("e", "+ for two", "escape", "y", "c", see="New event")
-        assert not any(old in app.text for old in ("Tea", "Garden", "10:45"))
+        assert not any(old in "".join(app.lines[:-2]) for old in ("Tea", "Garden", "10:45"))
 
 
 async def test_a_series_asks_which_occurrences_are_meant(home):

@@ -34,7 +34,9 @@ async def test_one_key_answers_in_the_calendar_and_shows_at_once(home):
         await app.do("r", "+Away that day", "down", "down", see=f"It mails {ORGANIZER}")
         await app.press("enter")
         assert "✗ ▎Budget" in app.text
-    assert (answers(home), mailed(home)) == (["no"], [ORGANIZER])
+        assert mailed(home) == [ORGANIZER]
+        await app.do("O", "u", see="The change to your calendar stays")
+    assert (answers(home), mailed(home)) == (["no"], [])
 
 
 async def test_the_reader_shows_where_an_invitation_stands_and_answers_it(home):
