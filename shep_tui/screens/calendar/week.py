@@ -157,7 +157,8 @@ class _Column(NamedTuple):
         times, style = item.hours_on(self.day).strip(), "" if item == self.chosen else "muted"
         times = times if len(times) < width else times[:5] * (width > 5)
         lines += [((text[:200], style),) for text in (times, item.details.location * (width > 8)) if text]
-        return [(bar, *line) for line in (*lines, *[()] * height)[:height]]
+        padded = (*lines, *[()] * height)[:height]
+        return [(("▎", bar[1]) if at else bar, *line) for at, line in enumerate(padded)]
 
     def _cell(self, item: Item, pieces: Row, width: int, more: str) -> Row:
         base = "button" if item == self.chosen else f"event{looks.colour(self.browser, item.calendar)}"
