@@ -153,7 +153,7 @@ SECTIONS = {
         Command("week", "Show the week", "w", on="calendar", keyless_on="mail"),
         Command("month", "Show the month", "m", on="calendar", keyless_on="mail"),
         Command("event-add", "Add an event", "c n", "TITLE", on="calendar", keyless_on="mail"),
-        Command("rsvp-yes", "Accept, and mail the invitation's organizer", "Y", on="mail calendar"),
+        Command("rsvp-yes", "Accept, and mail the organizer", "Y", on="mail calendar"),
         Command("rsvp-maybe", "Say maybe, and mail the organizer", "~", on="mail calendar"),
         Command("rsvp-no", "Decline, and mail the organizer", "-", on="mail calendar"),
         Command("rsvp", "Answer, with a comment if you like", "r", "ANSWER COMMENT", on="calendar", keyless_on="mail"),

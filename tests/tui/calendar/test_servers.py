@@ -57,7 +57,7 @@ async def test_an_event_that_the_server_mails_about_is_no_message_in_activity(wo
         await app.press("y")
         assert "Mail to bo@example.org leaves" in app.text
         await app.do("A", see=lambda: re.search(r"Add e\d+ in Personal, mails bo@", app.text))
-        assert "It is applied with the first sync after" in app.text
+        await app.until("It is applied with the first sync after")
         await app.press("u")
     world.sync()
     assert (items(world), world.dav.events(), world.activity.outbox()) == ([], {}, [])
