@@ -8,6 +8,7 @@ STYLE_NAMES = (
     "soft", "muted", "faint", "rule", "accent", "title", "key", "success", "warning", "error",
     "unread", "sender", "subject", "date", "count", "tree", "flag", "tag", "found", "current-find",
     "quote", "quote2", "quote3", "added", "removed", "hunk", "meta", "link", "heading", "code", "dim", "notice",
+    *(f"{name}{number}" for name in ("calendar", "event") for number in range(1, 6)),
 )
 # fmt: on
 _COLOUR = (

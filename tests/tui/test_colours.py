@@ -19,7 +19,6 @@ def palette(theme="dark", colourless=False, **colours):
 
 def test_every_style_of_a_theme_can_be_set():
     drawn = themes._coloured(themes.tinted("dark", {})).keys() | themes._TERMINAL.keys()
-    drawn = {name for name in drawn if not name.startswith(("calendar", "event"))}  # They follow the theme alone.
     assert drawn - {"bold", "italic", "underline", "strike", "match"} == set(STYLE_NAMES)
 
 
