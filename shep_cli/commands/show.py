@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 Html = Annotated[bool, Option("--html", help="Read the HTML version where there is also a plain one.")]
 
+_APPLYING = {"cancellation": "takes it out", "answer": "notes it"}
 _MOST_CLASHES = 5
 _COLOURS = {"added": output.GREEN, "removed": output.RED, "hunk": output.CYAN, "notice": output.BOLD}
 
@@ -120,7 +121,10 @@ def _invitation_shape(invited: "Invited") -> shapes.Json:
 
 
 def _invitation_fields(entry: Entry, invited: "Invited") -> list[tuple[str, str]]:
-    advice = f" `shep event apply {entry.id}` puts it in the calendar." if invited.can_apply else ""
+    effect = _APPLYING.get(invited.standing, "puts it in the calendar")
+    advice = f" `shep event apply {entry.id}` {effect}." if invited.can_apply else ""
+    if invited.standing == "outdated" and invited.event:
+        advice = f" `shep event show e{invited.event}` says how it stands."
     if invited.can_answer and invited.details.organizer:
         advice = f" `shep rsvp {entry.id} yes|maybe|no` mails {invited.details.organizer.address}."
     clashes = [

@@ -1,6 +1,6 @@
 """Reads the calendar part of a message, and works out what it would do to the stored event (RFC 5546, RFC 6047)."""
 
-from datetime import date
+from datetime import date, time
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -8,7 +8,9 @@ from store.calendar import exports, fields, guests, meetings, series_edits
 from store.calendar.document import Component, Property, calendars, new_calendar, text_of
 from store.calendar.event import Event, is_cancelled, sequence_of
 from store.calendar.guests import IsOwn
+from store.calendar.occurrences import Series
 from store.calendar.records import MASTER, Answer, Unreadable
+from store.calendar.times import as_time, day_of
 from store.errors import UsageError
 from store.mail.compose.addresses import address_key
 from store.mail.contents import CALENDAR_TYPES
@@ -76,6 +78,26 @@ def _timed(text: str) -> str:
     return root.text
 
 
+def name_occurrences(event: Event, stored: Event | None) -> None:
+    """Some programs name an occurrence by its day, or its midnight. As it stands, that is a second one that day."""
+    series = event if event.master else stored
+    for part in event.parts.values() if series and series.master else ():
+        line = part.first("RECURRENCE-ID")
+        if not (series and line) or as_time(named := event.times.read(line)).time() != time():
+            continue
+        day, zone = day_of(named), as_time(named).tzinfo
+        near = {each.key: as_time(each.start) for each in Series(series).by_rule(day, day, moved=False)}
+        that_day = [
+            key for key, at in near.items() if (at.astimezone(zone) if zone and at.tzinfo else at).date() == day
+        ]
+        if len(that_day) == 1 and series.key_of(named) not in (*near, *(() if series is event else series.parts)):
+            exact = series.naming("RECURRENCE-ID", that_day[0]).with_params({"RANGE": line.param("RANGE") or None})
+            for definition in series.times.definitions_for(exact.text):
+                event.times.define(definition.text)
+            part.put(exact)
+    event.refresh()
+
+
 def judge(invitation: Invitation, stored: Event | None, sender: str, is_own: IsOwn) -> Verdict:
     """`sender` is the message's From."""
     method, event, sender = invitation.method, invitation.event, address_key(sender)
@@ -104,7 +126,7 @@ def judge(invitation: Invitation, stored: Event | None, sender: str, is_own: IsO
     if not cancels and event.master is None and keys_in(stored, event).keys() <= stored.left_out().keys():
         return Verdict(Standing.OUTDATED, reason="That occurrence has been cancelled, or you have deleted it.")
     if _is_older(event, stored, cancels):
-        return Verdict(Standing.OUTDATED, reason="Your calendar has a newer version of this event. Answer that one.")
+        return Verdict(Standing.OUTDATED, reason="Your calendar has a newer version of this event.")
     try:
         result = _cancelled(event, stored) if cancels else _updated(event, stored, is_own)
     except UsageError as problem:
@@ -128,8 +150,13 @@ def _is_older(event: Event, stored: Event, cancels: bool) -> bool:
     """By SEQUENCE and then DTSTAMP. Servers restamp what they store, so a stamp counts only where the two differ."""
 
     def is_older(part: Component, known: Component | None) -> bool:
-        if known is None or sequence_of(part) != sequence_of(known):
-            return known is not None and sequence_of(part) < sequence_of(known)
+        if known is None:  # An occurrence counts its SEQUENCE apart from the series, so that alone proves nothing.
+            series = None if cancels else stored.master
+            return bool(
+                series and sequence_of(part) < sequence_of(series) and part.text_of("DTSTAMP") < series.text_of(SENT_AT)
+            )
+        if sequence_of(part) != sequence_of(known):
+            return sequence_of(part) < sequence_of(known)
         differs = fields.core_of(event, part) != fields.core_of(stored, known) and not cancels
         stamp = known.text_of(SENT_AT) or known.text_of("DTSTAMP")
         return differs and (part.text_of("DTSTAMP") < stamp or (is_cancelled(known) and not is_cancelled(part)))
@@ -168,9 +195,22 @@ def _updated(event: Event, stored: Event, is_own: IsOwn) -> Event:
             is_same |= guests.guest_of(theirs).answer == guests.guest_of(mine).answer
             guests.set_answer(part, theirs, guests.guest_of(mine).answer if is_same else Answer.NONE)
     result.refresh()
+    _keep_single_answers(stored, result, is_own)
     if meetings.is_quiet(stored):
         meetings.quieten(result)
     return result
+
+
+def _keep_single_answers(stored: Event, result: Event, is_own: IsOwn) -> None:
+    """The person's answer for one occurrence is in a part that the organizer's version need not have."""
+    before, after = meetings.answers(stored, is_own), meetings.answers(result, is_own)
+    if MASTER not in after or before.get(MASTER) != after[MASTER]:
+        return
+    for key in sorted(before.keys() - result.parts.keys()):
+        found = Series(result).with_key(key) if before[key] not in (after[MASTER], Answer.NONE) else None
+        is_same = found and (found.start, found.end) == stored.when(stored.parts[key])
+        if is_same and (part := result.detach(key)) and (line := guests.own_line(part, is_own)):
+            guests.set_answer(part, line, before[key])
 
 
 def _cancelled(event: Event, stored: Event) -> Event:
@@ -206,7 +246,10 @@ def _judge_answer(event: Event, stored: Event | None, sender: str, is_own: IsOwn
         listed, answer = guests.own_line(known, address.__eq__), guests.guest_of(theirs).answer
         if listed and guests.guest_of(listed).answer == answer:
             continue
-        if sequence_of(part) < sequence_of(known) or (listed and part.text_of("DTSTAMP") < listed.param(SENT_AT)):
+        # SEQUENCE also rises for what asks for no new answer, such as taking another guest off.
+        is_for_this_time = not part.first(UNTIMED) and event.when(part) == stored.when(known)
+        is_earlier = sequence_of(part) < sequence_of(known) and not is_for_this_time
+        if is_earlier or (listed and part.text_of("DTSTAMP") < listed.param(SENT_AT)):
             return Verdict(Standing.OUTDATED, reason="It answers an earlier version, or there is a newer answer.")
         doubt = doubt or ("" if listed else f"{address} was not invited.")
         own = result.detach(key)

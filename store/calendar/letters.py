@@ -1,8 +1,11 @@
 """A notice about a meeting as mail (RFC 6047)."""
 
-from store.calendar import guests
+from collections.abc import Iterable
+
+from store.calendar import days, guests
 from store.calendar.document import Property
 from store.calendar.editing import repeat_words
+from store.calendar.event import Event
 from store.calendar.meetings import Notice
 from store.calendar.occurrences import Occurrence
 from store.calendar.records import Guest
@@ -17,6 +20,11 @@ from store.mail.text import clean_line
 def _mailbox(guest: Guest, name: str = "") -> Mailbox | None:
     found = read_mailbox(guest.address)
     return found and Mailbox(name or guest.name, found.address)
+
+
+def _days(event: Event, keys: Iterable[str]) -> str:
+    moments = map(event.moment_of, sorted(keys))
+    return ", ".join(days.day_words(Occurrence("", "", each, each).local_start) for each in moments)
 
 
 def as_mail(notice: Notice, name: str, comment: str = "", in_reply_to: str = "") -> Outgoing | None:
@@ -34,7 +42,9 @@ def as_mail(notice: Notice, name: str, comment: str = "", in_reply_to: str = "")
     zone = "" if when.words.endswith("all day") else f" ({when.local_start:%Z})"
     facts = {
         "When": when.words + zone,
+        "In a series": "" if event.master else f"only the one of {_days(event, event.parts)}",
         "Repeats": repeat_words(event),
+        "No longer on": _days(event, notice.dropped),
         "Where": clean_line(event.main.text_of("LOCATION")),
         "Organizer": str(guests.organizer_of(event)),
     }

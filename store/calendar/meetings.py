@@ -25,6 +25,7 @@ class Notice(NamedTuple):
     sender: Guest
     to: list[Guest]
     event: Event
+    dropped: tuple[str, ...] = ()  # The keys of the occurrences that an update leaves out.
 
 
 def _people(part: Component) -> list[Property]:
@@ -92,6 +93,17 @@ def hushed(event: Event) -> Event:
     return result
 
 
+def plainly_spelt(event: Event, addresses: Collection[str]) -> Event:
+    """Outlook writes `MAILTO:Ana@…`. Xandikos does not know its user in that, and then quietly mails nobody."""
+    result = event.copy()
+    for part in result.parts.values():
+        for line in part.all("ORGANIZER", "ATTENDEE"):
+            plain = f"mailto:{guests.address_of(line)}"
+            if line.value != plain == line.value.lower() and guests.address_of(line) in addresses:
+                part.replace([line], [Property.made(line.name, plain, line.params)])
+    return result
+
+
 def _concerns_guests(before: Event, after: Event) -> bool:
     changes = patches.difference(before, after).changes
     return any(each.field not in _PRIVATE and not each.field.startswith("X-") for each in changes)
@@ -110,15 +122,21 @@ def organizers_notices(before: Event | None, after: Event | None, is_own: IsOwn,
     if after is None:
         return
     others = [guest for address, guest in new.items() if not is_own(address)]
-    if fresh := [guest for guest in others if guest.address not in old]:
+    if fresh := [guest for guest in others if before is None or _is_invited_to_more(before, after, guest)]:
         yield from (Notice("REQUEST", "Invitation", organizer, to, theirs) for theirs, to in _by_parts(after, fresh))
     if (
         before
         and (staying := [guest for guest in others if guest.address in old])
         and _changes_more_than_guests(before, after)
     ):
-        for theirs, group in _by_parts(after, staying):
-            yield Notice("REQUEST", "Updated invitation", organizer, group, theirs)
+        dropped_days = tuple(sorted(after.left_out().keys() - before.left_out().keys()))
+        is_moved = before.when(before.main) != after.when(after.main)  # Then all that is left out has a new key.
+        for keys, group in _grouped(after, [guest for guest in staying if guest not in fresh]).items():
+            # As other programs do, it sends a change to single occurrences without the series.
+            if changed := {key for key in keys if _has_news(before, after, key, group)}:
+                theirs = _message(after, keys if MASTER in changed else changed)
+                gone = dropped_days if MASTER in changed and not is_moved else ()
+                yield Notice("REQUEST", "Updated invitation", organizer, group, theirs, gone)
         for guest in staying:  # One who has only single occurrences learns nothing from a series without them.
             lost = _keys_of(before, guest) - _keys_of(after, guest)
             if lost and MASTER not in _keys_of(after, guest):
@@ -138,12 +156,36 @@ def _keys_of(event: Event, guest: Guest) -> frozenset[str]:
     return frozenset(key for key in listed if any(each.address == guest.address for each in listed[key]))
 
 
+def _is_invited_to_more(before: Event, after: Event, guest: Guest) -> bool:
+    """Someone who had single occurrences may now have another, or the series."""
+    former = (before.part_for(key) for key in _keys_of(after, guest))
+    return not all(part and guests.own_line(part, guest.address.__eq__) for part in former)
+
+
+def _has_news(before: Event, after: Event, key: str, group: list[Guest]) -> bool:
+    """Whether a part says something else to these guests. The series also does if its exceptions are others."""
+    if fields.core_of(before, before.part_for(key)) != fields.core_of(after, after.parts[key]):
+        return True
+    if key != MASTER:
+        return False
+    has_lost = bool(before.parts.keys() - after.parts.keys())
+    return has_lost or any(_kept_from(before, guest) != _kept_from(after, guest) for guest in group)
+
+
+def _kept_from(event: Event, guest: Guest) -> set[str]:
+    return event.parts.keys() - _keys_of(event, guest)
+
+
 def _by_parts(event: Event, people: list[Guest]) -> Iterator[tuple[Event, list[Guest]]]:
     """Each guest is sent only the occurrences that they are invited to."""
+    return ((_message(event, keys), group) for keys, group in _grouped(event, people).items())
+
+
+def _grouped(event: Event, people: list[Guest]) -> dict[frozenset[str], list[Guest]]:
     groups: dict[frozenset[str], list[Guest]] = {}
     for guest in people:
         groups.setdefault(_keys_of(event, guest), []).append(guest)
-    return ((_message(event, keys), group) for keys, group in groups.items())
+    return groups
 
 
 def _message(event: Event, keys: Collection[str]) -> Event:

@@ -3,6 +3,7 @@
 from store.calendar import editing, fields, guests, invitations, meetings
 from store.calendar.event import Event, is_cancelled, sequence_of
 from store.calendar.invitations import Standing
+from store.calendar.occurrences import Occurrence
 from store.calendar.records import Answer, Extent
 from store.errors import ShepError, UsageError
 from store.mail.text import clean, clean_line
@@ -52,11 +53,14 @@ class Answers(EventStager):
             judged = Invitations(self._store).judge_message(message)
             (method, invited), verdict = judged.invitation, judged.verdict
             if method != "REQUEST" or verdict.standing not in ANSWERABLE:
-                raise ShepError(f"Message {message} cannot be answered. {verdict.reason or 'It is not an invitation.'}")
+                reason = verdict.reason or "It is not an invitation."
+                if judged.stored and verdict.standing == Standing.OUTDATED:
+                    reason += f" To answer what the calendar has, use `shep rsvp e{judged.stored.id} {answer}`."
+                raise ShepError(f"Message {message} cannot be answered. {reason}")
             event, chosen, current = self._take(plan, judged, calendar, trusted)
             keys = list(current.parts) if invited.master else list(invitations.keys_in(current, invited))
             _answer(plan, event, chosen, current, keys, answer, comment, judged)
-            return f"{_VERBS[answer]} {title(current)}", event
+            return f"{_VERBS[answer]} {title(current)}{_which(invited)}", event
 
         return self._staging(("rsvp", message, answer, comment, calendar), options, fill)
 
@@ -70,7 +74,8 @@ class Answers(EventStager):
             if judged.verdict.result is None:
                 raise ShepError(f"Message {message} was not applied. {judged.verdict.reason}")
             event, _, current = self._take(plan, judged, calendar, trusted)
-            return f"{_APPLYING.get(judged.verdict.standing, 'Add')} {title(current)}", event
+            verb = _APPLYING.get(judged.verdict.standing, "Add")
+            return f"{verb} {title(current)}{_which(judged.invitation.event)}", event
 
         return self._staging(("event apply", message, calendar), options, fill)
 
@@ -94,6 +99,16 @@ class Answers(EventStager):
             return judged.stored.id, chosen, old
         plan.edit(judged.stored.id, chosen, old, result, by_organizer=standing != Standing.ANSWER)
         return judged.stored.id, chosen, result
+
+
+def _which(message: Event) -> str:
+    """For a label, if a message is about less than a whole series."""
+    if message.master:
+        return ""
+    day = Occurrence("", "", *message.when(message.main)).words.partition(",")[0]
+    if message.ranges():
+        return f" from {day} on"
+    return f" on {day}" if len(message.parts) == 1 else f" on {len(message.parts)} days"
 
 
 def _answer(

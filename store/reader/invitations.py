@@ -91,6 +91,7 @@ class Invitations:
             return None
         stored = self._with_uid(invitation.event.uid, account)
         known = Event(stored.shown) if stored and stored.shown else None
+        invitations.name_occurrences(invitation.event, known)
         verdict = invitations.judge(invitation, known, mail.sender[1], self._calendars.is_own)
         if known is None and sequence_of(invitation.event.main) <= self._cancelled_at(invitation.event.uid):
             is_the_one = invitation.method == "CANCEL"

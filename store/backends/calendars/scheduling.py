@@ -58,10 +58,13 @@ def write(server: CalendarBackend, calendar: Collection, name: str, change: Writ
 def _write_own(server: CalendarBackend, calendar: Collection, name: str, change: Write) -> None:
     """A server that will not let a guest lift the hush does not know it, and so answers in spite of it."""
     etag = change.before.etag if change.before else None
+    text = change.after
+    if text and mailed(server, change):
+        text = meetings.plainly_spelt(Event(text), server.addresses).text
     try:
-        server.write(calendar, name, etag, change.after)
+        server.write(calendar, name, etag, text)
     except Rejected as rejection:
-        old, new = _read(change.before.text if change.before else None), _read(change.after)
+        old, new = _read(change.before.text if change.before else None), _read(text)
         if not (rejection.is_organizers and old and new and meetings.hushed(old).text == old.text):
             raise
         server.write(calendar, name, etag, meetings.hushed(new).text)
