@@ -80,5 +80,5 @@ def list_calendars(account: Account = None) -> None:
     output.table(
         [(it.name, it.account or "(this device)", "" if it.writable else "read-only") for it in found], "< < <"
     )
-    for problem in calendars.problems():
+    for problem in (*calendars.problems(), *calendars.lacking()):
         output.note(problem)

@@ -200,6 +200,17 @@ def repeat_words(event: Event) -> str:
         return line.value
 
 
+def repeat_notes(event: Event) -> list[str]:
+    """How a rule that has just been typed was understood."""
+    if not (event.master and (line := event.master.first("RRULE"))):
+        return []
+    rule, start = rules.read_rule(line.value), event.start_of(event.master)
+    notes = [f"It repeats {repeat_words(event)}."]
+    if rule["FREQ"] == ["MONTHLY"] and "BYDAY" not in rule and (day := max(rule.get("BYMONTHDAY", [start.day]))) > 28:
+        notes.append(f"It skips the months that have no day {day}, which 'monthly on the last day' would not.")
+    return notes
+
+
 def occurrence_on(event: Event, typed: str) -> Occurrence:
     """The one that starts on a day, which is typed with a time if there are several."""
     at = parse_moment(typed) if re.search(r"\d:\d\d|\d ?[ap]m\b", typed, re.IGNORECASE) else None

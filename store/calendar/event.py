@@ -8,7 +8,17 @@ from datetime import date, datetime, time, timedelta
 
 from store.calendar.document import Component, Property, calendars
 from store.calendar.records import MASTER, Unreadable
-from store.calendar.times import Times, after, alike, as_time, in_zone_of, read_length, read_value, value_of
+from store.calendar.times import (
+    Times,
+    after,
+    alike,
+    as_time,
+    in_zone_of,
+    is_repeated,
+    read_length,
+    read_value,
+    value_of,
+)
 
 WHEN = ("DTSTART", "DTEND", "DURATION")
 REPEATING = ("RRULE", "RDATE", "EXDATE", "EXRULE")
@@ -73,7 +83,7 @@ class Event:
                 end = after(start, read_length(line.value)) if (line := part.first("DURATION")) else start
             if isinstance(end, datetime) and not isinstance(start, datetime):
                 start = alike(start, end)
-            start, end = sorted((start, alike(end, start)))
+            start, end = sorted((start, alike(end, start)), key=value_of)
             return start, end if isinstance(end, datetime) else max(end, start + timedelta(1))
         except OverflowError:
             raise Unreadable("it ends after the year 9999") from None
@@ -98,7 +108,9 @@ class Event:
             and after(start, read_length(length.value)) == end
         ):
             lines.append(length)
-        elif end != start:
+        elif is_repeated(end):
+            lines.append(Property.made("DTEND", value_of(end)))
+        elif value_of(end) != value_of(start):
             lines.append(times.written("DTEND", end, like and (part.first("DTEND") or like)))
         part.replace(part.all(*WHEN), lines)
         flag = part.first("X-MICROSOFT-CDO-ALLDAYEVENT")

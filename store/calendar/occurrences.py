@@ -11,7 +11,7 @@ from store.calendar import days, rules
 from store.calendar.document import Component
 from store.calendar.event import REPEATING, Event, is_cancelled, sequence_of
 from store.calendar.records import MASTER, Clock, Span, Unreadable
-from store.calendar.times import after, alike, day_of, read_length
+from store.calendar.times import after, alike, day_of, read_length, real
 
 TOO_FREQUENT = f"It repeats more than {rules.MOST_A_DAY} times a day, so it is shown once a day."
 BAD_RULE = "Its rule for repeating cannot be read, so only its first time is shown."
@@ -162,6 +162,6 @@ def _by_library(
         bare.add("RRULE", icalendar.vRecur(rule))
     (series,) = recurring_ical_events.CalendarQuery(bare).series
     try:
-        return [(each.start, each.start + length) for each in series.between(first, last)]
+        return [(each.start, real(each.start) + length) for each in series.between(first, last)]
     except OverflowError:
         raise Unreadable("it repeats beyond the year 9999") from None

@@ -11,12 +11,12 @@ from icalendar.timezone import TZP
 
 from store.calendar.document import Component, Property, parse
 from store.calendar.records import Unreadable
+from store.calendar.zones import definition_of
 from store.mail.calendar import check_zones
 
 _MOMENT = re.compile(r"(\d{4})-?(\d\d)-?(\d\d)(?:T(\d\d):?(\d\d):?(\d\d)?(Z)?|Z)?", re.IGNORECASE | re.ASCII)
 _LABELLED = re.compile(r"\(?(?:UTC|GMT) ?(?:([+-])(\d\d?)[:.]?(\d\d)?)?\)?(.*)")
 _NAMED_ZONES = TZP()  # Not icalendar's shared one, which keeps any zone that a file defines under that zone's name.
-_DEFINED_YEARS = 30
 
 
 @lru_cache(maxsize=256)
@@ -100,8 +100,7 @@ class Times:
         if not isinstance(moment.tzinfo, ZoneInfo) or moment.tzinfo.key in ("UTC", "Etc/UTC"):
             return Property.made(name, value_of(moment))
         if self.definition(zone := moment.tzinfo.key) is None:
-            first, last = date(max(moment.year - 1, 2), 1, 1), date(min(moment.year + _DEFINED_YEARS, 9998), 1, 1)
-            self.define(Timezone.from_tzid(zone, first_date=first, last_date=last).to_ical().decode())
+            self.define(definition_of(moment.tzinfo, moment.year))
         return Property.made(name, value_of(moment.replace(tzinfo=None)), {"TZID": zone})
 
     def define(self, definition: str) -> None:
@@ -174,6 +173,17 @@ def after(start: date, length: timedelta) -> date:
         return (as_time(start) if length.seconds else start) + length
     days = start + timedelta(length.days)
     return (days.astimezone(UTC) + timedelta(seconds=length.seconds)).astimezone(start.tzinfo)
+
+
+def real(moment: date) -> date:
+    """A time that the clocks skip is that much later (RFC 5545 §3.3.5)."""
+    is_zoned = isinstance(moment, datetime) and moment.tzinfo
+    return as_time(moment).astimezone(UTC).astimezone(as_time(moment).tzinfo) if is_zoned else moment
+
+
+def is_repeated(moment: date) -> bool:
+    """Whether the clocks have gone back, and show this time for the second time. Only UTC can say so."""
+    return isinstance(moment, datetime) and moment.utcoffset() != moment.replace(fold=0).utcoffset()
 
 
 def stamp(now: float) -> str:

@@ -1,7 +1,7 @@
 """A rule for repeating, from what a person types: "weekly", "every 2 weeks on mon, thu until 1 June"."""
 
 import re
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 from store.calendar import days
 from store.calendar.rules import MOST_A_DAY, Rule, bounded, read_rule, until_for
@@ -33,6 +33,8 @@ def read_repeat(text: str, start: date) -> Rule | None:
     if text.strip().lower() in NONE:
         return None
     try:
+        if re.search(r"(COUNT|INTERVAL)=(-|0+\b)", text.upper()):  # In a stored rule that stands for no limit.
+            raise ValueError(text)
         if "FREQ=" in text.upper():
             rule = read_rule(text.strip().upper().removeprefix("RRULE:"))
         else:
@@ -56,6 +58,9 @@ def _from_words(phrase: str, start: date) -> Rule:
         rule["UNTIL"], phrase = [day_of(parse_moment(found[1], since))], phrase[: found.start()]
     elif found := re.search(r" (?:for )?([1-9]\d{0,3}) ?(?:times?|x)$", phrase):
         rule["COUNT"], phrase = [int(found[1])], phrase[: found.start()]
+    elif found := re.search(r" for ((?:\d+|a) (?:day|week|month|year)s?)$", phrase):
+        later = parse_moment(f"in {found[1]}", days.midnight(day_of(start)))
+        rule["UNTIL"], phrase = [day_of(later) - timedelta(1)], phrase[: found.start()]
     words = [word for each in phrase.split() for word in _SAME.get(each, each).split() if word not in _FILLERS]
     place = None
     for word, following in zip(words, [*words[1:], ""], strict=True):

@@ -2,18 +2,23 @@
 
 import re
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from zoneinfo import ZoneInfo, available_timezones
 
 import tzlocal
 
 from store.calendar import days
 from store.calendar.times import after, alike, as_time, day_of, named_zone
 from store.errors import UsageError
-from store.query.dates import parse_length, parse_moment
+from store.query.dates import is_month, parse_length, parse_moment
 
 USUAL_LENGTH = timedelta(hours=1)
 NONE = ("", "none", "never", "no", "off")
 _CLOCK = r"\d{1,2}(?:[:.]\d\d)? ?[ap]m|\d{1,2}:\d\d|noon|midnight"
 _RANGE = re.compile(rf"(.*?(?:^| )(?:from )?)({_CLOCK}|\d{{1,2}}) ?(?:-|–|to|until) ?({_CLOCK})( .*)?", re.IGNORECASE)
+_DAYS = re.compile(r"(?:from )?(.+?)(?: ?– ?| (?:-|to|until) )(.+)", re.IGNORECASE)
+_DAYS_OF_A_MONTH = re.compile(
+    r"([a-z]{3,} )?(\d\d?)(?: ?[-–] ?| to )(\d\d?)((?(1)| [a-z]{3,})(?:,? \d{4})?)", re.IGNORECASE
+)
 _ZONED = re.compile(r"(.+) (UTC|[A-Za-z]+/[\w/+-]+)", re.IGNORECASE)
 _OVERNIGHT = timedelta(hours=12)
 
@@ -29,10 +34,10 @@ def local_zone() -> tzinfo:
 
 def read_when(start: str | None, end: str | None, was: tuple[date, date] | None = None) -> tuple[date, date]:
     """`was` are the times until now. A new start keeps the length, and a time with no day keeps the day."""
-    if start is not None and (found := _RANGE.fullmatch(" ".join(start.split()))) and not found[1].endswith("-"):
+    if start is not None and (both := _split_range(" ".join(start.split()))):
         if end:
             raise UsageError(f"{start!r} has an end already, so it cannot end at {end!r} too.")
-        start, end = _ends_of(found)
+        start, end = both
     if (start is None and was is None) or (start is not None and not start.strip()):
         raise UsageError("An event needs a start, such as 'tomorrow 9am' or '3 March'.")
     begins = _moment(start, was and _here(was[0])) if start is not None else was[0] if was else date.min
@@ -41,6 +46,18 @@ def read_when(start: str | None, end: str | None, was: tuple[date, date] | None 
     if was and end is None and isinstance(was[0], datetime) == isinstance(begins, datetime):
         return begins, after(begins, was[1] - was[0])
     return begins, after(begins, USUAL_LENGTH if isinstance(begins, datetime) else timedelta(1))
+
+
+def _split_range(text: str) -> tuple[str, str] | None:
+    if (found := _RANGE.fullmatch(text)) and not found[1].endswith("-"):
+        return _ends_of(found)
+    if (found := _DAYS_OF_A_MONTH.fullmatch(text)) and is_month(found[1] or found[4].split()[0].rstrip(",")):
+        return f"{found[1] or ''}{found[2]}{found[4]}", f"{found[1] or ''}{found[3]}{found[4]}"
+    if found := _DAYS.fullmatch(text):
+        if (year := re.search(r" \d{4}$", found[2])) and not re.search(r"\d{4}", found[1]):
+            raise UsageError(f"{text!r} has the year{year[0]} only at its end; write it for both days")
+        return found[1], found[2]
+    return None
 
 
 def _ends_of(found: re.Match[str]) -> tuple[str, str]:
@@ -63,9 +80,13 @@ def _here(moment: date) -> date:
     return moment.astimezone().date() if isinstance(moment, datetime) and moment.tzinfo else day_of(moment)
 
 
+def _zone_in_any_case(typed: str) -> tzinfo | None:
+    return next((ZoneInfo(name) for name in available_timezones() if name.lower() == typed.lower()), None)
+
+
 def _moment(text: str, on: date | None, zone: tzinfo | None = None, now: float | None = None) -> date:
     if found := _ZONED.fullmatch(text.strip()):
-        text, zone = found[1], named_zone("UTC" if found[2].upper() == "UTC" else found[2])
+        text, zone = found[1], named_zone(found[2]) or _zone_in_any_case(found[2])
         if zone is None:
             raise UsageError(f"{found[2]!r} is not a time zone; write one such as America/New_York")
     moment = parse_moment(text, now, on)
@@ -89,9 +110,11 @@ def _end(text: str, start: date, zone: tzinfo | None) -> date:
         if day_of(start).toordinal() + length.days >= days.LATEST.toordinal():
             raise UsageError(f"{text!r} is too long")
         return after(start, length if isinstance(start, datetime) else max(length, timedelta(1)))
+    at_0, is_at_24 = re.subn(r"(?<![:\d])24:00$", "00:00", text)
     is_near_today = re.search("today|tomorrow|tonight|yesterday|^in |now", text.lower())
     since = None if is_near_today else datetime.combine(_here(start), time()).timestamp()
-    end = _moment(text, day_of(start) if zone else _here(start), zone, since)
+    end = _moment(at_0, day_of(start) if zone else _here(start), zone, since)
+    end += timedelta(is_at_24)
     if isinstance(end, datetime) != isinstance(start, datetime):
         raise UsageError("Give both the start and the end a time of day or, for whole days, neither.")
     if not isinstance(end, datetime):

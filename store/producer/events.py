@@ -33,6 +33,9 @@ class Events(EventStager):
         def fill(plan: EventPlan) -> tuple[str, EventId]:
             chosen = self._calendars.for_new_events(calendar)
             new = editing.new_event(typed, plan.author(chosen.account_id))
+            plan.notes += editing.repeat_notes(new)
+            if not (chosen.account_id or calendar or self._store.config.calendar.default):
+                plan.notes += (f"It is on this device only. {why}" for why in self._calendars.lacking())
             return f"Add {title(new)}, {when(new, MASTER)}", plan.change(None, chosen, None, new)
 
         return self._staging(("event add", typed, calendar), options, fill)
@@ -73,6 +76,7 @@ class Events(EventStager):
                     return label, event
             if typed.start is not None or typed.end is not None:
                 label += f" to {when(rest or new, key if extent == Extent.ONE else MASTER)}"
+            plan.notes += editing.repeat_notes(rest or new) if typed.repeat else []
             result = plan.change(stored, home, old, new)
             if rest:
                 organizer, is_own = guests.organizer_of(rest), self._calendars.is_own

@@ -116,6 +116,11 @@ def parse_moment(text: str, now: float | None = None, on: date | None = None) ->
         if exact := _timestamp(phrase):
             return exact
         rest, clock = _split_clock(phrase.replace("midnight", "00:00"))
+        dotted = re.fullmatch(r"(?:[a-z]+ )*([01]?\d|2[0-3])\.([0-5]\d)", rest)
+        if dotted and clock is None:
+            raise UnclearDate(
+                f"{dotted[1]}.{dotted[2]} could be a time or a date; write {dotted[1]}:{dotted[2]}, or name the month"
+            )
         if rest.startswith("in ") and (later := _shifted(rest.removeprefix("in "), current, 1)):
             if re.search(r"\d ?(?:h|m(?!o)|s)|hour|minute", rest):
                 return later.replace(second=0, microsecond=0)
@@ -155,6 +160,10 @@ def parse_length(text: str) -> timedelta | None:
     except (ValueError, OverflowError):
         raise UsageError(f"{text!r} is too long") from None
     return None if end is None else end - start
+
+
+def is_month(word: str) -> bool:
+    return _named(word.strip().lower(), _MONTHS) is not None
 
 
 def _local(now: float | None) -> datetime:

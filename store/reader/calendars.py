@@ -92,6 +92,15 @@ class Calendars:
         }
         return [f"The calendar of {name}: {text}" for name, text in said.items() if text]
 
+    def lacking(self) -> list[str]:
+        """For each account whose server has answered, and has nowhere to put an event."""
+        served = {each.account_id for each in self.all() if each.writable}
+        return [
+            f"The server of {each.name} has no calendar that takes events. Make one there, and run `shep sync`."
+            for each in self._with_server.values()
+            if each.settings.enabled and each.id not in served and self.found(each.id).last_sync
+        ]
+
     def scheduled_addresses(self, calendar: Calendar) -> list[str]:
         """The person's addresses for which the calendar's server mails people itself."""
         if calendar.account_id is None:

@@ -11,11 +11,12 @@ from msgspec.structs import replace
 
 from store.accounts.secrets import get_calendar_password
 from store.accounts.settings import CalDav, Secret
+from store.actions import states
 from store.backends.calendars import dav, homes, pulling
 from store.backends.calendars.backend import CalendarBackend, Delta, ETags, NotSent, Rejected
 from store.backends.calendars.wire import Reply, Wire
 from store.backends.session import Pulled, Reach, Session
-from store.disk import cards, collections
+from store.disk import cards, collections, events, find_rows
 from store.errors import Health, LoginRefused, Refusal, ShepError, TryLater
 from store.threads import at_once
 
@@ -127,6 +128,7 @@ class CalDavBackend(CalendarBackend):
             listings = at_once(lambda home: self._list(home, found), places)
         stored = self._note_collections(found, listings)
         self.found = found
+        self._follow_moves([each for each, now in stored if now and not each.contacts])
         deltas = [Delta(replace(each, listed=False), [], list(self.known(each))) for each, now in stored if now is None]
         for collection, now in stored:
             if now and (is_afresh or not now.stamp or now.stamp != collection.stamp):
@@ -151,6 +153,24 @@ class CalDavBackend(CalendarBackend):
             advice = "" if passing else " To do without them, set contacts = false in the account's caldav."
             self.report.leave_out("calendar contacts", f"The contacts were not read: {error}{advice}", passing)
             return None
+
+    def _follow_moves(self, listed: list[collections.Collection]) -> None:
+        """A calendar is the same under another host's name. Its events that no server has yet go there too."""
+        by_path = {urlsplit(each.url).path: each.id for each in listed}
+        with self.db.read():
+            former = (
+                each for each in collections.of_account(self.db, self.account.id) if each.id not in by_path.values()
+            )
+            moved = {each.id: by_path[path] for each in former if (path := urlsplit(each.url).path) in by_path}
+            rows = find_rows.of_kinds(self.db, ["event-create"], states.OPEN) if moved else []
+        if not rows or len(by_path) < len(listed):
+            return
+        from store.actions.kinds.event import EventAction  # An idle sync does without.
+
+        with self.db.write():
+            for new in events.by_id(self.db, (row.action_as(EventAction).event for row in rows)).values():
+                if (to := moved.get(new.calendar)) and new.etag is None and not events.named(self.db, to, new.name):
+                    events.place(self.db, new.id, to, new.name)
 
     def _save(self, collection: collections.Collection) -> None:
         with self.db.write(durable=False):
