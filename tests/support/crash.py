@@ -2,14 +2,17 @@
 
 import os
 import signal
+import socket
 import traceback
 import warnings
 from contextlib import contextmanager
+from http.client import HTTPConnection
 from itertools import count
 
 from store.backends.imap.wire import Wire
 from store.backends.smtp.client import Smtp
 from store.disk.database import Database
+from store.owner import sync
 
 
 def killed_at(world, boundary, work):
@@ -30,6 +33,13 @@ def killed_at(world, boundary, work):
     return code != 0
 
 
+def sync_in_turn(store):
+    """For a child. An account's mail and its calendars have a thread each, which would make the boundaries race."""
+    together = sync.side_by_side
+    sync.side_by_side = lambda owners, work: [together([owner], work)[0] for owner in owners]
+    sync.sync(store)
+
+
 def _arm(boundary):
     passed = count()
 
@@ -47,7 +57,7 @@ def _arm(boundary):
 
         setattr(owner, name, wrapped)
 
-    write, send = Database.write, Wire.write
+    write, send, request = Database.write, Wire.write, HTTPConnection.request
 
     @contextmanager
     def commit(db, *arguments, **options):
@@ -67,7 +77,13 @@ def _arm(boundary):
             wire.socket.recv(1, 2)  # Peeks: the server has acted, and its reply is still unread.
             reach()
 
-    Database.write, Wire.write = commit, command
+    def http(connection, method, *arguments):
+        request(connection, method, *arguments)
+        if method in ("PUT", "DELETE"):
+            connection.sock.recv(1, socket.MSG_PEEK)
+            reach()
+
+    Database.write, Wire.write, HTTPConnection.request = commit, command, http
     for name in ("link", "rename", "unlink", "replace"):
         after(os, name)
     for name in ("envelope", "data"):

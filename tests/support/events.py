@@ -18,6 +18,7 @@ SERVERS = ["radicale", *(pytest.param(kind, marks=WITH_REAL_SERVERS) for kind in
 MONDAY = date.today() + timedelta(14 - date.today().weekday())
 """In the future, since servers mail nobody about the past."""
 BOSS = "olga@elsewhere.example"
+PARTSTATS = {"yes": "ACCEPTED", "maybe": "TENTATIVE", "no": "DECLINED", "unanswered": "NEEDS-ACTION", None: None}
 
 
 def day(offset=0):
@@ -70,10 +71,11 @@ def answer_of(event, address):
     return next(line.params.get("PARTSTAT") for line in lines if line.lower() == f"mailto:{address}")
 
 
-def notices(world):
-    """(method, recipients, first VEVENT) of all the mail that Shep and the calendar's server have sent."""
+def notices(world, since=(0, 0)):
+    """(method, recipients, first VEVENT) of the mail from Shep and from the calendar's server, past so many each."""
     found = []
-    for _, recipients, data in [*(world.smtp.delivered if world.smtp else ()), *world.dav.mailed]:
+    own, servers = world.smtp.delivered if world.smtp else [], world.dav.mailed if world.dav else []
+    for _, recipients, data in [*own[since[0] :], *servers[since[1] :]]:
         parts = email.message_from_bytes(data, policy=email.policy.default).walk()
         read = icalendar.Calendar.from_ical(
             next(p for p in parts if p.get_content_type() == "text/calendar").get_content()
