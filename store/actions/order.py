@@ -33,6 +33,13 @@ def runnable(rows: Iterable[Row], withheld: Container[RowId], paused: Container[
             yield row
 
 
+def pairs(rows: Iterable[Row]) -> list[tuple[Row, Row]]:
+    """Among these, the two halves of each move or split of an event. Either alone would lose or double it."""
+    on_events = {row.id: row for row in rows if row.action.event_id()}
+    linked = ((on_events[row.after], row) for row in on_events.values() if row.after and row.after in on_events)
+    return [(first, second) for first, second in linked if first.action.event_id() != second.action.event_id()]
+
+
 def behind_copies(rows: Iterable[Row], copies: Sequence[Row]) -> dict[RowId, Row]:
     """Each row that would destroy mail of which an earlier one of `copies` has yet to make its copy, with that one."""
     first = {row.action.copied() or row.message: row for row in sorted(copies, key=lambda row: -row.id)}

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from store.actions import registry, states
+from store.actions import order, registry, states
 from store.actions.action import Row
 from store.disk.database import Database
 from store.disk.sql import EACH, IS_OPEN, each, state_in
@@ -37,6 +37,15 @@ def of_group(db: Database, group: GroupId, wanted: Iterable[State] = _ANY) -> li
 def behind(db: Database, rows: Iterable[Row], wanted: Iterable[State] = _ANY) -> list[Row]:
     """Those that wait, or waited, for one of these."""
     return load(db, f"after IN {EACH} AND +{state_in(wanted)}", each(row.id for row in rows))
+
+
+def pairs_with(db: Database, rows: Iterable[Row]) -> list[tuple[Row, Row]]:
+    """The `order.pairs` that these are halves of."""
+    if not (ours := {row.id: row for row in rows if row.action.event_id()}):
+        return []
+    kin = by_id(db, (row.after for row in ours.values())) + behind(db, ours.values())
+    found = order.pairs([*kin, *ours.values()])
+    return [(first, second) for first, second in found if first.id in ours or second.id in ours]
 
 
 def in_state(db: Database, account: AccountId, wanted: Iterable[State]) -> list[Row]:

@@ -150,6 +150,8 @@ def abandon(db: Database, rows: Sequence[Row], state: State, reason: str | None 
         # The upload of a move between accounts would be a copy that nobody asked for.
         first_halves = (row.after for row in ended if row.action.is_second_half)
         abandon(db, find_rows.by_id(db, first_halves, states.UNSTARTED), state, reason)
+        unstarted = states.UNSTARTED if state == State.FAILED else (*states.UNSTARTED, State.FAILED)
+        abandon(db, [first for first, _ in find_rows.pairs_with(db, ended) if first.state in unstarted], state, reason)
         _spare_originals(db, [row for row in ended if row.action.copied()], outcome)
         _spare_unfiled(db, [row for row in ended if row.action.files_mail], outcome)
     return ended
@@ -159,7 +161,9 @@ def _abandon_dependents(db: Database, ended: list[Row], state: State, outcome: s
     waiting = states.UNSTARTED if state == State.FAILED else (*states.UNSTARTED, State.FAILED)
     dependents = find_rows.behind(db, ended, waiting)
     undos = {group.id for group in groups.by_id(db, (row.group for row in dependents)) if group.undoes}
-    abandon(db, [row for row in dependents if state == State.CANCELLED or row.group in undos], State.CANCELLED)
+    halves = {second.id for _, second in find_rows.pairs_with(db, dependents)}  # A retry needs both.
+    needless = (row for row in dependents if state == State.CANCELLED or (row.group in undos and row.id not in halves))
+    abandon(db, list(needless), State.CANCELLED)
     for row in dependents:
         if row.state in waiting:
             abandon(db, [row], State.FAILED, f"It depends on q{row.after}, which {outcome}")

@@ -5,9 +5,9 @@ from contextlib import ExitStack
 
 from store.actions import states
 from store.actions.action import Row
-from store.disk import queue
+from store.disk import find_rows, queue
 from store.disk.store import Store
-from store.errors import TryLater
+from store.errors import ShepError, TryLater
 from store.producer.recovery import named_rows
 from store.terms import State
 
@@ -39,4 +39,12 @@ def _locked_rows(store: Store, names: Sequence[str], locks: ExitStack) -> list[R
                 f"`shep undo g{rows[0].group}` works meanwhile; or try again when the sync is done."
             )
     with store.db.read():
-        return named_rows(store, names, CANCELLABLE, "cancel")
+        rows = named_rows(store, names, CANCELLABLE, "cancel")
+        for first, second in find_rows.pairs_with(store.db, rows):
+            has_begun = first.state not in (*CANCELLABLE, State.CANCELLED)
+            if has_begun and first.action.is_relied_on and second.state == State.QUEUED:
+                raise ShepError(
+                    f"q{first.id} has cut the series short, so its later occurrences would be lost without "
+                    f"q{second.id}. `shep undo g{first.group}` takes both back."
+                )
+        return rows

@@ -15,7 +15,7 @@ def reasons(db: Database, rows: Sequence[Row]) -> dict[RowId, str]:
     """Why each of these queued rows waits, for those that do."""
     destroying = [row for row in rows if row.action.destroys(row.message)]
     found = _behind_copies(db, destroying) | _behind_unfinished_moves(db, destroying) if destroying else {}
-    return _behind_changes_to_the_source(db, rows) | found
+    return _behind_changes_to_the_source(db, rows) | _behind_changes_to_the_other_half(db, rows) | found
 
 
 def refusals(db: Database, rows: Sequence[Row]) -> dict[RowId, str]:
@@ -72,6 +72,16 @@ def _behind_changes_to_the_source(db: Database, rows: Sequence[Row]) -> dict[Row
         for upload, original in uploads.items()
         for row in active.get(original, ())
         if row.id < upload and any(row.action.folders())
+    }
+
+
+def _behind_changes_to_the_other_half(db: Database, rows: Sequence[Row]) -> dict[RowId, str]:
+    """The first half of a pair looks at the event of the second, so that has to be as it was shown."""
+    return {
+        first.id: f"Waiting for q{row.id}, an earlier change to this event"
+        for first, second in find_rows.pairs_with(db, rows)
+        for row in find_rows.on_subject(db, second.action.own_subject() or "", states.ACTIVE)
+        if row.id < first.id and first.state == State.QUEUED
     }
 
 

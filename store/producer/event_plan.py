@@ -130,7 +130,8 @@ class EventPlan:
         """The first row has cut a series short, and a later one makes this event of the rest."""
         cut = self._event_rows[0]
         if isinstance(cut.action, EventEdit):
-            cut.action = replace(cut.action, successor=event)
+            uncut = events.shown(self._db, [cut.action.event])[cut.action.event]
+            cut.action = replace(cut.action, successor=event, uncut=uncut)
 
     def _with_own_values(self, event: EventId, patch: Patch) -> Patch:
         """Earlier rows may yet run, fail or be cancelled. Whichever value that leaves, it is not another device's."""

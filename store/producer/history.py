@@ -120,6 +120,10 @@ class History(Stager):
         halves = [row for row in self._ours(find_rows.behind(db, uploads.values())) if row.action.is_second_half]
         rows = sorted({row.id: row for row in (*rows, *halves)}.values(), key=lambda row: row.id)
         view = view_for(self._store, rows)
+        for pair in find_rows.pairs_with(db, rows):  # The rows behind the first half are skipped with it.
+            if not all(row in rows and row.id not in newer and self._applies(row, view) for row in pair):
+                skipped[Skipped.NEWER_WINS if any(row.id in newer for row in pair) else Skipped.NO_LONGER_SO] += 1
+                rows = [row for row in rows if row.id != pair[0].id]
         for row in rows:
             action, half = row.action, view.second_halves.get(row.id)
             if action.is_second_half and row.after in uploads:

@@ -100,7 +100,9 @@ class Recovery(Stager):
 
     def _still_wanted(self, rows: list[Row], done: str) -> list[Row]:
         halves = [row for row in find_rows.behind(self._db, rows) if row.action.is_second_half]
-        newer: set[RowId | None] = set(overridden(self._db, rows + halves))
+        pairs = [pair for pair in find_rows.pairs_with(self._db, rows) if pair[0].state == State.FAILED]
+        newer: set[RowId | None] = set(overridden(self._db, rows + halves + [row for pair in pairs for row in pair]))
+        newer.update([row.id for pair in pairs if newer & {pair[0].id, pair[1].id} for row in pair])
         newer.update(half.after for half in halves if half.id in newer or half.state == State.CANCELLED)
         wanted = [row for row in rows if row.undone_by is None and row.id not in newer]
         if not wanted:
@@ -109,8 +111,9 @@ class Recovery(Stager):
         return wanted
 
     def _with_kin(self, rows: list[Row], state: State) -> list[Row]:
-        """With both halves of a move between accounts, and the rows that were parked or held behind them."""
+        """With both halves of a move or a split, and the rows that were parked or held behind them."""
         first_halves = find_rows.by_id(self._db, (row.after for row in rows if row.action.is_second_half), [state])
+        first_halves += (first for first, _ in find_rows.pairs_with(self._db, rows) if first.state == state)
         rows = [row for row in first_halves if row.undone_by is None] + rows
         behind = [row for row in find_rows.behind(self._db, rows, [state]) if row.undone_by is None]
         return list({row.id: row for row in rows + behind}.values())

@@ -9,11 +9,12 @@ from store.actions import states
 from store.actions.action import NewRow, Row, Skipped, View, append_rows
 from store.actions.kinds.folder_delete import FolderDelete
 from store.actions.kinds.set_flags import SetFlags
+from store.actions.order import pairs
 from store.disk import events, folders, queue
 from store.disk.projection import viewed_placements
 from store.disk.store import Store
 from store.producer.precedence import overridden
-from store.terms import FolderId, MessageId, RowId, State
+from store.terms import EventId, FolderId, MessageId, RowId, State
 
 
 def view_for(store: Store, rows: Sequence[Row], others: Sequence[Row] = ()) -> View:
@@ -39,10 +40,14 @@ class Undoing:
         self._reversed_by_return: set[RowId] = set()
         self._newer = overridden(store.db, rows)
         halves = {row.after: row for row in rows if row.action.is_second_half}
+        for pair in pairs(rows):
+            # The mail about it goes or stays with it.
+            letters = [row for row in rows if not row.action.event_id()]
+            rows = letters if self._undo_pair(*pair) else []
 
         left_alone = {row.id for row in rows if row.id in self._newer and not row.action.without(self._newer[row.id])}
         left_alone |= self._moved_on(rows, halves)
-        self.skipped[Skipped.NEWER_WINS] = len(left_alone)
+        self.skipped[Skipped.NEWER_WINS] += len(left_alone)
         # A move between accounts whose copy has to stay is left whole. Ending its removal would double the message.
         left_alone.update(half.id for upload, half in halves.items() if upload in left_alone)
         if redoing:  # A return that has made its upload is finished and then reversed, so that undo finds a whole move.
@@ -69,6 +74,31 @@ class Undoing:
                 self._reverse(row, view)
         self._cancel(undispatched)
         self.skipped = +self.skipped
+
+    def _undo_pair(self, first: Row, second: Row) -> bool:
+        """Both halves or neither. Returns which."""
+        if first.id in self._newer or second.id in self._newer:
+            self.skipped[Skipped.NEWER_WINS] += 1
+            return False
+        view, inverses = view_for(self._store, [first, second]), list[NewRow]()
+        dispatched = [row for row in (first, second) if row.state not in states.UNDISPATCHED]
+        for row in dispatched:
+            if isinstance(found := row.action.undo(row, view), Skipped):
+                self.skipped[found] += 1
+                return False
+            inverses += found
+        self._cancel([row for row in (first, second) if row.state in states.UNDISPATCHED])
+        self.undone += dispatched
+        unknown = [row.id for row in dispatched if row.state in states.IN_FLIGHT]
+        self.waiting += len(unknown)
+        # An event is deleted only once what it holds is back in the other.
+        inverses.sort(key=lambda each: view.events.get(each.action.event_id() or EventId(0)) is None)
+        if len(inverses) > 1:  # They run whatever an unknown result turns out to be, which does no harm.
+            inverses[1].after_index = 0
+        elif inverses and first.id in unknown:
+            inverses[0].after = first.id
+        append_rows(self.inverses, inverses)
+        return True
 
     def _moved_on(self, rows: list[Row], halves: dict[RowId | None, Row]) -> set[RowId]:
         """The uploads of unfinished moves between accounts whose copy has left its target since."""

@@ -136,6 +136,7 @@ class Simulation:
         licence.asked |= {value: set(licence.seen) for value in decision.values}
         if decision.removes or decision.is_pair or decision.tag[0] == "i":  # An update may have to replace it whole.
             licence.removable.add(decision.tag)
+        licence.thinned.update(tag for tag, _ in decision.removes)
         self.deleted |= decision.removes
         self.oracle.named.update((decision.tag, address) for address in decision.mails)
 
@@ -157,7 +158,9 @@ class Simulation:
             name = self.random.choice(FIELDS[:2] if tag[0] == "s" else FIELDS)
             typed = Typed(**{"start" if name == "time" else name: (value := self.fresh(name))})
             is_pair = which.extent == Extent.LATER
-            self.stage(install, tag, lambda it: install.events.edit(item.event, typed, which, it), value, False, is_pair)
+            self.stage(
+                install, tag, lambda it: install.events.edit(item.event, typed, which, it), value, False, is_pair
+            )
 
     def invite(self, install):
         if item := self.pick(install, "m"):
@@ -281,7 +284,7 @@ class Simulation:
             replaced |= read if value in decision.values or not decision.values else set()
         if not decision.values:  # An undo, which is now to overwrite them.
             install.licence.undone |= read
-        if decision.is_pair and "Retry" in reason:
+        if decision.is_pair and re.search("Retry to (go ahead|add yours)", reason):
             self.forced.add(decision.tag)
         if "would mail" in reason:
             self.oracle.named.update((decision.tag, each) for each in (*GUESTS, BOSS) if each in reason)
@@ -348,7 +351,20 @@ class Simulation:
         self.sync(install, push_only=True)
 
     def stumble(self, install):
-        faults = ("offline", "request", "request", "reply", "reply", "reply", "race", "race", "smtp", "403", "500", "503")
+        faults = (
+            "offline",
+            "request",
+            "request",
+            "reply",
+            "reply",
+            "reply",
+            "race",
+            "race",
+            "smtp",
+            "403",
+            "500",
+            "503",
+        )
         self.sync(install, self.random.choice(faults))
 
     def run(self):
@@ -368,7 +384,8 @@ class Simulation:
             print("End", "AB"[self.installs.index(install)])
             tried = set()
             while self.sync(install) or install.rows():
-                assert (rows := install.rows("held", *PARKED)), "A row waits for nothing that a person can see to"
+                rows = install.rows("held", *PARKED)
+                assert rows, "A row waits for nothing that a person can see to"
                 if (row := rows[0]).state == "held":
                     self.approve(install)
                 else:

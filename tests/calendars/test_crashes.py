@@ -291,7 +291,7 @@ def finish(case, group, undo):
 @pytest.mark.parametrize(("kind", "home"), pairs())
 def test_a_kill_at_any_boundary_loses_doubles_and_mails_twice_nothing(world_with, record_property, home, kind, undo):
     world = world_with(home)
-    for rounds, boundary in enumerate(range(200), 1):
+    for boundary in range(200):
         case = kind(world, boundary)
         group = case.stage().staged.group
         killed = killed_at(world, boundary, lambda: sync_in_turn(world.store))
@@ -299,7 +299,7 @@ def test_a_kill_at_any_boundary_loses_doubles_and_mails_twice_nothing(world_with
         finish(case, group, undo)
         if not killed:
             break
-    record_property("kills", rounds - 1)
+    record_property("kills", boundary)
     assert boundary > 5 and not killed and doctor.check(world.store) == []
 
 

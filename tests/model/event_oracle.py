@@ -57,7 +57,7 @@ class Licence:
         self.asked = {}  # Each value that may be written, with those that it may replace.
         self.undone = set()
         self.overwritten = defaultdict(set)  # By each value that was written.
-        self.removable = set()  # Tags.
+        self.removable, self.thinned = set(), set()  # Tags. Of the latter, some occurrences were deleted.
 
 
 class Oracle:
@@ -90,7 +90,8 @@ class Oracle:
         self.left |= before.keys() - after.keys()
         for place, old in before.items() if licence else ():
             if place not in after:
-                assert old.tag in licence.removable and old.values <= licence.seen, f"{old} was deleted unseen"
+                is_seen = old.values <= licence.seen or (after and old.tag in licence.thinned)
+                assert old.tag in licence.removable and is_seen, f"{old} was deleted unseen"
                 continue
             for field in FIELDS:
                 was, now = ((old.tag, getattr(cell, field)) for cell in (old, after[place]))

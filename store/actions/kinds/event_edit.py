@@ -8,7 +8,7 @@ from store.actions.action import NewRow, Row, Skipped, View
 from store.actions.kinds.event import EventAction, changed_nothing, write_of
 from store.calendar.event import Event
 from store.calendar.fields import BOOKKEEPING
-from store.calendar.patches import merge, sets_anything
+from store.calendar.patches import differences, merge, sets_anything
 from store.calendar.records import Patch, Unreadable
 from store.terms import EventId
 
@@ -17,7 +17,8 @@ class EventEdit(EventAction, frozen=True, tag="event-edit"):
     patch: Patch
     base: str | None = None  # The ETag that the server's version had when it was staged.
     by_organizer: bool = False  # It applies the organizer's own message, so they need not hear of it.
-    successor: EventId | None = None  # The event that takes over the occurrences that it cuts off.
+    successor: EventId | None = None  # The event that takes over the occurrences that it cuts off,
+    uncut: str | None = None  # and the series from which that was copied.
 
     @property
     def is_relied_on(self) -> bool:
@@ -49,12 +50,15 @@ class EventEdit(EventAction, frozen=True, tag="event-edit"):
             made = replace(made, changes=tuple(merge(Event(write.before.text), made).changed))
         if (patch := _still_possible(now := view.events.get(self.event), made.inverse())) is None:
             return Skipped.NO_LONGER_SO
-        inverse = replace(self, patch=patch, mails=(), base=None, successor=None)
+        inverse = replace(self, patch=patch, mails=(), base=None, successor=None, uncut=None)
         view.events[self.event] = inverse.predict_event(now)
         return [NewRow(row.account, inverse)]
 
     def can_redo(self, row: Row, view: View) -> bool:
-        return _still_possible(view.events.get(self.event), self.patch) == self.patch
+        now = view.events.get(self.event)
+        return _still_possible(now, self.patch) == self.patch and not (
+            self.uncut and differences(self.uncut, now or "")
+        )
 
 
 def _still_possible(text: str | None, patch: Patch) -> Patch | None:

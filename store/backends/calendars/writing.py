@@ -7,12 +7,14 @@ from msgspec.structs import replace
 
 from store.actions.action import Row
 from store.actions.kinds.event import EventAction, Resource, Write, Written
+from store.actions.kinds.event_delete import EventDelete
 from store.backends.calendars import scheduling
 from store.backends.calendars.backend import CalendarBackend, NotSent, Rejected
 from store.backends.handler import Again, Done, Handler, Later, Outcome, Outcomes, Ready, Refused, Uncertain, receipts
 from store.backends.session import Reach
+from store.calendar.patches import differences
 from store.calendar.records import Unreadable
-from store.disk import collections, event_view, events, find_rows, queue
+from store.disk import collections, event_view, events, find_rows, groups, queue
 from store.errors import BadConfig, LoginRefused, Refusal
 from store.terms import RowId, State
 
@@ -20,6 +22,7 @@ A = TypeVar("A", bound=EventAction)
 
 _MOST_RACES = 3
 DONE_ELSEWHERE = "The calendar had this change already, so another device has probably sent the same mail"
+CUT_ELSEWHERE = "Another device has ended the series there too, and may have gone on with it. Retry to add yours anyway"
 
 
 class Unchanged:
@@ -72,14 +75,15 @@ class Writing(Handler[CalendarBackend], Generic[A]):
         if isinstance(after, Unchanged):
             late = row.dispatch_as(Write) if row.dispatch else None
             return Done(Written(found, late, is_own=bool(late and scheduling.has_its_stamp(late, found))))
+        objection: Outcome | None = after if isinstance(after, Refused) else None
         if not isinstance(after, Refused):
             write = Write(found, after)
-            if (objection := self._untold_mail(server, row, write)) is None:
-                return Ready(write)
-            after = objection
+            objection = _against_the_removal(server, row) or self._untold_mail(server, row, write)
+        if objection is None:
+            return Ready(write)
         with server.db.write():
             _confirm(server, row, found, keep=True)
-        return after
+        return objection
 
     def _untold_mail(self, server: CalendarBackend, row: Row, write: Write) -> Refused | None:
         """Another device may have added guests, or the server may have begun to mail people."""
@@ -166,7 +170,38 @@ class Writing(Handler[CalendarBackend], Generic[A]):
                 server.report.park(
                     queue.transition(server.db, letters, State.NEEDS_REVIEW, DONE_ELSEWHERE), DONE_ELSEWHERE
                 )
+                if not written.is_own and row.action.is_relied_on and not find_rows.is_insisted_on(server.db, row):
+                    rest = [each for each in behind if each.action.event_id()]
+                    server.report.park(queue.abandon(server.db, rest, State.FAILED, CUT_ELSEWHERE), CUT_ELSEWHERE)
                 queue.announce(server.db)
+
+
+def _against_the_removal(server: CalendarBackend, row: Row) -> Refused | Later | None:
+    """The first half of a move would double an event that the second half then cannot take away."""
+    db = server.db
+    with db.read():
+        second = next((second for first, second in find_rows.pairs_with(db, [row]) if first.id == row.id), None)
+        if second is None or not isinstance(action := second.action, EventDelete) or find_rows.is_insisted_on(db, row):
+            return None
+        is_undo = groups.get(db, row.group).undoes is not None
+    stored, calendar = _place(server, second)
+    found = Resource(stored.etag, stored.confirmed) if stored.etag and stored.confirmed else None
+    if calendar.account == _place(server, row)[1].account:  # Of another home, the index is all that it has.
+        if isinstance(read := _look(server, [second])[second.id], Refusal):
+            return Later(f"The server would not show the event: {read}") if read.will_pass else None
+        found = read
+    if found is None:
+        if is_undo and not (stored.etag or stored.gone):  # What was undone in flight has never made it.
+            return None
+        said = f"e{action.event} is not in {calendar.name}. Another device may have moved or deleted it"
+    elif found.etag == action.base or not (changes := differences(action.text, found.text)):
+        return None
+    else:
+        said = f"Another device has changed e{action.event}: {'; '.join(changes[:3])}"
+    with db.write():
+        queue.insist(db, [row])
+        queue.rewrite(db, second, replace(action, base=found.etag if found else None))
+    return Refused(f"{said}. Retry to go ahead all the same")
 
 
 def _after_rejection(

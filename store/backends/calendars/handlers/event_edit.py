@@ -10,7 +10,7 @@ from store.backends.calendars.writing import Unchanged, Writing
 from store.backends.handler import Refused
 from store.calendar.event import Event
 from store.calendar.fields import GUEST, is_core
-from store.calendar.patches import Merged, merge, sets_anything
+from store.calendar.patches import Clash, Merged, differences, merge, sets_anything
 from store.calendar.records import Patch, Unreadable
 
 _MOST_TOLD = 3
@@ -26,10 +26,12 @@ class EditHandler(Writing[EventEdit]):
         if found is None:
             return Refused(f"The event is no longer in the calendar. {again} puts it back, with your change")
         event, changed, clashes = merge(Event(found.text), action.patch)
+        if changed and not clashes and action.uncut:  # The later occurrences would lose another device's change.
+            clashes = [Clash(words) for words in differences(action.uncut, found.text)]
         if not clashes:
             return event.text if changed else Unchanged()
         said = f"Another device has changed it too: {'; '.join(each.words for each in clashes[:_MOST_TOLD])}"
-        if not all(each.change for each in clashes):
+        if action.successor or not all(each.change for each in clashes):
             return Refused(f"{said}. Cancel this, and make the change again")
         seen = {each.change: each.found for each in clashes}
         changes = (
