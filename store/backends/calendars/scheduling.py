@@ -1,5 +1,6 @@
 """Writes to a server that mails people about what is written, so that it mails only those whom it is meant to."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 from store.actions.kinds.event import EventAction, Resource, Write
@@ -33,8 +34,10 @@ def can_hush(server: CalendarBackend, write: Write, alone: bool) -> bool:
     return organizer is not None and organizer.address not in server.addresses
 
 
-def write(server: CalendarBackend, calendar: Collection, name: str, change: Write, alone: bool) -> Refusal | None:
-    """Returns the server's objection, if it has one.
+def write(
+    server: CalendarBackend, calendar: Collection, name: str, change: Write, alone: bool, replacing: Callable[[], None]
+) -> Refusal | None:
+    """Returns the server's objection, if it has one. It calls `replacing` before it deletes what is to be made anew.
 
     A guest's copy that the organizer has changed is written hushed, or Cyrus would answer them. Then the hush is
     lifted, so that later answers do go out.
@@ -44,14 +47,14 @@ def write(server: CalendarBackend, calendar: Collection, name: str, change: Writ
             _write_own(server, calendar, name, change)
             return None
         hushed = meetings.hushed(Event(change.after)).text if mailed(server, change) else change.after
-        _write_organizers(server, calendar, name, change.before, hushed)
+        _write_organizers(server, calendar, name, change.before, hushed, replacing)
     except Refusal as refusal:
         return refusal
     if hushed != change.after:
         with suppress(Refusal, NotSent, LoginRefused, Unreadable):
             if isinstance(found := server.read(calendar, [name]).get(name), Resource):
                 meetings.hand_over(event := Event(found.text))
-                _write_organizers(server, calendar, name, found, event.text)
+                _write_organizers(server, calendar, name, found, event.text, replacing)
     return None
 
 
@@ -71,7 +74,12 @@ def _write_own(server: CalendarBackend, calendar: Collection, name: str, change:
 
 
 def _write_organizers(
-    server: CalendarBackend, calendar: Collection, name: str, before: Resource | None, text: str
+    server: CalendarBackend,
+    calendar: Collection,
+    name: str,
+    before: Resource | None,
+    text: str,
+    replacing: Callable[[], None],
 ) -> None:
     """Xandikos lets no guest change a meeting, even as its organizer has. There it is deleted and made anew."""
     try:
@@ -79,6 +87,7 @@ def _write_organizers(
     except Rejected as rejection:
         if not (rejection.is_organizers and before):
             raise
+    replacing()
     server.write(calendar, name, before.etag, None)
     try:
         try:
