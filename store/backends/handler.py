@@ -89,7 +89,10 @@ class Handler(Generic[B]):
         raise NotImplementedError
 
     def verify(self, server: B, rows: Sequence[Row]) -> Outcomes:
-        """Settles dispatched rows whose reply was lost, from what the server holds."""
+        """Settles dispatched rows whose reply was lost, from what the server holds.
+
+        It only reads. `Ready` is for a row that is half done, and has the rest dispatched and sent.
+        """
         raise NotImplementedError
 
     def apply(self, server: B, rows: Sequence[Row]) -> None:

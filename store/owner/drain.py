@@ -54,7 +54,20 @@ def recover(owner: Owner) -> None:
         outcomes = all_of((row for row in running.rows if row.dispatch is None), Again())
         if not outcomes and running.backend not in owner.backends:
             outcomes = all_of(running.rows, Uncertain("It may have been done, and its server has left the settings"))
-        _settle(owner, running, outcomes or _ask(running, running.handler.verify))
+        outcomes = outcomes or _ask(running, running.handler.verify)
+        _settle(owner, running, outcomes | _send_the_rest(owner, running, outcomes))
+
+
+def _send_the_rest(owner: Owner, batch: Batch, outcomes: Outcomes) -> Outcomes:
+    """A row that is half done stays running. In the queue again, an undo or a cancel would leave it so."""
+    if not (rest := {row: outcome.dispatch for row, outcome in outcomes.items() if isinstance(outcome, Ready)}):
+        return {}
+    rows = [row for row in batch.rows if row.id in rest]
+    for row in rows:
+        row.dispatch = as_json(rest[row.id])
+    with owner.db.write():
+        queue.save_progress(owner.db, rows)
+    return _ask(batch._replace(rows=rows), batch.handler.send)
 
 
 def drain(owner: Owner) -> None:

@@ -23,6 +23,8 @@ class Write(msgspec.Struct, frozen=True):
 
     before: Resource | None
     after: str | None
+    is_replacing: bool = False  # Noted before the event is deleted in order to be made anew.
+    rest: "Write | None" = None  # What is left to do, once it has been found half done.
 
 
 class Written(msgspec.Struct, frozen=True):

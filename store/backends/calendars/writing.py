@@ -5,17 +5,19 @@ from typing import Generic, TypeVar
 
 from msgspec.structs import replace
 
-from store.actions.action import Row
+from store.actions.action import Row, as_json
 from store.actions.kinds.event import EventAction, Resource, Write, Written
 from store.actions.kinds.event_delete import EventDelete
 from store.backends.calendars import scheduling
 from store.backends.calendars.backend import CalendarBackend, NotSent, Rejected
 from store.backends.handler import Again, Done, Handler, Later, Outcome, Outcomes, Ready, Refused, Uncertain, receipts
 from store.backends.session import Reach
+from store.calendar import meetings
+from store.calendar.event import Event
 from store.calendar.patches import differences
 from store.calendar.records import Unreadable
 from store.disk import collections, event_view, events, find_rows, groups, queue
-from store.errors import BadConfig, LoginRefused, Refusal
+from store.errors import BadConfig, LoginRefused, Refusal, TryLater
 from store.terms import RowId, State
 
 A = TypeVar("A", bound=EventAction)
@@ -77,7 +79,8 @@ class Writing(Handler[CalendarBackend], Generic[A]):
             return Done(Written(found, late, is_own=bool(late and scheduling.has_its_stamp(late, found))))
         objection: Outcome | None = after if isinstance(after, Refused) else None
         if not isinstance(after, Refused):
-            write = Write(found, after)
+            # An answer would not go out under a hush that an earlier row, or another device, has yet to lift.
+            write = Write(found, (_unhushed(after) if after and action.mails else None) or after)
             objection = _against_the_removal(server, row) or self._untold_mail(server, row, write)
         if objection is None:
             return Ready(write)
@@ -107,27 +110,42 @@ class Writing(Handler[CalendarBackend], Generic[A]):
         outcomes: Outcomes = {}
         replies: dict[RowId, Refusal | None] = {}
         for row in rows:
-            if server.failure or server.session.stop.is_set():
-                outcomes[row.id] = Again()
+            # One that is half done is finished now, or else verified again.
+            unsent = {} if (is_begun := row.dispatch_as(Write).rest is not None) else {row.id: Again()}
+            if server.failure or (server.session.stop.is_set() and not is_begun):
+                outcomes.update(unsent)
                 continue
-            stored, calendar = _place(server, row)
-            server.written.add((calendar.id, stored.name))
             try:
-                alone = self.is_for_the_guest_alone(row.action_as(self.kind))
-                replies[row.id] = scheduling.write(server, calendar, stored.name, row.dispatch_as(Write), alone)
+                replies[row.id] = _write(server, row, self.is_for_the_guest_alone(row.action_as(self.kind)))
             except (NotSent, LoginRefused, BadConfig) as error:
-                outcomes[row.id] = Again()
+                outcomes.update(unsent)
                 server.fail(error)
         if server.failure:  # The others are verified once it is back.
             return outcomes
         found = _look(server, sent := [row for row in rows if row.id in replies])
-        return outcomes | {row.id: self._judged(server, row, found[row.id], replies[row.id]) for row in sent}
+        judged = {row.id: self._judged(server, row, found[row.id], replies[row.id]) for row in sent}
+        return outcomes | {row: outcome for row, outcome in judged.items() if outcome is not None}
+
+    def _rest(self, server: CalendarBackend, action: A, write: Write, found: Resource | None) -> Write | None:
+        """What is left of a write to a guest's copy, which takes several requests."""
+        if found is None:
+            return Write(None, write.after) if write.is_replacing else None
+        if not scheduling.can_hush(server, write, self.is_for_the_guest_alone(action)):
+            return None
+        is_hushed = scheduling.mailed(server, write) and (text := _unhushed(found.text))
+        return Write(found, text) if is_hushed and self.was_made(action, write, found, said_ok=False) else None
 
     def _judged(
         self, server: CalendarBackend, row: Row, found: Resource | Refusal | None, reply: Refusal | None
-    ) -> Outcome:
+    ) -> Outcome | None:
+        """None for a row that is half done, which `verify` sees to."""
         action, write = row.action_as(self.kind), row.dispatch_as(Write)
-        if isinstance(reply, Rejected):
+        if found is None and write.is_replacing and reply and not isinstance(reply, Rejected):
+            server.fail(TryLater(f"The server failed ({reply})"))
+            return None
+        if isinstance(found, Resource) and not write.rest and self._rest(server, action, write, found):
+            return None
+        if isinstance(reply, Rejected) and not (write.rest and write.rest.before):  # That only lifts the hush.
             return _after_rejection(server, row, write, found, reply)
         if isinstance(found, Refusal):
             return Uncertain(f"The server would not show whether this was done: {found}")
@@ -150,11 +168,8 @@ class Writing(Handler[CalendarBackend], Generic[A]):
         action, write = row.action_as(self.kind), row.dispatch_as(Write)
         if isinstance(found, Refusal):
             return Uncertain(f"The server would not show whether this was done: {found}")
-        if found is None and write.before and write.after and server.addresses and self.is_for_the_guest_alone(action):
-            stored, calendar = _place(server, row)  # It was deleted in order to be replaced.
-            scheduling.write(server, calendar, stored.name, Write(None, write.after), alone=True)
-            again = _look(server, [row])[row.id]
-            found = again if isinstance(again, Resource) else None
+        if rest := self._rest(server, action, write, found):
+            return Ready(replace(write, rest=rest))
         if self.was_made(action, write, found, said_ok=False):
             return Done(Written(found, is_own=scheduling.has_its_stamp(write, found)))
         if action.mails:
@@ -174,6 +189,34 @@ class Writing(Handler[CalendarBackend], Generic[A]):
                     rest = [each for each in behind if each.action.event_id()]
                     server.report.park(queue.abandon(server.db, rest, State.FAILED, CUT_ELSEWHERE), CUT_ELSEWHERE)
                 queue.announce(server.db)
+
+
+def _write(server: CalendarBackend, row: Row, alone: bool) -> Refusal | None:
+    (stored, calendar), write = _place(server, row), row.dispatch_as(Write)
+
+    def note_replacing() -> None:
+        """Otherwise an event that another device has deleted would be taken for one to put back."""
+        row.dispatch = as_json(replace(write, is_replacing=True))
+        with server.db.write():
+            queue.save_progress(server.db, [row])
+
+    server.written.add((calendar.id, stored.name))
+    reply = scheduling.write(server, calendar, stored.name, write.rest or write, alone, note_replacing)
+    if isinstance(reply, Rejected) and write.before and write.rest and not write.rest.before:
+        scheduling.write(server, calendar, stored.name, Write(None, write.before.text), alone, note_replacing)
+    return reply
+
+
+def _unhushed(text: str) -> str | None:
+    """None unless it asks the server not to reply to the organizer."""
+    try:
+        event = Event(text)
+    except Unreadable:
+        return None
+    if not any(line.param("SCHEDULE-AGENT") == "CLIENT" for line in event.main.all("ORGANIZER")):
+        return None
+    meetings.hand_over(event)
+    return event.text
 
 
 def _against_the_removal(server: CalendarBackend, row: Row) -> Refused | Later | None:
