@@ -273,7 +273,8 @@ class Simulation:
         if not (rows := [row] if row else install.rows(*PARKED)):
             return
         row = self.random.choice(rows)
-        decision, recovery, reason = self.decision_of(install, row), install.world.recovery, row.error or ""
+        decision, recovery = self.decision_of(install, row), install.world.recovery
+        reason = " ".join(each.error or "" for each in install.rows(*PARKED) if each.group == row.group)
         print("   review", row.id, row.kind, row.state, reason)
         if row.state == "needs-review":
             recovery.resolve([f"q{row.id}"], done=row.kind == "send")

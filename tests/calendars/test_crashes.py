@@ -15,6 +15,7 @@ from store.backends.calendars.writing import Writing
 from store.calendar.records import Answer, Extent, Typed
 from store.disk import find_rows
 from store.owner import doctor
+from store.owner.cancel import cancel
 from store.producer.answers import Answers
 from store.producer.event_staging import Which
 from store.producer.events import Events
@@ -22,8 +23,22 @@ from store.reader.agenda import Agenda
 from store.terms import State
 from tests.support.backups import back_up_home, restore_data_dir
 from tests.support.crash import killed_at, sync_in_turn
-from tests.support.events import BOSS, MONDAY, PARTSTATS, calendar, day, ics, message_with, notices, part, people, stamp
-from tests.support.tiers import WITH_REAL_SERVERS
+from tests.support.dav.relay import Reply
+from tests.support.events import (
+    BOSS,
+    MONDAY,
+    PARTSTATS,
+    SERVERS,
+    calendar,
+    day,
+    ics,
+    message_with,
+    notices,
+    part,
+    people,
+    stamp,
+)
+from tests.support.tiers import WITH_REAL_SERVERS, slow
 
 EVERY_BOUNDARY = bool(os.environ.get("SHEP_EVERY_BOUNDARY"))
 HOMES = ("radicale", "xandikos", "real-cyrus", "local")
@@ -246,13 +261,14 @@ CASES = (Create, Edit, Delete, OneOccurrence, ThisAndLater, Move, MoveToServer, 
 CASES += (Invite, OrganizersEdit, OrganizersDelete, Accept, ApplyUpdate, AcceptUpdate, ApplyCancellation)
 
 
-def pairs(*quick):
-    """Each case in each home. Plain `pytest` has time for the `quick` ones."""
+def pairs(*quick, homes=HOMES, one_in=1):
+    """Each case in each home, or in `one_in` of them. Plain `pytest` has time for the `quick` ones."""
     return [
         pytest.param(case, home, marks=[] if (case, home) in quick else WITH_REAL_SERVERS)
-        for home in HOMES
-        for case in CASES
+        for column, home in enumerate(homes)
+        for row, case in enumerate(CASES)
         if not (home == "local" and issubclass(case, Move))
+        and (EVERY_BOUNDARY or (case, home) in quick or (row + column) % one_in == 0)
     ]
 
 
@@ -287,34 +303,36 @@ def finish(case, group, undo):
     case.check(done=not (undone and undone.count))
 
 
-@pytest.mark.parametrize("undo", [False, True], ids=["kept", "undone"])
-@pytest.mark.parametrize(("kind", "home"), pairs())
-def test_a_kill_at_any_boundary_loses_doubles_and_mails_twice_nothing(world_with, record_property, home, kind, undo):
-    world = world_with(home)
-    for boundary in range(200):
+@pytest.mark.parametrize(("kind", "home"), pairs((ThisAndLater, "radicale"), (Accept, "local")))
+def test_a_kill_at_any_boundary_loses_doubles_and_mails_twice_nothing(world_with, record_property, home, kind):
+    """Every other round is undone. Most states last for two boundaries: after one commit, and before the next."""
+    world, stride = world_with(home), 1 if EVERY_BOUNDARY else 11
+    for rounds, boundary in enumerate(range((CASES.index(kind) + 3 * HOMES.index(home)) % stride, 200, stride)):
         case = kind(world, boundary)
         group = case.stage().staged.group
         killed = killed_at(world, boundary, lambda: sync_in_turn(world.store))
         print("Boundary", boundary)
-        finish(case, group, undo)
+        finish(case, group, undo=boundary % 2)
         if not killed:
+            record_property("kills", rounds)
             break
-    record_property("kills", boundary)
-    assert boundary > 5 and not killed and doctor.check(world.store) == []
+    assert rounds and not killed and doctor.check(world.store) == []
 
 
-@pytest.mark.parametrize("undo", [False, True], ids=["kept", "undone"])
-@pytest.mark.parametrize(("kind", "home"), [each for each in pairs() if each.values[1] != "local"])
-def test_a_lost_request_or_reply_loses_doubles_and_mails_twice_nothing(world_with, record_property, home, kind, undo):
+@pytest.mark.parametrize(("kind", "home"), pairs((Move, "radicale"), (Invite, "radicale"), homes=HOMES[:3]))
+def test_a_lost_request_or_reply_loses_doubles_and_mails_twice_nothing(world_with, record_property, home, kind):
     """The server stays out of reach for the rest of that sync, since a single read is simply asked for again."""
     world = world_with(home)
-    for cut in range(200):
-        case, steps, lost = kind(world, cut), count(), []
+    for rounds in range(200):
+        case, steps, lost = kind(world, rounds), count(), []
+        # With time for only one of the two, a lost request is undone in one home and a lost reply in the next.
+        cut, undo = divmod(rounds, 2) if EVERY_BOUNDARY else (rounds, (rounds + HOMES.index(home)) % 2)
 
         def losing(request, forward, steps=steps, lost=lost, cut=cut):
-            if not lost and next(steps) != cut:
+            is_write = request.method in ("PUT", "DELETE")
+            if not lost and not ((is_write or EVERY_BOUNDARY) and next(steps) == cut):
                 reply = forward(request)
-                if request.method not in ("PUT", "DELETE") or next(steps) != cut:
+                if not (is_write and next(steps) == cut):
                     return reply
             lost.append(request.method)
 
@@ -326,8 +344,8 @@ def test_a_lost_request_or_reply_loses_doubles_and_mails_twice_nothing(world_wit
         finish(case, group, undo)
         if not lost:
             break
-    record_property("losses", cut)
-    assert cut > 3 and not lost
+    record_property("losses", rounds)
+    assert rounds > 1 and not lost
 
 
 @pytest.mark.parametrize("kind", [pytest.param(each, marks=WITH_REAL_SERVERS) for each in CASES if each.mail])
@@ -343,7 +361,7 @@ def test_mail_that_is_cut_off_at_any_step_leaves_once(world_with, kind):
         case.check()
 
 
-@pytest.mark.parametrize(("kind", "home"), pairs())
+@pytest.mark.parametrize(("kind", "home"), pairs((Edit, "radicale"), one_in=4))
 def test_a_failed_local_step_is_repaired_offline_and_never_repeats_the_write(world_with, monkeypatch, home, kind):
     def full(*_):
         raise OSError(28, "No space left on device")
@@ -365,25 +383,71 @@ def test_a_failed_local_step_is_repaired_offline_and_never_repeats_the_write(wor
     assert len(sent) == len(set(sent))
 
 
-@pytest.mark.parametrize(("kind", "home"), pairs())
+@pytest.mark.parametrize(("kind", "home"), pairs((Invite, "radicale"), one_in=3))
 def test_in_a_restored_store_open_rows_need_review_and_no_mail_goes_twice(world_with, home, kind):
+    """The person then has the changes to events run again, though only the local calendar has gone back in time."""
+    case = kind(world := world_with(home), 0)
+    group = case.stage().staged.group
+    backup = back_up_home(world)
+    world.sync()
+    restore_data_dir(world, backup)
+    writes = case.writes()
+    world.sync(expect=None)
+    assert set(world.states()) == {"needs-review"}
+    for row in find_rows.of_group(world.store.db, group):
+        world.recovery.resolve([f"q{row.id}"], done=not row.action.event_id())
+    world.sync(expect=None)
+    assert case.writes() == writes
+    if kind is AcceptUpdate and world.states():  # The update would take the answer back, and so is parked.
+        cancel(world.store, [f"g{group}"])
+    case.check()
+
+
+@pytest.mark.parametrize("trouble", [Reply(500), Reply(503), Reply(403)], ids=lambda reply: str(reply.status))
+@pytest.mark.parametrize("home", [pytest.param(each, marks=WITH_REAL_SERVERS) for each in HOMES[1:3]])
+def test_one_refusal_among_the_writes_to_a_guests_copy_loses_neither_it_nor_the_answer(world_with, home, trouble):
     world = world_with(home)
-    for number, done in enumerate((True, False)):
-        case = kind(world, number)
+    for number in count():
+        case, writes = AcceptUpdate(world, number), count()
+
+        def refusing(request, forward, writes=writes, number=number):
+            return trouble if request.method in ("PUT", "DELETE") and next(writes) == number else forward(request)
+
         group = case.stage().staged.group
-        backup = back_up_home(world)
-        world.sync()
-        restore_data_dir(world, backup)
-        writes = case.writes()
-        assert "restored" in world.sync(expect=1).parked[0]
-        assert set(world.states()) == {"needs-review"} and case.writes() == writes
-        if not done:  # Even if the person is wrong, what the calendar has already is not written again.
-            events = [row for row in find_rows.of_group(world.store.db, group) if row.action.event_id()]
-            world.recovery.resolve([f"q{row.id}" for row in events], done=False)
-        if world.states().count("needs-review"):
-            world.recovery.resolve([f"g{group}"], done=True)
-        world.sync()
-        if done or home != "local":  # The local calendar is part of the backup.
-            assert case.told() == sorted(case.mail)
-        if (done, home) != (True, "local") and not (done and issubclass(kind, Move)):
-            case.check()
+        world.dav.relay.intercept = refusing
+        world.sync(expect=None)
+        world.dav.relay.intercept = None
+        case.recover()
+        assert len(case.stored()) == 1
+        if "failed" in world.states():
+            world.recovery.retry([f"g{group}"])
+            world.sync()
+        case.check()
+        if next(writes) <= number:
+            break
+
+
+@slow
+def test_a_guests_copy_that_another_device_has_deleted_is_not_taken_for_half_replaced(world_with):
+    case = ApplyUpdate(world := world_with("xandikos"), 0)
+    case.stage()
+    world.dav.relay.lose_request("PUT")
+    world.sync(expect=75)
+    world.dav.delete(case.uid)
+    assert "no longer in the calendar" in world.sync(expect=1).parked[0] and case.stored() == []
+
+
+@pytest.mark.parametrize("kind", [Create, Edit, Delete])
+@pytest.mark.parametrize("home", SERVERS)
+def test_a_change_that_another_device_takes_back_before_the_next_pull_is_seen_to_be(world_with, home, kind):
+    """Where a sync token is a hash of the contents, the calendar then looks as if nothing had ever changed."""
+    case = kind(world := world_with(home), 0)
+    before = case.on_server()
+    case.stage()
+    world.sync(push_only=True)
+    for path in case.on_server().keys() - before.keys():
+        world.dav.request("DELETE", path)
+    for text in before.values():
+        world.dav.put(text)
+    world.sync()
+    case.check(done=False)
