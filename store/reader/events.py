@@ -119,11 +119,22 @@ class EventReader:
                 rows = find_rows.of_kinds(self._db, EVENT_KINDS, wanted)
             else:
                 rows = find_rows.on_subject(self._db, subject_of(event), wanted)
-        return [_parked(row) for row in rows if row.account in self._store.accounts and row.undone_by is None]
+            halves = self._halves(rows)
+        ours = (row for row in rows if row.account in self._store.accounts and row.undone_by is None)
+        return [_parked(row, row.id in halves) for row in ours]
+
+    def _halves(self, rows: list[Row]) -> set[RowId]:
+        """Of the moves and splits that have yet to begin. Staged anew, one would run without the other."""
+        pairs = find_rows.pairs_with(self._db, rows)
+        return {row.id for pair in pairs if pair[0].state != State.COMPLETE for row in pair}
 
     def parked_row(self, row: RowId) -> Row:
         with self._db.read():
             found = find_rows.by_id(self._db, [row], [State.FAILED])
+            if row in self._halves(found):
+                raise ShepError(
+                    f"q{row} is half of a move or a split. Retry it, or cancel it and make the change again."
+                )
         if not (found and found[0].action.event_id() and _parked(found[0]).is_editable):
             raise ShepError(f"q{row} is not a new or changed event that has failed. `shep queue list` shows those.")
         return found[0]
@@ -139,7 +150,7 @@ class EventReader:
             return exports.join((events.all_gone if gone else events.all_shown)(db, chosen))
 
 
-def _parked(row: Row) -> Parked:
+def _parked(row: Row, is_half: bool = False) -> Parked:
     action = row.action_as(EventAction)
-    is_editable = row.state == State.FAILED and action.kind != "event-delete"
+    is_editable = row.state == State.FAILED and action.kind != "event-delete" and not is_half
     return Parked(row.id, row.group, action.event, action.kind, row.state, action.summary, row.error or "", is_editable)
