@@ -140,8 +140,8 @@ class Writing(Handler[CalendarBackend], Generic[A]):
     ) -> Outcome | None:
         """None for a row that is half done, which `verify` sees to."""
         action, write = row.action_as(self.kind), row.dispatch_as(Write)
-        if found is None and write.is_replacing and reply and not isinstance(reply, Rejected):
-            server.fail(TryLater(f"The server failed ({reply})"))
+        if found is None and write.is_replacing and not isinstance(reply, Rejected):
+            server.fail(TryLater(f"The server has yet to take e{action.event} back, which is being replaced."))
             return None
         if isinstance(found, Resource) and not write.rest and self._rest(server, action, write, found):
             return None
@@ -284,7 +284,10 @@ def _look(server: CalendarBackend, rows: Sequence[Row]) -> dict[RowId, Resource 
 
 
 def _confirm(server: CalendarBackend, row: Row, found: Resource | None, *, keep: bool) -> None:
-    event = row.action_as(EventAction).event
+    event, (stored, calendar) = row.action_as(EventAction).event, _place(server, row)
+    if stored.etag != (found and found.etag):
+        # If another device takes this change back, Xandikos has its old token again, and tells of nothing since.
+        collections.save(server.db, replace(calendar, token=None, stamp=None))
     if found:
         events.confirm(server.db, event, found.etag, found.text)
     else:

@@ -23,6 +23,8 @@ class EditHandler(Writing[EventEdit]):
         self, server: CalendarBackend, row: Row, action: EventEdit, found: Resource | None
     ) -> str | Unchanged | Refused:
         again = f"`shep event edit q{row.id}`"
+        if found is None and action.successor:
+            return Refused("The series is no longer in the calendar")
         if found is None:
             return Refused(f"The event is no longer in the calendar. {again} puts it back, with your change")
         event, changed, clashes = merge(Event(found.text), action.patch)
