@@ -58,7 +58,7 @@ class Events(EventStager):
             key, extent = settled(new, which)
             label, rest = f"Change {named(new, key, extent)}", None
             if row is not None:
-                queue.abandon(self._db, [self._reader.parked_row(row)], State.CANCELLED)
+                queue.abandon(self._db, [self._reader.row_to_replace(row)], State.CANCELLED)
             if calendar is not None and (target := self._calendars.for_new_events(calendar)) != home:
                 if extent != Extent.ALL:
                     raise UsageError("Only a whole series can move to another calendar.")

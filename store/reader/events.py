@@ -131,13 +131,16 @@ class EventReader:
     def parked_row(self, row: RowId) -> Row:
         with self._db.read():
             found = find_rows.by_id(self._db, [row], [State.FAILED])
-            if row in self._halves(found):
-                raise ShepError(
-                    f"q{row} is half of a move or a split. Retry it, or cancel it and make the change again."
-                )
         if not (found and found[0].action.event_id() and _parked(found[0]).is_editable):
             raise ShepError(f"q{row} is not a new or changed event that has failed. `shep queue list` shows those.")
         return found[0]
+
+    def row_to_replace(self, row: RowId) -> Row:
+        """As `parked_row`, for an edit that is to take its place."""
+        with self._db.read():
+            if row in self._halves([found := self.parked_row(row)]):
+                raise ShepError(f"q{row} is half of a move or a split. Retry it, or cancel it and start again.")
+        return found
 
     def export(self, ids: Iterable[EventId] = (), calendar: str | None = None, *, gone: bool = False) -> str:
         """With `gone`, the last text of the events that have left their calendars, and not through this Shep."""
