@@ -12,6 +12,7 @@ import pytest
 import recurring_ical_events
 
 from store.backends.calendars.writing import Writing
+from store.calendar.guests import QUIET
 from store.calendar.records import Answer, Extent, Typed
 from store.disk import find_rows
 from store.owner import doctor
@@ -102,7 +103,8 @@ class Case:
         found = []
         for name, text in texts:
             assert "SCHEDULE-AGENT" not in text.replace("\r\n ", ""), "The server would not send a later answer"
-            for each in recurring_ical_events.of(icalendar.Calendar.from_ical(text)).between(MONDAY, timedelta(28)):
+            read = icalendar.Calendar.from_ical(text.replace(f"\n{QUIET}", "\n"))  # An import hides the guests.
+            for each in recurring_ical_events.of(read).between(MONDAY, timedelta(28)):
                 own = [it.params["PARTSTAT"] for it in each.attendees if ANA in it and BOSS in each["ORGANIZER"]]
                 if each.get("STATUS") != "CANCELLED":
                     found.append((name, (each.start.date() - MONDAY).days, str(each["SUMMARY"]), *(own or [None])))
@@ -306,7 +308,7 @@ def finish(case, group, undo):
 @pytest.mark.parametrize(("kind", "home"), pairs((ThisAndLater, "radicale"), (Accept, "local")))
 def test_a_kill_at_any_boundary_loses_doubles_and_mails_twice_nothing(world_with, record_property, home, kind):
     """Every other round is undone. Most states last for two boundaries: after one commit, and before the next."""
-    world, stride = world_with(home), 1 if EVERY_BOUNDARY else 11
+    world, stride = world_with(home), 1 if EVERY_BOUNDARY else 7 if home == "local" else 11
     for rounds, boundary in enumerate(range((CASES.index(kind) + 3 * HOMES.index(home)) % stride, 200, stride)):
         case = kind(world, boundary)
         group = case.stage().staged.group
