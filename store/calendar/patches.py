@@ -165,6 +165,8 @@ def _lost_occurrences(before: Event, after: Event, patch: Patch) -> list[Clash]:
     if not any(each.field == TIME for each in patch.changes if each.part == MASTER):
         strays -= before.left_out().keys()  # Cutting a series short undoes nobody's deletion.
     found = [Clash(f"{fields.noun(after, key, WHOLE)} is deleted there") for key in sorted(deleted)]
+    unseen = (after.left_out().keys() - before.left_out().keys()) & (after.parts.keys() - after.ranges().keys())
+    found += [Clash(f"{fields.noun(after, key, WHOLE)} is changed there, and deleted here") for key in sorted(unseen)]
     return found + [Clash(f"{fields.noun(after, key, WHOLE)} would no longer fit the series") for key in sorted(strays)]
 
 

@@ -89,7 +89,7 @@ class Simulation:
         self.oracle, self.installs = Oracle(world), [Install(world), Install(world.second_install())]
         self.invitations = {}  # Each tag's newest SEQUENCE.
         self.deleted = set()  # Places that somebody meant to empty.
-        self.troubled, self.forced = set(), set()  # Tags with a parked row, and those with one of a pair.
+        self.troubled, self.forced = set(), set()  # Tags with a parked row, and those doubled or cut knowingly.
         for install in self.installs:
             self.sync(install)
 
@@ -115,6 +115,8 @@ class Simulation:
             assert install.view() == before
             return print("   refused:", refusal)
         after = install.view()
+        # One who sees another device's move half done, and changes a copy, has two events from then on.
+        self.forced.update(tag for place, times in places(before).items() if times > 1 and place[0] == tag)
         print("  ", changed.staged.group, changed.staged.label, tag, value, "held" * hold)
         assert [it for it in before if hold or it.tag != tag] == [it for it in after if hold or it.tag != tag]
         if changed.staged.group is None:
@@ -179,8 +181,10 @@ class Simulation:
 
     def delete(self, install):
         if item := self.pick(install, "psmi"):
-            which = self.which(item)
-            self.stage(install, item.details.notes, lambda it: install.events.delete(item.event, which, it), None, True)
+            which, (tag, week) = self.which(item), cell_of(item).place
+            # That may come to mean more occurrences than it shows, if an earlier split is cancelled.
+            self.deleted.update((tag, later) for later in range(week, WEEKS) if which.extent != Extent.ONE)
+            self.stage(install, tag, lambda it: install.events.delete(item.event, which, it), None, True)
 
     def be_invited(self, install):
         """To something new, or to a new version."""

@@ -258,6 +258,15 @@ def test_an_exception_to_a_series_that_another_device_has_moved_is_parked_and_no
     assert ana.agenda() == ["Planning"] * 3
 
 
+def test_an_occurrence_that_another_device_has_changed_is_not_deleted_unseen(person):
+    ana = person()
+    ana("event", "delete", ana.has(ics("RRULE:FREQ=WEEKLY;COUNT=2")), "--on", day(7))
+    special = part(f"RECURRENCE-ID:{stamp(7)}", summary="Special", start=stamp(7), end=stamp(7, 10))
+    ana.dav.edit("u1", lambda _: calendar(part("RRULE:FREQ=WEEKLY;COUNT=2"), special))
+    assert "is changed there, and deleted here" in ana("sync", code=1).err
+    assert ana.agenda() == ["Planning", "Special"]
+
+
 def test_a_split_that_clashes_makes_no_second_series(person):
     ana = person()
     event = ana.has(ics("RRULE:FREQ=WEEKLY;COUNT=3"))

@@ -90,7 +90,7 @@ class Oracle:
         self.left |= before.keys() - after.keys()
         for place, old in before.items() if licence else ():
             if place not in after:
-                is_seen = old.values <= licence.seen or (after and old.tag in licence.thinned)
+                is_seen = old.values <= licence.seen or (path in self.texts and old.tag in licence.thinned)
                 assert old.tag in licence.removable and is_seen, f"{old} was deleted unseen"
                 continue
             for field in FIELDS:
