@@ -125,6 +125,7 @@ class Case:
         world.sync(expect=None)
         while doubted := find_rows.in_state(world.store.db, world.store.only("work").id, [State.NEEDS_REVIEW]):
             assert all(row.action.reaches_others for row in doubted), doubted
+            assert not (doubted[0].action.event_id() and self.told()), "The server shows that it was done"
             before = self.told(), self.writes()
             world.recovery.resume([f"g{doubted[0].group}"])
             world.sync(expect=None)
@@ -351,7 +352,7 @@ def test_a_lost_request_or_reply_loses_doubles_and_mails_twice_nothing(world_wit
 
 
 @pytest.mark.parametrize("kind", [pytest.param(each, marks=WITH_REAL_SERVERS) for each in CASES if each.mail])
-def test_mail_that_is_cut_off_at_any_step_leaves_once(world_with, kind):
+def test_mail_that_is_cut_off_or_killed_at_any_step_leaves_once(world_with, kind):
     world = world_with("radicale")
     for number, step in enumerate(("mail", "rcpt", "data", "after-data")):
         case = kind(world, number)
@@ -359,6 +360,11 @@ def test_mail_that_is_cut_off_at_any_step_leaves_once(world_with, kind):
         world.smtp.drop_at = step
         assert world.sync(expect=None).exit_code and world.smtp.drop_at is None
         assert ("needs-review" in world.states()) == step.endswith("data")
+        case.recover()
+        case.check()
+    for step in ("envelope", "data"):
+        (case := kind(world, step)).stage()
+        assert killed_at(world, 0, lambda: sync_in_turn(world.store), only=step)
         case.recover()
         case.check()
 

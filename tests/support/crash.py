@@ -15,14 +15,17 @@ from store.disk.database import Database
 from store.owner import sync
 
 
-def killed_at(world, boundary, work):
-    """Runs `work()` in a child that gets SIGKILL at that boundary. Returns False if the work had fewer."""
+def killed_at(world, boundary, work, only=None):
+    """Runs `work()` in a child that gets SIGKILL at that boundary. Returns False if the work had fewer.
+
+    With `only`, such as "data", the boundaries after the functions of that name are the only ones.
+    """
     world.reopen()  # A SQLite connection must not cross a fork.
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         child = os.fork()
     if child == 0:
         try:
-            _arm(boundary)
+            _arm(boundary, only)
             work()
         except BaseException:
             traceback.print_exc()
@@ -40,11 +43,11 @@ def sync_in_turn(store):
     sync.sync(store)
 
 
-def _arm(boundary):
+def _arm(boundary, only):
     passed = count()
 
-    def reach():
-        if next(passed) == boundary:
+    def reach(name=None):
+        if only in (None, name) and next(passed) == boundary:
             os.kill(os.getpid(), signal.SIGKILL)
 
     def after(owner, name):
@@ -52,7 +55,7 @@ def _arm(boundary):
 
         def wrapped(*arguments, **options):
             result = function(*arguments, **options)
-            reach()
+            reach(name)
             return result
 
         setattr(owner, name, wrapped)
