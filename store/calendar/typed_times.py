@@ -20,6 +20,7 @@ _DAYS_OF_A_MONTH = re.compile(
     r"([a-z]{3,} )?(\d\d?)(?: ?[-–] ?| to )(\d\d?)((?(1)| [a-z]{3,})(?:,? \d{4})?)", re.IGNORECASE
 )
 _ZONED = re.compile(r"(.+) (UTC|[A-Za-z]+/[\w/+-]+)", re.IGNORECASE)
+_ALL_DAY = re.compile(r",? ?\ball[ -]day\b", re.IGNORECASE)
 _OVERNIGHT = timedelta(hours=12)
 
 
@@ -33,7 +34,10 @@ def local_zone() -> tzinfo:
 
 
 def read_when(start: str | None, end: str | None, was: tuple[date, date] | None = None) -> tuple[date, date]:
-    """`was` are the times until now. A new start keeps the length, and a time with no day keeps the day."""
+    """`was` are the times until now. A new start keeps the length, and the day or the time if it lacks one."""
+    is_all_day = bool(start and _ALL_DAY.search(start))
+    if start and is_all_day:
+        start = _ALL_DAY.sub("", start).strip() or (_here(was[0]).isoformat() if was else "")
     if start is not None and (both := _split_range(" ".join(start.split()))):
         if end:
             raise UsageError(f"{start!r} has an end already, so it cannot end at {end!r} too.")
@@ -41,6 +45,10 @@ def read_when(start: str | None, end: str | None, was: tuple[date, date] | None 
     if (start is None and was is None) or (start is not None and not start.strip()):
         raise UsageError("An event needs a start, such as 'tomorrow 9am' or '3 March'.")
     begins = _moment(start, was and _here(was[0])) if start is not None else was[0] if was else date.min
+    if is_all_day and isinstance(begins, datetime):
+        raise UsageError("An event that lasts all day has no time of day.")
+    if was and isinstance(was[0], datetime) and not (isinstance(begins, datetime) or is_all_day or end):
+        begins = datetime.combine(begins, was[0].astimezone().time(), local_zone())
     if end and end.strip():
         return begins, _end(end, begins, begins.tzinfo if start and isinstance(begins, datetime) else None)
     if was and end is None and isinstance(was[0], datetime) == isinstance(begins, datetime):

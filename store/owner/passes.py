@@ -144,8 +144,8 @@ def standing(owner: Owner, *, reminding: bool) -> list[str]:
     db, account = owner.db, owner.account.id
     with db.read():
         told = alerts.texts(db, account, news=True)
-        count, first = find_rows.parked(db, account)
-    if first and reminding:
+        count, first = find_rows.parked(db, account) if reminding else (0, None)
+    if first:
         verb = "is still parked" if first.state == State.FAILED else "still needs review"
         more = f", with {count - 1:,} more" if count > 1 else ""
         told.append(f"q{first.id} ({first.action.noun}) {verb}{more}; see `shep queue list`. {first.error}")

@@ -1,5 +1,6 @@
 """Undo and redo. Each stages a newer group, like any other."""
 
+import time
 from collections import Counter
 from collections.abc import Sequence
 
@@ -58,7 +59,8 @@ class History(Stager):
             rows = [row for row in self._rows(group) if row.undone_by is None and row.state != State.CANCELLED]
             sends = [row for row in rows if row.action.reaches_others]
             if any(row.state in (*states.IN_FLIGHT, State.COMPLETE) for row in sends):
-                return Reversal("Undid", None, group, found.label, skipped={"the message has left, or may have": 1})
+                what = "the mail about it" if any(row.action.event_id() for row in rows) else "the message"
+                return Reversal("Undid", None, group, found.label, skipped={f"{what} has left, or may have": 1})
             failed = [row for row in rows if row.state == State.FAILED]
             undoing = Undoing(self._store, [row for row in rows if row.state != State.FAILED])
             count, draft = _count(undoing.undone, found.count), sends[0].draft if sends else None
@@ -100,6 +102,8 @@ class History(Stager):
             again, skipped = self._repeat(rows, undo, returns.moves_after(flagged))
             if again and again[0].action.reaches_others and again[0].draft:
                 again += DraftCopy(self._store, self._origin, again[0].draft).removal_for_redo(again[0].not_before)
+            if again and again[0].action.event_id() and again[0].not_before:  # It mails people, and could be undone.
+                again[0].not_before = time.time() + self._store.config.compose.undo_seconds
             done = min(found.count, _count(again, found.count) + returns.reinstate())
             result = Reversal("Redid", None, original, found.label, done, dict(skipped + outdone + returns.skipped))
             if again:

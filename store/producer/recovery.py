@@ -114,9 +114,13 @@ class Recovery(Stager):
         """With both halves of a move or a split, and the rows that were parked or held behind them."""
         first_halves = find_rows.by_id(self._db, (row.after for row in rows if row.action.is_second_half), [state])
         first_halves += (first for first, _ in find_rows.pairs_with(self._db, rows) if first.state == state)
+        found: dict[RowId, Row] = {}
         rows = [row for row in first_halves if row.undone_by is None] + rows
-        behind = [row for row in find_rows.behind(self._db, rows, [state]) if row.undone_by is None]
-        return list({row.id: row for row in rows + behind}.values())
+        while rows:
+            found |= {row.id: row for row in rows}
+            behind = find_rows.behind(self._db, rows, [state])
+            rows = [row for row in behind if row.undone_by is None and row.id not in found]
+        return list(found.values())
 
     def _release(self, rows: list[Row]) -> int:
         queue.announce(self._db)

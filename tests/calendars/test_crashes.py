@@ -302,7 +302,7 @@ def finish(case, group, undo):
     undone = undo and case.world.history.undo(group)
     case.recover()
     if undone and not undone.count:
-        assert case.mail and undone.skipped == {"the message has left, or may have": 1}
+        assert case.mail and undone.skipped == {"the mail about it has left, or may have": 1}
     case.check(done=not (undone and undone.count))
 
 

@@ -4,8 +4,12 @@ from datetime import timedelta
 
 import pytest
 
+from store.calendar.records import Typed
+from store.producer.events import Events
+from store.producer.history import History
+from store.terms import Origin
 from tests.support.dav.relay import Reply
-from tests.support.events import MONDAY, SERVERS, Person, calendar, day, ics, part, parts_of, stamp
+from tests.support.events import MONDAY, SERVERS, Person, calendar, day, ics, part, parts_of, stamp, told
 
 
 def replacing(old, new):
@@ -302,3 +306,26 @@ def test_the_local_calendar_is_files_that_outlive_the_index_and_the_other_way_ro
         path.unlink()
     alone("sync")
     assert Person(alone.world).agenda() == ["Here", "From khal"]
+
+
+def test_a_retry_takes_along_the_mail_behind_a_row_and_its_sent_copy(person):
+    ana = person(smtp=True)
+    ana.dav.relay.intercept = lambda it, forward: Reply(403) if it.method == "PUT" else forward(it)
+    ana("event", "add", "Kick-off", "--start", f"{day()} 9:00", "--invite", "bo@elsewhere.example")
+    ana("sync", code=1)
+    assert ana.rows() == [("event-create", "failed"), ("send", "failed"), ("create", "failed")]
+    ana.dav.relay.intercept = lambda it, forward: forward(it)
+    ana("queue", "retry", "q1")
+    ana("sync")
+    assert ana.rows() == [] and told(ana.world) == [("REQUEST", "bo@elsewhere.example")]
+
+
+def test_a_redo_that_mails_people_has_its_own_time_to_be_undone(alone):
+    alone.world.configure({"compose.undo_seconds": 3600})
+    typed = Typed("Kick-off", f"{day()} 9:00", invite=("bo@elsewhere.example",))
+    Events(alone.world.store, Origin.APP, delay=0.001).add(typed)
+    history = History(alone.world.store, Origin.APP)
+    history.undo()
+    history.redo()
+    alone("sync")
+    assert told(alone.world) == [] and history.undo().count == 1

@@ -78,3 +78,18 @@ def test_a_server_with_no_calendar_is_pointed_out(person):
     ana("sync")
     for said in (ana("calendar", "list"), ana("event", "add", "Here", "--start", day())):
         assert "no calendar that takes events" in said.out + said.err
+
+
+@pytest.mark.parametrize(
+    ("typed", "start", "end"),
+    [
+        (day(4), f"{day(4)}T09:00:00Z", f"{day(4)}T09:30:00Z"),
+        (f"{day(4)} all day", day(4), day(5)),
+        ("all day", day(), day(1)),
+        (f"{day(4)} to {day(5)}", day(4), day(6)),
+    ],
+)
+def test_an_edit_to_another_day_keeps_the_time_unless_it_says_all_day(alone, typed, start, end):
+    alone("event", "add", "Dentist", "--start", f"{day()} 9:00-9:30")
+    alone("event", "edit", "e1", "--start", typed)
+    assert alone.agenda("start", "end") == [(start, end)]
