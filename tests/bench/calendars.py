@@ -41,7 +41,7 @@ def everything(rig, table):
         _mail_while_hanging(rig, table, stack.enter_context(servers[0].new_user(ADDRESS)))
     table.note(f"{size:,} events. Medians of {REPEATS} runs, taken in turns; first syncs and imports run once.")
     table.note("Both sides reach a server through the same relay, which adds the round trip to each request.")
-    table.note("Shep also looks at the address book, which costs a second request on Xandikos. vdirsyncer does not.")
+    table.note("Shep also looks at the address book, which vdirsyncer does not.")
     if missing:
         table.note(f"**No peers, so their targets are not judged:** {' and '.join(missing)} not found on PATH.")
     else:
@@ -146,7 +146,7 @@ def _changing(sides):
         "khal new",
         lambda: sides.peers.khal("new", day, "14:00", "Benchmarked"),
     )
-    sides.sync(applied=REPEATS)
+    sides.race("The sync that writes those five to Radicale", lambda: sides.sync(applied=REPEATS), repeats=1)
     added = iter(each["id"] for each in shep.ask("agenda", "Benchmarked")["events"])
     sides.race("`shep event edit`", lambda: shep.run("event", "edit", next(added), "--summary", "Retitled"))
     sides.sync(applied=REPEATS)
