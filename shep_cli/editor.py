@@ -4,6 +4,7 @@ import typer
 from msgspec.structs import replace
 
 from shep_cli import output, shapes, terminal
+from shep_cli.protecting import send_writing
 from shep_cli.sending import Outgoing
 from store.errors import ShepError, UsageError
 from store.mail.compose.editing import from_text, to_text
@@ -39,7 +40,7 @@ def write(writing: Writing, outgoing: Outgoing, *, only_draft: bool = False, typ
         tell_effects(writing.save(writing.letter))
     _edit(writing)
     while writing.draft is not None:
-        choice = "k" if only_draft else _choose(writing.letter)
+        choice = "k" if only_draft else _choose(writing)
         if choice == "k":
             return tell_saved(writing.draft)
         if choice == "d" and terminal.ask("Discard this text for good? [y/N]").lower() in ("y", "yes"):
@@ -52,9 +53,11 @@ def write(writing: Writing, outgoing: Outgoing, *, only_draft: bool = False, typ
     raise ShepError("Nothing was written, so nothing was saved or sent.")
 
 
-def _choose(letter: Letter) -> str:
+def _choose(writing: Writing) -> str:
+    letter = writing.letter
     recipients = ", ".join(filter(None, (letter.to, letter.cc, letter.bcc)))
     files = f", with {counted(len(letter.enclosures), 'attachment')}" if letter.enclosures else ""
+    files += f", {protected}" if (protected := writing.protection(letter)) else ""
     output.note(f"“{letter.subject or '(no subject)'}” from {letter.sender} to {recipients or 'nobody yet'}{files}")
     try:
         return terminal.ask("[s]end, [e]dit, [k]eep as a draft or [d]iscard?", "k")[:1].lower()
@@ -64,7 +67,7 @@ def _choose(letter: Letter) -> str:
 
 def _send(writing: Writing, outgoing: Outgoing) -> bool:
     try:
-        staged = writing.send(outgoing.when, outgoing.options)
+        staged = send_writing(writing, outgoing.when, outgoing)
     except ShepError as error:
         output.error(str(error))
         return False
@@ -74,12 +77,14 @@ def _send(writing: Writing, outgoing: Outgoing) -> bool:
 
 def _edit(writing: Writing) -> None:
     """The file outlives any failure until its text is in a draft."""
-    file = EditorFile.create(writing.store, to_text(writing.letter))
+    file = EditorFile.create(writing, writing.letter, to_text(writing.letter))
     try:
         if letter := _edit_until_readable(file, writing.letter):
             tell_effects(writing.save(following_sender(writing.store, writing.account, writing.letter.sender, letter)))
     except BaseException:
-        output.note(f"Your text is in {file.path}")
+        output.note(
+            "What you wrote is kept as an encrypted draft." if file.is_private else f"Your text is in {file.path}"
+        )
         raise
     file.forget()
 

@@ -57,6 +57,10 @@ TREE = Noun(
         "draft": Noun(
             "Work with drafts.", {"list": "draft.list_drafts", **_verbs("draft", "show", "edit", "send", "discard")}
         ),
+        "key": Noun(
+            "List, find and confirm the keys for signed and encrypted mail.",
+            {"list": "key.list_keys", "find": "key.find", "import": "key.import_key", "confirm": "key.confirm"},
+        ),
         "agenda": "agenda.agenda",
         "calendar": Noun("List calendars.", {"list": "agenda.list_calendars"}),
         "event": Noun(

@@ -49,6 +49,7 @@ def dispatch(store: Store, staged: Staged, options: Options, *, wait: bool, sile
             problem = _deliver(store, row.account, None if staged.repeated else row.group)
             row = Activity(store).row(staged.row)
         _tell(staged, options, row, row.error or problem, _unfiled_copy(store, row), silent)
+        _tell_blind(store, row)
         output.flush()
     except (ShepError, OSError, KeyboardInterrupt):
         output.abandon(sys.stdout)
@@ -108,6 +109,15 @@ def _tell(
         )
     elif unfiled and not silent:
         output.note(f"Its copy is not in Sent yet, and the next sync tries again: {unfiled.error}")
+
+
+def _tell_blind(store: Store, first: QueueRow) -> None:
+    """Of the copies of encrypted mail for its Bcc recipients, which follow the first."""
+    rows = Activity(store).rows(group=first.group) if first.state == State.COMPLETE else []
+    for row in rows:
+        if row.recipients and row.state not in (State.COMPLETE, State.ACKNOWLEDGED):
+            why = row.error or "it is still queued"
+            output.error(f"The copy for {row.recipients[0]} was NOT sent: {why}\nIt is q{row.id} in `shep outbox`.")
 
 
 def _standing(row: QueueRow, problem: str | None) -> str:

@@ -5,6 +5,7 @@ import gc
 import os
 import signal
 import subprocess
+import termios
 import threading
 import time
 from collections.abc import Callable
@@ -27,7 +28,7 @@ from shep_tui.model.settings import Settings
 from shep_tui.model.staging import WRITER
 from store.accounts.following import ConfigFollower
 from store.accounts.settings import Config
-from store.errors import ShepError
+from store.errors import Locked, ShepError
 
 POLL_SECONDS = 0.2
 NOTICE_SECONDS = 45
@@ -233,6 +234,37 @@ class ShepApp(App[None], inherit_bindings=False):  # Textual's key for quitting 
         if failure:
             raise failure
         return result
+
+    def unlocking(self, job: Callable[[], T], then: Callable[[T], object], failed: Failed | None = None) -> None:
+        """Like `fetch`, for a job that may need a secret key. If that is locked, gpg gets the terminal to ask on."""
+        fail = failed or self.toasts.fail
+
+        def ask(error: Exception) -> None:
+            if not isinstance(error, Locked):
+                return fail(error)
+            self.with_passphrase(job, then, fail)
+
+        self.fetch(job, then, ask)
+
+    def with_passphrase(self, job: Callable[[], T], then: Callable[[T], object], failed: Failed) -> None:
+        """Runs the job with the app suspended. No key that was typed meanwhile runs as a command."""
+        from store.crypto.engine import asking  # Not at launch.
+
+        def run() -> T:
+            os.write(2, b"Waiting for gpg to unlock your key.\n")
+            try:
+                return asking(job)
+            finally:
+                with suppress(termios.error):  # The rest of a passphrase that was cut short, or typed once too often.
+                    termios.tcflush(0, termios.TCIFLUSH)
+
+        self.router.typed.clear()
+        try:
+            result = self.on_terminal(run)
+        except Exception as error:
+            return failed(error)
+        self.browser.conversation.rendering.follow_keys()
+        then(result)
 
     def quit(self) -> None:
         """Exits. No key or result is acted on after this."""

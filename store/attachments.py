@@ -14,6 +14,7 @@ from store.files import failing_as, make_directory, write_new
 from store.mail.filenames import safe_name
 from store.mail.parse import Attachment, Mail
 from store.mail.text import clean_line
+from store.private import PrivateFolder
 from store.terms import MessageId
 from store.viewers import choosing
 from store.viewers.mailcap import inert
@@ -48,9 +49,9 @@ def attachment_viewer(
     if media_type in _HTML_TYPES or attachment.name.lower().endswith(_HTML_SUFFIXES):  # A desktop goes by the name.
         return page_viewer(store, message, mail, has_terminal, attachment)
     parameters = {"charset": "utf-8"} | attachment.part.parameters
-    with _copy_folder(store, message) as folder:
+    with _copy_folder(store, message, mail) as (folder, private):
         if viewer := choosing.for_file(save_attachment(attachment, folder), media_type, parameters, has_terminal):
-            return viewer
+            return viewer._replace(folder=private)
         raise NoViewer(
             attachment.name,
             f"no mailcap entry for {media_type[:100]} can run here. "
@@ -65,11 +66,11 @@ def page_viewer(
     from store.mail.web_page import web_page  # The sanitisers would slow `shep show`.
 
     page = web_page(mail, attachment.part if attachment else None)
-    with _copy_folder(store, message) as folder:
+    with _copy_folder(store, message, mail) as (folder, private):
         path = folder / f"{inert(Path(attachment.name).stem) if attachment else 'message'}.html"
         write_new(str(path), page, None)
         if viewer := choosing.for_page(path, has_terminal):
-            return viewer
+            return viewer._replace(folder=private)
         raise NoViewer(
             "the HTML", "no browser can run here. Install w3m, set $BROWSER, or add text/html to ~/.mailcap."
         )
@@ -89,14 +90,15 @@ def open_link(url: str) -> None:
 
 
 @contextmanager
-def _copy_folder(store: Store, message: MessageId) -> Iterator[Path]:
+def _copy_folder(store: Store, message: MessageId, mail: Mail) -> Iterator[tuple[Path, PrivateFolder | None]]:
     """A folder for a viewer's file, which goes again if the block fails."""
     with failing_as(ShepError, "Cannot write a copy for the viewer"):
-        folder = viewing.new_folder(store.db, message)
+        private = PrivateFolder() if mail.is_secret else None
+        folder = private.path if private else viewing.new_folder(store.db, message)
         try:
-            yield folder
+            yield folder, private
         except BaseException:
-            shutil.rmtree(folder, ignore_errors=True)
+            private.remove() if private else shutil.rmtree(folder, ignore_errors=True)
             raise
 
 

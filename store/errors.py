@@ -60,6 +60,10 @@ class Refusal(ShepError):
         return self.passing and not self.fault
 
 
+class Locked(ShepError):
+    """A secret key needs its passphrase. Nothing was changed, so the same job can be run again with a terminal."""
+
+
 class LoginRefused(ShepError):
     """No usable secret, or the server refused it."""
 

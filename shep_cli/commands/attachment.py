@@ -7,16 +7,17 @@ from typer import Argument, Option
 
 from shep_cli import output, session, shapes, targets, viewing
 from shep_cli.targets import One
+from shep_cli.unlocking import Decrypt, opened
 from store.attachments import NoViewer, attachment_viewer, save_attachment
 from store.errors import ShepError, UsageError
-from store.mail.parse import Attachment, parse
+from store.mail.parse import Attachment
 from store.mail.text import file_size
 from store.reader.reader import Reader
 
 
-def list_attachments(named: One) -> None:
+def list_attachments(named: One, decrypt: Decrypt = False) -> None:
     """List a message's attachments."""
-    found = _attachments(named)
+    found = read_attachments(named, decrypt)
     if output.wants_json():
         output.document({"attachments": [shapes.attachment(attached) for attached in found]})
     else:
@@ -28,13 +29,14 @@ def save(
     named: One,
     which: Annotated[list[str] | None, Argument(metavar="[WHICH]", help="Numbers or names; by default, all.")] = None,
     to: Annotated[Path, Option("--to", "--dir", metavar="DIR", help="Where; - prints one to stdout.")] = Path(),
+    decrypt: Decrypt = False,
 ) -> None:
     """Save attachments. No file is ever overwritten."""
-    chosen = _pick(_attachments(named), which or [], named.message)
+    chosen = pick(read_attachments(named, decrypt), which or [], named.message)
     if str(to) == "-":
         if output.wants_json():
             raise UsageError("--to - prints the attachment itself, so it cannot be used with --json.")
-        output.raw(_single(chosen).pieces())
+        output.raw(single(chosen).pieces())
         return
     saved = [save_attachment(attached, to.expanduser()) for attached in chosen]
     output.result({"saved": [str(path.absolute()) for path in saved]}, "\n".join(map(str, saved)))
@@ -43,12 +45,13 @@ def save(
 def open_one(
     named: One,
     which: Annotated[str | None, Argument(metavar="[WHICH]", help="Its number or name, if there are several.")] = None,
+    decrypt: Decrypt = False,
 ) -> None:
     """Open a copy of an attachment with its viewer, from mailcap or the desktop."""
     store = session.open_store()
     message = targets.one_whole(store, named).id
-    mail = parse(Reader(store).raw(message))
-    chosen = _single(_pick(mail.attachments, [which] if which else [], named.message))
+    mail = opened(Reader(store).raw(message), decrypt).mail()
+    chosen = single(pick(mail.attachments, [which] if which else [], named.message))
     try:
         viewing.view(attachment_viewer(store, message, mail, chosen, viewing.has_terminal()))
     except NoViewer:
@@ -57,12 +60,12 @@ def open_one(
         viewing.draw_picture(chosen)
 
 
-def _attachments(named: One) -> list[Attachment]:
+def read_attachments(named: One, decrypt: bool = False) -> list[Attachment]:
     store = session.open_store()
-    return parse(Reader(store).raw(targets.one_whole(store, named).id)).attachments
+    return opened(Reader(store).raw(targets.one_whole(store, named).id), decrypt).mail().attachments
 
 
-def _pick(found: list[Attachment], wanted: list[str], message: str) -> list[Attachment]:
+def pick(found: list[Attachment], wanted: list[str], message: str) -> list[Attachment]:
     if not found:
         raise ShepError(f"Message {message} has no attachments.")
     numbered = {str(number): [attached] for number, attached in enumerate(found, 1)}
@@ -75,7 +78,7 @@ def _pick(found: list[Attachment], wanted: list[str], message: str) -> list[Atta
     return chosen or found
 
 
-def _single(chosen: list[Attachment]) -> Attachment:
+def single(chosen: list[Attachment]) -> Attachment:
     if len(chosen) > 1:
         raise UsageError(f"That is {len(chosen)} attachments. Name one by its number in `shep attachment list`.")
     return chosen[0]

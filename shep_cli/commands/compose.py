@@ -1,6 +1,7 @@
 """`shep compose`, `reply`, `forward`, `bounce` and `unsubscribe`."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -9,8 +10,10 @@ from typer import Argument, Option
 
 from shep_cli import editor, output, sending, session, targets, terminal
 from shep_cli.options import Account, Bundle, Yes
+from shep_cli.protecting import Encrypt, Sign, send_writing
 from shep_cli.sending import Outgoing, QueueOnly
 from shep_cli.targets import One, Staging
+from shep_cli.unlocking import unlocking
 from store.accounts.settings import Wrap
 from store.disk.store import Store
 from store.errors import ShepError, UsageError
@@ -19,7 +22,7 @@ from store.mail.compose.letter import Letter, attach_file
 from store.mail.compose.mailto import from_mailto
 from store.mail.compose.templates import Template
 from store.producer.senders import following_sender, sending_account
-from store.producer.sending import Sending
+from store.producer.sending import Choice, Sending
 from store.producer.writing import Writing
 from store.raw import Raw
 from store.reader.reader import Reader
@@ -48,6 +51,8 @@ class Typed(Bundle):
     attach: Annotated[list[Path] | None, Option(metavar="FILE", help="A file to attach; may be repeated.")] = None
     markdown: Annotated[bool | None, Option(help="Also send the text as HTML, from Markdown.")] = None
     wrap: Annotated[Wrap | None, Option(help="How to send long lines. Text from a pipe or a file has none.")] = None
+    sign: Sign = None
+    encrypt: Encrypt = None
     edit: Annotated[bool, Option("--edit", help="Open the editor even though the text was given.")] = False
     draft: Annotated[bool, Option("--draft", help="Save it as a draft, and do not send it.")] = False
 
@@ -85,7 +90,7 @@ def reply(
         raise UsageError("Choose one of --all and --list.")
     store, number, owner, raw = _original(named)
     whom: start.Whom = "all" if everyone else "list" if mailing_list else "sender"
-    letter = start.reply(raw, owner.settings, whom, store.config, quote)
+    letter = _answer(raw, owner, lambda clear: start.reply(clear, owner.settings, whom, store.config, quote))
     _write(store, owner, letter, typed, outgoing, number)
 
 
@@ -97,7 +102,8 @@ def forward(
 ) -> None:
     """Forward a message, with its attachments. It gets the tag $Forwarded once that has gone out."""
     store, number, owner, raw = _original(named)
-    _write(store, owner, start.forward(raw, owner.settings, attached, store.config), typed, outgoing, number)
+    letter = _answer(raw, owner, lambda clear: start.forward(clear, owner.settings, attached, store.config))
+    _write(store, owner, letter, typed, outgoing, number)
 
 
 def bounce(
@@ -132,6 +138,12 @@ def _original(named: One) -> tuple[Store, MessageId, KnownAccount, Raw]:
     return store, entry.id, sending_account(store, usual=entry.folder.account), Reader(store).raw(entry.id)
 
 
+def _answer(raw: Raw, owner: KnownAccount, begin: Callable[[Raw], Letter]) -> Letter:
+    from store.crypto.letters import answer  # A new message is written without loading it.
+
+    return unlocking(lambda: answer(raw, owner.settings, begin))
+
+
 def _write(
     store: Store,
     owner: KnownAccount,
@@ -143,7 +155,7 @@ def _write(
     if typed.draft and outgoing != Outgoing():
         raise UsageError("--draft sends nothing, so --at, --queue, --key, --hold and --dry-run do not go with it.")
     when, text = outgoing.when, _text(typed)
-    letter = _filled(store, owner, letter, typed, text or "")
+    letter = Choice(typed.sign, typed.encrypt).made(_filled(store, owner, letter, typed, text or ""))
     writing = Writing(store, terminal.origin(), owner.name, letter, answers)
     if text is None or typed.edit:
         editor.write(writing, outgoing, only_draft=typed.draft, typed=bool(text or typed.template or letter.forwards))
@@ -152,7 +164,7 @@ def _write(
     elif answers is not None and not (letter.forwards or (text or "").strip() or typed.attach or typed.template):
         raise UsageError("The reply has no text. Give it on stdin, or with --body or --body-file.")
     else:
-        outgoing.dispatch(store, writing.send(when, outgoing.options))
+        outgoing.dispatch(store, send_writing(writing, when, outgoing))
 
 
 def _text(typed: Typed) -> str | None:

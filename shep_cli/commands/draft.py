@@ -7,12 +7,15 @@ from typer import Argument, Option
 
 from shep_cli import editor, output, session, shapes, targets, terminal
 from shep_cli.options import Account, Yes
+from shep_cli.protecting import Encrypt, Sign, with_keys
 from shep_cli.sending import Outgoing
+from shep_cli.unlocking import unlocking
 from store.disk.store import Store
 from store.errors import UsageError
 from store.mail.compose.editing import from_text, to_text
 from store.producer.drafts import Drafts
-from store.producer.sending import Sending
+from store.producer.sending import Choice, Sending
+from store.producer.staging import Staged
 from store.producer.writing import Writing
 from store.reader.drafts import Draft, DraftReader
 from store.reader.editor_files import editor_files
@@ -53,12 +56,15 @@ def show(name: DraftName, account: Account = None) -> None:
     store = session.open_store(account)
     draft = _look_up(store, name)
     letter = draft.letter
+    protection = Writing.of(store, terminal.origin(), draft).protection(letter)
     shape = {
         "id": _name(draft, name),
         "account": draft.account,
         "revision": draft.revision,
         "from": letter.sender,
         **{key: getattr(letter, key) for key in ("to", "cc", "bcc", "subject", "markdown")},
+        "sign": "signed" in protection,
+        "encrypt": "encrypted" in protection,
         "in_reply_to": letter.in_reply_to or None,
         "headers": [{"name": header, "value": value} for header, value in letter.headers],
         "text": letter.body,
@@ -72,7 +78,7 @@ def edit(name: DraftName, revision: Revision = None, account: Account = None) ->
     store = session.open_store(account)
     drafts = Drafts(store, terminal.origin())
     if terminal.is_interactive():
-        _download(store, name)
+        _look_up(store, name)  # A passphrase must not be waited for within the transaction.
         with store.db.write():
             draft = drafts.reopen(_stored(drafts, name), revision)
         editor.write(Writing.of(store, terminal.origin(), draft), Outgoing())
@@ -86,22 +92,31 @@ def edit(name: DraftName, revision: Revision = None, account: Account = None) ->
     editor.tell_saved(saved.draft)
 
 
-def send(name: DraftName, outgoing: Outgoing, revision: Revision = None, account: Account = None) -> None:
+def send(
+    name: DraftName,
+    outgoing: Outgoing,
+    revision: Revision = None,
+    account: Account = None,
+    sign: Sign = None,
+    encrypt: Encrypt = None,
+) -> None:
     """Send a draft."""
     when, options, store = outgoing.when, outgoing.options, session.open_store(account)
     outbox, (is_draft, number) = Sending(store, terminal.origin()), _parse(name)
-    if is_draft:
-        staged = outbox.send(DraftId(number), revision, when, options)
-    else:
-        _download(store, name)
-        staged = outbox.send_message(MessageId(number), revision, when, options)
-    outgoing.dispatch(store, staged)
+    _download(store, name)
+
+    def stage(choice: Choice) -> Staged:
+        if is_draft:
+            return outbox.send(DraftId(number), revision, when, options, choice)
+        return outbox.send_message(MessageId(number), revision, when, options, choice)
+
+    outgoing.dispatch(store, with_keys(stage, Choice(sign, encrypt)))
 
 
 def discard(name: DraftName, yes: Yes = False, account: Account = None) -> None:
     """Delete a draft for good, with its copy on the server."""
     store = session.open_store(account)
-    drafts, draft = Drafts(store, terminal.origin()), _look_up(store, name)
+    drafts, draft = Drafts(store, terminal.origin()), _look_up(store, name, decrypt=False)
     terminal.confirm(f"Discard {_name(draft, name)}, “{draft.letter.subject or '(no subject)'}”, for good?", yes)
     with store.db.write():
         number = _stored(drafts, name)
@@ -123,12 +138,14 @@ def _download(store: Store, name: str) -> None:
     targets.downloaded(store, [] if is_draft else Reader(store).messages([MessageId(number)]))
 
 
-def _look_up(store: Store, name: str) -> Draft:
+def _look_up(store: Store, name: str, decrypt: bool = True) -> Draft:
     """Makes no draft."""
     _download(store, name)
     reader, (is_draft, number) = DraftReader(store), _parse(name)
     draft = DraftId(number) if is_draft else reader.behind(MessageId(number))
-    return reader.preview(MessageId(number)) if draft is None else reader.get(draft)
+    return unlocking(
+        lambda: reader.get(draft, decrypt) if draft is not None else reader.preview(MessageId(number), decrypt)
+    )
 
 
 def _stored(drafts: Drafts, name: str) -> DraftId:

@@ -10,11 +10,11 @@ from typer import Exit, Option
 
 from shep_cli import output, session, targets
 from shep_cli.targets import Named
+from shep_cli.unlocking import opened
 from store.archives.archive import Format
 from store.disk.store import Store
 from store.errors import ShepError, UsageError
 from store.mail.export import mbox_entry
-from store.mail.parse import parse
 from store.mail.patch_subjects import read_subject
 from store.mail.patches.series import Series, Version
 from store.mail.render import render
@@ -90,7 +90,7 @@ def pipe(
     for message, read in chosen.messages.items():
         data = read()
         if text:
-            data = (render(parse(data)).text() + "\n").encode()
+            data = (render(opened(data).mail()).text() + "\n").encode()
         environment = os.environ | {"SHEP_ID": str(message), "SHEP_CONFIG": str(store.config.path)}
         captured = subprocess.PIPE if output.wants_json() else None
         done = subprocess.run(command, shell=True, stdout=captured, env=environment, **as_input(data))

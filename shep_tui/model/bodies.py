@@ -13,7 +13,7 @@ from store.mail.document import Line, Span, fold_quotes, labelled, styled
 from store.mail.limits import MAX_SHOWN_LINES
 from store.raw import FileBytes, Raw, as_input
 
-Form = Literal["text", "html", "source"]
+Form = Literal["text", "html", "source", "apart"]  # The last is only what is encrypted inside an ordinary message.
 CHILD_ABOVE_BYTES = 300_000
 BLOCK_LINES = 128
 MAX_LINE_CHARACTERS = 4000  # A line is wrapped whole, within a key press.
@@ -44,6 +44,7 @@ class Body(msgspec.Struct):
     links: list[str]
     files: list[File]
     has_event: bool = False  # It has a part that may be an invitation.
+    subject: str = ""
 
 
 @lru_cache(maxsize=32)
@@ -92,6 +93,7 @@ def _render(raw: Raw, form: Form) -> Body:
         document.links,
         [File(each.name, each.type, each.size) for each in mail.attachments],
         any(part.type in CALENDAR_TYPES or part.filename.lower().endswith(".ics") for part in mail.root.walk()),
+        mail.subject,
     )
 
 

@@ -48,6 +48,8 @@ class Conversation:
         self._start(None)
 
     def _start(self, row: Entry | None) -> None:
+        self.rendering.follow_keys()
+        self.asked_to_unlock = False  # Opening it asks for the passphrase once at most.
         self.row = row  # Of the list.
         self.focus = 0  # The rank of the message that keys act on.
         self.position: Position = (0, 0, 0)
@@ -92,7 +94,12 @@ class Conversation:
 
     @property
     def title(self) -> str:
-        """The subject of the thread's root, unless one message of it was opened from a list of messages."""
+        """The subject of the thread's root, unless one message of it was opened from a list of messages.
+
+        That of a signed or encrypted message in focus comes first, since the list may have only a stand-in for it.
+        """
+        if self.focused and (protected := self.rendering.subject(self.focused.id, self.form)):
+            return protected
         if self.row and self.row.branch and self._read:
             return self._read.subject
         return self.row.title if self.row else ""

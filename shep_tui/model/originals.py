@@ -2,12 +2,16 @@
 
 import threading
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from store.accounts.settings import Secret
 from store.disk.store import Store
 from store.raw import Raw
 from store.reader.reader import Reader
 from store.terms import MessageId
+
+if TYPE_CHECKING:
+    from store.crypto.opening import Opened
 
 
 class Originals:
@@ -33,3 +37,13 @@ class Originals:
     def raw(self, message: MessageId) -> Raw:
         self.download([message])
         return self._reader.raw(message)
+
+    def opened(self, message: MessageId, apart: bool = False) -> "Opened":
+        """Without its layers of signing and encryption. It may raise Locked."""
+        if apart:
+            from store.crypto.apart import open_apart  # The parser would slow the launch.
+
+            return open_apart(self.raw(message))
+        from store.crypto.opening import open_message  # Likewise.
+
+        return open_message(self.raw(message))

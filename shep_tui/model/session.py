@@ -41,10 +41,11 @@ class OpenDraft:
     """A letter as it stands on screen. It outlives its composer when it is set aside."""
 
     def __init__(self, writing: "Writing") -> None:
-        self.writing = writing  # Only jobs on the writer thread call its methods.
+        self.writing = writing  # Only one job at a time saves, seals or sends it.
         self.account, self.letter = writing.account, writing.letter
         self.cursor: tuple[str, tuple[int, int]] | None = None  # The field in focus, and the position in the body.
         self.touched = False
+        self.is_secret = False  # Whether it was to be encrypted, when that was last looked at.
         self.lost = ""  # What the edits have cost of another program's draft.
 
     @property
@@ -120,6 +121,9 @@ class Session:
         """Makes drafts of the texts that were in an editor when Shep died."""
 
         def job() -> list[str]:
+            from store.private import sweep  # Its imports would slow the launch.
+
+            sweep()
             if not editor_files(self.store, ".note"):
                 return []
             from store.producer.editor import recover  # It loads the mail writer, which few launches need.

@@ -148,7 +148,7 @@ class OutboxScreen(LiveScreen[Unsent]):
     def do_undo(self) -> None:
         store, told = self.app.store, lambda _: self.app.tell("It is a draft again.")
         if draft := self._editable:
-            self.write(lambda: Drafts(store, Origin.APP).reopen(draft), told)
+            self.write(lambda: Drafts(store, Origin.APP).take_back(draft), told)
         elif send := self.send:  # A bounce, or mail about an event. Neither has a draft.
             self.write(partial(_withdraw, store, send), self.app.tell)
 
@@ -167,7 +167,7 @@ class OutboxScreen(LiveScreen[Unsent]):
 
         def job() -> None:
             drafts = Drafts(session.store, Origin.APP)
-            drafts.reopen(draft)
+            drafts.take_back(draft)
             drafts.discard(draft)
 
         def discard() -> None:

@@ -53,7 +53,7 @@ def _notes(conversation: Conversation) -> list[str]:
     if (find := conversation.find) and (matches := conversation.matches()) is not None and (matches or find.typed):
         total = f"{len(matches):,}{'+' * (len(matches) >= MAX_MATCHES)}"
         notes.append(f"{total} found" if find.current is None else f"match {find.current + 1:,} of {total}")
-    return notes + [conversation.form] * (conversation.form != "text")
+    return notes + [conversation.form.replace("apart", "decrypted part")] * (conversation.form != "text")
 
 
 def _tree(browser: Browser, height: int, width: int) -> list[Row]:

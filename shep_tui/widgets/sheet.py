@@ -9,7 +9,7 @@ from shep_tui.model.browser import Browser
 from shep_tui.model.find import Match
 from shep_tui.model.views import folder_name
 from shep_tui.themes import quote_style
-from shep_tui.widgets import invitation, list_row
+from shep_tui.widgets import invitation, list_row, status_card
 from shep_tui.widgets.cells import Piece, Row, fit, target, width_of, wrap
 from shep_tui.words import NO_SUBJECT, exact_date, long_date
 from store.actions import flags
@@ -79,6 +79,7 @@ class Sheet:
             return
         if conversation.form != "source":
             yield from self._about(entry, body, lead)
+            yield from self._status(entry)
             if body.has_event and (invited := browser.invitations.of(entry, browser.revision)):
                 takes_keys = browser.pane == "reader" and self._rank == conversation.focus
                 yield from invitation.card(invited, browser.keymap if takes_keys else None, self._margin, width)
@@ -87,6 +88,16 @@ class Sheet:
         if self._rank == conversation.focus and find and (matches := conversation.matches()):
             self._current = None if find.current is None else matches[min(find.current, len(matches) - 1)]
         yield from (self._text, blank)
+
+    def _status(self, entry: Entry) -> list[Row]:
+        rendering, form = self._browser.conversation.rendering, self._browser.conversation.form
+        if rendering.is_locked(entry, form):
+            asks = f"{self._browser.keymap.key_for('decrypt')} asks for its passphrase"
+            return status_card.card(
+                [("doubt", f"Encrypted, and your key is locked. {asks}.")], self._margin, self._width
+            )
+        status = rendering.status(entry, form)
+        return status_card.card(status.lines(), self._margin, self._width) if status else []
 
     def _notes(self, entry: Entry) -> Row:
         """Its flag, its copies and, if that is not the list's, its folder."""
@@ -117,8 +128,9 @@ class Sheet:
             left = target("people", rank), *lead[1:], (f"{label} ", "muted"), (people, "soft")
             is_cut = width_of(left) > width or count > people.count(", ") + 1
             yield fit(left, width, "surface", ((f" {count:,} in all ", "accent"),) if is_cut else ())
-        if conversation.row and topic(entry.subject) != topic(conversation.title):
-            for row in wrap(((entry.subject[:400] or NO_SUBJECT, "bold"),), width - len(self._margin)):
+        subject = conversation.rendering.subject(entry.id, conversation.form) or entry.subject
+        if conversation.row and topic(subject) != topic(conversation.title):
+            for row in wrap(((subject[:400] or NO_SUBJECT, "bold"),), width - len(self._margin)):
                 yield fit((*lead, *row), width, "surface")
         if tags := flags.tags(entry.flags):
             yield fit((*lead, (" ".join(f"#{tag}" for tag in tags), "tag")), width, "surface")

@@ -11,6 +11,7 @@ OAuthProvider = Literal["google", "microsoft", "custom"]
 RoleName = Literal["inbox", "archive", "sent", "drafts", "trash", "junk", "snoozed", "all"]
 Sort = Literal["date", "from", "subject", "size"]
 Wrap = Literal["flowed", "hard", "none"]
+Scheme = Literal["openpgp", "smime"]
 Column = Literal["from", "to", "subject", "attachment", "folder", "size", "date"]
 
 ATTRIBUTION = "On {date}, {name} wrote:"
@@ -58,6 +59,10 @@ class Identity(Section, frozen=True, kw_only=True):
     name: str = ""  # If empty, the account's.
     signature: str = ""
     reply_to: str = ""
+    sign: bool | None = None  # These three are the account's if they are not set.
+    encrypt: bool | None = None
+    scheme: Scheme | None = None
+    key: str = ""  # A fingerprint. Without it, the key is found by the address.
 
 
 class Account(Section, frozen=True, kw_only=True):
@@ -75,6 +80,10 @@ class Account(Section, frozen=True, kw_only=True):
     aliases: tuple[str, ...] = ()
     signature: str = ""
     reply_to: str = ""
+    sign: bool = False
+    encrypt: bool = False
+    scheme: Scheme | None = None  # Without it, OpenPGP, unless the address has only an S/MIME key.
+    key: str = ""
     identities: tuple[Identity, ...] = ()
     folders: tuple[str, ...] = ("*",)
     exclude_folders: tuple[str, ...] = ()
@@ -132,6 +141,10 @@ class Calendar(Section, frozen=True, kw_only=True):
     week_starts: Literal["monday", "saturday", "sunday"] = "monday"
 
 
+class Crypto(Section, frozen=True, kw_only=True):
+    index: bool = False  # Whether syncs put the words of encrypted mail in the search index.
+
+
 class App(Section, frozen=True, kw_only=True):
     theme: str = "dark"
     threads: bool = True
@@ -173,6 +186,7 @@ class Config(Section, frozen=True, kw_only=True):
     sync: Sync = Sync()
     compose: Compose = Compose()
     calendar: Calendar = Calendar()
+    crypto: Crypto = Crypto()
     app: App = App()
 
     def own_addresses(self) -> list[str]:

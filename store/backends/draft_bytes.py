@@ -3,6 +3,7 @@
 import hashlib
 from contextlib import suppress
 
+from store.crypto.opening import is_encrypted
 from store.disk import drafts, messages
 from store.disk.database import Database
 from store.disk.store import Store
@@ -16,7 +17,10 @@ from store.terms import KnownAccount, MessageId
 
 
 def build(store: Store, draft: drafts.Stored) -> bytes:
-    block = HeaderBlock.read(build_draft(DraftReader(store).get(draft.id).letter)).without("message-id")
+    stored = drafts.read(store.db, draft.id)
+    if not (isinstance(stored, bytes) and is_encrypted(stored)):  # That goes as it is, so a sync needs no key.
+        stored = build_draft(DraftReader(store).get(draft.id).letter)
+    block = HeaderBlock.read(stored).without("message-id")
     return bytes(block.plus(encode.ids_field("Message-ID", [message_id(store.accounts[draft.account], draft)])))
 
 

@@ -132,6 +132,17 @@ def write_bytes(db: Database, draft: DraftId, data: bytes, subject: str, recipie
     _write_bulk(db, draft, data)
 
 
+def write_sealed(db: Database, draft: DraftId, message: bytes, subject: str, recipients: str) -> None:
+    """Makes a new revision, which is an encrypted message."""
+    listed = {"subject": subject, "recipients": clean_line(recipients)}
+    _update(db, draft, revision=Draft.revision + 1, updated_at=time.time(), letter=None, **listed)
+    _write_bulk(db, draft, message)
+
+
+def has_clear_text(db: Database, draft: DraftId) -> bool:
+    return bool(db.value("SELECT letter NOTNULL FROM draft WHERE id = ?", draft))
+
+
 def read(db: Database, draft: DraftId) -> Letter | bytes | None:
     """None once it has been erased."""
     for text, bulk in db.rows("SELECT letter, data FROM draft JOIN draft_bulk ON draft = id WHERE id = ?", draft):

@@ -169,6 +169,10 @@ _TO_FORMAT_2 = (
     "CREATE INDEX detail_sender ON detail (by_sender)",
     "CREATE INDEX detail_subject ON detail (by_subject)",
     "CREATE INDEX facet_size ON facet (size)",
+    # Encrypted mail.
+    "CREATE TABLE decrypted (message INTEGER NOT NULL PRIMARY KEY, checksum INTEGER NOT NULL) STRICT",
+    "CREATE INDEX facet_encrypted ON facet (key) "
+    "WHERE (instr(files, '/pgp-encrypted') OR instr(files, 'pkcs7-mime') OR instr(files, '.p7m'))",
     # The calendar.
     "CREATE TABLE collection (id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT, account INTEGER, url TEXT NOT NULL, name "
     "TEXT NOT NULL, contacts INTEGER NOT NULL, writable INTEGER NOT NULL, listed INTEGER NOT NULL, token TEXT, stamp "

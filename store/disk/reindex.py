@@ -116,6 +116,13 @@ def retry_unparsed(db: Database, account: AccountId) -> None:
                 _rewrite(db, {message: found})
 
 
+def replace_words(db: Database, message: MessageId, found: Content | None) -> None:
+    """Gives a message other words and facets, or with None the words of its facets. Its former ones become strays."""
+    stored = _Message._make(db.rows(f"{_SELECT} WHERE id = ?", message)[0])
+    key = _rekey(db, {stored: found})[stored]
+    content.put_facets(db, [(key, found)] if found else [])
+
+
 def _waiting(db: Database) -> list[_Message]:
     after = "id > (SELECT reindexed_to FROM store_info) AND id NOT IN (SELECT message FROM redone)"
     return list(map(_Message._make, db.rows(f"{_SELECT} WHERE {after} ORDER BY id LIMIT ?", BATCH)))

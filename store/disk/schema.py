@@ -5,7 +5,7 @@ import os
 from peewee import Database
 
 from store.disk.models import Table
-from store.disk.sql import IS_MUTED
+from store.disk.sql import IS_MUTED, MAY_BE_ENCRYPTED
 
 _TABLES = """
 CREATE TABLE store_info (  -- One row.
@@ -42,6 +42,9 @@ CREATE TABLE facet (  -- What the field terms of a query test, folded, and kept 
 CREATE TABLE detail (  -- What only some lists need of a message. See `details`.
     key INTEGER NOT NULL PRIMARY KEY, by_sender BLOB NOT NULL, by_subject BLOB NOT NULL, first_words TEXT NOT NULL,
     ancestors BLOB NOT NULL, addressed TEXT NOT NULL
+) STRICT;
+CREATE TABLE decrypted (  -- See `decrypted`.
+    message INTEGER NOT NULL PRIMARY KEY, checksum INTEGER NOT NULL
 ) STRICT;
 CREATE TABLE name (  -- See `names`.
     text TEXT NOT NULL PRIMARY KEY, facets INTEGER NOT NULL, uses INTEGER NOT NULL
@@ -172,6 +175,8 @@ _INDEXES = (
     "CREATE INDEX detail_sender ON detail (by_sender)",
     "CREATE INDEX detail_subject ON detail (by_subject)",
     "CREATE INDEX facet_size ON facet (size)",
+    # What is left to decrypt for the index.
+    f"CREATE INDEX facet_encrypted ON facet (key) WHERE {MAY_BE_ENCRYPTED}",
     # A folder's page.
     "CREATE INDEX visible_folder ON visible (folder, key, flags, mark, message)",
     # The muted threads.

@@ -49,5 +49,7 @@ def state_in(wanted: Iterable[State]) -> str:
 IS_OPEN = f"state != '{State.COMPLETE}' AND state != '{State.CANCELLED}'"
 IS_PARTIAL = "digest = x''"  # Of a message.
 IS_UNCHECKED = "body != 0"  # Of a placement.
+# Of a facet: its files are like those of an encrypted message, or of one that has an encrypted part.
+MAY_BE_ENCRYPTED = "(instr(files, '/pgp-encrypted') OR instr(files, 'pkcs7-mime') OR instr(files, '.p7m'))"
 IS_MUTED = f"instr(' ' || lower(flags) || ' ', ' {MUTED} ')"  # Of a row of the view.
 IS_UPLOAD = f"kind IN {listed(name for name, kind in MAIL_KINDS.items() if issubclass(kind, Upload))}"

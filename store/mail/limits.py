@@ -1,6 +1,7 @@
 """How much of a message is read. Past a limit it is still stored whole, and shown with a notice."""
 
 MAX_MESSAGE_BYTES = 150_000_000  # For a file given to save or send, and for mail to forward or to open as a draft.
+MAX_PROTECTED_BYTES = 300_000_000  # Of a message to check or to decrypt, and of what comes out.
 MAX_HEADER_BYTES = 1_000_000  # In one header block.
 MAX_ALL_HEADER_BYTES = 20_000_000  # In all of a message's parts, with 100 more for each field.
 MAX_ADDRESS_BYTES = 254  # Of one that mail can be sent to: RFC 5321 §4.5.3.1.3.

@@ -16,6 +16,8 @@ from store.mail.text import clean, clean_line
 from store.mail.unpacking import unpack
 from store.raw import Raw
 
+_KEY_TYPES = ("application/pgp-keys", "application/pkix-cert", "application/x-x509-user-cert")
+
 
 class Attachment:
     def __init__(self, part: Part) -> None:
@@ -35,6 +37,12 @@ class Attachment:
     def is_picture(self) -> bool:
         return self.likely_type.startswith("image/")
 
+    @property
+    def may_be_key(self) -> bool:
+        """Whether it looks like a file of OpenPGP keys or of certificates."""
+        is_armour = b"-----BEGIN PGP PUBLIC KEY BLOCK-----" in next(self.pieces(), b"")[:1000]
+        return is_armour or self.type in _KEY_TYPES or self.name.lower().endswith((".crt", ".cer", ".pem", ".p7c"))
+
     def pieces(self) -> Iterator[bytes]:
         return self.part.pieces()
 
@@ -44,6 +52,7 @@ class Mail:
         summary = summarize_headers(root, arrived)
         self.root = root
         self.notice = notice
+        self.is_secret = False  # It is decrypted, so no lasting file may hold any of it.
         self.subject = summary.subject
         self.date = summary.date
         self.sender: Address = (summary.from_name, summary.from_address)

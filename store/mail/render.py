@@ -6,7 +6,7 @@ from datetime import datetime
 from store.mail.addresses import people
 from store.mail.contents import CALENDAR_TYPES, REPORT_TYPES, contents
 from store.mail.document import Document, Line, labelled, styled
-from store.mail.encryption import INLINE_PGP, encryption_notices, has_inline_pgp
+from store.mail.encryption import INLINE_PGP, encryption_notices, inline_pgp
 from store.mail.headers import decode_header
 from store.mail.limits import MAX_CALENDAR_BYTES, MAX_HTML_DEPTH, MAX_HTML_TAGS, MAX_SHOWN_BYTES, MAX_SHOWN_LINES
 from store.mail.links import Links
@@ -88,7 +88,7 @@ class _Page:
                 text = _ENRICHED_COMMAND.sub(r"\1", text)
             title = [_divider(name)] if self.lines and (name := part.filename) else []
             self.append(title + self.plain(text, part.parameters))
-        if "PGP" in text and has_inline_pgp("\n".join(line.shown for line in self.lines[before:] if not line.quote)):
+        if "PGP" in text and inline_pgp("\n".join(line.shown for line in self.lines[before:] if not line.quote)):
             self.notices.append(INLINE_PGP)
         self.append(self.plain(footer.lstrip("\r\n"), {}))
 

@@ -12,7 +12,7 @@ from store.backends.turns import PASS_SECONDS
 from store.disk import accounts, alerts, find_rows, mirror, thread_counts
 from store.disk.database import DiskError
 from store.errors import Health, ShepError, TryLater
-from store.owner import arrivals, body_limits, collect, gone, orphans, reindexing, rules, scrub
+from store.owner import arrivals, body_limits, collect, gone, orphans, reindexing, rules, scrub, secret_words
 from store.owner.drain import drain, has_work, recover
 from store.owner.owner import Owner
 from store.owner.reconcile import reconcile
@@ -48,7 +48,7 @@ def run(owner: Owner, reach: Reach, just_staged: GroupId | None = None) -> Repor
                 owner.pass_ends = time.monotonic() + PASS_SECONDS if reach > Reach.QUEUE else math.inf
                 with scrub.afterwards(owner, partial(drain, owner), pulling=reach > Reach.QUEUE):
                     more = _pass(owner, reach)
-                    unfinished = reach > Reach.QUEUE and reindexing.carry_on(owner)
+                    unfinished = reach > Reach.QUEUE and (reindexing.carry_on(owner) or secret_words.carry_on(owner))
                     if not (more or unfinished or owner.stop.is_set()):
                         thread_counts.recount(owner.db, owner.account.id)
             is_cut_short = unfinished or owner.gave_way

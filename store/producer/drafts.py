@@ -2,15 +2,24 @@
 
 import time
 
+from msgspec.structs import replace
+
 from store.actions import states
+from store.actions.kinds.save_draft import SaveDraft
 from store.actions.kinds.send import Send
+from store.crypto.opening import is_encrypted
 from store.disk import drafts, find_rows, queue, unscrubbed
 from store.errors import ShepError
+from store.mail.compose.identity import is_to_be_encrypted
 from store.mail.compose.letter import Letter
+from store.mail.compose.payload import HIDDEN_SUBJECT
+from store.mail.compose.reopening import from_message
+from store.mail.incoming import loaded
 from store.producer.draft_copies import TYPING_PAUSE_SECONDS, DraftCopy, upload_returned
 from store.producer.senders import sending_account
 from store.producer.staging import Stager
 from store.reader.drafts import Draft, DraftReader
+from store.reader.reader import Reader
 from store.terms import DraftId, KnownAccount, MessageId, RowId, State
 
 
@@ -31,8 +40,8 @@ class Drafts(Stager):
         with self._db.write():
             stored = self._claim(draft, revision)
             account = self._follow_sender(stored, letter)
-            drafts.write(self._db, draft, letter)
-            self._copy(draft).upload(time.time() + TYPING_PAUSE_SECONDS if typing else None)
+            was_clear = self._write(draft, account, letter)
+            self._copy(draft).upload(time.time() + TYPING_PAUSE_SECONDS if typing and not was_clear else None)
             return Draft(draft, account.name, revision + 1, letter, stored.answers)
 
     def open_message(self, message: MessageId) -> Draft:
@@ -44,20 +53,29 @@ class Drafts(Stager):
         """Like `open_message`, but a queued send of the draft stays queued."""
         with self._db.write():
             if (draft := drafts.behind(self._db, message)) is None:
-                found = DraftReader(self._store).preview(message)
-                draft = drafts.add(self._db, self._store.only(found.account).id)
-                drafts.write(self._db, draft, found.letter)
-                drafts.note_copy(self._db, draft, message, found.revision)
+                name, raw = DraftReader(self._store).in_drafts_folder(message)
+                draft = drafts.add(self._db, self._store.only(name).id)
+                if is_encrypted(raw):
+                    entry = Reader(self._store).message(message)
+                    drafts.write_sealed(self._db, draft, loaded(raw, " for a draft"), entry.subject, entry.to_names)
+                else:
+                    drafts.write(self._db, draft, from_message(raw))
+                drafts.note_copy(self._db, draft, message, 1)
             return draft
 
     def reopen(self, draft: DraftId, revision: int | None = None) -> Draft:
-        """For editing. A send of it that is queued, refused or undone ends for good."""
+        """For editing, after `take_back`."""
+        with self._db.write():
+            self.take_back(draft, revision)
+            return DraftReader(self._store).get(draft)
+
+    def take_back(self, draft: DraftId, revision: int | None = None) -> None:
+        """A send of it that is queued, refused or undone ends for good."""
         with self._db.write():
             waiting = find_rows.on_draft(self._db, draft, states.UNSTARTED)
             queue.abandon(self._db, [row for row in waiting if row.action.reaches_others], State.CANCELLED)
             self._claim(draft, revision)
             upload_returned(self._store, self._origin)
-            return DraftReader(self._store).get(draft)
 
     def withdraw(self, send: RowId) -> None:
         """Ends a send that has no draft to reopen, as a bounce has none."""
@@ -76,6 +94,22 @@ class Drafts(Stager):
             drafts.discard(self._db, draft)
             self._copy(draft).remove("Discard a draft")
             unscrubbed.note(self._db, words=any(row.attempts for row in find_rows.on_draft(self._db, draft)))
+
+    def _write(self, draft: DraftId, account: KnownAccount, letter: Letter) -> bool:
+        """Makes a new revision. Returns whether that is the first to be encrypted, after one that was not."""
+        if not is_to_be_encrypted(account.settings, letter):
+            drafts.write(self._db, draft, letter)
+            return False
+        from store.crypto.letters import sealed_draft  # Most drafts need nothing of gpg.
+
+        was_clear, recipients = drafts.has_clear_text(self._db, draft), letter.to or letter.cc or letter.bcc
+        drafts.write_sealed(self._db, draft, sealed_draft(account.settings, letter), HIDDEN_SUBJECT, recipients)
+        if was_clear:
+            saves = self._copy(draft).rows(SaveDraft, *State)
+            for row in saves:
+                queue.rewrite(self._db, row, replace(row.action_as(SaveDraft), subject=HIDDEN_SUBJECT))
+            unscrubbed.note(self._db, words=any(row.attempts for row in saves))
+        return was_clear
 
     def _follow_sender(self, draft: drafts.Stored, letter: Letter) -> KnownAccount:
         """Moves the draft to the account that its From belongs to, and returns that."""

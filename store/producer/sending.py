@@ -3,6 +3,9 @@
 import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from store.actions import flags
 from store.actions.action import NewRow
@@ -15,34 +18,92 @@ from store.errors import BadConfig, ShepError
 from store.mail.compose.bounce import bounce
 from store.mail.compose.build import build
 from store.mail.compose.finished import freeze, sender_of
+from store.mail.compose.identity import is_to_be_encrypted, is_to_be_signed
 from store.mail.compose.letter import AS_WRITTEN, Envelope, Letter, Outgoing
 from store.mail.text import clean_line
 from store.producer.draft_copies import LeftDrafts
-from store.producer.drafts import Drafts
+from store.producer.drafts import Drafts, StaleDraft
 from store.producer.senders import sending_account
 from store.producer.staging import PLAIN, Options, Staged
-from store.reader.drafts import DraftReader
+from store.reader.drafts import Draft, DraftReader
 from store.reader.reader import Reader
-from store.terms import DraftId, KnownAccount, MessageId, Role
+from store.terms import AccountId, DraftId, KnownAccount, MessageId, Role
 
 # Keys are stored with a hash of these, so what joins them must not change the hash of a letter that lacks it.
 _ASKED = ("sender", "to", "cc", "bcc", "subject", "body", "enclosures", "in_reply_to", "references", "markdown")
 
 
-class Sending(Drafts):
-    def send(self, draft: DraftId, revision: int | None, at: float | None = None, options: Options = PLAIN) -> Staged:
-        """Freezes this revision, or with None the newest. It leaves no earlier than `at`."""
-        request = ("send", draft, revision, options.typed_time)
-        return self._stage(request, options, lambda: self._freeze(draft, revision, at, options))
+class Sealed(NamedTuple):
+    """A letter that is signed or encrypted, and ready to be queued."""
 
-    def send_message(self, message: MessageId, revision: int | None, at: float | None, options: Options) -> Staged:
+    draft: Draft  # Its id is 0 if it is not stored.
+    outgoing: Outgoing
+
+
+class Choice(NamedTuple):
+    """What a person says of a draft's protection as they send it. None leaves it as the draft has it."""
+
+    sign: bool | None = None
+    encrypt: bool | None = None
+    accepted: tuple[str, ...] | None = None
+
+    def made(self, letter: Letter) -> Letter:
+        return replace(letter, **{name: value for name, value in self._asdict().items() if value is not None})
+
+
+AS_SAVED = Choice()
+
+
+class Sending(Drafts):
+    """Sealing may wait for a passphrase, so it is done before the transaction that queues the mail."""
+
+    def seal(self, draft: Draft, at: float | None, copy: MessageId | None = None) -> Sealed | None:
+        """None for a letter that is neither signed nor encrypted. `copy` is for one that is only in Drafts."""
+        letter, account = draft.letter, self._store.only(draft.account)
+        account = account if letter.source else sending_account(self._store, letter.sender, usual=account.name)
+        if not _is_protected(account, letter):
+            return None
+        from store.crypto.sealing import seal  # Most mail needs nothing of gpg.
+
+        self._require_smtp(account)
+        if stored := drafts.get(self._db, draft.id):
+            copy = _uploaded_copy(stored, account.id)
+        return Sealed(draft, seal(account.settings, letter, self._outgoing(letter, account.id, copy, at)))
+
+    def send(
+        self,
+        draft: DraftId,
+        revision: int | None,
+        at: float | None = None,
+        options: Options = PLAIN,
+        choice: Choice = AS_SAVED,
+        sealed: Sealed | None = None,
+    ) -> Staged:
+        """Freezes this revision, or with None the newest. It leaves no earlier than `at`."""
+        request = ("send", draft, revision, options.typed_time, *_asked(choice))
+        if first := self._repeated(request, options):
+            return first
+        if sealed is None and (stored := drafts.get(self._db, draft)) and not (stored.is_sending or stored.discarded):
+            sealed = self.seal(_chosen(DraftReader(self._store).get(draft), choice), at)
+        return self._stage(request, options, lambda: self._freeze(draft, revision, at, options, choice, sealed))
+
+    def send_message(
+        self, message: MessageId, revision: int | None, at: float | None, options: Options, choice: Choice = AS_SAVED
+    ) -> Staged:
         """Like `send`, for a message in the Drafts folder. Only a send that is staged makes a draft of it."""
-        if options.key is not None and (draft := drafts.behind(self._db, message)):
-            with suppress(ShepError), self._db.read():  # Format 1 stored the key under the draft.
-                if first := self._first_result(("send", draft, revision, options.typed_time), options):
-                    return first
-        request = ("send message", message, revision, options.typed_time)
-        return self._stage(request, options, lambda: self._freeze(self.behind_message(message), revision, at, options))
+        reader, draft = DraftReader(self._store), drafts.behind(self._db, message)
+        with suppress(ShepError):  # Format 1 stored the key under the draft.
+            if draft and (first := self._repeated(("send", draft, revision, options.typed_time), options)):
+                return first
+        request = ("send message", message, revision, options.typed_time, *_asked(choice))
+        if first := self._repeated(request, options):
+            return first
+        sealed = self.seal(_chosen(reader.get(draft) if draft else reader.preview(message), choice), at, message)
+
+        def plan() -> Plan:
+            return self._freeze(self.behind_message(message), revision, at, options, choice, sealed)
+
+        return self._stage(request, options, plan)
 
     def send_letter(
         self,
@@ -51,20 +112,25 @@ class Sending(Drafts):
         answers: MessageId | None = None,
         at: float | None = None,
         options: Options = PLAIN,
+        sealed: Sealed | None = None,
     ) -> Staged:
         """Sends a letter that was never saved."""
         owner = sending_account(self._store, letter.sender, usual=self._store.only(account).name)
         self._require_smtp(owner)  # One without it may have no address either, which is the lesser news.
-        outgoing = self._build(letter, at)
+        typed = {name: getattr(letter, name) for name in (*_ASKED, *["headers"] * bool(letter.headers))}
+        typed |= {"references": ()} if letter.forwards else {}
+        request = ("send", owner.id, typed, options.typed_time or at, *_asked(Choice(letter.sign, letter.encrypt)))
+        if first := self._repeated(request, options):
+            return first
+        sealed = sealed or self.seal(Draft(DraftId(0), owner.name, 0, letter), at)
+        outgoing = sealed.outgoing if sealed else self._build(letter, at)
 
         def plan() -> Plan:
             draft = drafts.add(self._db, owner.id, answers)
-            drafts.write(self._db, draft, letter)
+            self._write(draft, owner, letter)
             return self._plan(draft, outgoing, at, letter)
 
-        typed = {name: getattr(letter, name) for name in (*_ASKED, *["headers"] * bool(letter.headers))}
-        typed |= {"references": ()} if letter.forwards else {}
-        return self._stage(("send", owner.id, typed, options.typed_time or at), options, plan)
+        return self._stage(request, options, plan)
 
     def send_bytes(
         self, data: bytes, envelope: Envelope = AS_WRITTEN, at: float | None = None, options: Options = PLAIN
@@ -95,23 +161,45 @@ class Sending(Drafts):
     def _build(self, letter: Letter, at: float | None, unique: str | None = None) -> Outgoing:
         return build(letter, at, wrap=self._store.config.compose.wrap, unique=unique)
 
-    def _freeze(self, draft: DraftId, revision: int | None, at: float | None, options: Options) -> Plan:
+    def _repeated(self, request: object, options: Options) -> Staged | None:
+        """The first result under its key, for which no secret key is needed."""
+        with self._db.read():
+            return self._first_result(request, options)
+
+    def _freeze(
+        self,
+        draft: DraftId,
+        revision: int | None,
+        at: float | None,
+        options: Options,
+        choice: Choice,
+        sealed: Sealed | None,
+    ) -> Plan:
         stored = self._claim(draft, revision)
         self._copy(draft).refuse_if_left()
-        letter = DraftReader(self._store).get(draft).letter
-        account = stored.account if letter.source else self._follow_sender(stored, letter).id
+        letter = sealed.draft.letter if sealed else choice.made(DraftReader(self._store).get(draft).letter)
+        account = self._store.accounts[stored.account] if letter.source else self._follow_sender(stored, letter)
+        if sealed.draft.revision != stored.revision if sealed else _is_protected(account, letter):
+            raise StaleDraft(f"Draft d{draft} was changed while it was being sent. Nothing was sent.")
+        copy = _uploaded_copy(stored, account.id)
+        outgoing = sealed.outgoing if sealed else self._outgoing(letter, account.id, copy, at)
+        if _asked(choice):  # So that it still holds if the send is undone.
+            self._write(draft, account, letter)
+        return self._plan(draft, outgoing, at, letter, timed=options.typed_time is not None)
+
+    def _outgoing(self, letter: Letter, account: AccountId, copy: MessageId | None, at: float | None) -> Outgoing:
         # A text that is on the server gets the same Message-ID on every device, so that each can find the others' send.
         # It is not the copy's own, which some programs take from the mail that the draft was made from.
-        copy = messages.one(self._db, stored.message) if stored.is_uploaded and account == stored.account else None
-        digest = copy and messages.digest_at_hand(self._db, copy)
+        uploaded = messages.one(self._db, copy)
+        digest = uploaded and messages.digest_at_hand(self._db, uploaded)
         outgoing = self._build(letter, at, hashlib.sha256(digest).hexdigest()[:32] if digest else None)
         if sent := messages.with_message_ids(self._db, account, [outgoing.message_id]):
             if not find_rows.has_send(self._db, outgoing.message_id):
                 raise LeftDrafts(
                     f"Another device has sent this draft already, as message {sent[0].id}. Change it to send it again."
                 )
-            outgoing = self._build(letter, at)  # A deliberate resend. Recipients would drop a repeated Message-ID.
-        return self._plan(draft, outgoing, at, letter, timed=options.typed_time is not None)
+            return self._build(letter, at)  # A deliberate resend. Recipients would drop a repeated Message-ID.
+        return outgoing
 
     def _plan(
         self, draft: DraftId, outgoing: Outgoing, at: float | None, letter: Letter | None = None, timed: bool = False
@@ -144,8 +232,29 @@ class Sending(Drafts):
         subject = clean_line(outgoing.subject)
         send = Send(outgoing.sender, outgoing.recipients, outgoing.message_id, subject)
         rows = [NewRow(account.id, send, draft=draft, not_before=at, body=outgoing.wire)]
+        # These wait for the first, so that a refusal of that leaves a draft of which nothing has gone out.
+        for address, wire in outgoing.blind:
+            blind = replace(send, recipients=(address,))
+            rows.append(NewRow(account.id, blind, after_index=0, not_before=at, body=wire))
         if account.settings.sent_copy != "never":
             sent = folders.in_view(self._store).with_role(account.id, Role.SENT)
             filing = FileSent(sent.id if sent else None, flags.SEEN, outgoing.sender, subject)
             rows.append(NewRow(account.id, filing, after_index=0, body=outgoing.copy))
         return rows
+
+
+def _is_protected(account: KnownAccount, letter: Letter) -> bool:
+    return is_to_be_signed(account.settings, letter) or is_to_be_encrypted(account.settings, letter)
+
+
+def _chosen(draft: Draft, choice: Choice) -> Draft:
+    return replace(draft, letter=choice.made(draft.letter))
+
+
+def _asked(choice: Choice) -> list[bool | None]:
+    """What it adds to the request that a key is stored with."""
+    return [] if choice.sign is None and choice.encrypt is None else [choice.sign, choice.encrypt]
+
+
+def _uploaded_copy(draft: drafts.Stored, account: AccountId) -> MessageId | None:
+    return draft.message if draft.is_uploaded and draft.account == account else None

@@ -2,14 +2,18 @@
 
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from store.disk.store import Store
+from store.mail.compose.identity import is_to_be_encrypted, is_to_be_signed
 from store.mail.compose.letter import Letter
 from store.mail.compose.source import what_is_lost
 from store.producer.drafts import StaleDraft
-from store.producer.sending import Sending
+from store.producer.senders import sending_account
+from store.producer.sending import Sealed, Sending
 from store.producer.staging import PLAIN, Options, Staged
 from store.reader.drafts import Draft
-from store.terms import MessageId, Origin
+from store.terms import DraftId, MessageId, Origin
 
 
 class Saved(NamedTuple):
@@ -50,12 +54,27 @@ class Writing:
         self.draft, self.account, self.letter = draft, draft.account, letter
         return saved
 
-    def send(self, at: float | None = None, options: Options = PLAIN) -> Staged:
-        """Sends `letter`. Raises StaleDraft if its draft has moved on."""
+    def seal(self, at: float | None = None) -> Sealed | None:
+        """Signs and encrypts `letter`, if it is to be. It needs no transaction, and may raise Locked or MissingKeys."""
+        draft = self.draft or Draft(DraftId(0), self.account, 0, self.letter)
+        return Sending(self.store, self._origin).seal(replace(draft, letter=self.letter), at)
+
+    def send(self, at: float | None = None, options: Options = PLAIN, sealed: Sealed | None = None) -> Staged:
+        """Sends `letter`, which is sealed first if need be. Raises StaleDraft if its draft has moved on."""
         sending = Sending(self.store, self._origin)
         if self.draft:
-            return sending.send(self.draft.id, self.draft.revision, at, options)
-        return sending.send_letter(self.account, self.letter, self.answers, at, options)
+            return sending.send(self.draft.id, self.draft.revision, at, options, sealed=sealed or self.seal(at))
+        return sending.send_letter(self.account, self.letter, self.answers, at, options, sealed)
+
+    def protection(self, letter: Letter) -> str:
+        """In words, such as "signed", or "" if it has none."""
+        account = sending_account(self.store, letter.sender, usual=self.account).settings
+        words = {"encrypted": is_to_be_encrypted(account, letter), "signed": is_to_be_signed(account, letter)}
+        return " and ".join(word for word, holds in words.items() if holds)
+
+    def is_secret(self, letter: Letter) -> bool:
+        """Whether the letter is to be encrypted, so that none of it may be stored in clear."""
+        return is_to_be_encrypted(sending_account(self.store, letter.sender, usual=self.account).settings, letter)
 
     def discard(self) -> None:
         """Raises StaleDraft if the draft has moved on, since it then holds text that was not seen here."""

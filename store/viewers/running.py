@@ -6,8 +6,8 @@ import signal
 import subprocess
 import tempfile
 import threading
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from enum import Enum, auto
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -17,9 +17,13 @@ from store.files import failing_as
 from store.mail.charsets import decode_text
 from store.mail.limits import MAX_SHOWN_BYTES
 from store.mail.text import clean, clean_line
+from store.private import PrivateFolder
 
 START_SECONDS = 0.3  # How long a viewer in the background is watched, to tell of one that fails at once.
 OUTPUT_SECONDS = 30
+# How long a decrypted file outlasts a viewer in the background, which may only have handed its name to another program.
+GRACE_SECONDS = 3
+OPENER_GRACE_SECONDS = 30
 _OVERSTRUCK = re.compile(".\b")  # How nroff prints bold and underlined letters.
 
 
@@ -37,10 +41,12 @@ class Viewer(NamedTuple):
     mode: Mode
     target: str  # The file's path, or the link.
     reads_stdin: bool = False
+    folder: PrivateFolder | None = None  # Holds the file, if that is decrypted. It goes when the viewer has ended.
 
     def start(self) -> None:
         """Leaves it running, with no terminal. It may outlive Shep."""
-        with tempfile.TemporaryFile() as errors:
+        grace = OPENER_GRACE_SECONDS if self.name in ("open", "xdg-open") else GRACE_SECONDS
+        with self._lending(grace), tempfile.TemporaryFile() as errors:
             process = self._spawn(subprocess.DEVNULL, errors)
             try:
                 self._check(process.wait(START_SECONDS), errors)
@@ -51,7 +57,7 @@ class Viewer(NamedTuple):
         """Waits for it to end. Call it on the main thread."""
         previous = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is the viewer's to act on.
         try:
-            with failing_as(ShepError, f"Cannot run {self.name}"), self._input() as given:
+            with self._lending(), failing_as(ShepError, f"Cannot run {self.name}"), self._input() as given:
                 status = subprocess.call(self.arguments, stdin=given if self.reads_stdin else None)
         finally:
             signal.signal(signal.SIGINT, previous)
@@ -59,7 +65,7 @@ class Viewer(NamedTuple):
 
     def output(self) -> str:
         """What it prints, made safe for a terminal."""
-        with tempfile.TemporaryFile() as errors, self._spawn(subprocess.PIPE, errors) as process:
+        with self._lending(), tempfile.TemporaryFile() as errors, self._spawn(subprocess.PIPE, errors) as process:
             assert process.stdout
             timer = threading.Timer(OUTPUT_SECONDS, _stop, [process])
             timer.start()
@@ -77,13 +83,24 @@ class Viewer(NamedTuple):
                     _stop(process)
         return clean(_OVERSTRUCK.sub("", decode_text(printed))).rstrip()
 
+    @contextmanager
+    def _lending(self, grace_seconds: int = 0) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            if self.folder:
+                self.folder.leave(grace_seconds) if grace_seconds else self.folder.remove()
+
     def _input(self) -> IO[bytes]:
         return Path(self.target if self.reads_stdin else os.devnull).open("rb")
 
     def _spawn(self, stdout: int, stderr: IO[bytes]) -> "subprocess.Popen[bytes]":
         with failing_as(ShepError, f"Cannot run {self.name}"), self._input() as given:
             # In a session of its own it has no terminal, and so cannot draw over the app.
-            return subprocess.Popen(self.arguments, stdin=given, stdout=stdout, stderr=stderr, start_new_session=True)
+            held = [self.folder.handle.fileno()] if self.folder else []
+            return subprocess.Popen(
+                self.arguments, stdin=given, stdout=stdout, stderr=stderr, start_new_session=True, pass_fds=held
+            )
 
     def _check(self, status: int, errors: IO[bytes] | None = None) -> None:
         if status:

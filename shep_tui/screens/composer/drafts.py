@@ -11,6 +11,7 @@ from shep_tui.lanes import Failed
 from shep_tui.model.session import OpenDraft, Session, Start
 from shep_tui.widgets.dialog import confirm
 from shep_tui.words import NO_SUBJECT
+from store.crypto.letters import answer
 from store.disk.store import Store
 from store.errors import ShepError
 from store.mail.compose import start as letters
@@ -20,18 +21,26 @@ from store.mail.compose.mailto import from_mailto
 from store.mail.compose.templates import Template
 from store.producer.drafts import Drafts, StaleDraft
 from store.producer.senders import following_sender, sending_account
-from store.producer.sending import Sending
+from store.producer.sending import Sealed, Sending
 from store.producer.writing import Saved, Writing
-from store.reader.drafts import Draft
+from store.reader.drafts import Draft, DraftReader
 from store.reader.listing import Entry
 from store.terms import DraftId, MessageId, Origin
 
 FORKED = "This draft was changed, sent or discarded elsewhere, so your text is now a draft of its own."
 
 
-def prepare(session: Session, start: Start, then: Callable[[OpenDraft], None], failed: Failed) -> None:
-    """Reads or makes the letter off the UI thread."""
-    store = session.store
+def prepare(app: ShepApp, start: Start, then: Callable[[OpenDraft], None], failed: Failed) -> None:
+    """Reads or makes the letter off the UI thread. Later keys wait for it."""
+    session, store = app.session, app.store
+
+    def decrypt() -> None:
+        """Ahead of the writer, which must wait for neither a download nor a passphrase."""
+        reader, draft = DraftReader(store), DraftId(start.id) if start.how == "draft" else None
+        if start.how == "message":
+            session.originals.download([MessageId(start.id)])
+            draft = reader.behind(MessageId(start.id))
+        reader.preview(MessageId(start.id)) if draft is None else reader.get(draft)
 
     def reopen() -> Draft:
         drafts = Drafts(store, Origin.APP)
@@ -42,13 +51,10 @@ def prepare(session: Session, start: Start, then: Callable[[OpenDraft], None], f
 
     if start.how == "aside":
         then(session.aside.pop())
-    elif start.how == "draft":
-        session.write(reopen, reopened, failed)
-    elif start.how == "message":  # The writer must not wait for a download.
-        download = partial(session.originals.download, [MessageId(start.id)])
-        session.lanes.run("commands", download, lambda _: session.write(reopen, reopened, failed), failed)
+    elif start.how in ("draft", "message"):
+        app.unlocking(decrypt, lambda _: session.write(reopen, *app.router.expect(reopened, failed)), failed)
     else:
-        session.lanes.run("commands", lambda: OpenDraft(_begin(session, start)), then, failed)
+        app.unlocking(lambda: OpenDraft(_begin(session, start)), then, failed)
 
 
 def _begin(session: Session, start: Start) -> Writing:
@@ -61,10 +67,13 @@ def _begin(session: Session, start: Start) -> Writing:
         case "mailto":
             letter = from_mailto(start.url, letters.new_letter(account.settings))
         case "sender" | "all" | "list":
-            letter, answers = letters.reply(read(), account.settings, start.how, store.config), message or None
+            begin = partial(letters.reply, account=account.settings, whom=start.how, config=store.config)
+            letter, answers = answer(read(), account.settings, begin), message or None
         case "forward" | "attach":
-            letter = letters.forward(read(), account.settings, start.how == "attach", store.config)
-            answers = message or None
+            begin = partial(
+                letters.forward, account=account.settings, attached=start.how == "attach", config=store.config
+            )
+            letter, answers = answer(read(), account.settings, begin), message or None
         case _:
             letter = letters.new_letter(account.settings)
     account = sending_account(store, letter.sender, usual=account.name)
@@ -78,6 +87,8 @@ def rehome(session: Session, draft: OpenDraft, sender: str) -> str | None:
         return None
     account = sending_account(store, sender, usual=sending_account(store).name)
     draft.account, draft.touched = account.name, True
+    was_secret = draft.is_secret or draft.letter.encrypt  # Its former identity may have been what made it so.
+    draft.letter = replace(draft.letter, encrypt=was_secret)
     draft.letter = replace(draft.letter, sender=letters.new_letter(account.settings).sender)
     draft.writing = Writing(store, Origin.APP, account.name, draft.letter)
     return draft.letter.sender
@@ -142,21 +153,36 @@ def save(session: Session, draft: OpenDraft, then: Callable[[], object], failed:
     session.write(lambda: draft.writing.save(letter, typing=typing), saved, failed)
 
 
-def send(session: Session, draft: OpenDraft, at: float, then: Callable[[None], object], failed: Failed) -> None:
-    """Saves in a job of its own first, so that a letter which cannot be sent is still saved."""
-    letter, writing = draft.letter, draft.writing
+def send(app: ShepApp, draft: OpenDraft, at: float | None, then: Callable[[None], object], failed: Failed) -> None:
+    """It leaves `at` that time, or once it can no longer be undone. Later keys wait for the result.
+
+    Saves in a job of its own first, so that a letter which cannot be sent is still saved.
+    """
+    session, letter, writing = app.session, draft.letter, draft.writing
     obstacle = "The draft could not be saved, so it was not sent." if draft.touched else None
+
+    def leaves() -> float:
+        return at or time.time() + app.store.config.compose.undo_seconds
 
     def save_first() -> None:
         nonlocal obstacle
         forked = writing.save(letter, typing=True).forked
         obstacle = f"{FORKED} Look in the Outbox before you send it." if forked else None
 
-    def queue() -> None:
+    def take_letter() -> None:
         if obstacle:
             raise ShepError(obstacle)
         writing.letter = letter
-        writing.send(at)
+
+    def queue(sealed: Sealed | None) -> None:
+        def job() -> None:
+            take_letter()
+            writing.send(leaves(), sealed=sealed)
+
+        session.write(job, *app.router.expect(then, refused))
+
+    def seal(_: None) -> None:
+        app.unlocking(lambda: writing.seal(leaves()), queue, refused)
 
     def refused(error: Exception) -> None:
         draft.touched |= isinstance(error, StaleDraft)  # The next save keeps this text apart.
@@ -164,7 +190,10 @@ def send(session: Session, draft: OpenDraft, at: float, then: Callable[[None], o
 
     if draft.touched:
         session.write(save_first)
-    session.write(queue, then, refused)
+    if writing.protection(letter):  # Between two jobs of the writer, which must not wait for a passphrase.
+        session.write(take_letter, *app.router.expect(seal, refused))
+    else:
+        queue(None)
 
 
 def discard(session: Session, draft: OpenDraft) -> None:

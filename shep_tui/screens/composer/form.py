@@ -15,6 +15,7 @@ from shep_tui.app import ShepApp
 from shep_tui.screens.composer import completion
 from shep_tui.screens.composer.body import Body
 from shep_tui.screens.composer.completion import Completions, Offer
+from shep_tui.screens.composer.keys import KeysLine
 from shep_tui.screens.composer.recipients import Recipients
 from shep_tui.widgets.cells import Row, lines_of, rule
 from shep_tui.widgets.fields import Field, FormRow
@@ -89,7 +90,9 @@ class LetterForm(Vertical):
             self.files: FormRow("Files", self.files),
         }
         self._attaching = FormRow("Attach", self.path)
-        for row in (*self._lists.values(), self._attaching):
+        self.keys = KeysLine(self.app)
+        self._protection = FormRow("Secure", Text(self.keys.rows, id="keys"))
+        for row in (*self._lists.values(), self._attaching, self._protection):
             row.display = False
         self.given = Letter()  # It holds what no field shows.
         self._last_focused: object = None
@@ -98,6 +101,7 @@ class LetterForm(Vertical):
         for name, label in LABELS.items():
             field = self.fields[name]
             yield FormRow(label, field, note=field.note if isinstance(field, Recipients) else str)
+        yield self._protection
         yield from self._lists.values()
         yield self._attaching
         yield Text(lambda width: [rule(width)], id="rule")
@@ -139,6 +143,7 @@ class LetterForm(Vertical):
     def redraw(self) -> None:
         self.follow_focus()
         self.body.redraw()
+        self._protection.display = bool(self.keys.protection)
         height, focused = self.app.size.height, self.screen.focused
         resting = [each for each in self.fields.values() if isinstance(each, Recipients) and each is not focused]
         taken = sum(each.take_room(height // 8) for each in resting) + sum(each.rows_taken for each in self._lists)

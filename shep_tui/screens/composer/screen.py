@@ -1,6 +1,5 @@
 """The composer."""
 
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import ClassVar, get_args
@@ -11,7 +10,7 @@ from textual.app import ComposeResult
 from shep_tui.keys.router import Typed
 from shep_tui.model.session import OpenDraft, Start
 from shep_tui.screens.base import FullScreen
-from shep_tui.screens.composer import drafts
+from shep_tui.screens.composer import drafts, keys
 from shep_tui.screens.composer.form import LABELS, LetterForm, Removables, read_file
 from shep_tui.screens.composer.recipients import Recipients
 from shep_tui.widgets.dialog import Question, confirm
@@ -21,16 +20,18 @@ from shep_tui.widgets.pane import Heading, Pane
 from shep_tui.widgets.picker import Choice, Menu, ask, ask_template, ask_when
 from shep_tui.widgets.screen import HEIGHTS
 from shep_tui.words import explain, long_date
-from store.accounts.settings import Wrap
+from store.accounts.settings import Account, Wrap
+from store.crypto.protection import MissingKeys
 from store.errors import ShepError
 from store.mail.compose import fields
 from store.mail.compose.editing import from_text, to_text
 from store.mail.compose.letter import Enclosure, Letter
 from store.mail.text import clean
-from store.producer.editor import EditorFile, Note
+from store.producer.editor import EditorFile
 from store.producer.senders import following_sender, sending_account
 
 SAVE_SECONDS = 0.3
+SEALED_BYTES_A_SECOND = 3_000_000
 _WRAPS: dict[Wrap | None, str] = {"flowed": "Flowed lines", "hard": "Hard wrap", "none": "Exact lines"}
 _ROWS = {"up": -1, "down": 1, "pageup": -10, "pagedown": 10}  # How far each key moves in a field of addresses.
 
@@ -66,15 +67,16 @@ class ComposerScreen(FullScreen):
 
     def hints(self) -> list[Hint]:
         first = "send:Send close-draft:Close attach:Attach send-later:Later discard:Discard"
-        return self.hints_for(f"{first} editor:Editor set-aside:Aside markdown:Markdown")
+        return self.hints_for(f"{first} editor:Editor set-aside:Aside markdown:Markdown encrypt:Encrypt")
 
     def on_mount(self) -> None:
-        drafts.prepare(self._session, self._start, *self.app.router.expect(self._begin, self._give_up))
+        drafts.prepare(self.app, self._start, self._begin, self._give_up)
 
     def _begin(self, draft: OpenDraft) -> None:
         self.draft, self._editing, form = draft, True, self.form
         form.fill(draft.letter)
         draft.letter = letter = form.letter()
+        self._follow_protection()
         first = "to" if not (letter.to or letter.cc or letter.bcc) else "body" if letter.subject else "subject"
         focus, cursor = draft.cursor or (first, (0, 0))
         form.body.move_cursor(cursor)
@@ -136,6 +138,7 @@ class ComposerScreen(FullScreen):
         """Hands the letter to another account if its own has left the settings, so that it can still be saved."""
         if self._editing and (sender := drafts.rehome(self._session, self.draft, self.form.fields["sender"].value)):
             self.form.fields["sender"].fill(sender)
+            self.form.given = replace(self.form.given, encrypt=self.draft.letter.encrypt)
             self.app.tell(f"Its account is gone, so this is now a draft of {self.draft.account}.", seconds=30)
             self._save()
 
@@ -170,7 +173,11 @@ class ComposerScreen(FullScreen):
         self.form.suggest()
         if not self._save_due:  # Not put off by later keys, so that steady typing is saved too.
             self._save_due = True
-            self._session.lanes.after(SAVE_SECONDS, self._autosave)
+            # An encrypted draft is written whole each time, with its files.
+            size = (
+                sum(len(each.data) for each in self.form.files.items) if self._editing and self.draft.is_secret else 0
+            )
+            self._session.lanes.after(SAVE_SECONDS + size / SEALED_BYTES_A_SECOND, self._autosave)
 
     def _take(self) -> bool:
         """Copies the form into the draft. Returns whether that changed it."""
@@ -184,7 +191,17 @@ class ComposerScreen(FullScreen):
         changed = (account.name, letter := form.letter()) != (draft.account, draft.letter)
         draft.account, draft.letter = account.name, letter
         draft.touched |= changed
+        self._follow_protection()
         return changed
+
+    def _follow_protection(self) -> None:
+        draft = self.draft
+        draft.is_secret = draft.writing.is_secret(draft.letter)
+        self.form.keys.follow(self._account, draft.letter, draft.writing.protection(draft.letter))
+
+    @property
+    def _account(self) -> Account:
+        return self._session.store.only(self.draft.account).settings
 
     def _autosave(self) -> None:
         self._save_due = False
@@ -261,8 +278,15 @@ class ComposerScreen(FullScreen):
             leaves = f"on {long_date(at)}" if at else f"in {seconds:g} seconds" if seconds else "now"
             app.tell(f"In the Outbox. It leaves {leaves}.", undoable=bool(at or seconds))
 
+        def send_as(letter: Letter) -> None:
+            form.given = letter
+            self.do_send(at)
+
         def refused(error: Exception) -> None:
             self._editing, self._state = True, "Not sent"
+            if isinstance(error, MissingKeys):
+                app.router.typed.clear()
+                return keys.ask_about(app, error, form.letter(), send_as, self.do_find_keys)
             self._complain(error)
             named = next((name for name, label in LABELS.items() if form.problem.startswith(f"{label}:")), None)
             if name := named or ("to" if "no recipient" in str(error) else None):
@@ -271,11 +295,43 @@ class ComposerScreen(FullScreen):
         self._take()
         self._editing, self._state = False, "Queueing"
         form.completions.close()
-        drafts.send(self._session, self.draft, at or time.time() + seconds, *app.router.expect(queued, refused))
+        drafts.send(app, self.draft, at, queued, refused)
 
     def do_send_later(self) -> None:
         note = "It leaves with the first sync after this time, so Shep must be running by then."
         ask_when(self.app, "Send later", self.do_send, note=note)
+
+    def _choose(self, **protection: bool) -> None:
+        self.form.given = replace(self.form.given, **protection)
+        self._autosave()
+
+    def do_encrypt(self) -> None:
+        def turn_on(found: keys.Found) -> None:
+            # With no key of one's own, the draft could no longer be saved.
+            self._complain(ShepError(found.problem)) if found.problem else self._choose(encrypt=True)
+
+        if self.draft.writing.is_secret(letter := self.form.letter()):
+            text = "Its text, with all that it quotes, is then saved and sent in clear. The servers can read it."
+            confirm(self.app, "Stop encrypting?", text, "Stop", partial(self._choose, encrypt=False), danger=True)
+        else:
+            self.app.fetch(partial(keys.look, self._account, replace(letter, encrypt=True, sign=False)), turn_on)
+
+    def do_sign(self) -> None:
+        self._choose(sign="signed" not in self.draft.writing.protection(self.form.letter()))
+
+    def do_find_keys(self) -> None:
+        def tell(text: str) -> None:
+            self.app.tell(text, seconds=10)
+            self.form.keys.forget()
+            self._autosave()
+
+        def look_up(found: keys.Found) -> None:
+            if lacking := [each for each in found.recipients if each.lack]:
+                return keys.look_up(self.app, lacking, tell)
+            tell(found.problem or "No recipient lacks a key.")
+
+        wanted = replace(self.form.letter(), encrypt=True, sign=False, scheme="openpgp")
+        self.app.fetch(partial(keys.look, self._account, wanted), look_up)
 
     def do_markdown(self) -> None:
         self.form.given = replace(self.form.given, markdown=not self.form.given.markdown)
@@ -336,10 +392,8 @@ class ComposerScreen(FullScreen):
         self._autosave()
         form, base = self.form, self.draft.letter
         form.completions.close()
-        store, writing = self.app.store, self.draft.writing
-        note = Note(str(store.db.path), writing.account, writing.answers, base, self.draft.touched)
         try:
-            file = EditorFile.create(store, text or to_text(base), note)
+            file = EditorFile.create(self.draft.writing, base, text or to_text(base), self.draft.touched)
             self.app.on_terminal(file.edit)
             edited = file.read()
         except (OSError, ShepError) as error:

@@ -15,6 +15,7 @@ from shep_tui.lanes import NotYet
 from shep_tui.model.bodies import Body
 from shep_tui.model.session import Start
 from shep_tui.widgets.picker import Choice, Menu, ask
+from store.errors import ShepError
 from store.mail.text import file_size
 from store.reader.listing import Entry
 
@@ -25,16 +26,17 @@ MAX_LINKS = 2000
 
 
 def _body(app: ShepApp, entry: Entry) -> Body:
-    if body := app.browser.conversation.body(entry):
+    conversation = app.browser.conversation
+    if conversation.rendering.is_locked(entry, conversation.form):
+        raise ShepError(f"It is encrypted, and your key is locked. {app.keymap.key_for('decrypt')} unlocks it.")
+    if body := conversation.body(entry):
         return body
     raise NotYet
 
 
 def _mail(app: ShepApp, entry: Entry) -> "Mail":
     """It may download the message, so it runs on a lane."""
-    from store.mail.parse import parse  # Not at launch.
-
-    return parse(app.session.originals.raw(entry.id))
+    return app.session.originals.opened(entry.id, app.browser.conversation.form == "apart").mail()
 
 
 def do_links(app: ShepApp) -> None:
@@ -70,7 +72,7 @@ def do_attachments(app: ShepApp) -> None:
 
 def do_pictures(app: ShepApp) -> None:
     if entry := app.browser.message():
-        app.fetch(partial(_mail, app, entry), partial(_show_pictures, app))
+        app.unlocking(partial(_mail, app, entry), partial(_show_pictures, app))
 
 
 def do_web_browser(app: ShepApp) -> None:
@@ -78,7 +80,7 @@ def do_web_browser(app: ShepApp) -> None:
     from store.attachments import page_viewer
 
     if entry := app.browser.message():
-        app.fetch(
+        app.unlocking(
             lambda: page_viewer(app.store, entry.id, _mail(app, entry), not app.is_headless),
             lambda viewer: view(app, viewer, "the HTML, without its remote content"),
         )
@@ -117,7 +119,7 @@ def _open_file(app: ShepApp, entry: Entry, index: int) -> None:
         find = partial(attachment_viewer, app.store, entry.id, mail, file, not app.is_headless)
         app.fetch(find, lambda viewer: view(app, viewer, file.name), failed)
 
-    app.fetch(partial(_mail, app, entry), open_in)
+    app.unlocking(partial(_mail, app, entry), open_in)
 
 
 def _show_pictures(app: ShepApp, mail: "Mail", first: "Attachment | None" = None) -> None:

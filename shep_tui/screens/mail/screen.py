@@ -11,6 +11,7 @@ from shep_tui.keys.router import Typed
 from shep_tui.screens.base import FullScreen
 from shep_tui.screens.mail import (
     acting,
+    decrypting,
     filing,
     finding,
     meetings,
@@ -55,6 +56,7 @@ _HINTS = {
 
 _COMMAND_MODULES = (
     acting,
+    decrypting,
     filing,
     finding,
     meetings,
@@ -97,6 +99,8 @@ class MailScreen(FullScreen):
             pager = Pager(self.app.browser)
             pager.settle()
             seeing.note_what_shows(self.app, pager)
+            if self.app.screen is self:
+                decrypting.unlock_on_opening(self.app)
         super().redraw()
 
     def _arrange(self) -> None:

@@ -21,6 +21,8 @@ def objection(server: ImapServer, row: Row) -> Uncertain | Later | None:
     db, send = server.db, row.action
     if not isinstance(send, Send) or find_rows.is_insisted_on(db, row) or find_rows.body(db, row.id) is None:
         return None
+    if any(isinstance(first.action, Send) and first.attempts for first in find_rows.by_id(db, [row.after])):
+        return None  # A blind copy of a message that has just left from here, and may well be in Sent.
     # The copy in Drafts that this send has yet to clear away. Other devices can send that too.
     removals = [each for each in find_rows.of_group(db, row.group, [State.QUEUED]) if each.action.is_purge]
     drafts = stored(db, {each.id: each.message for each in removals})

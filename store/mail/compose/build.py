@@ -13,7 +13,7 @@ from store.mail.compose.block import HeaderBlock, hide_bcc
 from store.mail.compose.fields import ADDRESS_FIELDS
 from store.mail.compose.letter import Letter, Outgoing
 from store.mail.compose.outgoing import NO_RECIPIENT, carriable, date_field, distinct, new_id, one_sender
-from store.mail.compose.reopening import OWN_DRAFT
+from store.mail.compose.reopening import OWN_DRAFT, PROTECTION, protection_note
 from store.mail.compose.source import Source
 from store.mail.compose.templates import filled
 from store.mail.compose.wrapping import is_exact, wrapped
@@ -59,10 +59,11 @@ def build(letter: Letter, now: float | None = None, *, wrap: Wrap = "flowed", un
 def build_draft(letter: Letter, now: float | None = None) -> bytes:
     """The letter as it stands, for the Drafts folder. `reopening.from_message` reads it back."""
     source = Source(letter) if letter.source else None
+    protection = encode.field(PROTECTION, protection_note(letter))
     if source and source.unedited:
-        return bytes(source.block)
+        return protection + bytes(source.block.without(PROTECTION.lower()))
     typed = {"From": letter.sender, "To": letter.to, "Cc": letter.cc, "Bcc": letter.bcc}
-    head = b"".join(encode.field(name, _draft_addresses(text)) for name, text in typed.items())
+    head = b"".join(encode.field(name, _draft_addresses(text)) for name, text in typed.items()) + protection
     head += _further(letter, source, lambda _, text: _draft_addresses(text))
     if not (source and source.body()):
         notes = [letter.wrap or "default", *["forwards"] * letter.forwards, *["unfilled"] * letter.unfilled]

@@ -84,7 +84,7 @@ def text_part(text: str, media_type: str) -> bytes:
         encoding = "quoted-printable"
         # A soft break ends the last line without adding to the text (RFC 2045 §6.7).
         data = binascii.b2a_qp(data) + (b"" if ends_line else b"=\n")
-    return _part(f"{media_type}; charset=utf-8", encoding, data)
+    return leaf(f"{media_type}; charset=utf-8", encoding, data)
 
 
 def enclosure_part(enclosure: Enclosure) -> bytes:
@@ -92,17 +92,18 @@ def enclosure_part(enclosure: Enclosure) -> bytes:
     disposition = field("Content-Disposition", f"attachment; {_filename(one_line(enclosure.name) or 'attachment')}")
     if kind in ("message/rfc822", "message/global") and fits_lines(data):
         # RFC 2046 §5.2.1 forbids base64 here, and recoding the inner parts would break their signatures.
-        return disposition + _part("message/rfc822", "7bit" if data.isascii() else "8bit", data)
+        return disposition + leaf("message/rfc822", "7bit" if data.isascii() else "8bit", data)
     if not re.fullmatch(r"(?!message/|multipart/)[a-z0-9.+-]{1,127}/[a-z0-9.+_-]{1,127}", kind):
         kind = "application/octet-stream"
     elif charset := re.search(r"; charset=[A-Za-z0-9._-]{1,40}\Z", enclosure.type):
         kind += charset[0]
     elif kind.startswith("text/") and not data.isascii() and is_utf8(data):
         kind += "; charset=utf-8"
-    return disposition + _part(kind, "base64", base64.encodebytes(data))
+    return disposition + leaf(kind, "base64", base64.encodebytes(data))
 
 
 def multipart(subtype: str, parts: list[bytes]) -> bytes:
+    """`subtype` may have parameters."""
     boundary = f"=_{secrets.token_hex(16)}"
     head = field("Content-Type", f'multipart/{subtype}; boundary="{boundary}"')
     if not all(part.isascii() for part in parts):
@@ -111,7 +112,7 @@ def multipart(subtype: str, parts: list[bytes]) -> bytes:
     return b"".join([head, *(delimiter + b"\r\n" + part for part in parts), delimiter, b"--\r\n"])
 
 
-def _part(content_type: str, encoding: str, data: bytes) -> bytes:
+def leaf(content_type: str, encoding: str, data: bytes) -> bytes:
     return field("Content-Type", content_type) + field("Content-Transfer-Encoding", encoding) + b"\r\n" + crlf(data)
 
 

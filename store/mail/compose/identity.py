@@ -13,8 +13,15 @@ from store.mail.compose.letter import Letter
 
 def identities(account: Account) -> list[Identity]:
     """All that the account writes as, the main one first. An alias differs from that only in its address."""
-    main = Identity(address=account.address, name=account.name, signature=account.signature, reply_to=account.reply_to)
-    others = (replace(each, name=each.name or account.name) for each in account.identities)
+    main = Identity(**{name: getattr(account, name) for name in Identity.__struct_fields__})
+    others = (
+        replace(
+            each,
+            name=each.name or account.name,
+            **{name: getattr(main, name) for name in ("sign", "encrypt", "scheme") if getattr(each, name) is None},
+        )
+        for each in account.identities
+    )
     return [main, *others, *(replace(main, address=alias) for alias in account.aliases)]
 
 
@@ -87,4 +94,16 @@ def switched(letter: Letter, old: Identity, new: Identity) -> Letter:
         body = body.rstrip("\n") + after
     if old.reply_to != new.reply_to and fields.value(letter, "Reply-To") == old.reply_to:
         letter = fields.with_fields(letter, [("Reply-To", new.reply_to)])
+    if old.encrypt and letter.encrypt is None and not new.encrypt:  # Only the person turns encryption off.
+        letter = replace(letter, encrypt=True)
     return replace(letter, body=body)
+
+
+def is_to_be_encrypted(account: Account, letter: Letter) -> bool:
+    return bool(identity_of(account, letter.sender).encrypt if letter.encrypt is None else letter.encrypt)
+
+
+def is_to_be_signed(account: Account, letter: Letter) -> bool:
+    """Encrypted mail is, unless the letter says otherwise."""
+    usual = identity_of(account, letter.sender).sign or is_to_be_encrypted(account, letter)
+    return bool(usual if letter.sign is None else letter.sign)

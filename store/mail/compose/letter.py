@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from store.accounts.settings import Wrap
+from store.accounts.settings import Scheme, Wrap
 from store.errors import UsageError
 
 MAX_ATTACHMENT_BYTES = 200 * 1024 * 1024
@@ -40,6 +40,11 @@ class Letter(Struct, frozen=True):
     wrap: Wrap | None = None  # How its long lines are sent. None leaves that to the settings.
     forwards: bool = False  # Whether it passes on the message that it was started from.
     unfilled: bool = False  # A template has left placeholders in it, for a recipient who was not named yet.
+    sign: bool | None = None  # None leaves each of these three to its identity.
+    encrypt: bool | None = None
+    scheme: Scheme | None = None
+    own_key: str = ""  # The fingerprint to encrypt its drafts to, if its identity has no key.
+    accepted: tuple[str, ...] = ()  # Fingerprints that the person allows for this letter, though they are unconfirmed.
 
 
 class Outgoing(Struct, frozen=True):
@@ -49,6 +54,7 @@ class Outgoing(Struct, frozen=True):
     recipients: tuple[str, ...]
     message_id: str  # Without angle brackets.
     subject: str
+    blind: tuple[tuple[str, bytes], ...] = ()  # Further recipients, each with a wire of their own.
 
 
 def attach_file(path: str | os.PathLike[str]) -> Enclosure:

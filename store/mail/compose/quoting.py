@@ -10,6 +10,7 @@ from store.mail.compose.addresses import address_text
 from store.mail.compose.wrapping import rows
 from store.mail.contents import has_html
 from store.mail.document import LINK_NUMBER, Document, Line, Span
+from store.mail.encryption import inline_pgp
 from store.mail.parse import Mail
 from store.mail.render import TOO_LONG, render
 
@@ -21,7 +22,7 @@ _LONGEST_SIGNATURE = 10  # Lines. More after a "-- " is likely to be text that s
 
 def quoted(mail: Mail, attribution: str) -> str:
     """The attribution line and the quote. A long paragraph is wrapped, with a space ending each row that runs on."""
-    document = own_words(render(mail))
+    document = _quotable(mail)
     found = [_attributed(mail, attribution)] if attribution.strip() else []
     for line in _without_signature(document.lines) + _lost_links(mail, document):
         marks, text = ">" * (line.quote + 1), _with_targets(line, document.links).text()
@@ -37,6 +38,16 @@ def forwarded(mail: Mail) -> str:
     document = own_words(render(mail))
     text = document._replace(lines=document.lines + _lost_links(mail, document)).text().strip("\n")
     return f"{FORWARD_HEADING}{head}\n{text}\n"
+
+
+def _quotable(mail: Mail) -> Document:
+    """Without inline PGP, which the recipient's program would decrypt as if the reply's author had written it."""
+    document = own_words(render(mail))
+    text, lines = "\n".join(line.shown for line in document.lines), list(document.lines)
+    for found in reversed(inline_pgp(text)):
+        first = text.count("\n", 0, found.start())
+        lines[first : first + found[0].count("\n") + 1] = [Line((Span("[encrypted text]"),), lines[first].quote)]
+    return document._replace(lines=lines)
 
 
 def html_with_more_links(mail: Mail, shown: Document) -> Document | None:

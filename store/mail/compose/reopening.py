@@ -3,7 +3,7 @@
 import re
 from typing import get_args
 
-from store.accounts.settings import Wrap
+from store.accounts.settings import Scheme, Wrap
 from store.mail.compose import fields
 from store.mail.compose.addresses import decoded_list
 from store.mail.compose.block import LOCAL_FIELD, HeaderBlock
@@ -26,6 +26,9 @@ OWN_DRAFT = "X-Shep-Draft"
 
 Its words are the letter's `wrap` or "default", then "forwards" and "unfilled" if the letter has those set.
 """
+
+PROTECTION = "X-Shep-Draft-Protection"
+"""What a draft says of its `sign`, `encrypt`, `scheme` and `own_key`, as in "no-sign encrypt smime"."""
 
 PRIVATE = re.compile(
     # Notes that a mail program leaves for itself in a draft. Some name folders, identities or blind recipients.
@@ -55,6 +58,7 @@ def from_message(raw: Raw) -> Letter:
         body = clean("\n".join("".join(part.text(part.end - part.start)) for part in written))
     notes = " ".join(block.values(OWN_DRAFT.lower())).split()
     subject = "".join(block.values("subject")[:1])
+    protection = " ".join(block.values(PROTECTION.lower())).split()
     return Letter(
         sender=_as_typed(mail, "from"),
         to=_as_typed(mail, "to"),
@@ -71,7 +75,18 @@ def from_message(raw: Raw) -> Letter:
         wrap=next((wrap for wrap in get_args(Wrap) if wrap in notes), None),
         forwards="forwards" in notes,
         unfilled="unfilled" in notes,
+        sign="sign" in protection or (False if "no-sign" in protection else None),
+        encrypt="encrypt" in protection or (False if "no-encrypt" in protection else None),
+        scheme=next((scheme for scheme in get_args(Scheme) if scheme in protection), None),
+        own_key=next((word for word in protection if re.fullmatch("[0-9A-F]{40,64}", word)), ""),
     )
+
+
+def protection_note(letter: Letter) -> str:
+    """The value of its PROTECTION field."""
+    chosen = {"sign": letter.sign, "encrypt": letter.encrypt}
+    words = [f"{'' if wanted else 'no-'}{name}" for name, wanted in chosen.items() if wanted is not None]
+    return " ".join(filter(None, (*words, letter.scheme, letter.own_key)))
 
 
 def _further(mail: Mail) -> tuple[tuple[str, str], ...]:

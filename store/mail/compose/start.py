@@ -71,7 +71,8 @@ def unsubscribe(raw: Raw, account: Account) -> Letter | str | None:
     for asked in _letters(mail, "list-unsubscribe"):
         if target := next(filter(read_mailbox, entries(asked.to)), None):
             sender = from_line(answering.written_to(mail, account))
-            return Letter(sender, target, subject=asked.subject or "unsubscribe", body=asked.body, wrap="none")
+            subject = asked.subject or "unsubscribe"
+            return Letter(sender, target, subject=subject, body=asked.body, wrap="none", sign=False, encrypt=False)
     return next((link for link in _links(mail, "list-unsubscribe") if link.lower().startswith("https://")), None)
 
 

@@ -1,0 +1,83 @@
+"""Decrypts bytes. The latest results stay in memory, so that one passphrase or touch serves all uses of a message."""
+
+import hashlib
+import threading
+from typing import NamedTuple
+
+from store.accounts.settings import Scheme
+from store.crypto import engine, keyring, signatures
+from store.crypto.signatures import Signature
+from store.errors import ShepError
+from store.mail.limits import MAX_PROTECTED_BYTES
+
+_MOST_KEPT = 20
+_MOST_KEPT_BYTES = 50_000_000
+DAMAGED = "It is damaged, or was changed on its way."
+
+
+class Decrypted(NamedTuple):
+    data: bytes
+    signatures: list[Signature]  # OpenPGP can sign in the same step as it encrypts.
+    keys: tuple[str, ...]  # Fingerprints or ids. The person's key that opened it is among them.
+
+
+_kept: dict[bytes, Decrypted] = {}
+_keeping = threading.Lock()
+
+
+def decrypt(scheme: Scheme, ciphertext: bytes) -> Decrypted:
+    """Raises Locked, or a ShepError that says why it cannot be read."""
+    name = hashlib.sha256(ciphertext).digest()
+    if (known := _kept.get(name)) and not _has_new_key(scheme, known):
+        return known
+    result = _decrypt(scheme, ciphertext)
+    with _keeping:
+        _kept.pop(name, None)
+        while len(_kept) >= _MOST_KEPT or sum(len(each.data) for each in _kept.values()) > _MOST_KEPT_BYTES:
+            del _kept[next(iter(_kept))]
+        _kept[name] = result
+    return result
+
+
+def _has_new_key(scheme: Scheme, known: Decrypted) -> bool:
+    return any(each.fault == "unknown-key" and keyring.by_fingerprint(scheme, each.key) for each in known.signatures)
+
+
+def _decrypt(scheme: Scheme, ciphertext: bytes) -> Decrypted:
+    done = engine.run(scheme, ["--output", "-", "--decrypt"], ciphertext, secret=True)
+    if not _is_whole(scheme, done):  # gpg prints the text before it has found the damage.
+        raise _failure(scheme, done)
+    if scheme == "smime":
+        return Decrypted(done.output, [], tuple(line[0] for line in done.find("ENC_TO")))
+    return Decrypted(done.output, signatures.read(scheme, done), tuple(line[1] for line in done.find("DECRYPTION_KEY")))
+
+
+def _is_whole(scheme: Scheme, done: engine.Run) -> bool:
+    told = ("BEGIN_DECRYPTION", "PLAINTEXT", "DECRYPTION_OKAY", "DECRYPTION_FAILED", "BADMDC", "END_DECRYPTION")
+    steps = [line[0] for line in done.status if line[0] in told]
+    if scheme == "smime":
+        return done.succeeded and steps == ["DECRYPTION_OKAY"]
+    # Its first and third numbers name the two kinds of integrity check, one of which gpg.conf can waive.
+    is_sealed = any(set(info[::2]) != {"0"} for info in done.find("DECRYPTION_INFO"))
+    is_complete = not done.find("NODATA") and "max-output" not in done.said
+    return is_sealed and is_complete and steps == ["BEGIN_DECRYPTION", "PLAINTEXT", "DECRYPTION_OKAY", "END_DECRYPTION"]
+
+
+def _failure(scheme: Scheme, done: engine.Run) -> ShepError:
+    if "max-output" in done.said:
+        return ShepError(f"It holds more than {MAX_PROTECTED_BYTES // 10**6} MB.")
+    if "No secret key" in done.said and not done.find("DECRYPTION_INFO"):
+        # With `quiet` in its gpg.conf, gpg says the same of a key that is locked.
+        named = (line[0] for line in done.find("ENC_TO"))
+        if not done.find("ERROR") and "session key" not in done.said:
+            if any(keyring.by_fingerprint(scheme, key, own=True) for key in named):
+                return engine.locked()
+            return ShepError("It is not encrypted to any secret key that you have.")
+        return ShepError(f"Your key did not open it: {done.reason}.")
+    if scheme == "smime" and not done.find("ENC_TO"):
+        return ShepError(
+            f"gpgsm cannot read it: {done.reason}. It may be damaged, or use AES-GCM or an elliptic curve."
+        )
+    if scheme == "openpgp" and "unknown version" in done.said:
+        return ShepError("It is in the form of RFC 9580, for a key of version 6, which GnuPG does not read.")
+    return ShepError(DAMAGED)
