@@ -16,7 +16,7 @@ from store.calendar.occurrences import Occurrence, Series
 from store.calendar.records import MASTER, Details, Guest, Typed
 from store.calendar.times import after, alike, day_of
 from store.calendar.typed_rules import read_repeat, typed_repeat
-from store.calendar.typed_times import local_zone, read_reminders, read_when, typed_when
+from store.calendar.typed_times import NONE, local_zone, read_reminders, read_when, typed_when
 from store.errors import UsageError
 from store.mail.compose.addresses import address_key, address_text, read_mailboxes
 from store.mail.recurrence import in_words
@@ -56,9 +56,10 @@ def edit_one(event: Event, key: str, typed: Typed, author: Guest) -> None:
 def edit_all(event: Event, typed: Typed, author: Guest, seen_from: Occurrence | None = None) -> list[str]:
     """Typed times are those of the occurrence `seen_from`, else of the first. Returns what a person should be told.
 
-    An occurrence that has a value of its own for a field keeps it.
+    Any other occurrence that has a value of its own for a field keeps it.
     """
     notes: list[str] = []
+    seen = event.parts.get(seen_from.key) if seen_from and seen_from.key != MASTER else None
     if typed.start is not None or typed.end is not None or typed.repeat is not None:
         if event.master is None and (len(event.parts) > 1 or typed.repeat is not None):
             raise UsageError("You have only single occurrences of this series. Change them one at a time.")
@@ -66,10 +67,12 @@ def edit_all(event: Event, typed: Typed, author: Guest, seen_from: Occurrence | 
             edit_one(event, min(event.parts), replace(typed, repeat=None), author)
         else:
             notes = _reschedule(event, event.master, typed, seen_from)
+            if seen and seen_from and (typed.start is not None or typed.end is not None):
+                event.set_when(seen, *read_when(typed.start, typed.end, (seen_from.start, seen_from.end)))
     before = fields.fields_of(event, event.main)
     for part in event.parts.values():
         own = fields.fields_of(event, part)
-        differs = {name for name in {*own, *before} if own.get(name) != before.get(name)}
+        differs = {name for name in {*own, *before} if own.get(name) != before.get(name) and part is not seen}
         kept = {"summary": "SUMMARY", "location": "LOCATION", "notes": "DESCRIPTION", "remind": fields.ALARMS}
         _set_fields(part, replace(typed, **{word: None for word, name in kept.items() if name in differs}), author)
     missing = {each.address for each in _named(typed.uninvite)} - {n.removeprefix(fields.GUEST) for n in before}
@@ -78,7 +81,9 @@ def edit_all(event: Event, typed: Typed, author: Guest, seen_from: Occurrence | 
 
 def _reschedule(event: Event, master: Component, typed: Typed, seen_from: Occurrence | None) -> list[str]:
     first, last = start, end = event.when(master)
-    if typed.start is not None or typed.end is not None:
+    if seen_from and typed.repeat is not None and typed.repeat.strip().lower() in NONE:
+        start, end = read_when(typed.start, typed.end, (seen_from.start, seen_from.end))  # It is the one that stays.
+    elif typed.start is not None or typed.end is not None:
         was = (seen_from.start, seen_from.end) if seen_from else (first, last)
         start, end = read_when(typed.start, typed.end, was)
         if seen_from and seen_from.key != MASTER:

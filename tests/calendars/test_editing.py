@@ -127,6 +127,25 @@ def test_a_series_that_moves_takes_its_weekdays_and_exceptions_along(zone):
     ]
 
 
+def test_a_change_to_all_reaches_the_exception_that_it_is_made_from(zone):
+    zone("Europe/Berlin")
+    event = Event(SERIES)
+    editing.edit_one(event, editing.occurrence_on(event, "2026-03-04").key, Typed("Other", "3pm"), ANA)
+    editing.edit_all(event, Typed("Review", "8am"), ANA, editing.occurrence_on(event, "2026-03-17"))
+    assert {
+        "Mon 2 Mar 2026, 08:00–09:00 Review",
+        "Wed 4 Mar 2026, 15:00–16:00 Other",
+        "Tue 17 Mar 2026, 08:00–09:00 Review",
+    } < set(listed(event))
+
+
+def test_a_series_that_stops_repeating_keeps_the_occurrence_that_was_chosen(zone):
+    zone("Europe/Berlin")
+    event = Event(SERIES)
+    editing.edit_all(event, Typed(repeat=""), ANA, editing.occurrence_on(event, "2026-04-06"))
+    assert listed(event) == ["Mon 6 Apr 2026, 10:00–11:00 Planning"]
+
+
 EDITS = st.builds(
     Typed,
     summary=st.sampled_from([None, "New"]),
