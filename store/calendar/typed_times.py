@@ -47,13 +47,21 @@ def read_when(start: str | None, end: str | None, was: tuple[date, date] | None 
     begins = _moment(start, was and _here(was[0])) if start is not None else was[0] if was else date.min
     if is_all_day and isinstance(begins, datetime):
         raise UsageError("An event that lasts all day has no time of day.")
-    if was and isinstance(was[0], datetime) and not (isinstance(begins, datetime) or is_all_day or end):
+    if was and isinstance(was[0], datetime) and not (isinstance(begins, datetime) or is_all_day or _is_in_days(end)):
         begins = datetime.combine(begins, was[0].astimezone().time(), local_zone())
     if end and end.strip():
         return begins, _end(end, begins, begins.tzinfo if start and isinstance(begins, datetime) else None)
     if was and end is None and isinstance(was[0], datetime) == isinstance(begins, datetime):
         return begins, after(begins, was[1] - was[0])
     return begins, after(begins, USUAL_LENGTH if isinstance(begins, datetime) else timedelta(1))
+
+
+def _is_in_days(end: str | None) -> bool:
+    """Whether it ends an event of whole days."""
+    if not end:
+        return False
+    length = parse_length(end)
+    return not (re.search(_CLOCK, end, re.IGNORECASE) if length is None else length.seconds)
 
 
 def _split_range(text: str) -> tuple[str, str] | None:

@@ -30,6 +30,18 @@ def test_a_start_can_have_its_end(typed, start, end):
     assert tuple(map(str, read_when(typed, None))) == (start, end)
 
 
+@pytest.mark.parametrize(
+    ("end", "expected"),
+    [
+        ("17:00", ("2040-03-09 10:00:00+00:00", "2040-03-09 17:00:00+00:00")),
+        ("90m", ("2040-03-09 10:00:00+00:00", "2040-03-09 11:30:00+00:00")),
+        ("2 days", ("2040-03-09", "2040-03-11")),
+    ],
+)
+def test_a_new_day_keeps_the_time_unless_the_end_is_in_days(end, expected):
+    assert tuple(map(str, read_when("9 March 2040", end, read_when("5 March 2040 10:00", None)))) == expected
+
+
 @pytest.mark.parametrize("typed", ["9.30", "mon 9.30", "fri 9-10", "3 March - 7 March 2040"])
 def test_what_has_two_readings_is_refused(typed):
     with pytest.raises(UsageError):
