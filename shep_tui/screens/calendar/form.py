@@ -61,6 +61,8 @@ class EventForm(FullScreen):
             app.install_screen(cls(draft), cls.KEYS)
         form = app.get_screen(cls.KEYS, cls)
         form._draft, form.left = draft, False
+        if draft.reason:
+            app.toasts.clear()  # It would cover the reason.
         if form.is_mounted:
             form.on_mount()
         app.show(form)
@@ -193,6 +195,7 @@ class EventForm(FullScreen):
         """Says what went wrong, and drops the keys that were typed on the assumption that it had worked."""
         reason = explain(error)
         self.app.router.typed.clear()
+        self.app.toasts.clear()  # It would cover the reason.
         self._problem = reason[:1].upper() + reason[1:]
 
     def do_event_save(self) -> None:

@@ -94,3 +94,10 @@ async def test_an_event_can_be_added_from_the_mail_screen(home):
     async with running(home.config_path) as app:
         await app.back_to_mail(":", "+event-add Tea", "enter", "tab", "+5 March 2040 3pm", "ctrl+s")
     assert listed(home) == ["Mon 05 15:00–16:00 Tea"]
+
+
+async def test_no_toast_covers_the_reason_why_the_form_is_not_saved(home):
+    async with in_calendar(home) as app:
+        await app.do("c", "+Tea", "ctrl+s", see="Added “Tea”")
+        await app.press("c", "ctrl+s")
+        assert "An event needs a title." in app.text
