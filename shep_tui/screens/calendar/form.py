@@ -20,6 +20,7 @@ from shep_tui.widgets.key_bar import Hint
 from shep_tui.widgets.pane import Heading, Pane, Text
 from shep_tui.widgets.screen import HEIGHTS
 from shep_tui.words import explain
+from store.calendar.records import Extent
 from store.errors import UsageError
 from store.mail.text import clean
 from store.producer.event_staging import WHOLE, Changed, Which
@@ -209,10 +210,13 @@ class EventForm(FullScreen):
                 self._complain(UsageError(f"Not saved. {found.notes[wrong[0]].text}"))
             elif draft.item is None or draft.row is not None:
                 save(WHOLE)
-            elif "calendar" in changed:  # Only a whole series can move.
+            elif changed.keys() == {"calendar"}:
                 save(Which(draft.item.key))
+            elif "calendar" in changed:
+                why = "Only a whole series can move to another calendar, so your other changes are for all of it too."
+                ask_extent(self.app, "Change", draft.item, save, Extent.ALL, why)
             else:
-                ask_extent(self.app, "Change", draft.item, save, may_be_one="repeat" not in changed)
+                ask_extent(self.app, "Change", draft.item, save, Extent.LATER if "repeat" in changed else Extent.ONE)
 
         if changed or draft.item is None or draft.row is not None:
             self.app.fetch(partial(reading, draft, changed), go_on, self._complain)

@@ -44,8 +44,10 @@ def quoted(title: str) -> str:
     return f"“{title[:60] or '(no title)'}{'…' * (len(title) > 60)}”"
 
 
-def ask_extent(app: ShepApp, verb: str, item: Item, then: Then[Which], *, may_be_one: bool = True) -> None:
-    """Asks only of a series."""
+def ask_extent(
+    app: ShepApp, verb: str, item: Item, then: Then[Which], least: Extent = Extent.ONE, why: str = ""
+) -> None:
+    """Asks only of a series. `why` says why nothing less than `least` is offered."""
     if not item.details.repeats:
         then(Which(item.key))
         return
@@ -53,8 +55,8 @@ def ask_extent(app: ShepApp, verb: str, item: Item, then: Then[Which], *, may_be
     choices = [
         (key, labels[each], partial(then, Which(item.key, each))) for key, each in zip("ola", labels, strict=True)
     ]
-    text = [((item.title[:200], "bold"),), ((item.when, "soft"),), (), (("It is one of a series.", "muted"),)]
-    Question.ask(app, f"{verb} which?", text, *choices[not may_be_one :], buttons=3)
+    text = [((item.title[:200], "bold"),), ((item.when, "soft"),), (), ((why or "It is one of a series.", "muted"),)]
+    Question.ask(app, f"{verb} which?", text, *choices[list(labels).index(least) :], buttons=3)
 
 
 def rehearse(app: ShepApp, make: Make, then: Then[Changed], failed: Failed | None = None) -> None:

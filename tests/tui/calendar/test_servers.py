@@ -61,3 +61,15 @@ async def test_an_event_that_the_server_mails_about_is_no_message_in_activity(wo
         await app.press("u")
     world.sync()
     assert (items(world), world.dav.events(), world.activity.outbox()) == ([], {}, [])
+
+
+@slow
+@pytest.mark.parametrize("world", ["radicale"], indirect=True)
+async def test_a_move_to_another_calendar_asks_before_it_changes_a_whole_series(world):
+    world.sync()
+    add(world, "Run", "5 March 2040 7:00", repeat="daily, 2 times")
+    async with in_calendar(world) as app:
+        await app.do("j", "e", "+!", *["tab"] * 7, "+Local", "ctrl+s", see="Only a whole series can move")
+        assert "This one" not in app.text and {each.title for each in items(world)} == {"Run"}
+        await app.press("a")
+    assert [(each.title, each.calendar.name) for each in items(world)] == [("Run!", "Local")] * 2
