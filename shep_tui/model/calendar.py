@@ -33,20 +33,22 @@ class CalendarBrowser:
         self._facts: tuple[tuple[EventId, str] | None, dict[str, str]] = None, {}
         self._described: tuple[EventId, str, int] | None = None
         self._parked_at: int | None = None
+        self._saved: EventId | None = None  # Until a read has shown whether the filter hides it.
 
     @property
     def current(self) -> Item | None:
         items = self.schedule.on(self.day)
         event, key = self._chosen or (None, None)
         same = [each for each in items if each.event == event]
-        if found := [each for each in same if each.key == key] or same:
-            return found[0]
+        if same:
+            return min(same, key=lambda each: (each.key != key, each.start.time() != self._hour))
         moment = datetime.combine(self.day, self._hour).astimezone()
         to_come = (each for each in items if each.start >= moment or (each.end > moment and not each.all_day))
         return next(to_come, items[-1]) if items else None
 
     def require(self) -> Item | None:
         """The chosen event. Raises NotYet until it is known."""
+        self._uncover_saved()
         if not self.schedule.has(self.day, self.awaited):
             raise NotYet
         return self.current
@@ -59,7 +61,18 @@ class CalendarBrowser:
         """Without an `hour`, the cursor keeps to its time of day."""
         self.day = max(_EARLIEST, min(day, _LATEST))
         self._hour = self._hour if hour is None else hour
-        self._chosen = None if event is None else (event, None)
+        self._chosen, self._saved = None if event is None else (event, None), None
+
+    def go_to_saved(self, start: datetime, event: EventId | None, revision: int) -> None:
+        self.go_to(start.date(), start.time(), event)
+        self.awaited, self._saved = revision, event
+
+    def _uncover_saved(self) -> None:
+        """Drops a filter that hides the event just saved, or the next key would act on another."""
+        if self._saved is not None and self.schedule.has(self.day, self.awaited):
+            if self.schedule.text and all(each.event != self._saved for each in self.schedule.on(self.day)):
+                self.schedule.start_afresh()
+            self._saved = None
 
     def go_to_now(self) -> None:
         now = datetime.now()
@@ -95,6 +108,7 @@ class CalendarBrowser:
         return self._facts[1] if self._facts[0] == (item.event, item.key) else {}
 
     def keep_up(self, revision: int) -> None:
+        self._uncover_saved()
         self.schedule.keep_up(self.day, revision)
         if not self.schedule.has(self.day):
             return

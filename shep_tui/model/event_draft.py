@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from store.calendar import days
 from store.calendar.records import MASTER, Typed
+from store.calendar.series_edits import first_match
 from store.calendar.typed_rules import read_repeat
 from store.calendar.typed_times import read_reminders, read_when, typed_when
 from store.disk.store import Store
@@ -45,7 +46,7 @@ class Note(NamedTuple):
 
 class Reading(NamedTuple):
     notes: dict[str, Note]
-    day: date | None = None  # Of the start.
+    start: datetime | None = None  # In the local zone.
     end: str | None = None  # What the end comes to, as it would be typed.
 
 
@@ -117,10 +118,12 @@ def reading(draft: EventDraft, changed: Texts) -> Reading:
     except ShepError as error:
         start_alone = _note(lambda: str(read_when(typed.start, None, was)))
         return Reading(notes | {"start" if start_alone.is_problem else "end": Note(str(error), True)})
-    begins, ends = _local(start), _local(end)
-    notes["end"] = Note(days.when_words(begins, ends, not isinstance(start, datetime)))
     notes["repeat"] = _note(lambda: _repeats(changed.get("repeat", ""), start))
-    return Reading(notes, begins.date(), typed_when(start, end)[1])
+    rule = None if notes["repeat"].is_problem else read_repeat(changed.get("repeat", ""), start)
+    first = first_match(rule, start) if rule else start  # As it will be saved.
+    begins, ends = _local(first), _local(first + (end - start) if rule else end)
+    notes["end"] = Note(days.when_words(begins, ends, not isinstance(start, datetime)))
+    return Reading(notes, begins, typed_when(start, end)[1])
 
 
 def _local(moment: date) -> datetime:

@@ -234,8 +234,8 @@ class EventForm(FullScreen):
             return events(app).edit(draft.item.event, typed, which, options, calendar=moved_to, row=draft.row)
 
         def saved(result: Changed) -> None:
-            app.session.calendar.go_to(found.day or draft.day, event=result.event)
-            app.session.calendar.awaited = app.browser.revision
+            if found.start:
+                app.session.calendar.go_to_saved(found.start, result.event, app.browser.revision)
             self.leave()
 
         done = f"{'Saved' if draft.item else 'Added'} {quoted(texts['summary'].strip())}"
