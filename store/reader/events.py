@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from store.actions.action import Row
 from store.actions.kinds.event import EventAction, subject_of
+from store.actions.kinds.event_edit import EventEdit
 from store.actions.registry import EVENT_KINDS
 from store.calendar import editing, exports
 from store.calendar.event import Event, is_cancelled
 from store.calendar.expansion import caveat_of, details_of
 from store.calendar.occurrences import Occurrence, Series
+from store.calendar.patches import sets_anything
 from store.calendar.records import MASTER, Typed, Unreadable
 from store.calendar.times import day_of
 from store.disk import collections, events, find_rows
@@ -33,6 +35,7 @@ class Parked(NamedTuple):
     title: str
     reason: str
     is_editable: bool  # It has typed content, which `EventReader.typed` and `Events.edit` can start from.
+    key: str = MASTER  # Of the occurrence, if it changes only one.
 
 
 class Described(NamedTuple):
@@ -156,4 +159,11 @@ class EventReader:
 def _parked(row: Row, is_half: bool = False) -> Parked:
     action = row.action_as(EventAction)
     is_editable = row.state == State.FAILED and action.kind != "event-delete" and not is_half
-    return Parked(row.id, row.group, action.event, action.kind, row.state, action.summary, row.error or "", is_editable)
+    said = action.summary, row.error or ""
+    return Parked(row.id, row.group, action.event, action.kind, row.state, *said, is_editable, _only_part(action))
+
+
+def _only_part(action: EventAction) -> str:
+    changes = action.patch.changes if isinstance(action, EventEdit) else ()
+    parts = {each.part for each in changes if sets_anything([each])}
+    return parts.pop() if len(parts) == 1 else MASTER

@@ -47,7 +47,7 @@ def do_event_delete(app: ShepApp, item: Item) -> None:
 def do_parked(app: ShepApp) -> None:
     def mend(parked: Parked) -> None:
         if parked.is_editable:
-            read = partial(draft_of, app.store, parked.event, row=parked.row, reason=f"Not saved: {parked.reason}")
+            read = partial(draft_of, app.store, parked.event, parked.key, parked.row, f"Not saved: {parked.reason}")
             app.fetch(read, partial(EventForm.open, app))
         else:
             app.open("activity")
@@ -60,7 +60,8 @@ def do_parked(app: ShepApp) -> None:
 
     def offer(found: list[Parked]) -> None:
         if found:
-            Menu("Parked changes", [choice(each) for each in reversed(found)], "Open", width=76).open(app)
+            others = Choice("Retry or cancel one", partial(app.open, "activity"), "in Activity")
+            Menu("Parked changes", [*map(choice, reversed(found)), others], "Open", width=76).open(app)
         else:
             app.tell("No change to an event is parked.")
 

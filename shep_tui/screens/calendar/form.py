@@ -20,7 +20,7 @@ from shep_tui.widgets.key_bar import Hint
 from shep_tui.widgets.pane import Heading, Pane, Text
 from shep_tui.widgets.screen import HEIGHTS
 from shep_tui.words import explain
-from store.calendar.records import Extent
+from store.calendar.records import MASTER, Extent
 from store.errors import UsageError
 from store.mail.text import clean
 from store.producer.event_staging import WHOLE, Changed, Which
@@ -91,7 +91,9 @@ class EventForm(FullScreen):
 
     def _heading(self) -> tuple[str, str]:
         item = self._draft.item
-        return ("Edit event", "One of a series" * item.details.repeats) if item else ("New event", "")
+        if item is None:
+            return "New event", ""
+        return "Edit event", ("The whole series" if item.key == MASTER else "One of a series") * item.details.repeats
 
     def hints(self) -> list[Hint]:
         return [*self.hints_for("event-save:Save event-close:Close"), Hint("Tab", "Next field")]
@@ -208,8 +210,10 @@ class EventForm(FullScreen):
             if wrong := [name for name in _FIELDS if found.notes.get(name, Note()).is_problem]:
                 self.set_focus(self._fields[wrong[0]])
                 self._complain(UsageError(f"Not saved. {found.notes[wrong[0]].text}"))
-            elif draft.item is None or draft.row is not None:
+            elif draft.item is None:
                 save(WHOLE)
+            elif draft.row is not None:  # It is for what the parked change was for.
+                save(Which(draft.item.key, Extent.ONE))
             elif changed.keys() == {"calendar"}:
                 save(Which(draft.item.key))
             elif "calendar" in changed:

@@ -4,6 +4,9 @@ import re
 
 import pytest
 
+from store.calendar.records import Extent, Typed
+from store.producer.event_staging import Which
+from store.producer.events import Events
 from tests.support.dav.relay import Reply
 from tests.support.tiers import slow
 from tests.tui.calendar.events import add, in_calendar, items
@@ -73,3 +76,21 @@ async def test_a_move_to_another_calendar_asks_before_it_changes_a_whole_series(
         assert "This one" not in app.text and {each.title for each in items(world)} == {"Run"}
         await app.press("a")
     assert [(each.title, each.calendar.name) for each in items(world)] == [("Run!", "Local")] * 2
+
+
+@slow
+@pytest.mark.parametrize("world", ["radicale"], indirect=True)
+async def test_a_parked_change_to_one_occurrence_is_mended_for_that_one(world):
+    world.sync()
+    event = add(world, "Run", "5 March 2040 7:00", repeat="daily, 3 times")
+    world.sync()
+    Events(world.store, "script").edit(event, Typed("Race"), Which(items(world)[1].key, Extent.ONE))
+    world.dav.relay.intercept = lambda request, forward: Reply(403) if request.method == "PUT" else forward(request)
+    world.sync(expect=None)
+    world.dav.relay.intercept = None
+    async with in_calendar(world) as app:
+        await app.do("p", see="Retry or cancel one")
+        await app.do("enter", see=lambda: re.search("Title +Race.*Start +Tue 6 Mar", app.text, re.DOTALL))
+        await app.press("+ day", "ctrl+s")
+    world.sync()
+    assert [each.title for each in items(world)] == ["Run", "Race day", "Run"] and world.states() == []
