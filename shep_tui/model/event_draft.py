@@ -72,6 +72,15 @@ def draft_of(store: Store, event: EventId, key: str = MASTER, row: RowId | None 
     return EventDraft(texts, _writable(reader.calendars), item.start.date(), item, row, reason)
 
 
+def overtaken(store: Store, draft: EventDraft, changed: Texts) -> dict[str, str]:
+    """What a sync has put into the changed fields since the form was opened. Saving would replace it unseen."""
+    if draft.item is None:
+        return {}
+    now = EventReader(store).typed(draft.item.event, draft.item.key, draft.row)
+    found = {name: getattr(now, name) or "" for name in changed if name not in ("guests", "calendar")}
+    return {name: text for name, text in found.items() if text not in (draft.texts[name], changed[name])}
+
+
 def _writable(calendars: Calendars) -> list[str]:
     return [each.label for each in calendars.all() if each.writable]
 

@@ -7,7 +7,7 @@ from textual.containers import Vertical
 
 from shep_tui.app import ShepApp
 from shep_tui.keys.router import Task, Typed
-from shep_tui.model.event_draft import EventDraft, Note, Reading, as_typed, reading
+from shep_tui.model.event_draft import EventDraft, Note, Reading, as_typed, overtaken, reading
 from shep_tui.screens.base import FullScreen
 from shep_tui.screens.calendar.staging import Change, ask_extent, events, quoted, review
 from shep_tui.screens.composer.body import Body
@@ -22,7 +22,7 @@ from shep_tui.widgets.screen import HEIGHTS
 from shep_tui.words import explain
 from store.calendar.records import MASTER, Extent
 from store.errors import UsageError
-from store.mail.text import clean
+from store.mail.text import clean, one_line
 from store.producer.event_staging import WHOLE, Changed, Which
 from store.producer.staging import Options
 
@@ -222,10 +222,22 @@ class EventForm(FullScreen):
             else:
                 ask_extent(self.app, "Change", draft.item, save, Extent.LATER if "repeat" in changed else Extent.ONE)
 
-        if changed or draft.item is None or draft.row is not None:
+        def read() -> None:
             self.app.fetch(partial(reading, draft, changed), go_on, self._complain)
+
+        if changed or draft.item is None or draft.row is not None:
+            ask = partial(self._unless_overtaken, read)
+            self.app.fetch(partial(overtaken, self.app.store, draft, changed), ask, self._complain)
         else:
             self.leave()
+
+    def _unless_overtaken(self, then: Task, theirs: dict[str, str]) -> None:
+        if not theirs:
+            then()
+            return
+        labels = {name: label for name, (label, _) in _FIELDS.items()} | {"notes": "Notes"}
+        text = " ".join(f"{labels[name]} is now “{one_line(each)[:200]}”." for name, each in theirs.items())
+        confirm(self.app, "It has changed meanwhile", text, "Save mine", then, "Keep editing", danger=True)
 
     def _save(self, changed: dict[str, str], found: Reading, which: Which) -> None:
         app, draft, texts = self.app, self._draft, self._texts()

@@ -121,3 +121,15 @@ async def test_a_filter_goes_if_it_would_hide_the_event_that_was_saved(home):
         await app.press("c", "+Tea", "ctrl+s", "e", "+ for two", "ctrl+s")
         assert "with “run”" not in app.text
     assert [each.title for each in items(home)] == ["Run far", "Tea for two"]
+
+
+async def test_saving_asks_before_it_replaces_what_came_while_the_form_was_open(home):
+    event = add(home, "Tea", "5 March 2040 10:00")
+    async with in_calendar(home) as app:
+        await app.press("e", "+ for two")
+        Events(home.store, "script").edit(event, Typed("Coffee"))
+        await app.do("ctrl+s", see="Title is now “Coffee”.")
+        await app.press("n")
+        assert items(home)[0].title == "Coffee"
+        await app.press("ctrl+s", "y")
+    assert items(home)[0].title == "Tea for two"
