@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from shep_tui.lanes import Failed, Lanes, NotYet
 from shep_tui.model.schedule import Schedule, first_of, month_of
+from store.calendar.days import week_of
 from store.disk.store import Store
 from store.reader.agenda import Item
 from store.terms import EventId
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
     from store.reader.events import Parked
 
 View = Literal["agenda", "week", "month"]
-_FIRST_WEEKDAYS = {"monday": 0, "saturday": 5, "sunday": 6}
 _EARLIEST, _LATEST = date(1000, 1, 1), date(9990, 12, 31)
 
 
@@ -54,8 +54,7 @@ class CalendarBrowser:
         return self.current
 
     def week_of(self, day: date) -> list[date]:
-        first = day - timedelta((day.weekday() - _FIRST_WEEKDAYS[self._store.config.calendar.week_starts]) % 7)
-        return [first + timedelta(number) for number in range(7)]
+        return week_of(day, self._store.config.calendar.week_starts)
 
     def go_to(self, day: date, hour: time | None = None, event: EventId | None = None) -> None:
         """Without an `hour`, the cursor keeps to its time of day."""

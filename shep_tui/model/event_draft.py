@@ -7,11 +7,12 @@ from collections.abc import Callable, Mapping
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
+from store.accounts.settings import Calendar
 from store.calendar import days
 from store.calendar.records import MASTER, Typed
 from store.calendar.series_edits import first_match
 from store.calendar.typed_rules import read_repeat
-from store.calendar.typed_times import read_reminders, read_when, typed_when
+from store.calendar.typed_times import in_week, read_reminders, read_when, typed_when
 from store.disk.store import Store
 from store.errors import ShepError
 from store.mail.compose.addresses import address_key, entries, read_mailboxes, split_entry
@@ -32,6 +33,7 @@ class EventDraft(NamedTuple):
     texts: Texts  # At the start.
     calendars: list[str]  # Those that it can go into.
     day: date  # That a time typed alone is on.
+    settings: Calendar
     item: Item | None = None  # None for a new event.
     row: RowId | None = None  # The parked change that it starts from,
     reason: str = ""  # and why that is parked.
@@ -59,7 +61,9 @@ def new_draft(store: Store, day: date, summary: str = "", hour: int | None = Non
     except ShepError as error:  # The person can name another.
         usual, reason = "", str(error)
     texts = {"summary": summary, "start": f"{days.day_words(day)} {time(hour):%H:%M}", "calendar": usual}
-    return EventDraft(dict.fromkeys(FIELDS, "") | texts, _writable(calendars), day, reason=reason)
+    return EventDraft(
+        dict.fromkeys(FIELDS, "") | texts, _writable(calendars), day, store.config.calendar, reason=reason
+    )
 
 
 def draft_of(store: Store, event: EventId, key: str = MASTER, row: RowId | None = None, reason: str = "") -> EventDraft:
@@ -69,7 +73,7 @@ def draft_of(store: Store, event: EventId, key: str = MASTER, row: RowId | None 
         raise ShepError(f"The calendar {item.calendar.label} is read-only.")
     texts = {name: getattr(typed, name, None) or "" for name in FIELDS}
     texts |= {"guests": ", ".join(typed.invite), "calendar": item.calendar.label}
-    return EventDraft(texts, _writable(reader.calendars), item.start.date(), item, row, reason)
+    return EventDraft(texts, _writable(reader.calendars), item.start.date(), store.config.calendar, item, row, reason)
 
 
 def overtaken(store: Store, draft: EventDraft, changed: Texts) -> dict[str, str]:
@@ -92,9 +96,11 @@ def _times(item: Item) -> tuple[date, date]:
 def as_typed(draft: EventDraft, changed: Texts) -> Typed:
     """`changed` has only the fields that the person has changed, and only those are sent."""
     plain = {name: text for name, text in changed.items() if name not in ("guests", "calendar")}
+    if "start" in plain:
+        plain["start"] = in_week(plain["start"], days.week_of(draft.day, draft.settings.week_starts))
     if draft.item is None:
         plain = {"summary": draft.texts["summary"], **plain}
-        plain["start"] = _with_day(changed.get("start", draft.texts["start"]), draft.day)
+        plain["start"] = _with_day(plain.get("start", draft.texts["start"]), draft.day)
     before, after = _by_address(draft.texts["guests"]), _by_address(changed.get("guests", draft.texts["guests"]))
     return Typed(
         **plain,

@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from store.calendar.records import Clock
 
 DAY = 86_400
+_FIRST_WEEKDAYS = {"monday": 0, "saturday": 5, "sunday": 6}
 _EPOCH = datetime(1970, 1, 1)
 EARLIEST, LATEST = date(2, 1, 1), date(9998, 1, 1)  # Any zone can be applied to these without an overflow.
 
@@ -23,6 +24,12 @@ def local(seconds: int, clock: Clock) -> datetime:
     """A stored time, in the local zone."""
     wall = _EPOCH + timedelta(seconds=seconds)
     return (wall.replace(tzinfo=UTC) if clock == Clock.FIXED else wall).astimezone()
+
+
+def week_of(day: date, starts: str) -> list[date]:
+    """`starts` is the name of its first day."""
+    first = day - timedelta((day.weekday() - _FIRST_WEEKDAYS[starts]) % 7)
+    return [first + timedelta(number) for number in range(7)]
 
 
 def day_words(day: date, year: bool = True) -> str:

@@ -1,6 +1,7 @@
 """An event's start, end and reminders, from what a person types."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -21,6 +22,7 @@ _DAYS_OF_A_MONTH = re.compile(
 )
 _ZONED = re.compile(r"(.+) (UTC|[A-Za-z]+/[\w/+-]+)", re.IGNORECASE)
 _ALL_DAY = re.compile(r",? ?\ball[ -]day\b", re.IGNORECASE)
+_FIRST_WORD = re.compile(rf"\s*(?:from |on |(?:at )?(?:{_CLOCK}) (?:on )?)?([a-z]{{3,9}})\b", re.IGNORECASE)
 _OVERNIGHT = timedelta(hours=12)
 
 
@@ -54,6 +56,18 @@ def read_when(start: str | None, end: str | None, was: tuple[date, date] | None 
     if was and end is None and isinstance(was[0], datetime) == isinstance(begins, datetime):
         return begins, after(begins, was[1] - was[0])
     return begins, after(begins, USUAL_LENGTH if isinstance(begins, datetime) else timedelta(1))
+
+
+def in_week(start: str, week: list[date]) -> str:
+    """For a person who is looking at a later week, a weekday with no date is the one in that week."""
+    if week[0] <= date.today() or not (found := _FIRST_WORD.match(start)):
+        return start
+    for day in (day for day in week if f"{day:%A}".lower().startswith(found[1].lower())):
+        dated = f"{start[: found.start(1)]}{days.day_words(day)}{start[found.end(1) :]}"
+        with suppress(UsageError):  # As when it has a date already.
+            read_when(dated, None)
+            return dated
+    return start
 
 
 def _is_in_days(end: str | None) -> bool:

@@ -1,14 +1,15 @@
 """Times and rules as people type them, the nights on which the clocks change, and a server that moves or is empty."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from io import StringIO
 from zoneinfo import ZoneInfo
 
 import pytest
 from dateutil.tz import tzical
 
+from store.calendar.days import week_of
 from store.calendar.typed_rules import read_repeat
-from store.calendar.typed_times import read_when
+from store.calendar.typed_times import in_week, read_when
 from store.calendar.zones import definition_of
 from store.errors import UsageError
 from tests.support.events import day
@@ -40,6 +41,21 @@ def test_a_start_can_have_its_end(typed, start, end):
 )
 def test_a_new_day_keeps_the_time_unless_the_end_is_in_days(end, expected):
     assert tuple(map(str, read_when("9 March 2040", end, read_when("5 March 2040 10:00", None)))) == expected
+
+
+@pytest.mark.parametrize(
+    ("typed", "start", "end"),
+    [
+        ("fri 2-3pm", "2040-03-09 14:00:00+00:00", "2040-03-09 15:00:00+00:00"),
+        ("3pm on Tuesday", "2040-03-06 15:00:00+00:00", "2040-03-06 16:00:00+00:00"),
+        ("sat to mon", "2040-03-10", "2040-03-13"),
+        ("Fri 2 Mar 2040", "2040-03-02", "2040-03-03"),
+    ],
+)
+def test_a_weekday_is_in_the_later_week_that_is_looked_at(typed, start, end):
+    week = week_of(date(2040, 3, 7), "monday")
+    assert tuple(map(str, read_when(in_week(typed, week), None))) == (start, end)
+    assert in_week(typed, week_of(date.today(), "monday")) == typed
 
 
 @pytest.mark.parametrize("typed", ["9.30", "mon 9.30", "fri 9-10", "3 March - 7 March 2040"])

@@ -106,7 +106,7 @@ async def test_no_toast_covers_the_reason_why_the_form_is_not_saved(home):
 async def test_the_cursor_lands_on_the_occurrence_that_was_saved(home):
     add(home, "Run", "5 March 2040 7:00", repeat="daily, 2 times")
     async with in_calendar(home) as app:
-        await app.press("e", "tab", "+6 March 2040 18:00", "ctrl+s", "o", "d", "o")
+        await app.press("e", "tab", "+tue 18:00", "ctrl+s", "o", "d", "o")
         assert listed(home) == ["Tue 06 07:00–08:00 Run"]
         await app.do("c", "+Choir", *["tab"] * 3, "+every fri", see="→ Fri 9 Mar 2040, 09:00–10:00")
         await app.press("ctrl+s")
