@@ -138,7 +138,14 @@ def reading(draft: EventDraft, changed: Texts) -> Reading:
     first = first_match(rule, start) if rule else start  # As it will be saved.
     begins, ends = _local(first), _local(first + (end - start) if rule else end)
     notes["end"] = Note(days.when_words(begins, ends, not isinstance(start, datetime)))
+    usual, has_none = draft.settings.remind_minutes, _has_no_reminder(draft, changed, notes["remind"])
+    if has_none and isinstance(start, datetime) and isinstance(usual, int) and draft.settings.reminders:
+        notes["remind"] = Note(f"{days.length_words(60 * usual)} before, as for any event with none of its own")
     return Reading(notes, begins, typed_when(start, end)[1])
+
+
+def _has_no_reminder(draft: EventDraft, changed: Texts, read: Note) -> bool:
+    return not (read.text if "remind" in changed else draft.item and draft.item.details.alarms)
 
 
 def _local(moment: date) -> datetime:

@@ -133,3 +133,10 @@ async def test_saving_asks_before_it_replaces_what_came_while_the_form_was_open(
         assert items(home)[0].title == "Coffee"
         await app.press("ctrl+s", "y")
     assert items(home)[0].title == "Tea for two"
+
+
+async def test_the_form_says_that_an_event_with_no_reminder_gets_the_usual_one(home):
+    add(home, "Tea", "5 March 2040 10:00", remind="1h")
+    async with in_calendar(home, "e") as app:
+        assert "10m before" not in app.text
+        await app.do(*["tab"] * 6, "ctrl+u", "+none", see="→ 10m before, as for any event")
