@@ -7,7 +7,7 @@ from textual.widget import Widget
 
 from shep_tui.app import ShepApp
 from shep_tui.screens.calendar import looks
-from shep_tui.widgets.cells import Row, fit, lines_of, rule, wrap
+from shep_tui.widgets.cells import Row, fit, lines_of, rule, width_of, wrap
 from shep_tui.widgets.dialog import BOX_ROWS, Dialog
 from shep_tui.widgets.invitation import answer_keys, offer
 from shep_tui.widgets.key_bar import Hint, fixed
@@ -51,11 +51,14 @@ def brief(app: ShepApp, width: int) -> list[Row]:
     if (item := browser.current) is None:
         return [rule(width), *(fit(((" ", ""), *row), width) for row in _free_day(app))]
     marks, when = looks.marks(item), ((f"  {item.when} ", "soft"),)
-    first = fit(((" ", ""), *marks, (" " * bool(marks), ""), (looks.title(item)[0], "bold")), width, "", when)
+    name: Row = (" ", ""), *marks, (" " * bool(marks), ""), (looks.title(item)[0], "bold")
+    answering = _answering(app, item, room)  # It takes the line that has the place.
+    place = (f"  {item.details.location[:200]}" * bool(answering and item.details.location), "muted")
+    first = fit((*name, place), width, "", fit(when, min(width_of(when), width - min(width_of(name), width // 3))))
     guests = ", ".join(each.name or each.address for each in item.details.guests[:12])
     facts = item.details.location[:200], browser.facts(item).get("Repeats"), guests, item.details.notes[:200]
-    name = (item.calendar.label, f"calendar{looks.colour(browser, item.calendar)}")
-    about = _answering(app, item, room) or [(name, *((f" · {each}", "muted") for each in facts if each))]
+    home = (item.calendar.label, f"calendar{looks.colour(browser, item.calendar)}")
+    about = answering or [(home, *((f" · {each}", "muted") for each in facts if each))]
     return [rule(width), first, *(fit(((" ", ""), *row), width) for row in about)]
 
 

@@ -118,3 +118,12 @@ async def test_a_reminder_is_told_once(home):
         app.app.session.reminders.look()
         await app.settle()
         assert app.app.toasts.current is None
+
+
+async def test_the_lines_below_a_view_keep_the_title_and_a_meetings_place(home):
+    invited_to(home, "Plan", more=["LOCATION:Room 4"])
+    add(home, "Trip", "6-8 March 2040")
+    async with in_calendar(home, "w") as app:
+        assert re.search(r"Plan  Room 4 +Mon 5 Mar 2040, 14:00", app.text)
+    async with in_calendar(home, "w", "l", size=(40, 12)) as app:
+        assert re.search(r"Trip +Tue 6 Mar 2040", app.text)
