@@ -39,7 +39,8 @@ def card(invited: "Invited", keymap: Keymap | None, margin: str, width: int) -> 
     """Its bar is in the first column, which no text of a message can reach. Without a keymap it offers no keys."""
     details, room = invited.details, width - len(margin) - 2
     kind, applying = _KINDS.get(invited.standing, ("Invitation" if invited.can_answer else "Event", "Apply"))
-    when = invited.when + ", and it repeats" * details.repeats
+    is_series = details.repeats and not invited.part
+    when = invited.when + (f", {invited.part} of a series" if invited.part else ", and it repeats" * is_series)
     lines: list[Row] = [
         ((f"{kind}  ", "title"), (details.summary[:200], "bold")),
         ((when, "soft"), (f" · {details.location[:120]}" * bool(details.location), "muted")),
@@ -54,7 +55,7 @@ def card(invited: "Invited", keymap: Keymap | None, margin: str, width: int) -> 
     rows = [row for line in lines for row in wrap(line, room)]
     if keymap:
         if invited.can_answer and details.organizer:
-            rows += answer_keys(keymap, "mail", details.organizer.address, room, details.repeats)
+            rows += answer_keys(keymap, "mail", details.organizer.address, room, is_series)
         others = {"event-apply": applying} if invited.can_apply else {}
         rows.append(offer(keymap, "mail", others | {"calendar": "See the day"}))
     bar = target("text"), ("┃", "error" if invited.doubt else "accent"), (margin, "")

@@ -23,8 +23,8 @@ ANSWERABLE = (Standing.NEW, Standing.UPDATE, Standing.CURRENT)
 _CLASH_DAYS = 62  # Of a series, from its next occurrence.
 _STANDINGS = {
     Standing.NEW: "You have not answered.",
-    Standing.UPDATE: "It changes an event in your calendar, and has not been applied.",
-    Standing.CANCELLATION: "It cancels an event in your calendar, and has not been applied.",
+    Standing.UPDATE: "It changes {} in your calendar, and has not been applied.",
+    Standing.CANCELLATION: "It cancels {} in your calendar, and has not been applied.",
     Standing.EVENT: "It is not in your calendar.",
     Standing.CURRENT: "Your calendar says so already.",
 }
@@ -44,6 +44,7 @@ class Invited(NamedTuple):
     doubt: str  # Why it may not be from whom it claims.
     can_answer: bool
     can_apply: bool
+    part: str = ""  # Such as "one occurrence", if it is not about the whole event.
 
     @property
     def words(self) -> str:
@@ -53,7 +54,7 @@ class Invited(NamedTuple):
             return f"{told}. Your event does not say so yet."
         if self.standing == Standing.CURRENT and self.answer:
             return f"You have {_YOU_HAVE[self.answer]}."
-        return self.reason or _STANDINGS[self.standing]
+        return self.reason or _STANDINGS[self.standing].format(f"{self.part} of a series" if self.part else "an event")
 
 
 class Judged(NamedTuple):
@@ -134,6 +135,7 @@ class Invitations:
             verdict.doubt,
             can_answer=is_live and method == "REQUEST" and guests.organizer_of(event) is not None,
             can_apply=verdict.result is not None and verdict.standing != Standing.CURRENT,
+            part=_part(event),
         )
 
     def _clashes(self, coming: list[Occurrence], uid: str) -> list[Item]:
@@ -143,6 +145,14 @@ class Invitations:
         count = min((max(end for _, end in times).date() - first).days + 1, _CLASH_DAYS)
         others = (item for item in self._agenda.between(first, count) if item.uid != uid and item.takes_time)
         return [item for item in others if any(item.start < end and start < item.end for start, end in times)]
+
+
+def _part(event: Event) -> str:
+    if event.master:
+        return ""
+    if event.ranges():
+        return "this and the later occurrences"
+    return "one occurrence" if len(event.parts) == 1 else f"{len(event.parts):,} occurrences"
 
 
 def _coming(event: Event) -> list[Occurrence]:

@@ -91,7 +91,7 @@ def do_event_apply(app: ShepApp, about: InMessage) -> None:
     def make(options: Options, trusted: bool = False) -> Changed:
         return answers(app).apply_message(message, options, trusted=trusted)
 
-    name = quoted(invited.details.summary)
+    name = f"{invited.part} of " * bool(invited.part) + quoted(invited.details.summary)
     said = {"update": f"Updated {name}", "cancellation": f"Cancelled {name}", "answer": f"Noted the answer to {name}"}
     done = said.get(invited.standing, f"Added {name} to the calendar")
     review(app, "Apply", Change(make, done, failed=partial(_ask_if_doubted, app, "Apply", make, done)))

@@ -79,6 +79,16 @@ async def test_a_cancellation_is_applied_by_a_key_typed_ahead(home):
         assert "Cancelled “Budget”" in app.text and items(home) == []
 
 
+async def test_a_cancellation_of_one_occurrence_does_not_read_as_that_of_the_series(home):
+    invited_to(home, "Budget", more=["RRULE:FREQ=DAILY;COUNT=2"])
+    deliver_invitation(home, "Budget", method="CANCEL", sequence=1, more=["RECURRENCE-ID:20400305T140000"])
+    async with running(home.config_path) as app:
+        await app.do("enter", see="It cancels one occurrence of a series")
+        assert "it repeats" not in app.text
+        await app.press("%")
+        assert "Cancelled one occurrence of “Budget”" in app.text and len(items(home)) == 1
+
+
 @slow
 async def test_the_text_of_a_message_cannot_stand_where_an_invitation_does(home):
     home.deliver("Imitation", body="┃ Invitation  Party\n\r┃ Y Accept\n")
