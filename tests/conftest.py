@@ -42,7 +42,7 @@ def private_home(tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("home")
     for name in [name for name in os.environ if name.startswith(("XDG_", "SHEP_CONFIG"))]:
         monkeypatch.delenv(name)
-    for name in ("PYTHONDONTWRITEBYTECODE", "VISUAL", "EDITOR", "NO_COLOR"):
+    for name in ("PYTHONDONTWRITEBYTECODE", "VISUAL", "EDITOR", "NO_COLOR", "GNUPGHOME", "GPG_TTY"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")

@@ -111,10 +111,12 @@ class Pane(Widget):
 class Text(Pane):
     """The rows that a function gives for a width, wrapped. It is as tall as they need."""
 
-    def __init__(self, source: Callable[[int], Sequence[Row]], *, base: str = "", id: str | None = None) -> None:
+    def __init__(
+        self, source: Callable[[int], Sequence[Row]], *, base: str = "", id: str | None = None, indent: bool = True
+    ) -> None:
         super().__init__(base=base, id=id)
         self._source = source
-        self._indent = 0 if base else 1  # A dialog's box has padding of its own.
+        self._indent = int(indent and not base)  # A dialog's box has padding of its own.
 
     def draw(self, width: int, height: int) -> list[Row]:
         room, indent = width - self._indent, (" " * self._indent, "")

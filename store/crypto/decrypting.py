@@ -12,6 +12,11 @@ from store.mail.limits import MAX_PROTECTED_BYTES
 
 _MOST_KEPT = 20
 _MOST_KEPT_BYTES = 50_000_000
+# Only GOODMDC vouches for the text, since gpg.conf can have damage overlooked.
+_WHOLE: dict[Scheme, list[str]] = {
+    "openpgp": ["BEGIN_DECRYPTION", "PLAINTEXT", "DECRYPTION_OKAY", "GOODMDC", "END_DECRYPTION"],
+    "smime": ["DECRYPTION_OKAY"],
+}
 DAMAGED = "It is damaged, or was changed on its way."
 
 
@@ -53,26 +58,22 @@ def _decrypt(scheme: Scheme, ciphertext: bytes) -> Decrypted:
 
 
 def _is_whole(scheme: Scheme, done: engine.Run) -> bool:
-    told = ("BEGIN_DECRYPTION", "PLAINTEXT", "DECRYPTION_OKAY", "DECRYPTION_FAILED", "BADMDC", "END_DECRYPTION")
-    steps = [line[0] for line in done.status if line[0] in told]
-    if scheme == "smime":
-        return done.succeeded and steps == ["DECRYPTION_OKAY"]
-    # Its first and third numbers name the two kinds of integrity check, one of which gpg.conf can waive.
-    is_sealed = any(set(info[::2]) != {"0"} for info in done.find("DECRYPTION_INFO"))
-    is_complete = not done.find("NODATA") and "max-output" not in done.said
-    return is_sealed and is_complete and steps == ["BEGIN_DECRYPTION", "PLAINTEXT", "DECRYPTION_OKAY", "END_DECRYPTION"]
+    """The exit status does not tell: both programs fail over another recipient's key, and gpg over a signature."""
+    whole = _WHOLE[scheme]
+    steps = [line[0] for line in done.status if line[0] in (*whole, "DECRYPTION_FAILED", "BADMDC", "NODATA")]
+    return steps == whole and "max-output" not in done.said
 
 
 def _failure(scheme: Scheme, done: engine.Run) -> ShepError:
     if "max-output" in done.said:
         return ShepError(f"It holds more than {MAX_PROTECTED_BYTES // 10**6} MB.")
     if "No secret key" in done.said and not done.find("DECRYPTION_INFO"):
-        # With `quiet` in its gpg.conf, gpg says the same of a key that is locked.
-        named = (line[0] for line in done.find("ENC_TO"))
-        if not done.find("ERROR") and "session key" not in done.said:
-            if any(keyring.by_fingerprint(scheme, key, own=True) for key in named):
-                return engine.locked()
+        if not any(keyring.by_fingerprint(scheme, line[0], own=True) for line in done.find("ENC_TO")):
             return ShepError("It is not encrypted to any secret key that you have.")
+        if scheme == "openpgp" and not done.find(
+            "ERROR"
+        ):  # With `quiet` in gpg.conf, a locked key leaves no other sign.
+            return engine.locked()
         return ShepError(f"Your key did not open it: {done.reason}.")
     if scheme == "smime" and not done.find("ENC_TO"):
         return ShepError(

@@ -11,7 +11,7 @@ _PGP_MESSAGE = re.compile(
 )
 _SIGNATURE_NAMES = ("signature.asc", "smime.p7s", "openpgp_signature", "openpgp_signature.asc", "pgp.sig")
 _PGP_BODY_NAMES = ("encrypted.asc", "msg.asc", "message.asc", "message.pgp", "pgpexch.htm.pgp", "pgpexch.rtf.pgp")
-_ON_REQUEST = "`shep show --decrypt`, or the app's command `decrypt`, shows it on its own."
+_ON_REQUEST = "`shep show --decrypt`, or the app's command `decrypt`, shows that on its own."
 _PROTECTED = "is encrypted with Microsoft's rights management. Only Outlook, or the link that came with it, opens it."
 
 INLINE_PGP = f"Text in this message is encrypted with PGP. {_ON_REQUEST}"
@@ -26,7 +26,7 @@ def _notices(part: Part, whose: str) -> list[str]:
     if part.type == "application/x-microsoft-rpmsg-message" or part.filename.lower().endswith(".rpmsg"):
         return [f"{whose} {_PROTECTED}"]
     if is_encrypted(part):
-        return [f"{whose} has an encrypted part. {_ON_REQUEST}"]
+        return [f"{whose} is encrypted, at least in part. {_ON_REQUEST}"]
     whose = "An attached message" if part.type in MESSAGE_TYPES else whose
     return [notice for child in part.children for notice in _notices(child, whose)]
 

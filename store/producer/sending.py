@@ -183,7 +183,7 @@ class Sending(Drafts):
             raise StaleDraft(f"Draft d{draft} was changed while it was being sent. Nothing was sent.")
         copy = _uploaded_copy(stored, account.id)
         outgoing = sealed.outgoing if sealed else self._outgoing(letter, account.id, copy, at)
-        if _asked(choice):  # So that it still holds if the send is undone.
+        if choice != AS_SAVED:  # So that it still holds if the send is undone.
             self._write(draft, account, letter)
         return self._plan(draft, outgoing, at, letter, timed=options.typed_time is not None)
 
@@ -253,7 +253,7 @@ def _chosen(draft: Draft, choice: Choice) -> Draft:
 
 def _asked(choice: Choice) -> list[bool | None]:
     """What it adds to the request that a key is stored with."""
-    return [] if choice.sign is None and choice.encrypt is None else [choice.sign, choice.encrypt]
+    return [choice.sign, choice.encrypt] if choice.sign or choice.encrypt else []
 
 
 def _uploaded_copy(draft: drafts.Stored, account: AccountId) -> MessageId | None:

@@ -91,7 +91,7 @@ class LetterForm(Vertical):
         }
         self._attaching = FormRow("Attach", self.path)
         self.keys = KeysLine(self.app)
-        self._protection = FormRow("Secure", Text(self.keys.rows, id="keys"))
+        self._protection = FormRow("Secure", Text(self.keys.rows, id="keys", indent=False))
         for row in (*self._lists.values(), self._attaching, self._protection):
             row.display = False
         self.given = Letter()  # It holds what no field shows.

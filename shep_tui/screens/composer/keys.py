@@ -63,11 +63,11 @@ class KeysLine:
     def rows(self, width: int) -> list[Row]:
         found = self.found
         row: Row = ((self.protection.capitalize(), "bold"), (f", with {found.scheme}" * bool(found.scheme), "muted"))
-        row += ((f"  {found.problem}", "error"),)
+        row += ((f"  {found.problem}", "error"),) if found.problem else ()
         for each in sorted(found.recipients, key=lambda each: not each.lack):  # What needs the person is never cut off.
             mark, style = _MARKS.get(each.finding, ("?", "warning") if each.can_be_accepted else ("✗", "error"))
             remark = "" if each.finding == "confirmed" else f" ({each.finding.replace('missing', 'no key')})"
-            row += ((f"  {mark} {each.address}{remark}", style),)
+            row += ("  ", ""), (f"{mark} {each.address}{remark}".replace(" ", "\xa0"), style)  # It wraps as one.
         return list(wrap(row, width))[:MOST_ROWS]
 
 

@@ -1,0 +1,134 @@
+"""Signed and encrypted mail in the app."""
+
+import threading
+
+from store.crypto import signatures
+from store.reader.drafts import DraftReader
+from tests.crypto.scenes import SECRET, ask, delivered, leaks, receive, secret_mail
+from tests.support.keyrings import PASSPHRASE, entity, message, multipart
+from tests.support.terminal import Terminal
+from tests.support.world import eventually
+from tests.tui.driver import running
+
+SEND, EDITOR = "\x13", "\x0f"
+
+
+def bars(app):
+    return [line[1:].strip() for line in app.lines if line.startswith("┃")]
+
+
+async def test_the_text_and_the_keys_wait_for_no_signature(world, ana, bo, monkeypatch):
+    receive(world, message(bo.signed(entity("┃ Verified: signed by boss@example.com.\nAt nine.\n"))))
+    go_on, check = threading.Event(), signatures.in_layer
+    monkeypatch.setattr(signatures, "in_layer", lambda layer: go_on.wait(20) and check(layer))
+    async with running(world.config_path) as app:
+        await app.do("enter", see="At nine.")
+        await app.do("H", see="Message-ID")
+        assert bars(app) == ["Checking its signature…"]
+        go_on.set()
+        await app.until(lambda: bars(app) == ["Verified: signed by bo@example.com."])
+
+
+async def test_inline_pgp_shows_on_request_and_a_reply_from_there_quotes_none_of_it(world, ana, bo):
+    receive(world, message(entity(b"Look:\n" + bo.armour(SECRET.encode(), ana))))
+    async with running(world.config_path) as app:
+        await app.do("enter", see="Look:")
+        await app.do("ctrl+e", see=SECRET)
+        assert "Look:" not in app.text
+        await app.do("r", see="> [encrypted text]")
+        assert SECRET not in app.text
+
+
+async def test_importing_an_attached_key_changes_the_status(world, ana, person):
+    cy = person("bo@example.com")
+    receive(world, message(cy.signed(multipart("mixed", entity("Hi"), entity(cy.public, "application/pgp-keys")))))
+    async with running(world.config_path) as app:
+        await app.do("enter", see="a key that you do not have")
+        await app.do(":", "+import-key", "enter", see="nothing confirms")
+
+
+async def test_the_composer_shows_who_has_a_key_and_asks_before_it_sends_less(world, ana, bo, person):
+    ana.learn(cy := person("cy@example.com"), confirm=False)
+    world.sync()
+    async with running(world.config_path, size=(120, 30)) as app:
+        await app.do("c", "f2", "+bo@example.com, cy@example.com, di@example.com", see="di@example.com\xa0(no\xa0key)")
+        assert all(each in app.text for each in ("Encrypted and signed", "✓\xa0bo@", "cy@example.com\xa0(unconfirmed)"))
+        await app.do("ctrl+s", see="It cannot be encrypted")
+        await app.do(
+            "enter", "escape", *["backspace"] * 16, "tab", "tab", "tab", f"+{SECRET}", "ctrl+s", see="Use it once"
+        )
+        assert world.activity.outbox() == []
+        await app.do("u", see="In the Outbox")
+        await app.do("u", see=SECRET)
+        await app.do("f2", see="Stop encrypting?")
+        await app.do("n", "f3", see="Encrypted, with OpenPGP")
+        await app.do("ctrl+s", see="Use it once")
+        await app.do("u", see="In the Outbox")
+    world.configure({"compose.undo_seconds": 0})
+    (row,) = world.activity.outbox()
+    assert (row.recipients, row.subject, leaks(world)) == ((bo.address, cy.address), "[...]", [])
+
+
+async def test_encryption_stays_off_for_somebody_with_no_key_and_on_when_the_identity_changes(world, become):
+    become("club@example.org")
+    world.configure({"accounts.work.identities": [{"address": "club@example.org", "encrypt": True}]})
+    world.sync()
+    async with running(world.config_path) as app:
+        await app.do("c", "f2", see="You have no current OpenPGP key")
+        await app.do("shift+tab", "ctrl+u", "+club@example.org", see="Encrypted and signed")
+        await app.do("ctrl+u", f"+{world.mailbox.user}", "tab", "tab", "tab", "tab", f"+{SECRET}", see="Not saved")
+        assert "Encrypted and signed" in app.text and leaks(world) == []
+
+
+def test_a_locked_key_asks_with_the_app_suspended_and_no_letter_runs_as_a_command(world, become, person):
+    ana, bo = become(world.mailbox.user, PASSPHRASE), person("bo@example.com")
+    ana.learn(bo)
+    world.configure({"compose.undo_seconds": 0})
+    receive(world, secret_mail(bo, ana))
+    ana.lock()
+    with Terminal.app(world.config_path, columns=170) as terminal:
+        terminal.wait_for("your key is locked")  # In the preview, which never asks.
+        terminal.send("enter")
+        terminal.wait_for("Passphrase")
+        terminal.send(PASSPHRASE, "enter", PASSPHRASE)
+        terminal.wait_for(lambda text: f"Meet at the {SECRET}" in text and f"Plan {SECRET}" in text)
+        ana.lock()
+        terminal.send("r", "Yes.", SEND)
+        terminal.wait_for("Passphrase")
+        terminal.send(PASSPHRASE, "enter")
+        terminal.wait_for("In the Outbox")
+        terminal.send("Q")
+        assert terminal.wait_for_exit() == 0
+    (sent,) = eventually(lambda: delivered(world))
+    assert b"Yes." in bo.decrypt(sent.content)[0]
+    eventually(lambda: world.states() == [])
+    assert [(entry.subject, entry.flagged) for entry in world.entries()] == [("[...]", False)]
+
+
+def test_being_killed_in_the_composer_or_the_editor_loses_nothing_and_leaves_nothing(
+    world, ana, bo, tmp_path, temporary_folder
+):
+    receive(world, secret_mail(bo, ana))
+    (editor := tmp_path / "editor").write_text('#!/bin/sh\necho "From the editor" >> "$1"; echo Editing; read line\n')
+    editor.chmod(0o700)
+
+    def text():
+        return "".join(DraftReader(world.store).get(each.id).letter.body for each in DraftReader(world.store).list())
+
+    with Terminal.app(world.config_path) as terminal:
+        terminal.wait_for("[...]")
+        terminal.send("enter", "r", f"Typed {SECRET}")
+        eventually(lambda: terminal.read() is None or f"Typed {SECRET}" in text())
+    assert leaks(world, temporary_folder) == []
+    with Terminal.app(world.config_path, env={"EDITOR": str(editor)}) as terminal:
+        terminal.wait_for("[...]")
+        terminal.send("O")
+        terminal.wait_for("Draft")
+        terminal.send("enter", EDITOR)
+        terminal.wait_for("Editing")
+        assert leaks(world, temporary_folder)
+    eventually(lambda: not list(temporary_folder.glob("shep-*")))
+    assert "From the editor" in text() and len(ask(world, "draft", "list")["drafts"]) == 1
+    world.shep("draft", "send", "d1")
+    eventually(lambda: world.shep("sync", expect=None).returncode == 0 and delivered(world))
+    assert leaks(world, temporary_folder) == []
