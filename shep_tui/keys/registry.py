@@ -123,7 +123,7 @@ SECTIONS = {
         Command("links", "Open or copy a link", "L"),
         Command("attachments", "Open or save an attachment", "@"),
         Command("decrypt", "Unlock your key, or show inline PGP", "ctrl+e"),
-        Command("import-key", "Import the key that is attached"),
+        Command("import-key", "Import the key that is attached", keyless_on="composer"),
         Command("pictures", "Show the pictures", "I"),
         Command("web-browser", "Open the HTML in a web browser", "W"),
         Command("pipe", "Pipe the mail to a command", "|", "COMMAND"),

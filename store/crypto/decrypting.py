@@ -70,10 +70,8 @@ def _failure(scheme: Scheme, done: engine.Run) -> ShepError:
     if "No secret key" in done.said and not done.find("DECRYPTION_INFO"):
         if not any(keyring.by_fingerprint(scheme, line[0], own=True) for line in done.find("ENC_TO")):
             return ShepError("It is not encrypted to any secret key that you have.")
-        if scheme == "openpgp" and not done.find(
-            "ERROR"
-        ):  # With `quiet` in gpg.conf, a locked key leaves no other sign.
-            return engine.locked()
+        if scheme == "openpgp" and not done.find("ERROR"):
+            return engine.locked()  # With `quiet` in gpg.conf, it leaves no other sign.
         return ShepError(f"Your key did not open it: {done.reason}.")
     if scheme == "smime" and not done.find("ENC_TO"):
         return ShepError(

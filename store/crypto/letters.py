@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from store.accounts.settings import Account
 from store.crypto import keyring, sealing
 from store.crypto.opening import Opened, open_message
-from store.crypto.protection import author_of
+from store.crypto.protection import author_of, key_for_drafts
 from store.errors import ShepError
 from store.mail.compose import encode
 from store.mail.compose.build import build_draft
@@ -27,7 +27,9 @@ def answer(raw: Raw, account: Account, start: Callable[[Raw], Letter]) -> Letter
     letter = start(opened.raw)
     if opened.status and opened.is_decrypted:
         return _encrypted_like(opened, letter)
-    if letter.forwards or not (opened.status.encrypted if opened.status else _is_inline(raw)):
+    if letter.forwards:
+        return letter if opened.raw is raw else start(raw)  # As it came.
+    if not (opened.status.encrypted if opened.status else _is_inline(raw)):
         return letter
     # Nothing secret is quoted, so somebody who has no key can still answer that they cannot read it.
     wanted = replace(letter, encrypt=True, scheme=opened.status.scheme if opened.status else "openpgp")
@@ -38,9 +40,8 @@ def answer(raw: Raw, account: Account, start: Callable[[Raw], Letter]) -> Letter
 
 def sealed_draft(account: Account, letter: Letter) -> bytes:
     """The letter as an encrypted message, which is all that is stored of it, here and on the server."""
-    author = author_of(account, letter)
     draft = build_draft(replace(letter, encrypt=True))
-    return encode.field(PROTECTION, "encrypt") + sealing.for_author(author, draft)
+    return encode.field(PROTECTION, "encrypt") + sealing.for_author(key_for_drafts(account, letter), draft)
 
 
 def reopened(raw: Raw) -> Letter:

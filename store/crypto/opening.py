@@ -1,6 +1,7 @@
 """Takes the layers of signing and encryption off a message, in memory."""
 
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -8,7 +9,6 @@ from msgspec.structs import replace
 from store.crypto.status import Status
 from store.errors import Locked, ShepError
 from store.mail import protected_headers
-from store.mail.addresses import people
 from store.mail.layers import Layer, encryption_of, layer_of
 from store.mail.limits import MAX_PROTECTED_BYTES
 from store.mail.mime import Part, read_message
@@ -18,6 +18,8 @@ from store.mail.splicing import content_fields, written
 from store.raw import Raw
 
 MAX_LAYERS = 3  # Of encryption.
+_SIGNS = (b"multipart/signed", b"pgp-encrypted", b"pkcs7-mime", b"smime.p7m")
+_SIGN_WITHIN_BYTES = 300_000
 _EIGHT_BIT = re.compile(rb"content-transfer-encoding:\s*+(8bit|binary)", re.IGNORECASE)
 
 
@@ -51,13 +53,13 @@ class Opened(NamedTuple):
 
 
 def is_encrypted(raw: Raw) -> bool:
-    return encryption_of(read_message(raw)[0]) is not None
+    root = _root(raw)
+    return root is not None and encryption_of(root) is not None
 
 
 def open_message(raw: Raw) -> Opened:
     """Raises Locked. Mail that cannot be decrypted for another reason comes as it is, and its status says why."""
-    root = read_message(raw)[0]
-    if (layer := layer_of(root)) is None:
+    if (root := _root(raw)) is None or (layer := layer_of(root)) is None:
         return Opened(raw)
     if (encrypted := encryption_of(root)) is None:
         return _signed(raw, root, layer)
@@ -67,6 +69,14 @@ def open_message(raw: Raw) -> Opened:
         raise
     except ShepError as error:
         return Opened(raw, Status(encrypted.scheme, encrypted=True, problem=str(error)))
+
+
+def _root(raw: Raw) -> Part | None:
+    """None for mail that has no sign of a layer, which need not be parsed here, and for mail that cannot be."""
+    start = raw[:_SIGN_WITHIN_BYTES].lower()
+    with suppress(Exception):  # As in `parse`.
+        return read_message(raw)[0] if any(sign in start for sign in _SIGNS) else None
+    return None
 
 
 def _signed(raw: Raw, root: Part, layer: Layer) -> Opened:
@@ -125,7 +135,8 @@ def _with_sender(opened: Opened, outer: Part, inner: Part | None) -> Opened:
     assert opened.status is not None
     outside, inside = recipients(outer, "from"), recipients(inner, "from") if inner else ()
     if inside and [address.lower() for _, address in inside] != [address.lower() for _, address in outside]:
-        return opened._replace(status=replace(opened.status, inner_sender=people(inside)[:200]))
+        named = ",".join(address for _, address in inside).replace(" ", "")  # A name could pose as more of the status.
+        return opened._replace(status=replace(opened.status, inner_sender=named[:100] or "nobody"))
     return opened._replace(sender=outside[0][1] if len(outside) == 1 else None)
 
 

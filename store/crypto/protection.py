@@ -59,8 +59,11 @@ class Author(NamedTuple):
     def key_to(self, use: Literal["sign", "encrypt"]) -> str:
         if key := self.signing if use == "sign" else self.encrypting:
             return key.fingerprint
+        raise self.lack_of(use)
+
+    def lack_of(self, use: str) -> ShepError:
         making = f"`gpg --quick-generate-key {self.address}` makes one" if self.scheme == "openpgp" else ""
-        raise ShepError(
+        return ShepError(
             f"You have no current {engine.NAMES[self.scheme]} key for {self.address} that can {use}. "
             f"{making or '`gpgsm --import` takes one in'}, and the setting `key` names one for another address."
         )
@@ -78,6 +81,18 @@ def author_of(account: Account, letter: Letter) -> Author:
     if identity.key and not author.has(identity.key) and letter.scheme is None:
         raise ShepError(f"The setting `key` of {identity.address} names no current secret key here: {identity.key}.")
     return author
+
+
+def key_for_drafts(account: Account, letter: Letter) -> Key:
+    """Any key of the person's will do, so that the text is still saved while From names an address that has none."""
+    author = author_of(account, letter)
+    schemes = filter(engine.is_installed, engine.PROGRAMS)
+    others = (
+        key for scheme in schemes for key in keyring.listed(scheme, own=True) if key.is_current and "E" in key.uses
+    )
+    if key := author.encrypting or next(others, None):
+        return key
+    raise author.lack_of("encrypt")
 
 
 def _author(scheme: Scheme, address: str, named: str, fallback: str) -> Author:

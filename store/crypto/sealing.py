@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from store.accounts.settings import Account, Scheme
 from store.crypto import engine
+from store.crypto.keyring import Key
 from store.crypto.protection import Author, MissingKeys, author_of, recipients_of
 from store.errors import ShepError
 from store.mail.compose import encode, payload
@@ -32,10 +33,10 @@ def seal(account: Account, letter: Letter, outgoing: Outgoing) -> Outgoing:
     return replace(outgoing, wire=wire, copy=blind + wire)
 
 
-def for_author(author: Author, message: bytes) -> bytes:
+def for_author(key: Key, message: bytes) -> bytes:
     """Encrypted to its author alone, and unsigned, so that it needs no passphrase and cannot pass for sent mail."""
     outer, inner = payload.split(message, hidden=True)
-    return outer + _encrypted(author.scheme, [author.key_to("encrypt")], inner)
+    return outer + _encrypted(key.scheme, [key.fingerprint], inner)
 
 
 def _encrypted_copies(author: Author, signer: str | None, letter: Letter, outgoing: Outgoing, blind: bytes) -> Outgoing:

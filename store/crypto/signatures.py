@@ -82,4 +82,4 @@ def _judged(status: Status, signature: Signature, sender: str | None) -> Status:
     else:
         verdict = "verified" if standing == "confirmed" and signature.is_trusted else "unconfirmed"
     signer = sender if standing else next(iter(key.addresses), key.fingerprint)
-    return replace(status, signature=verdict, signer=signer, fingerprint=key.fingerprint)
+    return replace(status, signature=verdict, signer=signer)

@@ -27,7 +27,6 @@ class Status(msgspec.Struct, frozen=True):
     decrypted: bool = False
     signature: Verdict | None = None
     signer: str | None = None  # An address of the key that signed or, if there is none, the key's id.
-    fingerprint: str | None = None  # Of that key.
     is_unchecked: bool = False  # It has a signature, whose verdict is still to come.
     is_apart: bool = False  # This is only what was encrypted inside another message.
     problem: str = ""  # Why it was not decrypted, or its signature not checked.

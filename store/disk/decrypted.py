@@ -28,11 +28,10 @@ _COLUMNS = "m.id, m.account, m.arrived, m.words_checksum"
 
 
 def untried(db: Database, account: AccountId) -> list[Candidate]:
-    """Newest first."""
     sql = (
         f"SELECT {_COLUMNS} FROM facet f INDEXED BY facet_encrypted CROSS JOIN message m ON m.key = f.key "
         f"LEFT JOIN decrypted d ON d.message = m.id WHERE {MAY_BE_ENCRYPTED} AND m.account = ? AND m.digest != x'' "
-        "AND d.checksum IS NOT m.words_checksum ORDER BY f.key DESC"
+        "AND d.checksum IS NOT m.words_checksum"
     )
     return list(map(Candidate._make, db.rows(sql, account)))
 

@@ -1,5 +1,6 @@
 """Brings the search index in line with `crypto.index`: it adds the words of encrypted mail, or takes them back."""
 
+import random
 import time
 from contextlib import suppress
 
@@ -10,6 +11,7 @@ from store.owner.drain import drain
 from store.owner.owner import Owner
 
 SECONDS_A_PASS = 20  # Then the next pass looks for new mail.
+MOST_LOCKED = 3  # Then a pass gives up.
 
 
 def carry_on(owner: Owner) -> bool:
@@ -26,8 +28,10 @@ def _add(owner: Owner) -> bool:
     from store.crypto import engine  # Few syncs need these.
     from store.crypto.opening import open_message
 
-    deadline = time.monotonic() + SECONDS_A_PASS
-    for message in decrypted.untried(owner.db, owner.account.id):
+    deadline, locked = time.monotonic() + SECONDS_A_PASS, 0
+    untried = decrypted.untried(owner.db, owner.account.id)
+    random.shuffle(untried)  # Or mail for a key that is never unlocked could keep all the rest waiting.
+    for message in untried:
         if owner.stop.is_set() or time.monotonic() > deadline:
             return not owner.stop.is_set()
         try:
@@ -37,7 +41,9 @@ def _add(owner: Owner) -> bool:
         try:
             opened = open_message(raw)
         except Locked:  # A sync never asks. One that runs once the agent has the passphrase goes on.
-            return False
+            if (locked := locked + 1) == MOST_LOCKED:
+                break
+            continue
         if opened.is_decrypted:
             decrypted.put(owner.db, message, decrypted.with_secrets(message, raw, opened.raw))
         elif not opened.status or engine.is_installed(opened.status.scheme):

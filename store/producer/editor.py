@@ -59,6 +59,7 @@ class EditorFile:
         note = Note(str(store.db.path), writing.account, writing.answers, letter, bool(touched))
         with store.db.explained():
             if writing.is_secret(letter):
+                writing.require_own_key(letter)
                 note.draft = (draft.id, draft.revision) if draft else None
                 folder = PrivateFolder([sys.executable, "-P", "-m", __name__, str(store.config.path.absolute())])
                 file = cls(folder.path / "draft.eml", folder=folder)

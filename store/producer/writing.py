@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from store.accounts.settings import Account
 from store.disk.store import Store
 from store.mail.compose.identity import is_to_be_encrypted, is_to_be_signed
 from store.mail.compose.letter import Letter
@@ -68,13 +69,22 @@ class Writing:
 
     def protection(self, letter: Letter) -> str:
         """In words, such as "signed", or "" if it has none."""
-        account = sending_account(self.store, letter.sender, usual=self.account).settings
+        account = self._settings(letter)
         words = {"encrypted": is_to_be_encrypted(account, letter), "signed": is_to_be_signed(account, letter)}
         return " and ".join(word for word, holds in words.items() if holds)
 
     def is_secret(self, letter: Letter) -> bool:
         """Whether the letter is to be encrypted, so that none of it may be stored in clear."""
-        return is_to_be_encrypted(sending_account(self.store, letter.sender, usual=self.account).settings, letter)
+        return is_to_be_encrypted(self._settings(letter), letter)
+
+    def require_own_key(self, letter: Letter) -> None:
+        """Raises if the letter could not be saved as an encrypted draft. It is for before any text is written."""
+        from store.crypto.protection import key_for_drafts  # Most letters need nothing of gpg.
+
+        key_for_drafts(self._settings(letter), letter)
+
+    def _settings(self, letter: Letter) -> Account:
+        return sending_account(self.store, letter.sender, usual=self.account).settings
 
     def discard(self) -> None:
         """Raises StaleDraft if the draft has moved on, since it then holds text that was not seen here."""

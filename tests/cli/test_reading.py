@@ -60,6 +60,8 @@ def test_list_and_show_have_the_promised_json_and_mark_nothing(cli):
         "attachments": [{"name": "plan.pdf", "type": "application/pdf", "size": 2}],
         "links": ["https://example.org/plan"],
         "invitation": None,
+        "crypto": None,
+        "crypto_note": None,
     }
     assert "Attachment 1: plan.pdf (application/pdf, 2 B)\n\nSee https" in cli("show", number).out
     assert "MIME-Version: 1.0\n" in cli("show", number, "--headers").out

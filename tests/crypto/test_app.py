@@ -13,6 +13,11 @@ from tests.tui.driver import running
 SEND, EDITOR = "\x13", "\x0f"
 
 
+def draft_texts(world):
+    reader = DraftReader(world.store)
+    return [reader.get(each.id).letter.body + reader.get(each.id).letter.subject for each in reader.list()]
+
+
 def bars(app):
     return [line[1:].strip() for line in app.lines if line.startswith("┃")]
 
@@ -44,7 +49,10 @@ async def test_importing_an_attached_key_changes_the_status(world, ana, person):
     receive(world, message(cy.signed(multipart("mixed", entity("Hi"), entity(cy.public, "application/pgp-keys")))))
     async with running(world.config_path) as app:
         await app.do("enter", see="a key that you do not have")
-        await app.do(":", "+import-key", "enter", see="nothing confirms")
+        await app.do("@", "+Import", "enter", see="nothing confirms")
+        ana.gpg("--delete-keys", cy.fingerprint)
+        await app.do("r", "f2", see="(no\xa0key)")
+        await app.do("ctrl+p", "+import-key", "enter", see="bo@example.com\xa0(unconfirmed)")
 
 
 async def test_the_composer_shows_who_has_a_key_and_asks_before_it_sends_less(world, ana, bo, person):
@@ -64,7 +72,6 @@ async def test_the_composer_shows_who_has_a_key_and_asks_before_it_sends_less(wo
         await app.do("n", "f3", see="Encrypted, with OpenPGP")
         await app.do("ctrl+s", see="Use it once")
         await app.do("u", see="In the Outbox")
-    world.configure({"compose.undo_seconds": 0})
     (row,) = world.activity.outbox()
     assert (row.recipients, row.subject, leaks(world)) == ((bo.address, cy.address), "[...]", [])
 
@@ -76,7 +83,8 @@ async def test_encryption_stays_off_for_somebody_with_no_key_and_on_when_the_ide
     async with running(world.config_path) as app:
         await app.do("c", "f2", see="You have no current OpenPGP key")
         await app.do("shift+tab", "ctrl+u", "+club@example.org", see="Encrypted and signed")
-        await app.do("ctrl+u", f"+{world.mailbox.user}", "tab", "tab", "tab", "tab", f"+{SECRET}", see="Not saved")
+        await app.do("ctrl+u", f"+{world.mailbox.user}", "tab", "tab", "tab", "tab", f"+{SECRET}", see="Draft saved")
+        await app.until(lambda: any(SECRET in text for text in draft_texts(world)))
         assert "Encrypted and signed" in app.text and leaks(world) == []
 
 
@@ -112,13 +120,10 @@ def test_being_killed_in_the_composer_or_the_editor_loses_nothing_and_leaves_not
     (editor := tmp_path / "editor").write_text('#!/bin/sh\necho "From the editor" >> "$1"; echo Editing; read line\n')
     editor.chmod(0o700)
 
-    def text():
-        return "".join(DraftReader(world.store).get(each.id).letter.body for each in DraftReader(world.store).list())
-
     with Terminal.app(world.config_path) as terminal:
         terminal.wait_for("[...]")
         terminal.send("enter", "r", f"Typed {SECRET}")
-        eventually(lambda: terminal.read() is None or f"Typed {SECRET}" in text())
+        eventually(lambda: terminal.read() is None or f"Typed {SECRET}" in "".join(draft_texts(world)))
     assert leaks(world, temporary_folder) == []
     with Terminal.app(world.config_path, env={"EDITOR": str(editor)}) as terminal:
         terminal.wait_for("[...]")
@@ -128,7 +133,7 @@ def test_being_killed_in_the_composer_or_the_editor_loses_nothing_and_leaves_not
         terminal.wait_for("Editing")
         assert leaks(world, temporary_folder)
     eventually(lambda: not list(temporary_folder.glob("shep-*")))
-    assert "From the editor" in text() and len(ask(world, "draft", "list")["drafts"]) == 1
+    assert "From the editor" in draft_texts(world)[0] and len(ask(world, "draft", "list")["drafts"]) == 1
     world.shep("draft", "send", "d1")
     eventually(lambda: world.shep("sync", expect=None).returncode == 0 and delivered(world))
     assert leaks(world, temporary_folder) == []

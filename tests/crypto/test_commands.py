@@ -2,6 +2,7 @@
 
 import socket
 import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import takewhile
 from urllib.parse import quote_from_bytes
 
@@ -138,3 +139,26 @@ def test_a_published_key_is_looked_up_for_its_own_address_alone_and_may_be_used(
     assert ask(world, "compose", cy.address, "--body", "Hi", "--encrypt")["sent"]
     signed = receive(world, message(cy.signed(entity("Hi")), sender=cy.address))
     assert ask(world, "show", signed)["crypto"]["signature"] == "unconfirmed"
+
+
+def test_reading_fetches_no_revocation_list_but_encrypting_does_and_reading_then_knows(world, become, authority):
+    asked = []
+
+    class Lists(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(revoked)
+
+    with HTTPServer(("127.0.0.1", 0), Lists) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        authority.issue(gone := "gone@example.com", revocations=f"http://127.0.0.1:{server.server_port}/list")
+        revoked = authority.revoke(gone)
+        authority.enrol(ana := become(world.mailbox.user, has_key=False))
+        (ana.home / "dirmngr.conf").write_text("no-use-tor\nstandard-resolver\n")
+        number = receive(world, message(authority.signed(entity("Hi\n"), gone), sender=gone))
+        assert (ask(world, "show", number)["crypto"]["signature"], asked) == ("verified", [])
+        assert "revoked" in world.shep("compose", gone, "--body", "Hi", "--encrypt", expect=1).stderr
+        assert (ask(world, "show", number)["crypto"]["signature"], asked) == ("revoked", ["/list"])
+        server.shutdown()

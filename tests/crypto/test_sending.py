@@ -249,3 +249,17 @@ def test_smime_is_chosen_by_the_key_and_reads_in_openssl(world, become, authorit
         "cy@example.com has no key"
         in world.shep("compose", "cy@example.com", "--encrypt", *SECRET_TEXT, expect=1).stderr
     )
+
+
+def test_no_editor_opens_for_a_text_that_could_not_be_saved(world, become):
+    become(world.mailbox.user, has_key=False)
+    environment = world.environment | {"EDITOR": "echo Editing"}
+    with Terminal(*world.command, "compose", "bo@example.com", "--encrypt", env=environment) as terminal:
+        assert terminal.wait_for_exit() == 1
+        assert "You have no current OpenPGP key" in terminal.text and "Editing" not in terminal.text
+
+
+def test_signed_mail_is_forwarded_as_it_came(world, ana, bo):
+    raw = message(bo.signed(entity("Hi\n", 'text/plain; hp="clear"', "From: bo@example.com\nSubject: Inside\n")))
+    world.shep("forward", receive(world, raw), "--attached", "--to", bo.address, "--body", "See")
+    assert raw in delivered(world)[0].content

@@ -123,14 +123,23 @@ class Authority:
     def _new_key(self, name):
         return "-newkey", "rsa:2048", "-nodes", "-keyout", f"{name}.key"
 
-    def issue(self, address, days=30):
+    def issue(self, address, days=30, revocations=None):
         if not (self.folder / f"{address}.crt").exists():
             names, usage = f"subjectAltName=email:{address}", "keyUsage=digitalSignature,keyEncipherment"
             subject = "-subj", f"/CN={address.partition('@')[0]}", "-addext", names, "-addext", usage
+            subject += ("-addext", f"crlDistributionPoints=URI:{revocations}") if revocations else ()
             request = self.openssl("req", *self._new_key(address), *subject)
             issuer = "-CA", "ca.crt", "-CAkey", "ca.key", "-copy_extensions", "copy"
             self.openssl("x509", "-req", *issuer, "-days", days, "-out", f"{address}.crt", given=request)
         return self.folder / f"{address}.crt"
+
+    def revoke(self, address):
+        """Returns the list of revoked certificates, in DER."""
+        (self.folder / "index").touch()
+        (self.folder / "ca.cnf").write_text("[ca]\ndefault_ca=own\n[own]\ndatabase=index\ndefault_md=sha256\n")
+        own = "ca", "-config", "ca.cnf", "-cert", "ca.crt", "-keyfile", "ca.key"
+        self.openssl(*own, "-revoke", f"{address}.crt")
+        return self.openssl("crl", "-outform", "DER", given=self.openssl(*own, "-gencrl", "-crldays", 9))
 
     def enrol(self, person, *correspondents, trust=True):
         """Gives the person's gpgsm their own certificate and key, and those certificates."""

@@ -9,6 +9,7 @@ from textual.app import ComposeResult
 
 from shep_tui.keys.router import Typed
 from shep_tui.model.session import OpenDraft, Start
+from shep_tui.screens.attached_keys import import_attached
 from shep_tui.screens.base import FullScreen
 from shep_tui.screens.composer import drafts, keys
 from shep_tui.screens.composer.form import LABELS, LetterForm, Removables, read_file
@@ -319,11 +320,19 @@ class ComposerScreen(FullScreen):
     def do_sign(self) -> None:
         self._choose(sign="signed" not in self.draft.writing.protection(self.form.letter()))
 
+    def _follow_keyring(self) -> None:
+        self.form.keys.forget()
+        self._autosave()
+
+    def do_import_key(self) -> None:
+        if (answered := self.draft.writing.answers) is None:
+            raise ShepError("This letter answers no message that could have a key attached.")
+        import_attached(self.app, answered, self._follow_keyring)
+
     def do_find_keys(self) -> None:
         def tell(text: str) -> None:
             self.app.tell(text, seconds=10)
-            self.form.keys.forget()
-            self._autosave()
+            self._follow_keyring()
 
         def look_up(found: keys.Found) -> None:
             if lacking := [each for each in found.recipients if each.lack]:

@@ -4,10 +4,9 @@ from typing import TYPE_CHECKING
 
 from shep_tui.app import ShepApp
 from shep_tui.lanes import NotYet
-from store.errors import ShepError
+from shep_tui.screens.attached_keys import import_attached
 
 if TYPE_CHECKING:
-    from store.crypto.keyring import Key
     from store.crypto.opening import Opened
 
 
@@ -46,20 +45,5 @@ def do_decrypt(app: ShepApp) -> None:
 
 
 def do_import_key(app: ShepApp) -> None:
-    from store.crypto import keyring  # Not at launch.
-
-    if (entry := app.browser.message()) is None:
-        return
-
-    def import_all() -> "list[Key]":
-        files = [each for each in app.session.originals.opened(entry.id).mail().attachments if each.may_be_key]
-        if not files:
-            raise ShepError("No key is attached to this message.")
-        return [key for file in files for key in keyring.import_keys(file.pieces())]
-
-    def tell(keys: "list[Key]") -> None:
-        app.browser.conversation.rendering.follow_keys()
-        named = ", ".join(f"{address} ({key.standing_for(address)})" for key in keys for address in key.addresses)
-        app.tell(f"Imported: {named[:300] or 'a key that names no address'}.", seconds=15)
-
-    app.unlocking(import_all, tell)
+    if entry := app.browser.message():
+        import_attached(app, entry.id, app.browser.conversation.rendering.follow_keys)

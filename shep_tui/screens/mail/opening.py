@@ -67,6 +67,8 @@ def do_attachments(app: ShepApp) -> None:
         choices.append(Choice(file.name, partial(save, one), note, on_tab=partial(_open_file, app, entry, index)))
     if len(choices) > 1:
         choices.append(Choice(f"All {len(choices):,} files", partial(save, slice(None))))
+    if any(file.type == "application/pgp-keys" for file in _body(app, entry).files):
+        choices.append(Choice("Import the key", partial(app.run_next, "import-key")))
     Menu("Attachments", choices, "Save", "Open").open(app) if choices else app.tell("This message has no attachments.")
 
 

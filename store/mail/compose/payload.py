@@ -16,7 +16,6 @@ _OUTSIDE = (
     *("from", "sender", "to", "cc", "bcc", "reply-to", "mail-followup-to"),
     *("date", "message-id", "in-reply-to", "references"),
 )
-_ALTERED_ON_THE_WAY = re.compile(rb"[^\x01-\x7f]|[ \t]\r?$|^From ", re.MULTILINE)  # RFC 3156 3
 _BODY_TAG = re.compile(rb"<body\b[^<>]*+>|\A(?!.*<body\b)", re.IGNORECASE | re.DOTALL)
 
 
@@ -45,13 +44,19 @@ def split(message: bytes, *, hidden: bool, legacy: bool = False) -> tuple[bytes,
 
 def unalterable(payload: bytes) -> bytes:
     """The payload in a form that servers pass on as it is, so that its signature holds."""
-    if not _ALTERED_ON_THE_WAY.search(payload):
+    if _is_safe(payload):
         return payload
-    return re.sub(rb"[ \t]++(?=\r\n)", b"", spliced(read_message(payload)[0], _encoded))
+    return re.sub(rb"(?<=\S)[ \t]++(?=\r\n)", b"", spliced(read_message(payload)[0], _encoded))
+
+
+def _is_safe(data: bytes) -> bool:
+    """Whether it has nothing that a server or an mbox may alter (RFC 3156 3)."""
+    is_open_ended = data.startswith(b"From ") or data.endswith((b" ", b"\t"))
+    return data.isascii() and not (is_open_ended or any(each in data for each in (b"\0", b" \r", b"\t\r", b"\nFrom ")))
 
 
 def _encoded(part: Part) -> bytes | None:
-    if not _ALTERED_ON_THE_WAY.search(part.raw[part.start : part.end]):
+    if _is_safe(part.raw[part.start : part.end]):
         return part.raw[part.head : part.end]
     if part.type in MESSAGE_TYPES and not all(each.raw[each.head : each.start].isascii() for each in part.walk()):
         # No encoding reaches its headers, but this type may be encoded as a whole (RFC 6532 3.7).

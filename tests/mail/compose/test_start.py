@@ -244,7 +244,9 @@ def test_a_mailto_link_adds_no_header_file_or_sender(tmp_path):
 
 def test_unsubscribing_prefers_mail_and_never_offers_plain_http():
     both = mail(List_Unsubscribe=f"<https://example.com/u>,\n <mailto:{LIST}?subject=stop&bcc={CAT}>")
-    assert unsubscribe(both, ACCOUNT) == Letter(sender=ANA, to=LIST, subject="stop", wrap="none")
+    assert unsubscribe(both, ACCOUNT) == Letter(
+        sender=ANA, to=LIST, subject="stop", wrap="none", sign=False, encrypt=False
+    )
     assert unsubscribe(mail(List_Unsubscribe="<https://example.com/\n u>"), ACCOUNT) == "https://example.com/u"
     assert unsubscribe(mail(List_Unsubscribe="<http://example.com/u>"), ACCOUNT) is None
 
