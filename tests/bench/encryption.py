@@ -19,7 +19,7 @@ LARGE = 20_000_000
 
 def everything(rig, table):
     with ExitStack() as stack:
-        mailbox = mailboxes.build(rig.server, {"INBOX": 1}, rig.seed)
+        mailbox = mailboxes.build(rig.server, {"INBOX": 200}, rig.seed)
         shep = Shep(rig.directory(), mailbox, stack.enter_context(SmtpServer(user=mailbox.user)))
         ana, bo = stack.enter_context(Person(mailbox.user)), stack.enter_context(Person("bo@example.com"))
         ana.learn(bo)
@@ -33,9 +33,7 @@ def everything(rig, table):
         shep.run("sync")
         _opening(shep, table)
         _commands(shep, table)
-    table.note(
-        f"OpenPGP with Curve25519 and an unlocked key. Medians of {EACH} messages in the app, else {REPEATS} runs."
-    )
+    table.note(f"OpenPGP, Curve25519, an unlocked key. Medians of {EACH - 1} messages in the app, else {REPEATS} runs.")
 
 
 def _opening(shep, table):
