@@ -14,8 +14,9 @@ from store.calendar.event import WHEN, Event, sequence_of
 from store.calendar.expansion import details_of
 from store.calendar.occurrences import Occurrence, Series
 from store.calendar.records import MASTER, Details, Guest, Typed
+from store.calendar.rules import Rule
 from store.calendar.times import after, alike, day_of
-from store.calendar.typed_rules import read_repeat, typed_repeat
+from store.calendar.typed_rules import WEEKDAYS, read_repeat, typed_repeat
 from store.calendar.typed_times import NONE, local_zone, read_reminders, read_when, typed_when
 from store.errors import UsageError
 from store.mail.compose.addresses import address_key, address_text, read_mailboxes
@@ -81,11 +82,13 @@ def edit_all(event: Event, typed: Typed, author: Guest, seen_from: Occurrence | 
 
 def _reschedule(event: Event, master: Component, typed: Typed, seen_from: Occurrence | None) -> list[str]:
     first, last = start, end = event.when(master)
+    shown = seen_from.start if seen_from else None
     if seen_from and typed.repeat is not None and typed.repeat.strip().lower() in NONE:
         start, end = read_when(typed.start, typed.end, (seen_from.start, seen_from.end))  # It is the one that stays.
     elif typed.start is not None or typed.end is not None:
         was = (seen_from.start, seen_from.end) if seen_from else (first, last)
         start, end = read_when(typed.start, typed.end, was)
+        shown = start
         if seen_from and seen_from.key != MASTER:
             start, end = _as_for_the_first(first, was[0], start, end, keep_start=typed.start is None)
     if isinstance(start, datetime) and isinstance(first, datetime):
@@ -96,9 +99,24 @@ def _reschedule(event: Event, master: Component, typed: Typed, seen_from: Occurr
         else:
             start, end = alike(start, first), alike(end, first)
     rule = read_repeat(typed.repeat, start) if typed.repeat is not None else None
+    if rule and shown:
+        rule |= _days_named(rule, day_of(start), day_of(alike(shown, start)))
     if rule and (matching := series_edits.first_match(rule, start)) != start:
         start, end = matching, matching + (end - start)  # A start that the rule does not give is undefined.
     return series_edits.move(event, start, end, rule, keep_rule=typed.repeat is None)
+
+
+def _days_named(rule: Rule, first: date, shown: date) -> Rule:
+    """What makes a bare "weekly" or "monthly" fall on the day that the person is looking at, and not on the first's."""
+    if any(name.startswith("BY") for name in rule):
+        return {}
+    if rule["FREQ"] == ["WEEKLY"] and shown.weekday() != first.weekday():
+        return {"BYDAY": [WEEKDAYS[shown.weekday()]]}
+    if rule["FREQ"] == ["MONTHLY"] and shown.day != first.day:
+        return {"BYMONTHDAY": [shown.day]}
+    if rule["FREQ"] == ["YEARLY"] and (shown.month, shown.day) != (first.month, first.day):
+        return {"BYMONTH": [shown.month], "BYMONTHDAY": [shown.day]}
+    return {}
 
 
 def _as_for_the_first(first: date, was: date, start: date, end: date, keep_start: bool) -> tuple[date, date]:

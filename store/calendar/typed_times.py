@@ -17,6 +17,9 @@ NONE = ("", "none", "never", "no", "off")
 _CLOCK = r"\d{1,2}(?:[:.]\d\d)? ?[ap]m|\d{1,2}:\d\d|noon|midnight"
 _RANGE = re.compile(rf"(.*?(?:^| )(?:from )?)({_CLOCK}|\d{{1,2}}) ?(?:-|–|to|until) ?({_CLOCK})( .*)?", re.IGNORECASE)
 _DAYS = re.compile(r"(?:from )?(.+?)(?: ?– ?| (?:-|to|until) )(.+)", re.IGNORECASE)
+_WEEKDAY = "(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
+_WEEKDAYS = re.compile(f"({_WEEKDAY})-({_WEEKDAY})", re.IGNORECASE)
+_LASTING = re.compile("(.+) for (.+)", re.IGNORECASE)
 _DAYS_OF_A_MONTH = re.compile(
     r"([a-z]{3,} )?(\d\d?)(?: ?[-–] ?| to )(\d\d?)((?(1)| [a-z]{3,})(?:,? \d{4})?)", re.IGNORECASE
 )
@@ -83,7 +86,9 @@ def _split_range(text: str) -> tuple[str, str] | None:
         return _ends_of(found)
     if (found := _DAYS_OF_A_MONTH.fullmatch(text)) and is_month(found[1] or found[4].split()[0].rstrip(",")):
         return f"{found[1] or ''}{found[2]}{found[4]}", f"{found[1] or ''}{found[3]}{found[4]}"
-    if found := _DAYS.fullmatch(text):
+    if (found := _LASTING.fullmatch(text)) and parse_length(found[2]) is not None:
+        return found[1], found[2]
+    if found := _DAYS.fullmatch(text) or _WEEKDAYS.fullmatch(text):
         if (year := re.search(r" \d{4}$", found[2])) and not re.search(r"\d{4}", found[1]):
             raise UsageError(f"{text!r} has the year{year[0]} only at its end; write it for both days")
         return found[1], found[2]

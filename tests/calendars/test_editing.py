@@ -11,6 +11,7 @@ from store.calendar import editing, patches, series_edits
 from store.calendar.event import Event
 from store.calendar.occurrences import Series
 from store.calendar.records import MASTER, Guest, Typed
+from store.calendar.typed_times import read_when
 from store.errors import UsageError
 from tests.support.events import calendar, ics, part, parts_of
 
@@ -144,6 +145,26 @@ def test_a_series_that_stops_repeating_keeps_the_occurrence_that_was_chosen(zone
     event = Event(SERIES)
     editing.edit_all(event, Typed(repeat=""), ANA, editing.occurrence_on(event, "2026-04-06"))
     assert listed(event) == ["Mon 6 Apr 2026, 10:00–11:00 Planning"]
+
+
+@pytest.mark.parametrize(
+    ("repeat", "days"),
+    [("weekly", ["Thu 5 Mar", "Thu 12 Mar"]), ("monthly", ["Thu 12 Mar", "Sun 12 Apr"]), ("yearly", ["Thu 12 Mar"])],
+)
+def test_a_new_rule_for_all_falls_on_the_day_that_it_is_typed_on(zone, repeat, days):
+    zone("Europe/Berlin")
+    event = editing.new_event(Typed("Run", "2026-03-02 10:00", repeat="daily"), ANA)
+    editing.edit_all(
+        event, Typed(repeat=f"{repeat} {len(days)} times"), ANA, editing.occurrence_on(event, "2026-03-12")
+    )
+    assert [each.partition(" 2026")[0] for each in listed(event)] == sorted(days)
+
+
+def test_a_start_may_hold_a_length_or_two_weekdays():
+    start, end = read_when("tomorrow 3pm for 2h", None)
+    assert (start.hour, end.hour) == (15, 17)
+    start, end = read_when("fri-sun", None)
+    assert (start.weekday(), (end - start).days) == (4, 3)
 
 
 EDITS = st.builds(

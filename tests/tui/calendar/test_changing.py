@@ -140,3 +140,9 @@ async def test_the_form_says_that_an_event_with_no_reminder_gets_the_usual_one(h
     async with in_calendar(home, "e") as app:
         assert "10m before" not in app.text
         await app.do(*["tab"] * 6, "ctrl+u", "+none", see="→ 10m before, as for any event")
+
+
+async def test_in_a_low_window_the_form_scrolls_to_the_field_in_focus(home):
+    async with in_calendar(home, size=(40, 12)) as app:
+        await app.do("c", *["tab"] * 7, see="Calendar Local")
+        await app.do("tab", "+Bring cake", see="Bring cake")
