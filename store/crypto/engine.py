@@ -5,6 +5,7 @@ No run asks for a passphrase, except within `asking`. One that needs it raises L
 
 import os
 import shutil
+import signal
 import subprocess
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
@@ -12,6 +13,7 @@ from tempfile import TemporaryFile
 from typing import NamedTuple, TypeVar
 
 from store.accounts.settings import Scheme
+from store.crypto import pinentry
 from store.errors import Locked, ShepError
 from store.mail.limits import MAX_PROTECTED_BYTES
 from store.mail.text import clean_line
@@ -110,6 +112,13 @@ def run(
             raise NotInstalled(scheme) from None
         except subprocess.TimeoutExpired:
             raise ShepError(f"{PROGRAMS[scheme]} did not answer within {SECONDS} seconds.") from None
+        except KeyboardInterrupt:
+            if terminal:
+                pinentry.close()
+            raise
+        if terminal and done.returncode == -signal.SIGINT:  # The app has left Ctrl-C to gpg.
+            pinentry.close()
+            raise locked("Operation cancelled")
         status.seek(0)
         lines = [line.decode(errors="replace").rstrip("\n").split(" ")[1:] for line in status]
     result = Run(not done.returncode, done.stdout, list(filter(None, lines)), done.stderr.decode(errors="replace"))

@@ -10,7 +10,7 @@ from tests.support.terminal import Terminal
 from tests.support.world import eventually
 from tests.tui.driver import running
 
-SEND, EDITOR = "\x13", "\x0f"
+SEND, EDITOR, INTERRUPT = "\x13", "\x0f", "\x03"
 
 
 def draft_texts(world):
@@ -137,3 +137,29 @@ def test_being_killed_in_the_composer_or_the_editor_loses_nothing_and_leaves_not
     world.shep("draft", "send", "d1")
     eventually(lambda: world.shep("sync", expect=None).returncode == 0 and delivered(world))
     assert leaks(world, temporary_folder) == []
+
+
+def test_ctrl_c_closes_the_passphrase_prompt_before_the_app_or_the_shell_reads_keys(world, become, person):
+    ana, bo = become(world.mailbox.user, PASSPHRASE), person("bo@example.com")
+    number = receive(world, secret_mail(bo, ana))
+    ana.lock()
+
+    def prompts():
+        agent = ana.run("gpg-connect-agent", "GETINFO pid", "/bye").stdout.split()[1]
+        return ana.run("pgrep", "-P", agent, "-r", "R,S", "pinentry", check=False).stdout.split()
+
+    with Terminal.app(world.config_path) as terminal:
+        terminal.wait_for("[...]")
+        terminal.send("enter")
+        terminal.wait_for("Passphrase")
+        assert prompts()
+        terminal.send(INTERRUPT)
+        terminal.wait_for("was not unlocked")
+        assert prompts() == []
+    # The shell keeps the terminal open, as a person's does.
+    script = 'trap : INT; "$@"; echo Ended; read line'
+    with Terminal("sh", "-c", script, "sh", *world.command, "show", str(number), env=world.environment) as terminal:
+        terminal.wait_for("Passphrase")
+        terminal.send(INTERRUPT)
+        terminal.wait_for("Ended")
+        assert prompts() == []
