@@ -7,7 +7,7 @@ from typing import NamedTuple
 from store.accounts.settings import Scheme
 from store.crypto import engine, keyring, signatures
 from store.crypto.signatures import Signature
-from store.errors import ShepError
+from store.errors import Locked, ShepError
 from store.mail.limits import MAX_PROTECTED_BYTES
 
 _MOST_KEPT = 20
@@ -17,6 +17,8 @@ _WHOLE: dict[Scheme, list[str]] = {
     "openpgp": ["BEGIN_DECRYPTION", "PLAINTEXT", "DECRYPTION_OKAY", "GOODMDC", "END_DECRYPTION"],
     "smime": ["DECRYPTION_OKAY"],
 }
+_HIDDEN = "0" * 16
+_NOT_OPENED = "Your secret key was not unlocked, or the message, which hides whom it is for, is not for you."
 DAMAGED = "It is damaged, or was changed on its way."
 
 
@@ -68,6 +70,9 @@ def _failure(scheme: Scheme, done: engine.Run) -> ShepError:
     if "max-output" in done.said:
         return ShepError(f"It holds more than {MAX_PROTECTED_BYTES // 10**6} MB.")
     if "No secret key" in done.said and not done.find("DECRYPTION_INFO"):
+        # For a hidden recipient gpg tries every key, and does not tell a locked one from a wrong one.
+        if any(line[0] == _HIDDEN for line in done.find("ENC_TO")) and keyring.listed(scheme, own=True):
+            return Locked(_NOT_OPENED) if engine.is_asking() else engine.locked()
         if not any(keyring.by_fingerprint(scheme, line[0], own=True) for line in done.find("ENC_TO")):
             return ShepError("It is not encrypted to any secret key that you have.")
         if scheme == "openpgp" and not done.find("ERROR"):

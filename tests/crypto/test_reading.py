@@ -273,3 +273,13 @@ def test_damaged_smime_shows_no_text(become, authority):
         for place in (0.2, 0.3, 0.5, 0.7, 0.9):
             status, text = read(message(flipped(whole, place)))
             assert (status.decrypted, text) == (False, "This message is encrypted.")
+
+
+def test_mail_that_hides_its_recipients_asks_for_a_locked_key(become, person):
+    ana, bo = become("ana@example.org", PASSPHRASE), person("bo@example.com")
+    raw = message(pgp_encrypted(bo.armour(TEXT, ana, options=["--throw-keyids"])))
+    ana.lock()
+    with pytest.raises(Locked):
+        open_message(raw)
+    become("cy@example.org", has_key=False)
+    assert read(raw)[0].problem == "It is not encrypted to any secret key that you have."
