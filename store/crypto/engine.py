@@ -4,6 +4,7 @@ No run asks for a passphrase, except within `asking`. One that needs it raises L
 """
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -35,6 +36,7 @@ _OFFLINE: dict[Scheme, tuple[str, ...]] = {
     "openpgp": ("--disable-dirmngr",),
     "smime": ("--disable-dirmngr", "--disable-crl-checks", "--disable-ocsp"),
 }
+_LOG_PREFIX = re.compile(r"^[-0-9]++ [:0-9]++ (\w++)\[[.0-9a-f]++\]:? ", re.MULTILINE)
 _terminal: ContextVar[str | None] = ContextVar("terminal", default=None)
 
 
@@ -95,7 +97,7 @@ def run(
     with TemporaryFile() as status, TemporaryFile() as detached:  # Neither holds any of a message's text.
         command = [PROGRAMS[scheme], "--batch", "--no-tty", "--status-fd", str(status.fileno()), *_ALWAYS[scheme]]
         command += ["--pinentry-mode", "ask" if terminal else "error", *(() if online else _OFFLINE[scheme])]
-        command += arguments
+        command += ["--log-file", "-", *arguments]  # Its words must reach stderr, whatever log the person keeps.
         if signature is not None:
             os.pwrite(detached.fileno(), signature, 0)
             command += ["--enable-special-filenames", "--", f"-&{detached.fileno()}", "-"]
@@ -121,7 +123,8 @@ def run(
             raise locked("Operation cancelled")
         status.seek(0)
         lines = [line.decode(errors="replace").rstrip("\n").split(" ")[1:] for line in status]
-    result = Run(not done.returncode, done.stdout, list(filter(None, lines)), done.stderr.decode(errors="replace"))
+    said = _LOG_PREFIX.sub(r"\1: ", done.stderr.decode(errors="replace"))
+    result = Run(not done.returncode, done.stdout, list(filter(None, lines)), said)
     if secret and not result.succeeded and not result.find("DECRYPTION_OKAY"):
         _raise_if_locked(result)
     return result

@@ -144,7 +144,7 @@ def _in_base64(data):
     return entity(base64.encodebytes(data), "application/octet-stream", "Content-Transfer-Encoding: base64\n")
 
 
-@pytest.mark.parametrize("conf", ["", "quiet\n"])
+@pytest.mark.parametrize("conf", ["", "quiet\n", "log-file /dev/null\n", "logger-fd 1\n"])
 def test_a_locked_key_is_told_from_a_missing_one(become, person, conf):
     ana, bo = become("ana@example.org", PASSPHRASE), person("bo@example.com")
     for_her, for_him = (message(bo.encrypted(TEXT, each)) for each in (ana, bo))
