@@ -53,7 +53,12 @@ def listed(scheme: Scheme, patterns: Iterable[str] = (), *, own: bool = False) -
     """The keys that match any of gpg's patterns, or all. With `own`, those that have a secret half."""
     details = "--with-key-origin" if scheme == "openpgp" else "--with-validation"
     command = "--list-secret-keys" if own else "--list-keys"
-    return _read(scheme, engine.run(scheme, ["--with-colons", details, command, "--", *patterns]).output)
+    arguments = ["--with-colons", details, command, "--", *patterns]
+    keys = _read(scheme, engine.run(scheme, arguments).output)
+    if scheme == "openpgp" and keys and all(key.standing != "confirmed" for key in keys) and trusts_every_key():
+        # With that setting gpg says of no key that it is valid, even one that the person has certified.
+        return _read(scheme, engine.run(scheme, ["--trust-model", "pgp", *arguments]).output)
+    return keys
 
 
 def for_addresses(scheme: Scheme, addresses: Iterable[str], *, own: bool = False) -> list[Key]:

@@ -283,3 +283,12 @@ def test_mail_that_hides_its_recipients_asks_for_a_locked_key(become, person):
         open_message(raw)
     become("cy@example.org", has_key=False)
     assert read(raw)[0].problem == "It is not encrypted to any secret key that you have."
+
+
+def test_trusting_every_key_verifies_those_that_are_certified_and_no_others(ana, bo, person):
+    ana.learn(cy := person("cy@example.com"), confirm=False)
+    (ana.home / "gpg.conf").write_text("trust-model always\n")
+    raws = [message(each.signed(TEXT), sender=each.address) for each in (bo, cy)]
+    assert list(map(verdict, raws)) == ["verified", "unconfirmed"]
+    ana.learn(cy)
+    assert verdict(raws[1]) == "verified"
