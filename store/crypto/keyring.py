@@ -30,6 +30,12 @@ class Key(NamedTuple):
     uses: str  # Has an E if it can encrypt, and an S if it can sign.
     is_own: bool  # Its secret half is here, or on a card.
     addresses: dict[str, Standing]  # By `address_key`.
+    parts: tuple[str, ...] = ()  # The fingerprints of its primary key and its subkeys.
+    at_hand: str = ""  # Like `uses`, in lower case, of the current parts whose secret is not kept offline.
+
+    def is_named(self, name: str) -> bool:
+        """By its fingerprint or its id, or those of a subkey."""
+        return any(part.endswith(digits_of(name)) for part in self.parts)
 
     @property
     def is_current(self) -> bool:
@@ -46,7 +52,7 @@ def spaced(fingerprint: str) -> str:
 
 
 def digits_of(typed: str) -> str:
-    return re.sub(r"[\s:]", "", typed).upper().removeprefix("0X")
+    return re.sub(r"[\s:]", "", typed).upper().removeprefix("0X").removesuffix("!")
 
 
 def listed(scheme: Scheme, patterns: Iterable[str] = (), *, own: bool = False) -> list[Key]:
@@ -75,10 +81,21 @@ def by_fingerprint(scheme: Scheme, fingerprint: str, *, own: bool = False) -> Ke
 
 def trusts_every_key() -> bool:
     """Whether the person has told gpg that a key in their keyring needs no confirming."""
+    return _option("openpgp", "trust-model") == "always"
+
+
+def default_key(scheme: Scheme) -> str:
+    """The `default-key` of the person's gpg.conf or gpgsm.conf, or ""."""
+    return _option(scheme, "default-key")
+
+
+def _option(scheme: Scheme, name: str) -> str:
     with suppress(OSError, subprocess.TimeoutExpired):
-        options = subprocess.run(["gpgconf", "--list-options", "gpg"], capture_output=True, timeout=engine.SECONDS)
-        return bool(re.search(rb'^trust-model:.*:"always$', options.stdout, re.MULTILINE))
-    return False
+        command = ["gpgconf", "--list-options", engine.PROGRAMS[scheme]]
+        options = subprocess.run(command, capture_output=True, timeout=engine.SECONDS).stdout.decode(errors="replace")
+        if found := re.search(rf'^{name}:.*:"(.*)$', options, re.MULTILINE):
+            return found[1].replace("%3a", ":")
+    return ""
 
 
 def look_up(address: str) -> list[Key]:
@@ -134,10 +151,12 @@ def _read(scheme: Scheme, listing: bytes) -> list[Key]:
         standing = _STANDINGS.get(row[1][:1], "published" if row[19].partition(" ")[0] == _FROM_WKD else "unconfirmed")
         if row[0] in ("pub", "sec", "crt", "crs"):
             keys.append(Key(scheme, "", row[5].zfill(15), standing, row[11], row[0] in ("sec", "crs"), {}))
-        elif row[0] == "fpr" and keys and not keys[-1].fingerprint:
-            keys[-1] = keys[-1]._replace(fingerprint=row[9])
+        elif row[0] == "fpr" and keys:
+            keys[-1] = keys[-1]._replace(fingerprint=keys[-1].fingerprint or row[9], parts=(*keys[-1].parts, row[9]))
         elif row[0] == "uid" and keys and (address := _address(row[9])):
             keys[-1].addresses[address] = min(keys[-1].addresses.get(address, standing), standing, key=rank)
+        if row[0] in ("sec", "ssb", "crs") and keys and row[14] != "#" and standing not in ("expired", "revoked"):
+            keys[-1] = keys[-1]._replace(at_hand=keys[-1].at_hand + re.sub("[^a-z]", "", row[11]))
     return keys
 
 

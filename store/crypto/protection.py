@@ -53,8 +53,7 @@ class Author(NamedTuple):
 
     def has(self, fingerprint: str) -> bool:
         """Whether one of its keys is that one. With "", whether it has any."""
-        digits = keyring.digits_of(fingerprint)
-        return any(key and key.fingerprint.endswith(digits) for key in (self.signing, self.encrypting))
+        return any(key and key.is_named(fingerprint) for key in (self.signing, self.encrypting))
 
     def key_to(self, use: Literal["sign", "encrypt"]) -> str:
         if key := self.signing if use == "sign" else self.encrypting:
@@ -96,10 +95,13 @@ def key_for_drafts(account: Account, letter: Letter) -> Key:
 
 
 def _author(scheme: Scheme, address: str, named: str, fallback: str) -> Author:
-    """The key that the settings name comes first, then the newest for the address, and then the `fallback`."""
+    """The key that the settings name comes first, then gpg's default or the newest for the address, then `fallback`."""
     found = keyring.for_addresses(scheme, [address], own=True)
     keys = [key for key in found if key.standing_for(address) not in (None, "revoked")]
-    keys.sort(key=lambda key: key.created, reverse=True)
+    default = keyring.default_key(scheme) if len(keys) > 1 else ""
+    # One whose secret is kept offline could neither sign nor open a draft again.
+    keys.sort(key=lambda key: (len({*key.at_hand} & {*"se"}), default and key.is_named(default), key.created))
+    keys.reverse()
     first, last = (keyring.by_fingerprint(scheme, each, own=True) for each in (named, fallback))
     keys = [key for key in (first, *keys, last) if key]
     signing, encrypting = (next((each for each in keys if each.is_current and use in each.uses), None) for use in "SE")

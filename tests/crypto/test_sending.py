@@ -6,6 +6,9 @@ import re
 
 import pytest
 
+from store.accounts.settings import Account
+from store.crypto.protection import author_of
+from store.mail.compose.letter import Letter
 from store.mail.compose.payload import unalterable
 from tests.crypto.scenes import SECRET, ask, delivered, leaks, receive, secret_mail
 from tests.support.keyrings import PASSPHRASE, entity, message
@@ -263,3 +266,20 @@ def test_signed_mail_is_forwarded_as_it_came(world, ana, bo):
     raw = message(bo.signed(entity("Hi\n", 'text/plain; hp="clear"', "From: bo@example.com\nSubject: Inside\n")))
     world.shep("forward", receive(world, raw), "--attached", "--to", bo.address, "--body", "See")
     assert raw in delivered(world)[0].content
+
+
+def test_of_several_own_keys_the_default_comes_before_the_newest_and_one_kept_offline_comes_last(become, person):
+    ana, newer = become("ana@example.org", made="20200101T000000"), person("ana@example.org")
+    ana.run("gpg", "--batch", "--import", given=newer.gpg("--export-secret-subkeys"))
+
+    def chosen(key=""):
+        author = author_of(Account(address=ana.address, key=key), Letter(sender=ana.address))
+        return {author.signing.fingerprint, author.encrypting.fingerprint}
+
+    assert chosen() == {ana.fingerprint}
+    ana.run("gpg", "--batch", "--import", given=newer.gpg("--export-secret-keys"))
+    assert chosen() == {newer.fingerprint}
+    (ana.home / "gpg.conf").write_text(f"default-key 0x{ana.fingerprint[-16:]}\n")
+    assert chosen() == {ana.fingerprint}
+    subkey = re.search("sub:.*?([0-9A-F]{16})", newer.gpg("--with-colons", "-k").decode())[1]
+    assert chosen(f"0x{subkey}!") == {newer.fingerprint}
