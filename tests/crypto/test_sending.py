@@ -283,3 +283,17 @@ def test_of_several_own_keys_the_default_comes_before_the_newest_and_one_kept_of
     assert chosen() == {ana.fingerprint}
     subkey = re.search("sub:.*?([0-9A-F]{16})", newer.gpg("--with-colons", "-k").decode())[1]
     assert chosen(f"0x{subkey}!") == {newer.fingerprint}
+
+
+@pytest.mark.parametrize(
+    ("flags", "options", "kind"),
+    [
+        ("ES", (), "multipart/encrypted"),
+        ("S<0xE195900E>", (), "multipart/signed"),
+        ("E", ("--no-encrypt",), "text/plain"),
+    ],
+)
+def test_a_message_postponed_in_mutt_is_protected_as_it_was_to_be(world, ana, bo, flags, options, kind):
+    draft = message(entity("Hi\n"), sender=ana.address, to=bo.address, headers=f"X-Mutt-PGP: {flags}\n")
+    world.shep("draft", "send", receive(world, draft, "drafts"), *options)
+    assert [parsed(each.content).get_content_type() for each in delivered(world)] == [kind]

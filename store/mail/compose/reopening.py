@@ -58,7 +58,7 @@ def from_message(raw: Raw) -> Letter:
         body = clean("\n".join("".join(part.text(part.end - part.start)) for part in written))
     notes = " ".join(block.values(OWN_DRAFT.lower())).split()
     subject = "".join(block.values("subject")[:1])
-    protection = " ".join(block.values(PROTECTION.lower())).split()
+    protection = " ".join(block.values(PROTECTION.lower())).split() or _mutts_protection(block)
     return Letter(
         sender=_as_typed(mail, "from"),
         to=_as_typed(mail, "to"),
@@ -87,6 +87,15 @@ def protection_note(letter: Letter) -> str:
     chosen = {"sign": letter.sign, "encrypt": letter.encrypt}
     words = [f"{'' if wanted else 'no-'}{name}" for name, wanted in chosen.items() if wanted is not None]
     return " ".join(filter(None, (*words, letter.scheme, letter.own_key)))
+
+
+def _mutts_protection(block: HeaderBlock) -> list[str]:
+    """What Mutt has noted in a postponed message, such as `X-Mutt-PGP: ES<key>`, in the words of PROTECTION."""
+    for scheme, name in (("openpgp", "mutt-pgp"), ("smime", "mutt-smime")):
+        flags = re.sub("<[^<>]*+>", "", "".join([*block.values(name), *block.values(f"x-{name}")])).upper()
+        if wanted := ["encrypt"] * ("E" in flags) + ["sign"] * ("S" in flags):
+            return [*wanted, scheme]
+    return []
 
 
 def _further(mail: Mail) -> tuple[tuple[str, str], ...]:
