@@ -48,7 +48,11 @@ def reopened(raw: Raw) -> Letter:
     """An encrypted draft as a letter, which stays encrypted. Raises Locked."""
     opened = open_message(raw)
     if opened.is_decrypted:
-        return _encrypted_like(opened, from_message(opened.raw))
+        letter = from_message(opened.raw)
+        # The form from before RFC 9788 may have Bcc only outside. In the RFC's own, one there is not the author's.
+        if not letter.bcc and "hp" not in read_message(opened.raw)[0].parameters:
+            letter = replace(letter, bcc=from_message(raw).bcc)
+        return _encrypted_like(opened, letter)
     if opened.status and PROTECTION.lower() in read_message(raw)[0].values:
         raise ShepError(f"The draft cannot be decrypted. {opened.status.problem}")
     return replace(from_message(raw), sign=False, encrypt=False)  # Another program has sealed it, and it goes as it is.

@@ -7,6 +7,7 @@ import re
 import pytest
 
 from store.accounts.settings import Account
+from store.crypto.letters import reopened
 from store.crypto.protection import author_of
 from store.mail.compose.letter import Letter
 from store.mail.compose.payload import unalterable
@@ -297,3 +298,10 @@ def test_a_message_postponed_in_mutt_is_protected_as_it_was_to_be(world, ana, bo
     draft = message(entity("Hi\n"), sender=ana.address, to=bo.address, headers=f"X-Mutt-PGP: {flags}\n")
     world.shep("draft", "send", receive(world, draft, "drafts"), *options)
     assert [parsed(each.content).get_content_type() for each in delivered(world)] == [kind]
+
+
+@pytest.mark.parametrize(("mark", "blind"), [('protected-headers="v1"', "cy@example.com"), ('hp="cipher"', "")])
+def test_a_draft_keeps_the_bcc_that_is_outside_unless_it_protects_all_its_headers(ana, mark, blind):
+    content = entity("Hi\n", f"text/plain; {mark}", f"From: {ana.address}\nTo: bo@example.com\nSubject: Plan\n")
+    letter = reopened(message(ana.encrypted(content, ana, sign=False), headers="Bcc: cy@example.com\n"))
+    assert (letter.subject, letter.to, letter.bcc) == ("Plan", "bo@example.com", blind)
