@@ -6,9 +6,9 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from store.accounts.settings import Account
-from store.crypto import keyring, sealing
+from store.crypto import engine, keyring, sealing
 from store.crypto.opening import Opened, open_message
-from store.crypto.protection import author_of, key_for_drafts
+from store.crypto.protection import key_for_drafts
 from store.errors import ShepError
 from store.mail.compose import encode
 from store.mail.compose.build import build_draft
@@ -32,9 +32,10 @@ def answer(raw: Raw, account: Account, start: Callable[[Raw], Letter]) -> Letter
     if not (opened.status.encrypted if opened.status else _is_inline(raw)):
         return letter
     # Nothing secret is quoted, so somebody who has no key can still answer that they cannot read it.
-    wanted = replace(letter, encrypt=True, scheme=opened.status.scheme if opened.status else "openpgp")
-    with suppress(ShepError):
-        return wanted if author_of(account, wanted).encrypting else letter
+    scheme = opened.status.scheme if opened.status else "openpgp"
+    with suppress(engine.NotInstalled):
+        if keyring.listed(scheme, own=True):
+            return replace(letter, encrypt=True, scheme=scheme)
     return letter
 
 

@@ -292,3 +292,11 @@ def test_trusting_every_key_verifies_those_that_are_certified_and_no_others(ana,
     assert list(map(verdict, raws)) == ["verified", "unconfirmed"]
     ana.learn(cy)
     assert verdict(raws[1]) == "verified"
+
+
+def test_a_reply_to_mail_that_was_not_decrypted_is_in_clear_only_for_somebody_with_no_key_at_all(become, person):
+    ana, bo = become("ana@elsewhere.example"), person("bo@example.com")
+    raws = message(entity(bo.armour(b"At nine.\n", ana))), message(bo.encrypted(TEXT, bo))
+    assert [reply(raw).encrypt for raw in raws] == [True, True]
+    become("ana@example.org", has_key=False)
+    assert [reply(raw).encrypt for raw in raws] == [None, None]
