@@ -163,3 +163,19 @@ def test_ctrl_c_closes_the_passphrase_prompt_before_the_app_or_the_shell_reads_k
         terminal.send(INTERRUPT)
         terminal.wait_for("Ended")
         assert prompts() == []
+
+
+def test_the_key_that_a_locked_message_names_unlocks_it_while_another_is_in_focus(world, become, person):
+    ana, bo = become(world.mailbox.user, PASSPHRASE), person("bo@example.com")
+    receive(world, message(entity("In clear.\n"), headers="References: <root@example.com>\n"))
+    receive(world, secret_mail(bo, ana, headers="References: <root@example.com>\n").replace(b"09:30:00", b"10:30:00"))
+    ana.lock()
+    with Terminal.app(world.config_path) as terminal:
+        terminal.wait_for("bo@example.com")
+        terminal.send("enter")
+        terminal.wait_for(lambda text: "In clear." in text and "Ctrl+E asks" in text)
+        terminal.send("\x05")
+        terminal.wait_for("Passphrase")
+        terminal.send(PASSPHRASE, "enter")
+        terminal.wait_for(f"Meet at the {SECRET}")
+        assert "In clear." in terminal.text

@@ -27,6 +27,10 @@ def do_decrypt(app: ShepApp) -> None:
         return
     if conversation.body(entry) is None:
         raise NotYet
+    # Several messages show on one page, and a locked one names this key although it is not in focus.
+    shown = (conversation.entry(rank) for rank in range(len(conversation)) if conversation.is_expanded(rank))
+    locked = (each for each in (entry, *shown) if each and conversation.rendering.is_locked(each, conversation.form))
+    entry = next(locked, entry)
     is_locked = conversation.rendering.is_locked(entry, conversation.form)
     if conversation.form == "apart" and not is_locked:
         conversation.form = "text"
