@@ -108,7 +108,12 @@ class OutboxScreen(LiveScreen[Unsent]):
     def _editable(self) -> DraftId | None:
         if isinstance(self.current, DraftInfo):
             return self.current.id
-        return self.send.draft if self.send and self.send.state in (*_UNSTARTED, State.FAILED) else None
+        if (send := self.send) is None or send.state not in (*_UNSTARTED, State.FAILED):
+            return None
+        # The Bcc copies of encrypted mail are rows of their own, and stand for the whole while none of it has left.
+        sends = (each for each in (self.shown or {}).values() if isinstance(each, QueueRow) and each.draft)
+        first = send if send.draft else next((each for each in sends if each.is_same_mail(send)), None)
+        return first.draft if first and first.state in (*_UNSTARTED, State.FAILED) else None
 
     def _story(self, width: int) -> list[Row]:
         if (each := self.current) is None:

@@ -43,6 +43,12 @@ class QueueRow(msgspec.Struct):
     def is_scheduled(self) -> bool:
         return _is_scheduled(self)
 
+    def is_same_mail(self, other: "QueueRow") -> bool:
+        """Whether both send one message, as the copies of encrypted mail for its Bcc recipients do."""
+        own, its = self.action, other.action
+        is_send = isinstance(own, Send) and isinstance(its, Send) and own.message_id == its.message_id
+        return is_send and self.group == other.group
+
     @property
     def recipients(self) -> tuple[str, ...]:
         return self.action.recipients if isinstance(self.action, Send) else ()

@@ -179,3 +179,14 @@ def test_the_key_that_a_locked_message_names_unlocks_it_while_another_is_in_focu
         terminal.send(PASSPHRASE, "enter")
         terminal.wait_for(f"Meet at the {SECRET}")
         assert "In clear." in terminal.text
+
+
+async def test_taking_back_a_blind_copy_takes_back_the_whole_message(world, ana, bo, person):
+    ana.learn(cy := person("cy@example.com"))
+    world.sync()
+    world.shep("compose", bo.address, "--bcc", cy.address, "--body", SECRET, "--encrypt", "--at", "in 2h")
+    async with running(world.config_path) as app:
+        await app.do("O", see="2 unsent")
+        await app.do("down", see=f"To       {cy.address}")
+        await app.do("u", see="It is a draft again.")
+    assert world.activity.outbox() == [] and ask(world, "draft", "show", "d1")["bcc"] == cy.address
