@@ -47,7 +47,7 @@ def with_keys(send: Callable[[Choice], Staged], choice: Choice = AS_SAVED) -> St
 
 
 def _settled(missing: "MissingKeys", choice: Choice) -> Choice:
-    from store.crypto import keyring  # As above.
+    from store.crypto import keyring, protection  # As above.
 
     doubtful = [(each.address, each.key.fingerprint) for each in missing.lacking if each.key and each.can_be_accepted]
     can_look_up = missing.scheme == "openpgp"
@@ -61,12 +61,10 @@ def _settled(missing: "MissingKeys", choice: Choice) -> Choice:
     offered = {"l": "[l]ook keys up at their domains" * can_look_up, "u": "[u]se that key this once" * bool(doubtful)}
     answer = terminal.ask(f"{', '.join(filter(None, [*offered.values(), 'send in [c]lear']))} or [s]top?", "s").lower()
     if answer[:1] == "l" and can_look_up:
-        for each in missing.lacking:
-            try:
-                keyring.look_up(each.address)
-            except ShepError as error:
-                output.note(str(error))
-        return choice
+        published, problems = protection.look_up(missing.lacking)
+        for problem in problems:
+            output.note(problem)
+        return choice._replace(accepted=(*(choice.accepted or ()), *published))
     if answer[:1] == "u" and doubtful:
         return choice._replace(accepted=(*(choice.accepted or ()), *(key for _, key in doubtful)))
     if answer in ("c", "clear"):  # Not "cancel".

@@ -122,7 +122,7 @@ SECTIONS = {
         Command("html", "Prefer the HTML part", "h"),
         Command("links", "Open or copy a link", "L"),
         Command("attachments", "Open or save an attachment", "@"),
-        Command("decrypt", "Unlock your key, or show inline PGP", "ctrl+e"),
+        Command("decrypt", "Decrypt: unlock it, or show inline PGP", "ctrl+e"),
         Command("import-key", "Import the key that is attached", keyless_on="composer"),
         Command("pictures", "Show the pictures", "I"),
         Command("web-browser", "Open the HTML in a web browser", "W"),

@@ -92,10 +92,8 @@ class Sheet:
     def _status(self, entry: Entry) -> list[Row]:
         rendering, form = self._browser.conversation.rendering, self._browser.conversation.form
         if rendering.is_locked(entry, form):
-            asks = f"{self._browser.keymap.key_for('decrypt')} asks for its passphrase"
-            return status_card.card(
-                [("doubt", f"Encrypted, and your key is locked. {asks}.")], self._margin, self._width
-            )
+            asks = f"{self._browser.keymap.key_for('decrypt')} asks for the passphrase"
+            return status_card.card([("doubt", f"Encrypted, and locked. {asks}.")], self._margin, self._width)
         status = rendering.status(entry, form)
         return status_card.card(status.lines(), self._margin, self._width) if status else []
 

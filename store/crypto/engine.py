@@ -37,6 +37,7 @@ _OFFLINE: dict[Scheme, tuple[str, ...]] = {
     "smime": ("--disable-dirmngr", "--disable-crl-checks", "--disable-ocsp"),
 }
 _LOG_PREFIX = re.compile(r"^[-0-9]++ [:0-9]++ (\w++)\[[.0-9a-f]++\]:? ", re.MULTILINE)
+_KEY = "Your secret key"
 _terminal: ContextVar[str | None] = ContextVar("terminal", default=None)
 
 
@@ -133,13 +134,12 @@ def run(
 def _raise_if_locked(result: Run) -> None:
     for words in ("No pinentry", "Bad passphrase", "Bad PIN", "Operation cancelled", "Timeout", "Card not present"):
         if f": {words}" in result.said:
-            raise locked(words)
+            has_no_key = result.find("NEED_PASSPHRASE_SYM") and not result.find("ENC_TO")
+            raise locked(words, "The message, which has a passphrase of its own," if has_no_key else _KEY)
 
 
-def locked(why: str = "") -> Locked:
+def locked(why: str = "", what: str = _KEY) -> Locked:
     if is_asking():
-        return Locked(f"Your secret key was not unlocked{why and ': '}{why.lower()}.")
-    return Locked(
-        "Your secret key is locked, and there is no terminal to ask for its passphrase on. "
-        "Run this in a terminal, or unlock the key in gpg-agent first."
-    )
+        return Locked(f"{what} was not unlocked{why and ': '}{why.lower()}.")
+    unlock = ", or unlock the key in gpg-agent first" * (what == _KEY)
+    return Locked(f"{what} is locked, and there is no terminal to ask for its passphrase on. Run this in one{unlock}.")

@@ -1,5 +1,6 @@
 """How a letter is to be protected, and with whose keys."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
@@ -118,6 +119,21 @@ def recipients_of(letter: Letter, author: Author) -> list[Recipient]:
     if any(each.can_be_accepted for each in found) and keyring.trusts_every_key():
         return [each._replace(finding="accepted") if each.can_be_accepted else each for each in found]
     return found
+
+
+def look_up(lacking: Iterable[Recipient]) -> tuple[tuple[str, ...], list[str]]:
+    """Asks their domains. Returns the fingerprints to accept, and what went wrong.
+
+    gpg does not note that a key is published if it had that key already, so the letter has to.
+    """
+    found: list[str] = []
+    problems = []
+    for each in lacking:
+        try:
+            found += (key.fingerprint for key in keyring.look_up(each.address))
+        except ShepError as error:
+            problems.append(str(error))
+    return tuple(found), problems
 
 
 def _encrypts(key: Key) -> bool:

@@ -3,8 +3,12 @@
 import base64
 import json
 import quopri
+import socket
+import threading
 from collections import namedtuple
+from itertools import takewhile
 from pathlib import Path
+from urllib.parse import quote_from_bytes
 
 from tests.support.keyrings import entity, message, multipart
 
@@ -56,3 +60,24 @@ def _read(path):
         return path.read_bytes()
     except OSError:  # A folder, or a file that has just gone.
         return b""
+
+
+def serve_wkd(home, published):
+    """Stands in for dirmngr, which is the part of GnuPG that uses the network."""
+    listener = socket.socket(socket.AF_UNIX)
+    listener.bind(str(home / "S.dirmngr"))
+    listener.listen()
+
+    def talk():
+        with listener:
+            for _ in published:
+                with listener.accept()[0] as connection, connection.makefile("rwb", buffering=0) as stream:
+                    stream.write(b"OK\n")
+                    for line in takewhile(b"BYE\n".__ne__, stream):
+                        key = published.get(line.split()[-1].decode()) if line.startswith(b"WKD_GET") else b""
+                        data = b"2.2.40" if line.startswith(b"GETINFO") else key or b""
+                        for at in range(0, len(data), 200):
+                            stream.write(f"D {quote_from_bytes(data[at : at + 200])}\n".encode())
+                        stream.write(b"ERR 58 No data\n" if key is None else b"OK\n")
+
+    threading.Thread(target=talk, daemon=True).start()

@@ -4,7 +4,7 @@ import threading
 
 from store.crypto import signatures
 from store.reader.drafts import DraftReader
-from tests.crypto.scenes import SECRET, ask, delivered, leaks, receive, secret_mail
+from tests.crypto.scenes import SECRET, ask, delivered, leaks, receive, secret_mail, serve_wkd
 from tests.support.keyrings import PASSPHRASE, entity, message, multipart
 from tests.support.terminal import Terminal
 from tests.support.world import eventually
@@ -60,7 +60,8 @@ async def test_the_composer_shows_who_has_a_key_and_asks_before_it_sends_less(wo
     world.sync()
     async with running(world.config_path, size=(120, 30)) as app:
         await app.do("c", "f2", "+bo@example.com, cy@example.com, di@example.com", see="di@example.com\xa0(no\xa0key)")
-        assert all(each in app.text for each in ("Encrypted and signed", "✓\xa0bo@", "cy@example.com\xa0(unconfirmed)"))
+        await app.until("✓\xa0bo@")
+        assert "Encrypted and signed" in app.text and "cy@example.com\xa0(unconfirmed)" in app.text
         await app.do("ctrl+s", see="It cannot be encrypted")
         await app.do(
             "enter", "escape", *["backspace"] * 16, "tab", "tab", "tab", f"+{SECRET}", "ctrl+s", see="Use it once"
@@ -95,7 +96,7 @@ def test_a_locked_key_asks_with_the_app_suspended_and_no_letter_runs_as_a_comman
     receive(world, secret_mail(bo, ana))
     ana.lock()
     with Terminal.app(world.config_path, columns=170) as terminal:
-        terminal.wait_for("your key is locked")  # In the preview, which never asks.
+        terminal.wait_for("Encrypted, and locked")  # In the preview, which never asks.
         terminal.send("enter")
         terminal.wait_for("Passphrase")
         terminal.send(PASSPHRASE, "enter", PASSPHRASE)
@@ -190,3 +191,13 @@ async def test_taking_back_a_blind_copy_takes_back_the_whole_message(world, ana,
         await app.do("down", see=f"To       {cy.address}")
         await app.do("u", see="It is a draft again.")
     assert world.activity.outbox() == [] and ask(world, "draft", "show", "d1")["bcc"] == cy.address
+
+
+async def test_a_key_that_its_domain_publishes_is_used_although_it_was_here_unconfirmed(world, ana, person):
+    ana.learn(cy := person("cy@example.com"), confirm=False)
+    serve_wkd(ana.home, {cy.address: cy.gpg("--export")})
+    world.sync()
+    async with running(world.config_path) as app:
+        await app.do("c", "f2", f"+{cy.address}", "ctrl+s", see="It cannot be encrypted")
+        await app.do("l", see="✓\xa0cy@")
+        await app.do("ctrl+s", see="In the Outbox")

@@ -1,14 +1,11 @@
 """Reading encrypted mail from the command line, its files, its keys and the search index."""
 
-import socket
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from itertools import takewhile
-from urllib.parse import quote_from_bytes
 
 import pysequoia
 
-from tests.crypto.scenes import SECRET, ask, leaks, receive, secret_mail
+from tests.crypto.scenes import SECRET, ask, leaks, receive, secret_mail, serve_wkd
 from tests.support.keyrings import PASSPHRASE, entity, message, multipart
 from tests.support.world import eventually
 
@@ -106,27 +103,6 @@ def test_an_attached_key_is_imported_unconfirmed_and_a_secret_or_unreadable_one_
     expected = {"address": cy.address, "standing": "unconfirmed", "scheme": "openpgp", "fingerprint": cy.fingerprint}
     assert ask(world, "key", "import", attached(cy.public)) == {"keys": [expected]}
     assert "does not name" in world.shep("key", "confirm", cy.fingerprint, "di@example.com", "--yes", expect=1).stderr
-
-
-def serve_wkd(home, published):
-    """Stands in for dirmngr, which is the part of GnuPG that uses the network."""
-    listener = socket.socket(socket.AF_UNIX)
-    listener.bind(str(home / "S.dirmngr"))
-    listener.listen()
-
-    def talk():
-        with listener:
-            for _ in published:
-                with listener.accept()[0] as connection, connection.makefile("rwb", buffering=0) as stream:
-                    stream.write(b"OK\n")
-                    for line in takewhile(b"BYE\n".__ne__, stream):
-                        key = published.get(line.split()[-1].decode()) if line.startswith(b"WKD_GET") else b""
-                        data = b"2.2.40" if line.startswith(b"GETINFO") else key or b""
-                        for at in range(0, len(data), 200):
-                            stream.write(f"D {quote_from_bytes(data[at : at + 200])}\n".encode())
-                        stream.write(b"ERR 58 No data\n" if key is None else b"OK\n")
-
-    threading.Thread(target=talk, daemon=True).start()
 
 
 def test_a_published_key_is_looked_up_for_its_own_address_alone_and_may_be_used(world, ana, person):

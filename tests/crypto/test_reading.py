@@ -300,3 +300,9 @@ def test_a_reply_to_mail_that_was_not_decrypted_is_in_clear_only_for_somebody_wi
     assert [reply(raw).encrypt for raw in raws] == [True, True]
     become("ana@example.org", has_key=False)
     assert [reply(raw).encrypt for raw in raws] == [None, None]
+
+
+def test_mail_with_a_passphrase_of_its_own_blames_no_key(ana, person):
+    armour = person("bo@example.com", "word", has_key=False).gpg("--armor", "--symmetric", given=TEXT)
+    with pytest.raises(Locked, match="passphrase of its own"):
+        open_message(message(pgp_encrypted(armour)))

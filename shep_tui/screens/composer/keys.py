@@ -71,22 +71,6 @@ class KeysLine:
         return list(wrap(row, width))[:MOST_ROWS]
 
 
-def look_up(app: ShepApp, lacking: list[Recipient], then: Callable[[str], object]) -> None:
-    """Asks their domains, while typing goes on. `then` gets what to say of it."""
-
-    def job() -> str:
-        said = []
-        for each in lacking:
-            try:
-                keyring.look_up(each.address)
-            except ShepError as error:
-                said.append(str(error))
-        return " ".join(said) or "Their domains have published keys, which are now imported."
-
-    app.tell("Asking their domains for keys…", seconds=60)
-    app.session.lanes.run_apart(job, then, app.toasts.fail)
-
-
 def ask_about(
     app: ShepApp, missing: MissingKeys, letter: Letter, send: Callable[[Letter], None], find: Callable[[], None]
 ) -> None:

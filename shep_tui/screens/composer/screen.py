@@ -22,7 +22,7 @@ from shep_tui.widgets.picker import Choice, Menu, ask, ask_template, ask_when
 from shep_tui.widgets.screen import HEIGHTS
 from shep_tui.words import explain, long_date
 from store.accounts.settings import Account, Wrap
-from store.crypto.protection import MissingKeys
+from store.crypto.protection import MissingKeys, look_up
 from store.errors import ShepError
 from store.mail.compose import fields
 from store.mail.compose.editing import from_text, to_text
@@ -330,17 +330,20 @@ class ComposerScreen(FullScreen):
         import_attached(self.app, answered, self._follow_keyring)
 
     def do_find_keys(self) -> None:
-        def tell(text: str) -> None:
-            self.app.tell(text, seconds=10)
+        def take(result: tuple[tuple[str, ...], list[str]]) -> None:
+            published, problems = result
+            self.app.tell(" ".join(problems) or "Their domains have published keys, which are imported.", seconds=10)
+            self.form.given = replace(self.form.given, accepted=(*self.form.given.accepted, *published))
             self._follow_keyring()
 
-        def look_up(found: keys.Found) -> None:
-            if lacking := [each for each in found.recipients if each.lack]:
-                return keys.look_up(self.app, lacking, tell)
-            tell(found.problem or "No recipient lacks a key.")
+        def ask_domains(found: keys.Found) -> None:
+            if not (lacking := [each for each in found.recipients if each.lack]):
+                return self.app.tell(found.problem or "No recipient lacks a key.")
+            self.app.tell("Asking their domains for keys…", seconds=60)
+            self._session.lanes.run_apart(partial(look_up, lacking), take, self.app.toasts.fail)
 
         wanted = replace(self.form.letter(), encrypt=True, sign=False, scheme="openpgp")
-        self.app.fetch(partial(keys.look, self._account, wanted), look_up)
+        self.app.fetch(partial(keys.look, self._account, wanted), ask_domains)
 
     def do_markdown(self) -> None:
         self.form.given = replace(self.form.given, markdown=not self.form.given.markdown)

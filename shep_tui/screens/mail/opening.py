@@ -28,7 +28,7 @@ MAX_LINKS = 2000
 def _body(app: ShepApp, entry: Entry) -> Body:
     conversation = app.browser.conversation
     if conversation.rendering.is_locked(entry, conversation.form):
-        raise ShepError(f"It is encrypted, and your key is locked. {app.keymap.key_for('decrypt')} unlocks it.")
+        raise ShepError(f"It is encrypted, and locked. {app.keymap.key_for('decrypt')} unlocks it.")
     if body := conversation.body(entry):
         return body
     raise NotYet
