@@ -7,6 +7,7 @@ import pysequoia
 
 from tests.crypto.scenes import SECRET, ask, leaks, receive, secret_mail, serve_wkd
 from tests.support.keyrings import PASSPHRASE, entity, message, multipart
+from tests.support.tiers import slow
 from tests.support.world import eventually
 
 
@@ -43,6 +44,7 @@ def test_inline_pgp_is_decrypted_on_request(world, ana, bo):
     assert ask(world, "show", number, "--decrypt")["text"] == "Été"
 
 
+@slow
 def test_a_viewers_file_is_private_and_goes_when_the_viewer_ends(world, ana, bo, tmp_path, temporary_folder):
     number, record = receive(world, secret_mail(bo, ana)), tmp_path / "seen"
     for command in ("; copiousoutput", ""):

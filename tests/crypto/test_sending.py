@@ -14,6 +14,7 @@ from store.mail.compose.payload import unalterable
 from tests.crypto.scenes import SECRET, ask, delivered, leaks, receive, secret_mail
 from tests.support.keyrings import PASSPHRASE, entity, message
 from tests.support.terminal import Terminal
+from tests.support.tiers import slow
 
 AWKWARD = "From here on, été \n.\ntabs\t\n-- \nAna\n"
 SECRET_TEXT = "-s", f"About {SECRET}", "--body", f"The word is {SECRET}."
@@ -214,6 +215,7 @@ def test_a_draft_in_clear_that_is_then_encrypted_leaves_no_trace(world, ana, bo)
     assert leaks(world) == []
 
 
+@slow
 def test_a_locked_key_fails_at_once_in_a_script_and_asks_on_a_terminal(world, become, person):
     ana, bo = become(world.mailbox.user, PASSPHRASE), person("bo@example.com")
     ana.learn(bo)

@@ -29,6 +29,7 @@ from tests.support.backups import restore_server
 from tests.support.crash import killed_at
 from tests.support.providers import imitate
 from tests.support.smtp_server import SmtpServer
+from tests.support.tiers import slow
 from tests.support.world import World
 
 EVERYTHING = "to:example OR subject:- OR folder:trash OR folder:junk"
@@ -171,6 +172,7 @@ def test_text_that_was_left_in_the_apps_editor_becomes_a_draft(old):
     assert list(note.parent.iterdir()) == []
 
 
+@slow
 def test_a_kill_at_any_statement_leaves_the_old_store_which_then_upgrades(old):
     path = old.data_dir / "index.sqlite"
     before = tables(path)

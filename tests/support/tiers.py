@@ -14,3 +14,8 @@ def slow(test):
     for mark in WITH_REAL_SERVERS:
         test = mark(test)
     return test
+
+
+def only_first(*values):
+    """Parameters of which plain `pytest` runs the first."""
+    return [values[0], *(pytest.param(value, marks=WITH_REAL_SERVERS) for value in values[1:])]

@@ -15,6 +15,7 @@ from store.owner import doctor
 from store.owner.cancel import cancel
 from store.producer.producer import Target
 from store.terms import Scope
+from tests.support.tiers import only_first
 
 STEPS = int(os.environ.get("SHEP_MODEL_STEPS", 500))
 STEPS_A_MAILBOX = 125
@@ -189,6 +190,6 @@ class Simulation:
 
 
 @pytest.mark.parametrize("seed", range(STEPS // STEPS_A_MAILBOX))
-@pytest.mark.parametrize("server", ["pymap", "dovecot", "bare"])
+@pytest.mark.parametrize("server", only_first("pymap", "dovecot", "bare"))
 def test_the_view_follows_the_model_and_the_server_converges_on_it(make_world, server, seed):
     Simulation(make_world(server), f"{server} {seed}").run(STEPS_A_MAILBOX)

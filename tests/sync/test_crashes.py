@@ -9,7 +9,7 @@ from store.owner.sync import sync
 from tests.support.crash import killed_at
 from tests.support.importing import import_into, maildirs
 from tests.support.messages import make_message
-from tests.support.tiers import WITH_REAL_SERVERS
+from tests.support.tiers import WITH_REAL_SERVERS, only_first
 
 SERVERS = ("dovecot", "bare", "pymap")
 
@@ -287,7 +287,7 @@ def test_a_kill_at_any_boundary_loses_and_doubles_nothing(make_world, server, ki
     assert boundary > 8 and not killed
 
 
-@pytest.mark.parametrize("server", SERVERS)
+@pytest.mark.parametrize("server", only_first(*SERVERS))
 @pytest.mark.parametrize("kind", (*KINDS, *ON_PARTIAL_MAIL, Import))
 def test_a_lost_request_or_reply_loses_and_doubles_nothing(make_world, server, kind):
     world = make_world(server)

@@ -10,6 +10,7 @@ from store.backends.imap import providers
 from store.backends.imap.backend import ImapBackend
 from store.errors import LoginRefused
 from tests.support.messages import make_message
+from tests.support.tiers import slow
 
 
 def test_gmail_downloads_and_finds_a_message_once_and_undo_of_trash_restores_its_labels(make_world):
@@ -211,6 +212,7 @@ def test_exchanges_bare_copyuid_line_is_a_receipt(make_world):
     assert not any("BODY.PEEK[]" in line for line in world.relay.commands)
 
 
+@slow
 def test_that_davmail_ignores_uid_expunge_is_learned_once_and_the_mail_left_marked(make_world):
     world = make_world("davmail")
     world.configure({"sync.timeout_seconds": 3})
@@ -225,6 +227,7 @@ def test_that_davmail_ignores_uid_expunge_is_learned_once_and_the_mail_left_mark
     assert sum(line.startswith("UID EXPUNGE") for line in world.relay.commands) == 1
 
 
+@slow
 def test_a_link_that_stalls_during_uid_expunge_does_not_end_expunging(dovecot_world):
     world = dovecot_world
     world.configure({"sync.timeout_seconds": 3})

@@ -11,6 +11,7 @@ import pytest
 from store.actions.flags import SEEN
 from store.owner.sync import sync
 from tests.support.messages import make_message
+from tests.support.tiers import slow
 from tests.support.world import eventually
 
 
@@ -60,6 +61,7 @@ def test_a_read_only_store_is_named_and_loses_nothing(world):
 
 
 @pytest.mark.parametrize("when", ["at once", "after the command"])
+@slow
 def test_a_silent_server_times_out_and_delays_no_other_account(world, when):
     home = world.new_mailbox()
     world.add_account("home", home)

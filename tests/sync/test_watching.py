@@ -17,6 +17,7 @@ from store.owner.background import Background
 from store.owner.cancel import cancel
 from store.producer.staging import Options
 from tests.support.oauth_server import OAuthServer
+from tests.support.tiers import slow
 from tests.support.world import eventually
 
 
@@ -80,6 +81,7 @@ def test_a_server_without_idle_is_polled(make_world):
     assert "IDLE" not in world.relay.commands
 
 
+@slow
 def test_the_watcher_recovers_from_a_silently_dead_connection_and_from_being_offline(world):
     world.configure({"sync.poll_seconds": 1, "sync.timeout_seconds": 1})
     with watched(world):
