@@ -49,7 +49,7 @@ def with_keys(send: Callable[[Choice], Staged], choice: Choice = AS_SAVED) -> St
 def _settled(missing: "MissingKeys", choice: Choice) -> Choice:
     from store.crypto import keyring, protection  # As above.
 
-    doubtful = [(each.address, each.key.fingerprint) for each in missing.lacking if each.key and each.can_be_accepted]
+    doubtful = missing.doubtful.items()
     can_look_up = missing.scheme == "openpgp"
     if not terminal.is_interactive():
         remedies = ["`shep key find ADDRESS` asks its domain for one."] * can_look_up

@@ -48,8 +48,9 @@ def dispatch(store: Store, staged: Staged, options: Options, *, wait: bool, sile
         if not wait and row.state in (State.QUEUED, State.WAITING):
             problem = _deliver(store, row.account, None if staged.repeated else row.group)
             row = Activity(store).row(staged.row)
-        _tell(staged, options, row, row.error or problem, _unfiled_copy(store, row), silent)
-        _tell_blind(store, row)
+        delivered = Activity(store).rows(group=row.group) if row.state == State.COMPLETE else []
+        _tell(staged, options, row, row.error or problem, _unfiled_copy(delivered), silent)
+        _tell_blind(delivered)
         output.flush()
     except (ShepError, OSError, KeyboardInterrupt):
         output.abandon(sys.stdout)
@@ -68,11 +69,8 @@ def _deliver(store: Store, account: str, just_staged: GroupId | None) -> str | N
     return None if error is None else str(error)
 
 
-def _unfiled_copy(store: Store, send: QueueRow) -> QueueRow | None:
+def _unfiled_copy(rows: list[QueueRow]) -> QueueRow | None:
     """The upload of a delivered message's Sent copy, if something has kept that from the server."""
-    if send.state != State.COMPLETE:
-        return None
-    rows = Activity(store).rows(group=send.group)
     return next((row for row in rows if isinstance(row.action, FileSent) and row.error), None)
 
 
@@ -111,9 +109,8 @@ def _tell(
         output.note(f"Its copy is not in Sent yet, and the next sync tries again: {unfiled.error}")
 
 
-def _tell_blind(store: Store, first: QueueRow) -> None:
+def _tell_blind(rows: list[QueueRow]) -> None:
     """Of the copies of encrypted mail for its Bcc recipients, which follow the first."""
-    rows = Activity(store).rows(group=first.group) if first.state == State.COMPLETE else []
     for row in rows:
         if row.recipients and row.state not in (State.COMPLETE, State.ACKNOWLEDGED):
             why = row.error or "it is still queued"

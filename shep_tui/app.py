@@ -242,11 +242,11 @@ class ShepApp(App[None], inherit_bindings=False):  # Textual's key for quitting 
         def ask(error: Exception) -> None:
             if not isinstance(error, Locked):
                 return fail(error)
-            self.with_passphrase(job, then, fail)
+            self._with_passphrase(job, then, fail)
 
         self.fetch(job, then, ask)
 
-    def with_passphrase(self, job: Callable[[], T], then: Callable[[T], object], failed: Failed) -> None:
+    def _with_passphrase(self, job: Callable[[], T], then: Callable[[T], object], failed: Failed) -> None:
         """Runs the job with the app suspended. No key that was typed meanwhile runs as a command."""
         from store.crypto.engine import asking  # Not at launch.
 

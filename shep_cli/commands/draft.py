@@ -56,15 +56,15 @@ def show(name: DraftName, account: Account = None) -> None:
     store = session.open_store(account)
     draft = _look_up(store, name)
     letter = draft.letter
-    protection = Writing.of(store, terminal.origin(), draft).protection(letter)
+    writing = Writing.of(store, terminal.origin(), draft)
     shape = {
         "id": _name(draft, name),
         "account": draft.account,
         "revision": draft.revision,
         "from": letter.sender,
         **{key: getattr(letter, key) for key in ("to", "cc", "bcc", "subject", "markdown")},
-        "sign": "signed" in protection,
-        "encrypt": "encrypted" in protection,
+        "sign": writing.is_signed(letter),
+        "encrypt": writing.is_secret(letter),
         "in_reply_to": letter.in_reply_to or None,
         "headers": [{"name": header, "value": value} for header, value in letter.headers],
         "text": letter.body,

@@ -17,7 +17,7 @@ from store.terms import KnownAccount, MessageId
 
 
 def build(store: Store, draft: drafts.Stored) -> bytes:
-    stored = drafts.read(store.db, draft.id)
+    stored = None if drafts.has_clear_text(store.db, draft.id) else drafts.read(store.db, draft.id)
     if not (isinstance(stored, bytes) and is_encrypted(stored)):  # That goes as it is, so a sync needs no key.
         stored = build_draft(DraftReader(store).get(draft.id).letter)
     block = HeaderBlock.read(stored).without("message-id")

@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from store.calendar.records import Clock
 
 DAY = 86_400
+WEEKDAYS = ("MO", "TU", "WE", "TH", "FR", "SA", "SU")  # As a rule names them.
 _FIRST_WEEKDAYS = {"monday": 0, "saturday": 5, "sunday": 6}
 _EPOCH = datetime(1970, 1, 1)
 EARLIEST, LATEST = date(2, 1, 1), date(9998, 1, 1)  # Any zone can be applied to these without an overflow.

@@ -9,6 +9,7 @@ from icalendar import vDuration
 from msgspec.structs import replace
 
 from store.calendar import days, fields, guests, rules, series_edits
+from store.calendar.days import WEEKDAYS
 from store.calendar.document import Component, Property, new_calendar
 from store.calendar.event import WHEN, Event, sequence_of
 from store.calendar.expansion import details_of
@@ -16,7 +17,7 @@ from store.calendar.occurrences import Occurrence, Series
 from store.calendar.records import MASTER, Details, Guest, Typed
 from store.calendar.rules import Rule
 from store.calendar.times import after, alike, day_of
-from store.calendar.typed_rules import WEEKDAYS, read_repeat, typed_repeat
+from store.calendar.typed_rules import read_repeat, typed_repeat
 from store.calendar.typed_times import NONE, local_zone, read_reminders, read_when, typed_when
 from store.errors import UsageError
 from store.mail.compose.addresses import address_key, address_text, read_mailboxes

@@ -6,13 +6,13 @@ from datetime import date, datetime, timedelta
 from dateutil.rrule import rrulestr
 
 from store.calendar import fields, rules
+from store.calendar.days import WEEKDAYS
 from store.calendar.document import Component, Property
 from store.calendar.event import Event
 from store.calendar.occurrences import Series
 from store.calendar.records import MASTER
 from store.calendar.rules import Rule
 from store.calendar.times import alike, as_time, day_of
-from store.calendar.typed_rules import WEEKDAYS
 from store.errors import UsageError
 from store.mail.text import counted
 

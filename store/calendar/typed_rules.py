@@ -4,13 +4,13 @@ import re
 from datetime import date, datetime, timedelta
 
 from store.calendar import days
+from store.calendar.days import WEEKDAYS
 from store.calendar.rules import MOST_A_DAY, Rule, bounded, read_rule, until_for
 from store.calendar.times import alike, day_of
 from store.calendar.typed_times import NONE
 from store.errors import UsageError
 from store.query.dates import parse_moment
 
-WEEKDAYS = ("MO", "TU", "WE", "TH", "FR", "SA", "SU")
 _NAMES = ("mondays", "tuesdays", "wednesdays", "thursdays", "fridays", "saturdays", "sundays")
 _UNITS = {"day": "DAILY", "week": "WEEKLY", "month": "MONTHLY", "year": "YEARLY"}
 _SAME = {

@@ -10,9 +10,10 @@ from functools import lru_cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
+from store.calendar.days import WEEKDAYS
+
 _YEARS_AHEAD = 30  # So long that a date has fallen on every weekday, and only the true rule still fits.
 _STEP = 7 * 86_400
-_WEEKDAYS = ("MO", "TU", "WE", "TH", "FR", "SA", "SU")
 
 
 class _Change(NamedTuple):
@@ -22,7 +23,7 @@ class _Change(NamedTuple):
 
     def rules(self) -> list[str]:
         """The yearly ones that give its day, the usual forms first."""
-        day, weekday, month = self.at.day, _WEEKDAYS[self.at.weekday()], f"FREQ=YEARLY;BYMONTH={self.at.month}"
+        day, weekday, month = self.at.day, WEEKDAYS[self.at.weekday()], f"FREQ=YEARLY;BYMONTH={self.at.month}"
         is_last = day + 7 > calendar.monthrange(self.at.year, self.at.month)[1]
         weeks = (",".join(map(str, range(first, first + 7))) for first in range(max(day - 6, 1), min(day, 25) + 1))
         places = [f"BYDAY={place}{weekday}" for place in [-1] * is_last + [(day + 6) // 7]]

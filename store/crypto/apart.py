@@ -12,6 +12,7 @@ from store.crypto.opening import Opened, open_message
 from store.crypto.status import Status
 from store.errors import Locked, ShepError
 from store.mail import protected_headers
+from store.mail.charsets import is_utf8
 from store.mail.compose import encode
 from store.mail.encryption import inline_pgp, is_encrypted
 from store.mail.layers import layer_of
@@ -66,12 +67,11 @@ def _pieces(part: Part) -> list[Piece]:
 
 
 def _part(data: bytes, charset: str | None) -> bytes:
-    if charset is None or read_message(data)[0].values.get("content-type"):
-        payload = read_message(data)[0]
+    payload = read_message(data)[0]
+    if charset is None or payload.values.get("content-type"):
         signed = layer_of(payload)
         payload = signed.signed if signed and signed.signed else payload
         return payload.raw[payload.head : payload.end] if payload.fields else b"\r\n" + data
     # Armour is ASCII, so its message's charset is only a hint.
-    kind = "text/plain" if encode.is_utf8(data) or not charset.isascii() else f"text/plain; charset={charset}"
-    fields = encode.field("Content-Type", kind) + encode.field("Content-Transfer-Encoding", "base64")
-    return fields + b"\r\n" + base64.encodebytes(data)
+    kind = "text/plain" if is_utf8(data) or not charset.isascii() else f"text/plain; charset={charset}"
+    return encode.leaf(kind, "base64", base64.encodebytes(data))

@@ -4,7 +4,7 @@ import re
 import subprocess
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from store.accounts.settings import Scheme
 from store.crypto import engine
@@ -161,7 +161,7 @@ def _read(scheme: Scheme, listing: bytes) -> list[Key]:
 
 
 def rank(standing: Standing) -> int:
-    return ("confirmed", "published", "unconfirmed", "expired", "revoked").index(standing)
+    return get_args(Standing).index(standing)
 
 
 def _address(user_id: str) -> str | None:

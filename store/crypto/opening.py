@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from store.crypto.status import Status
 from store.errors import Locked, ShepError
 from store.mail import protected_headers
+from store.mail.charsets import is_utf8
 from store.mail.layers import Layer, encryption_of, layer_of
 from store.mail.limits import MAX_PROTECTED_BYTES
 from store.mail.mime import Part, read_message
@@ -122,7 +123,7 @@ def _is_garbled(data: bytes, payload: Part, signed: Layer | None) -> bool:
     """S/MIME's usual cipher has no integrity check, but a change to the ciphertext turns 16 bytes into noise."""
     if not signed and (payload.type == "multipart/signed" or payload.parameters.get("smime-type") == "signed-data"):
         return True
-    return data.decode(errors="ignore").encode() != data and not _EIGHT_BIT.search(data)
+    return not is_utf8(data) and not _EIGHT_BIT.search(data)
 
 
 def _message(outer: Part, inner: Part | None, content: Part) -> bytes:

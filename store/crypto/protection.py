@@ -43,6 +43,11 @@ class MissingKeys(ShepError):
         named = "; ".join(f"{each.address} {each.lack}" for each in lacking)
         super().__init__(f"Nothing was sent, since it cannot be encrypted with {engine.NAMES[scheme]}: {named}.")
 
+    @property
+    def doubtful(self) -> dict[str, str]:
+        """The fingerprints of the unconfirmed keys that the person may accept, by address."""
+        return {each.address: each.key.fingerprint for each in self.lacking if each.key and each.can_be_accepted}
+
 
 class Author(NamedTuple):
     """The person's own keys for a letter. With S/MIME, one certificate may sign and another encrypt."""

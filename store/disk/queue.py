@@ -146,19 +146,18 @@ def abandon(db: Database, rows: Sequence[Row], state: State, reason: str | None 
     """Parks or cancels rows, and deals with the rows that counted on them."""
     if ended := transition(db, rows, state, reason):
         outcome = "failed" if state == State.FAILED else "was cancelled"
-        _abandon_dependents(db, ended, state, outcome)
+        waiting = states.UNSTARTED if state == State.FAILED else (*states.UNSTARTED, State.FAILED)
+        _abandon_dependents(db, ended, waiting, state, outcome)
         # The upload of a move between accounts would be a copy that nobody asked for.
         first_halves = (row.after for row in ended if row.action.is_second_half)
         abandon(db, find_rows.by_id(db, first_halves, states.UNSTARTED), state, reason)
-        unstarted = states.UNSTARTED if state == State.FAILED else (*states.UNSTARTED, State.FAILED)
-        abandon(db, [first for first, _ in find_rows.pairs_with(db, ended) if first.state in unstarted], state, reason)
+        abandon(db, [first for first, _ in find_rows.pairs_with(db, ended) if first.state in waiting], state, reason)
         _spare_originals(db, [row for row in ended if row.action.copied()], outcome)
         _spare_unfiled(db, [row for row in ended if row.action.files_mail], outcome)
     return ended
 
 
-def _abandon_dependents(db: Database, ended: list[Row], state: State, outcome: str) -> None:
-    waiting = states.UNSTARTED if state == State.FAILED else (*states.UNSTARTED, State.FAILED)
+def _abandon_dependents(db: Database, ended: list[Row], waiting: Sequence[State], state: State, outcome: str) -> None:
     dependents = find_rows.behind(db, ended, waiting)
     undos = {group.id for group in groups.by_id(db, (row.group for row in dependents)) if group.undoes}
     halves = {second.id for _, second in find_rows.pairs_with(db, dependents)}  # A retry needs both.

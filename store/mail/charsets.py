@@ -17,6 +17,10 @@ _MAIL_CODECS = {
 _NOT_CHARSETS = {"ascii", "charmap", "idna", "punycode", "raw-unicode-escape", "undefined", "unicode-escape"}
 
 
+def is_utf8(data: bytes) -> bool:
+    return data.decode(errors="ignore").encode() == data
+
+
 def decode_text(data: bytes, label: str = "") -> str:
     codec = codec_for(label)
     if codec == "iso2022_jp_ext" and b"\x1b" not in data:

@@ -73,6 +73,10 @@ class Writing:
         words = {"encrypted": is_to_be_encrypted(account, letter), "signed": is_to_be_signed(account, letter)}
         return " and ".join(word for word, holds in words.items() if holds)
 
+    def is_signed(self, letter: Letter) -> bool:
+        """Whether the letter is to be signed."""
+        return is_to_be_signed(self._settings(letter), letter)
+
     def is_secret(self, letter: Letter) -> bool:
         """Whether the letter is to be encrypted, so that none of it may be stored in clear."""
         return is_to_be_encrypted(self._settings(letter), letter)

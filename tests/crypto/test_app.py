@@ -124,7 +124,12 @@ def test_being_killed_in_the_composer_or_the_editor_loses_nothing_and_leaves_not
     with Terminal.app(world.config_path) as terminal:
         terminal.wait_for("[...]")
         terminal.send("enter", "r", f"Typed {SECRET}")
-        eventually(lambda: terminal.read() is None or f"Typed {SECRET}" in "".join(draft_texts(world)))
+
+        def is_saved():
+            terminal.read()  # The app stalls if nothing takes its output.
+            return f"Typed {SECRET}" in "".join(draft_texts(world))
+
+        eventually(is_saved)
     assert leaks(world, temporary_folder) == []
     with Terminal.app(world.config_path, env={"EDITOR": str(editor)}) as terminal:
         terminal.wait_for("[...]")

@@ -11,7 +11,7 @@ from tests.support.tiers import slow
 from tests.support.world import eventually
 
 
-def test_show_has_the_status_first_and_the_subject_text_and_files_from_inside(world, ana, bo, tmp_path):
+def test_show_has_the_status_first_and_the_subject_text_and_files_from_inside(world, ana, bo):
     number = receive(world, secret_mail(bo, ana))
     lines = world.shep("show", number).stdout.splitlines()
     assert lines[0] == "┃ Encrypted. Verified: signed by bo@example.com."

@@ -18,8 +18,8 @@ def entity(text, kind="text/plain; charset=utf-8", headers=""):
     return crlf(f"{headers}Content-Type: {kind}\n\n") + crlf(text)
 
 
-def multipart(kind, *parts, boundary=None):
-    boundary = (boundary or os.urandom(6).hex()).encode()
+def multipart(kind, *parts):
+    boundary = os.urandom(6).hex().encode()
     head = crlf(f"Content-Type: multipart/{kind}; boundary={boundary.decode()}\n\n")
     return head + b"".join(b"--%s\r\n%s\r\n" % (boundary, part) for part in parts) + b"--%s--\r\n" % boundary
 

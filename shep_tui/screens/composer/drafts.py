@@ -88,8 +88,7 @@ def rehome(session: Session, draft: OpenDraft, sender: str) -> str | None:
     account = sending_account(store, sender, usual=sending_account(store).name)
     draft.account, draft.touched = account.name, True
     was_secret = draft.is_secret or draft.letter.encrypt  # Its former identity may have been what made it so.
-    draft.letter = replace(draft.letter, encrypt=was_secret)
-    draft.letter = replace(draft.letter, sender=letters.new_letter(account.settings).sender)
+    draft.letter = replace(draft.letter, encrypt=was_secret, sender=letters.new_letter(account.settings).sender)
     draft.writing = Writing(store, Origin.APP, account.name, draft.letter)
     return draft.letter.sender
 

@@ -74,7 +74,7 @@ class KeysLine:
 def ask_about(
     app: ShepApp, missing: MissingKeys, letter: Letter, send: Callable[[Letter], None], find: Callable[[], None]
 ) -> None:
-    doubtful = {each.address: each.key.fingerprint for each in missing.lacking if each.key and each.can_be_accepted}
+    doubtful = missing.doubtful
     lines = [f"{each.address} {each.lack}." for each in missing.lacking]
     lines += (f"\nCompare the key of {name} with its owner:\n{keyring.spaced(key)}" for name, key in doubtful.items())
     answers: list[Answer] = [("l", "Look up", find)] if missing.scheme == "openpgp" else []

@@ -318,7 +318,7 @@ class ComposerScreen(FullScreen):
             self.app.fetch(partial(keys.look, self._account, replace(letter, encrypt=True, sign=False)), turn_on)
 
     def do_sign(self) -> None:
-        self._choose(sign="signed" not in self.draft.writing.protection(self.form.letter()))
+        self._choose(sign=not self.draft.writing.is_signed(self.form.letter()))
 
     def _follow_keyring(self) -> None:
         self.form.keys.forget()

@@ -12,6 +12,7 @@ from collections.abc import Iterable
 from email.header import Header
 from urllib.parse import quote
 
+from store.mail.charsets import is_utf8
 from store.mail.compose.addresses import Mailbox, quote_name
 from store.mail.compose.letter import Enclosure
 from store.mail.text import one_line
@@ -114,10 +115,6 @@ def multipart(subtype: str, parts: list[bytes]) -> bytes:
 
 def leaf(content_type: str, encoding: str, data: bytes) -> bytes:
     return field("Content-Type", content_type) + field("Content-Transfer-Encoding", encoding) + b"\r\n" + crlf(data)
-
-
-def is_utf8(data: bytes) -> bool:
-    return data.decode(errors="ignore").encode() == data
 
 
 def fits_lines(data: bytes) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from email.utils import formatdate
 
 from store.errors import UsageError
+from store.mail.charsets import is_utf8
 from store.mail.compose import encode
 from store.mail.compose.addresses import Mailbox, address_key, read_mailboxes
 from store.mail.compose.block import HeaderBlock
@@ -41,7 +42,7 @@ def carriable(block: HeaderBlock, root: Part) -> HeaderBlock:
     body, added = block.rest[2:], b""
     if root.children or root.encoding not in ("", "7bit", "8bit", "binary"):
         return block
-    if not block.values("content-type") and not body.isascii() and encode.is_utf8(body):
+    if not block.values("content-type") and not body.isascii() and is_utf8(body):
         added += encode.field("Content-Type", "text/plain; charset=utf-8")
     if not encode.fits_lines(body):
         block = HeaderBlock(block.fields, b"\r\n" + encode.crlf(base64.encodebytes(body)))

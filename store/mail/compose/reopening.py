@@ -4,10 +4,10 @@ import re
 from typing import get_args
 
 from store.accounts.settings import Scheme, Wrap
+from store.mail.charsets import is_utf8
 from store.mail.compose import fields
 from store.mail.compose.addresses import decoded_list
 from store.mail.compose.block import LOCAL_FIELD, HeaderBlock
-from store.mail.compose.encode import is_utf8
 from store.mail.compose.letter import Enclosure, Letter
 from store.mail.compose.quoting import html_with_more_links, own_words
 from store.mail.contents import contents
