@@ -23,7 +23,7 @@ def list_keys(address: Annotated[str | None, Argument(metavar="[ADDRESS]", help=
     _tell([key for scheme in schemes for key in keyring.listed(scheme, patterns)])
 
 
-def find(address: Annotated[str, Argument(metavar="ADDRESS")]) -> None:
+def find(address: Annotated[str, Argument(metavar="ADDRESS", help="Whose key to ask for.")]) -> None:
     """Ask an address's domain for its OpenPGP key (WKD), and import it."""
     _tell(keyring.look_up(address))
 
@@ -41,7 +41,7 @@ def import_key(
 
 def confirm(
     fingerprint: Annotated[str, Argument(metavar="FINGERPRINT", help="All of it, as its owner has told it to you.")],
-    address: Annotated[str, Argument(metavar="ADDRESS")],
+    address: Annotated[str, Argument(metavar="ADDRESS", help="The one of its addresses to certify.")],
     yes: Yes = False,
 ) -> None:
     """Certify that an OpenPGP key belongs to an address, for this device alone."""

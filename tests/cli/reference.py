@@ -45,6 +45,7 @@ def _section(words, command):
                 usage.insert(len(words) + 1, spelled)
     text = f"\n## shep {' '.join(words)}\n\n    {' '.join(usage)}\n\n{command.help}\n"
     if cells := [(name.replace("|", r"\|"), meaning) for name, meaning in rows if name]:
+        assert all(meaning for _, meaning in cells), f"`shep {' '.join(words)}` takes something that has no help"
         text += "\n| Takes | Meaning |\n|---|---|\n" + "".join(f"| `{name}` | {meaning} |\n" for name, meaning in cells)
     return text + (f"\nAlso takes {', '.join(shared)}.\n" if shared else "")
 
